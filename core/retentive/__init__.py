@@ -1,0 +1,51 @@
+"""Memory for AI agents, with no server, API key or LLM call."""
+
+from retentive.aio import AsyncMemory
+from retentive.errors import (
+    EmbedderError,
+    EmbedderMismatchError,
+    EmbedderUnavailableError,
+    FormatVersionError,
+    InvalidInputError,
+    MissingExtraError,
+    NotFoundError,
+    RetentiveError,
+    RetentiveWarning,
+    StoreError,
+    UserRequiredError,
+)
+from retentive.hooks import Run, RunOptions
+from retentive.memory import Memory
+from retentive.recall.embedders import Embedder
+from retentive.records import Context, Hit, Message, Record, Step, Summary, ToolCall, Trace
+from retentive.stats import Stats
+from retentive.thread import Thread
+
+__all__ = [
+    "AsyncMemory",
+    "Context",
+    "Embedder",
+    "EmbedderError",
+    "EmbedderMismatchError",
+    "EmbedderUnavailableError",
+    "FormatVersionError",
+    "Hit",
+    "InvalidInputError",
+    "Memory",
+    "Message",
+    "MissingExtraError",
+    "NotFoundError",
+    "Record",
+    "RetentiveError",
+    "RetentiveWarning",
+    "Run",
+    "RunOptions",
+    "Stats",
+    "Step",
+    "StoreError",
+    "Summary",
+    "Thread",
+    "ToolCall",
+    "Trace",
+    "UserRequiredError",
+]

@@ -1,0 +1,3 @@
+from retentive.cli import main
+
+main()

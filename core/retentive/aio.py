@@ -1,0 +1,100 @@
+"""The same interface to `await`. Every call runs the synchronous core in a worker thread."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+
+from retentive.memory import FilePath, Memory
+from retentive.reasoning.traces import Traces
+from retentive.thread import Thread
+
+P = ParamSpec("P")
+R = TypeVar("R")
+S = TypeVar("S")
+
+
+class _Async(Generic[S]):
+    def __init__(self, blocking: S) -> None:
+        self.blocking = blocking
+        """The synchronous object behind this one."""
+
+
+def _awaitable(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: _Async[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await asyncio.to_thread(method, self.blocking, *args, **kwargs)
+
+    return call
+
+
+class AsyncThread(_Async[Thread]):
+    @property
+    def id(self) -> str:
+        return self.blocking.id
+
+    add = _awaitable(Thread.add)
+    sync = _awaitable(Thread.sync)
+    history = _awaitable(Thread.history)
+
+
+class AsyncTraces(_Async[Traces]):
+    record = _awaitable(Traces.record)
+    from_messages = _awaitable(Traces.from_messages)
+    get = _awaitable(Traces.get)
+    latest = _awaitable(Traces.latest)
+    list = _awaitable(Traces.list)
+
+
+class AsyncMemory(_Async[Memory]):
+    """Takes the arguments of `Memory`, or an open `Memory`. Opening blocks, so do it at start-up."""
+
+    def __init__(self, path: Memory | FilePath | None = None, **options: Any) -> None:
+        super().__init__(path.bind(**options) if isinstance(path, Memory) else Memory(path, **options))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    @property
+    def path(self) -> str:
+        return self.blocking.path
+
+    @property
+    def user(self) -> str | None:
+        return self.blocking.user
+
+    @property
+    def shared(self) -> "AsyncMemory":
+        return AsyncMemory(self.blocking.shared)
+
+    @property
+    def traces(self) -> AsyncTraces:
+        return AsyncTraces(self.blocking.traces)
+
+    def bind(self, **names: str | None) -> "AsyncMemory":
+        return AsyncMemory(self.blocking, **names)
+
+    def thread(self, id: str, *, scope: str = "global") -> AsyncThread:
+        return AsyncThread(self.blocking.thread(id, scope=scope))
+
+    close = _awaitable(Memory.close)
+    remember = _awaitable(Memory.remember)
+    remember_many = _awaitable(Memory.remember_many)
+    add_file = _awaitable(Memory.add_file)
+    get = _awaitable(Memory.get)
+    update = _awaitable(Memory.update)
+    versions = _awaitable(Memory.versions)
+    forget = _awaitable(Memory.forget)
+    list = _awaitable(Memory.list)
+    search = _awaitable(Memory.search)
+    context = _awaitable(Memory.context)
+    threads = _awaitable(Memory.threads)
+    before_run = _awaitable(Memory.before_run)
+    after_run = _awaitable(Memory.after_run)
+    run = _awaitable(Memory.run)
+    import_files = _awaitable(Memory.import_files)
+    stats = _awaitable(Memory.stats)
+    reindex = _awaitable(Memory.reindex)

@@ -1,0 +1,21 @@
+"""The `retentive` command."""
+
+import sys
+import warnings
+
+from retentive.cli import recall, transfer  # noqa: F401  # importing a module registers its commands
+from retentive.cli.app import app
+from retentive.cli.output import note
+from retentive.errors import InvalidInputError, RetentiveError
+
+
+def main() -> None:
+    """Exits with 0 on success, 1 if the store or an id is at fault, and 2 for bad arguments or input."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.showwarning = lambda message, *where, **more: note(f"Warning: {message}")
+    try:
+        app(prog_name="retentive")
+    except RetentiveError as error:
+        note(f"Error: {error}")
+        sys.exit(2 if isinstance(error, InvalidInputError) else 1)

@@ -1,0 +1,69 @@
+"""What every command shares: the options that choose a store and a user."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from retentive.cli.output import Result
+from retentive.errors import StoreError
+from retentive.memory import Memory
+from retentive.store.local import MARKER
+from retentive.store.store import locate
+
+app = typer.Typer(
+    help="Memory for AI agents: put things in, and see what an agent would get back.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@dataclass(frozen=True)
+class Session:
+    store: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The store. Default: $RETENTIVE_STORE, else the platform's data folder."),
+    ] = None
+    user: Annotated[str | None, typer.Option(metavar="NAME", help="Whose memory. Default: the default user.")] = None
+    shared: Annotated[bool, typer.Option("--shared", help="Use the space that every user can read.")] = False
+    embedder: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", envvar="RETENTIVE_EMBEDDER", help="A sentence-transformers model."),
+    ] = None
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+
+    @contextmanager
+    def open(self, *, create: bool = False, **options: Any) -> Iterator[Memory]:
+        location = locate(self.store)
+        if not create and "://" not in location and not Path(location, MARKER).exists():
+            raise StoreError(f"There is no store at {location}. Check --store, or start one with `retentive import`.")
+        with Memory(location, **{"user": self.user, "embedder": self.embedder, **options}) as memory:
+            yield memory.shared if self.shared else memory
+
+
+def command(name: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Registers a function that takes a `Session` first, giving it the session's fields as options."""
+
+    def register(function: Callable[..., Result]) -> Callable[..., Result]:
+        common = inspect.signature(Session).parameters
+
+        def run(**arguments: Any) -> None:
+            session = Session(**{option: arguments.pop(option) for option in common})
+            result = function(session, **arguments)
+            result.print(as_json=session.json)
+            if result.failed:
+                raise typer.Exit(1)
+
+        parameters = [*list(inspect.signature(function).parameters.values())[1:], *common.values()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name, help=function.__doc__)(run)
+        return function
+
+    return register

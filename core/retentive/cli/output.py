@@ -1,0 +1,63 @@
+"""Printing. Stored text is never read as markup and cannot send control characters to the terminal."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from retentive.recall.indexer import Progress
+from retentive.records.text import printable
+
+
+@dataclass(frozen=True)
+class Result:
+    data: object
+    """What `--json` prints."""
+    view: str | Table
+    failed: bool = False
+
+    def print(self, *, as_json: bool) -> None:
+        if as_json:
+            from pydantic_core import to_jsonable_python
+
+            print(json.dumps(to_jsonable_python(self.data), indent=2))
+        elif isinstance(self.view, str):
+            print(printable(self.view))
+        else:
+            Console(width=None if sys.stdout.isatty() else 160).print(self.view)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "Nothing found.") -> Table | str:
+    """Only the last column wraps, so that ids can be copied whole."""
+    grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(columns))
+    for index, column in enumerate(columns, 1):
+        grid.add_column(column, no_wrap=index < len(columns), overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
+    return grid if grid.row_count else empty
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress]:
+    from rich import progress
+
+    console = Console(stderr=True)
+    columns = (progress.TextColumn(label), progress.BarColumn(), progress.MofNCompleteColumn())
+    with progress.Progress(*columns, progress.TimeRemainingColumn(), console=console, transient=True) as bar:
+        task = bar.add_task(label, total=None)
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            if not console.is_terminal and total > 1000:
+                note(f"{label} {done}/{total}")
+
+        yield advance

@@ -1,0 +1,97 @@
+"""Choosing what goes into a context: what is always shown, the latest turns, then the rest by relevance."""
+
+import time
+from collections.abc import Collection
+from dataclasses import replace
+
+from retentive.context import layout
+from retentive.context.budget import NO_ROOM, Budget
+from retentive.reasoning.accounts import accounts
+from retentive.recall.cues import Query
+from retentive.recall.search import whole_hit
+from retentive.records import Context, Hit
+from retentive.records.text import clip
+from retentive.space import Space
+from retentive.threads.entries import Line, Node
+from retentive.threads.tree import Tree
+
+RELEVANT = 0.3
+"""The score from which a hit is worth a model's attention."""
+_RECENT_SHARE, _TASKS_SHARE = 0.35, 0.35
+_RECENT_MESSAGES, _RECENT_CHARS = 12, 800
+_SMALLEST_LINE = 12
+_CHARS_PER_TOKEN = 3
+
+
+class Assembly:
+    def __init__(self, space: Space, query: Query, max_tokens: int, in_view: Collection[str] = ()) -> None:
+        """`in_view` holds the ids of what the model can already see, or must not be shown."""
+        self._space, self._query, self._max_tokens, self._in_view = space, query, max_tokens, in_view
+        self._budget = Budget(max_tokens, space.engine.count_tokens)
+        self._texts: set[str] = set()
+
+    def build(self, *, recent: bool, include_reasoning: bool) -> tuple[Context, list[Line]]:
+        self._add_standing()
+        if recent and self._space.thread:
+            self._add_recent(self._space.thread)
+        if include_reasoning:
+            self._add_tasks()
+        self._add_relevant()
+        return self._budget.close()
+
+    def _add_standing(self) -> None:
+        visible, now = replace(self._space.filter(), hidden=self._in_view), time.time()
+        hits = []
+        for owner in self._space.readable:
+            with self._space.read(owner) as partition:
+                hits += [whole_hit(row) for row in partition.always() if row.due > now and visible.admits(row)]
+        for hit in sorted(hits, key=lambda hit: (hit.kind != "persona", len(hit.text))):
+            hit = replace(hit, reason="persona" if hit.kind == "persona" else "pinned", score=1.0)
+            if not self._keep(hit):  # the start of it is better than nothing
+                self._keep(_shortened(hit, (self._budget.left - 2 * _SMALLEST_LINE) * _CHARS_PER_TOKEN // 2))
+
+    def _add_recent(self, thread: str) -> None:
+        with self._space.read() as partition:
+            tree = Tree.of(partition, thread)
+            rows = [partition.get(tree.source(id).id) for id in tree.branch[-_RECENT_MESSAGES:]]
+            self._in_view = {*self._in_view, *tree.abandoned()}
+        allowance = int(self._max_tokens * _RECENT_SHARE)
+        for order, row in reversed(list(enumerate(rows))):
+            if row and Node.of(row).document():
+                hit = _shortened(replace(whole_hit(row), reason="recent"), min(_RECENT_CHARS, allowance * 2))
+                line = replace(layout.line_for(hit, self._space.engine.timezone, layout.RECENT), order=(order,))
+                if not hit.text or not (spent := self._budget.offer([(hit, line)], allowance)):
+                    break
+                allowance -= spent
+
+    def _add_tasks(self) -> None:
+        allowance = int(self._max_tokens * _TASKS_SHARE)
+        for hit in accounts(self._space, self._query, self._in_view):
+            line = layout.line_for(hit, self._space.engine.timezone, layout.TASKS)
+            allowance -= self._budget.offer([(replace(hit, reason="similar task"), line)], allowance)
+
+    def _add_relevant(self) -> None:
+        wanted = replace(self._space.filter(), hidden={*self._in_view, *self._budget.refs})
+        for hit in self._space.search(self._query, wanted, min(10 + self._max_tokens // 25, 200)):
+            if hit.score < RELEVANT:
+                self._budget.drop(hit, "not relevant enough")
+            elif _gist(hit) in self._texts:
+                self._budget.drop(hit, "repeats another item")
+            elif self._budget.left < _SMALLEST_LINE:
+                self._budget.drop(hit, NO_ROOM)
+            else:
+                self._keep(replace(hit, reason="relevant"))
+
+    def _keep(self, *hits: Hit) -> bool:
+        group = [(hit, layout.line_for(hit, self._space.engine.timezone)) for hit in hits]
+        if kept := bool(hits[0].text and self._budget.offer(group)):
+            self._texts.update(map(_gist, hits))
+        return kept
+
+
+def _gist(hit: Hit) -> str:
+    return " ".join(f"{hit.name} {hit.title} {hit.text}".casefold().split())
+
+
+def _shortened(hit: Hit, chars: int) -> Hit:
+    return hit if len(hit.text) <= chars else replace(hit, text=clip(hit.text, chars) if chars > 20 else "")

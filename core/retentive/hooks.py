@@ -1,0 +1,256 @@
+"""One turn of an agent: store the request, recall for it, record what happens, close the trace.
+
+Adapters translate their framework's events into calls on a `Run`; what to store and what to show is decided here.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from retentive.context.assembly import Assembly
+from retentive.context.layout import OPENING, render
+from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.limits import QUERY_CHARS, checked_count, one_of
+from retentive.reasoning.recorder import OUTCOME_CHARS, Recorder, outcome_of, task_of
+from retentive.records import Context, Message, MessageLike, ToolCall, Trace, as_messages
+from retentive.records.text import clip
+from retentive.records.times import now
+from retentive.space import Space
+from retentive.store.batch import Batch
+from retentive.store.rows import new_id
+from retentive.thread import Thread
+from retentive.threads.editor import Editor
+from retentive.threads.entries import Recalled
+from retentive.threads.tree import Tree
+
+if TYPE_CHECKING:
+    from retentive.memory import Memory
+
+Holding = Literal["new", "whole", "tail"]
+"""What a framework hands over: only new messages, the whole history, or some end of it."""
+
+ON_ERROR = ("log", "raise")
+_PLACE: dict[Holding, Callable[[Editor, Sequence[Message]], list[int]]] = {
+    "new": Editor.add,
+    "whole": Editor.sync,
+    "tail": Editor.follow,
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    recall_tokens: int = 1000
+    """The most that is recalled for one request. 0 turns recall off."""
+    include_reasoning: bool = True
+    """Whether similar past runs are recalled too."""
+    on_error: str | None = None
+    """"log" survives a fault in recall or recording, and "raise" does not. By default the memory's setting."""
+
+    def __post_init__(self) -> None:
+        checked_count(self.recall_tokens, "recall_tokens", 0)
+        if self.on_error is not None:
+            object.__setattr__(self, "on_error", one_of(self.on_error, ON_ERROR, "on_error"))
+
+
+class Run:
+    """All of a run's state is in the store, so a new `Run` on the same thread joins the one in progress."""
+
+    def __init__(self, space: Space, thread: str | None, options: RunOptions) -> None:
+        self.thread = Thread(space, (space.thread or f"run-{new_id()}") if thread is None else thread)
+        self.context = Context()
+        """What was recalled for the request."""
+        self.trace_id = ""
+        self._space, self._options = space.bind(thread=self.thread.id), options
+        self._prompt = ""
+        self._seen: list[Message] = []
+        """What the model is shown if the store fails."""
+        self._in_step = True
+        """Whether the store has all that this run has seen."""
+        self._space.owner  # noqa: B018  # a missing user is never survived
+
+    def advance(self, messages: Sequence[Message], holding: Holding = "new") -> None:
+        """Stores the messages. If the last user message among them is a new request, starts its run and recalls."""
+        self._seen = [*self._seen, *messages] if holding == "new" else list(messages)
+        request, self._in_step = None, False
+        with self._surviving("Recording"):
+            request = self._space.write(lambda batch: self._plan(batch, messages, holding))
+            self._in_step = True
+        if request is not None and self._options.recall_tokens:
+            with self._surviving("Recall"):
+                self._recall(request)
+
+    def window(self) -> list[Message]:
+        """The messages to send to the model, each recalled block just ahead of its request."""
+        if not self._in_step:
+            return self._seen
+        with self._surviving("Building the window"), self._space.read() as partition:
+            tree = Tree.of(partition, self.thread.id)
+            window = []
+            for id in tree.branch:
+                if id in tree.recalled and (text := render(tree.recalled[id].lines)):
+                    window.append(Message("user", text, id=f"recalled-{id}"))
+                window.append(tree.copy(id))
+            return [message for message in window if message.role != "system"]
+        return self._seen
+
+    def record(self, messages: MessageLike | Iterable[MessageLike]) -> None:
+        """Appends what the model or the tools have just produced."""
+        with self._surviving("Recording"):
+            produced = as_messages(messages)
+            self._seen += produced
+            in_step, self._in_step = self._in_step, False
+            self._space.write(lambda batch: self._extend(batch, lambda editor: produced))
+            self._in_step = in_step
+
+    def record_tool_call(self, call: ToolCall) -> None:
+        """Notes how a call ended and how long it took, as soon as it has."""
+
+        def plan(batch: Batch) -> None:
+            editor, recorder = self._resume(batch)
+            if recorder is None:
+                return
+            step = _last_exchange(editor, len(editor))
+            asked = editor.node_at(step).message.tool_calls if len(editor) else ()
+            index = next((index for index, each in enumerate(asked) if each.id == call.id), None)
+            if index is not None:
+                recorder.call(step, index, call, in_thread=True)
+
+        with self._surviving("Recording"):
+            self._space.write(plan)
+
+    def finish(self, messages: Iterable[MessageLike] = (), error: BaseException | str | None = None) -> None:
+        """Stores those of `messages` that are not stored yet, and closes the trace."""
+
+        def plan(batch: Batch) -> None:
+            editor, recorder = self._extend(batch, lambda editor: self._unrecorded(editor, given))
+            if recorder is None:
+                return
+            if error is None:
+                turn = range((editor.tree.position(self._prompt) or 0), len(editor))
+                recorder.save(status="completed", outcome=outcome_of([editor.node_at(at).message for at in turn]))
+            elif isinstance(error, asyncio.CancelledError | GeneratorExit | KeyboardInterrupt):
+                recorder.save(status="abandoned", outcome="The run was stopped before it ended.")
+            else:
+                cause = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+                recorder.save(status="failed", success=False, outcome=clip(batch.gate.text(cause), OUTCOME_CHARS))
+
+        with self._surviving("Recording"):
+            given = as_messages(messages)
+            self._space.write(plan)
+
+    def _plan(self, batch: Batch, messages: Sequence[Message], holding: Holding) -> str | None:
+        """Returns the request's text if it needs recall."""
+        editor = Editor(batch, self.thread.id)
+        positions = _PLACE[holding](editor, messages)
+        asked = next((at for at in reversed(positions) if editor.node_at(at).message.role == "user"), None)
+        head = editor.tree.head
+        recorder = Recorder.resume(batch, head.trace if head else "", self._space.engine.is_error)
+        self._prompt = editor.id_at(asked) if asked is not None else head.prompt if head else ""
+        joining = recorder is not None and head is not None and head.prompt == self._prompt
+        if recorder and joining and (asked != len(editor) - 1 or _awaits_first_answer(recorder, editor)):
+            if recorder.trace.status != "running":  # a retry, or a resumption after a crash
+                recorder.save(status="running", success=None, outcome=None)
+        elif asked is not None:
+            if recorder and recorder.trace.status == "running":
+                recorder.save(status="abandoned", outcome="The run was left before it ended.")
+            trace = Trace(id=new_id(), task="", at=now(), thread=self.thread.id, status="running")
+            recorder = Recorder(batch, trace, self._space.engine.is_error)
+            recorder.save(task=task_of(editor.node_at(asked).message))
+            joining = False
+        self.trace_id = recorder.trace.id if recorder else ""
+        if recorder:
+            _derive(editor, recorder, max(editor.kept if joining else 0, asked or 0))
+        editor.save(prompt=self._prompt, trace=self.trace_id)
+        needs_recall = asked == len(editor) - 1 and self._prompt not in editor.tree.recalled
+        return editor.node_at(len(editor) - 1).message.text if needs_recall else None
+
+    def _extend(self, batch: Batch, choose: Callable[[Editor], Sequence[Message]]) -> tuple[Editor, Recorder | None]:
+        editor, recorder = self._resume(batch)
+        editor.add(choose(editor))
+        editor.save()
+        if recorder and editor.added:
+            _derive(editor, recorder, editor.kept)
+        return editor, recorder
+
+    def _resume(self, batch: Batch) -> tuple[Editor, Recorder | None]:
+        editor = Editor(batch, self.thread.id)
+        if not self.trace_id and (head := editor.tree.head):
+            self.trace_id, self._prompt = head.trace, head.prompt
+        return editor, Recorder.resume(batch, self.trace_id, self._space.engine.is_error)
+
+    def _unrecorded(self, editor: Editor, messages: list[Message]) -> list[Message]:
+        """`messages` may be the new ones alone, or start with the request, the window or the whole history."""
+        asked = editor.tree.position(self._prompt)
+        turn = [] if asked is None else [editor.node_at(at).message for at in range(asked, len(editor))]
+        messages = [message for message in messages if not message.text.startswith(OPENING)]
+        for index in reversed(range(len(messages) if turn else 0)):
+            if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
+                messages = messages[index + 1 :]
+                break
+        for overlap in range(min(len(turn) - 1, len(messages)), 0, -1):
+            if all(map(partial(_stands_for, editor), turn[-overlap:], messages)):
+                return messages[overlap:]
+        return messages
+
+    def _recall(self, request: str) -> None:
+        with self._space.read() as partition:
+            tree = Tree.of(partition, self.thread.id)
+            in_view = {tree.source(id).id for id in tree.branch} | set(tree.abandoned())
+            in_view |= {line.ref for id in tree.branch if id in tree.recalled for line in tree.recalled[id].lines}
+        query = self._space.query(request[:QUERY_CHARS])
+        assembly = Assembly(self._space, query, self._options.recall_tokens, in_view)
+        self.context, lines = assembly.build(recent=False, include_reasoning=self._options.include_reasoning)
+        if lines:
+            self._space.write(
+                lambda batch: batch.put(Recalled(thread=self.thread.id, node=self._prompt, lines=tuple(lines)))
+            )
+
+    @contextmanager
+    def _surviving(self, activity: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if (self._options.on_error or self._space.engine.on_error) == "raise":
+                raise
+            self._space.engine.store.report(activity, error)
+
+
+def for_user(memory: "Memory", named: object, resolver: Callable[[], object] | None = None) -> "Memory":
+    """The memory of a run's user: the resolver's answer, else the user that the run names, else the handle's."""
+    user = resolver() if resolver else named
+    if (resolver and user is None) or (isinstance(user, str) and not user.strip()):
+        raise UserRequiredError("The run's user is empty, and guessing one could leak memories. Return a user's id.")
+    return memory if user is None else memory.bind(user=user)  # type: ignore[arg-type]  # bind checks it
+
+
+def request_messages(prompt: str | MessageLike | Iterable[MessageLike]) -> list[Message]:
+    messages = [Message("user", prompt)] if isinstance(prompt, str) else as_messages(prompt)
+    if not messages:
+        raise InvalidInputError("A run starts with a request. Pass the user's text, or their message.")
+    return messages
+
+
+def _awaits_first_answer(recorder: Recorder, editor: Editor) -> bool:
+    """Otherwise the same request is being answered afresh, which is a new run."""
+    return recorder.trace.status != "completed" and editor.tree.branch[-1:] == [editor.id_at(len(editor) - 1)]
+
+
+def _last_exchange(editor: Editor, before: int) -> int:
+    start = max(before - 1, 0)
+    while start > 0 and editor.node_at(start).message.role == "tool":
+        start -= 1
+    return start
+
+
+def _derive(editor: Editor, recorder: Recorder, changed_from: int) -> None:
+    if changed_from < len(editor):
+        start = _last_exchange(editor, changed_from + 1)
+        nodes = [editor.node_at(at) for at in range(start, len(editor))]
+        recorder.derive([node.message for node in nodes], start, [node.id for node in nodes])
+
+
+def _stands_for(editor: Editor, stored: Message, given: Message) -> bool:
+    return given.id == stored.id or editor.same(stored, given)

@@ -1,0 +1,55 @@
+"""The sizes above which input is refused, and the checks that every layer shares."""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+from retentive.errors import InvalidInputError
+
+TEXT_CHARS = 10_000_000
+METADATA_CHARS = 1_000_000
+ENTRY_CHARS = 64_000_000
+"""One stored item with all it carries, such as a message with inline images."""
+NESTING = 64
+BATCH_ITEMS = 200_000
+QUERY_CHARS = 100_000
+NAME_CHARS = 1_000
+FILE_BYTES = 1_000_000_000
+
+T = TypeVar("T")
+
+
+def at_most(size: int, limit: int, what: str, unit: str = "characters") -> None:
+    if size > limit:
+        raise InvalidInputError(f"{what} has {size:,} {unit}; the limit is {limit:,}. Split it into smaller parts.")
+
+
+def checked_text(value: object, what: str, limit: int = TEXT_CHARS) -> str:
+    if not isinstance(value, str):
+        raise InvalidInputError(f"{what} must be a string, not {type(value).__name__}.")
+    at_most(len(value), limit, what)
+    return value
+
+
+def checked_name(value: object, what: str) -> str:
+    """Any non-blank string is a valid user, thread, key or id."""
+    name = checked_text(value, what, NAME_CHARS)
+    if not name.strip():
+        raise InvalidInputError(f"{what} is empty. Give it a name.")
+    if not name.isascii() and any("\ud800" <= char <= "\udfff" for char in name):
+        raise InvalidInputError(f"{what} {name!a} holds a lone surrogate. Decode it as valid Unicode first.")
+    return name
+
+
+def checked_count(value: object, what: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise InvalidInputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    return value
+
+
+def one_of(value: object, choices: Collection[T], what: str) -> T:
+    """The choice that `value` names, in any letter case."""
+    wanted = value.strip().lower() if isinstance(value, str) else value
+    for choice in choices:
+        if choice == wanted:
+            return choice
+    raise InvalidInputError(f"Unknown {what} {value!r}. Use one of: {', '.join(map(str, choices))}.")

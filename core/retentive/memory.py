@@ -1,0 +1,246 @@
+"""The public face: `Memory` wires the parts together and decides nothing itself."""
+
+import builtins
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, tzinfo
+from typing import Any, Literal, Self, Unpack
+from zoneinfo import ZoneInfo
+
+from retentive.context.assembly import Assembly
+from retentive.context.tokens import TokenCounter
+from retentive.context.tokens import count_tokens as count_o200k_tokens
+from retentive.errors import InvalidInputError
+from retentive.hooks import ON_ERROR, Run, RunOptions, request_messages
+from retentive.limits import checked_count, one_of
+from retentive.memories import Details, Memories
+from retentive.reasoning.failures import looks_like_error
+from retentive.reasoning.traces import Traces
+from retentive.recall.embedders import Embedder, resolve_embedder
+from retentive.recall.indexer import Indexer, Progress
+from retentive.recall.reindex import reindex as rebuild_vectors
+from retentive.recall.search import Searcher
+from retentive.records import Context, Hit, MessageLike, Record
+from retentive.space import Engine, Filters, Names, Space
+from retentive.stats import Stats, gather_stats
+from retentive.store.admission import Gate
+from retentive.store.secrets import Masker
+from retentive.store.store import Store, locate, open_backend
+from retentive.thread import Thread
+from retentive.threads.entries import Head
+from retentive.transfer.files import file_memory
+from retentive.transfer.importing import Imported, import_files
+
+FilePath = str | os.PathLike[str]
+
+
+class Memory:
+    """One user's handle on a store. It is safe to share between threads, and many processes may open one store."""
+
+    def __init__(
+        self,
+        path: FilePath | None = None,
+        *,
+        user: str | None = None,
+        agent: str | None = None,
+        project: str | None = None,
+        thread: str | None = None,
+        require_user: bool = False,
+        embedder: Embedder | str | Literal[False] | None = None,
+        reindex: bool | Progress = False,
+        count_tokens: TokenCounter = count_o200k_tokens,
+        is_error: Callable[[str], bool] = looks_like_error,
+        timezone: str | tzinfo = UTC,
+        redact: bool | Iterable[str | re.Pattern[str]] = True,
+        on_error: str = "log",
+        durability: str = "normal",
+        cache_mb: int = 512,
+        storage_options: Mapping[str, str] | None = None,
+    ) -> None:
+        """Opens the store, creating it if need be.
+
+        Args:
+            path: A folder or a URI such as `s3://bucket/prefix`. By default `$RETENTIVE_STORE`, or else the
+                platform's data folder.
+            user: Whose memory this is. Nothing crosses from one user to another.
+            agent: The current agent, for the `agent` scope.
+            project: The current project, for the `project` scope.
+            thread: The current thread, for the `session` scope and working memories.
+            require_user: Refuse to fall back on the default user.
+            embedder: A sentence-transformers model's name, an `Embedder`, or False for keywords alone.
+            reindex: Rebuild the vectors now if another embedder made them. A function is told of progress.
+            count_tokens: Counts the tokens of a text, for every budget.
+            is_error: Says whether a tool's text result reports a failure.
+            timezone: Where "yesterday" is read and dates are shown.
+            redact: False stores secrets as they are. Regular expressions are masked as well as the built-in ones.
+            on_error: Inside an agent's run, "log" survives a fault in recall or recording and "raise" does not.
+            durability: "normal" survives a killed process; "full" also survives a power cut.
+            cache_mb: The memory that users' indexes may take before the least recently used is dropped.
+            storage_options: Passed to LanceDB, for object storage.
+        """
+        location, zone = locate(path), _zone(timezone)
+        chosen = None if embedder is False else resolve_embedder(embedder)
+        patterns = () if isinstance(redact, bool) else [redact] if isinstance(redact, str | re.Pattern) else redact
+        gate = Gate(None if redact is False else Masker(patterns))
+        on_error = one_of(on_error, ON_ERROR, "on_error")
+        sync_each_write = one_of(durability, ("normal", "full"), "durability") == "full"
+        backend = open_backend(location, storage_options or {}, sync_each_write=sync_each_write)
+        store = Store(location, backend, gate, checked_count(cache_mb, "cache_mb") << 20)
+        indexer = Indexer(store, chosen)
+        engine = Engine(
+            store=store,
+            indexer=indexer,
+            searcher=Searcher(store, indexer),
+            count_tokens=count_tokens,
+            is_error=is_error,
+            timezone=zone,
+            require_user=require_user,
+            on_error=on_error,
+        )
+        self._space = Space(engine).bind(user=user, agent=agent, project=project, thread=thread)
+        if reindex:
+            self.reindex(None if reindex is True else reindex)
+        indexer.verify()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Memory({self.path!r}, user={self.user!r})" + (".shared" if self._space.shared else "")
+
+    def close(self) -> None:
+        """Drains the journal and closes every handle on this store. No write is lost if it is never called."""
+        self._space.engine.store.close()
+
+    @property
+    def path(self) -> str:
+        return self._space.engine.store.location
+
+    @property
+    def user(self) -> str | None:
+        return self._space.user
+
+    def bind(
+        self,
+        *,
+        user: str | None = None,
+        agent: str | None = None,
+        project: str | None = None,
+        thread: str | None = None,
+    ) -> Self:
+        """A cheap handle on the same store. What is not named stays as it is."""
+        return self._on(self._space.bind(user=user, agent=agent, project=project, thread=thread))
+
+    @property
+    def shared(self) -> Self:
+        """What every user may read. Only application code writes here."""
+        return self._on(replace(self._space, shared=True, thread=None))
+
+    def remember(self, text: str, **details: Unpack[Details]) -> Record:
+        """Stores a fact. Under a key that exists it makes a new version, in which details not given carry over."""
+        return Memories(self._space).remember([(text, details)])[0]
+
+    def remember_many(self, texts: Iterable[str], **details: Unpack[Details]) -> builtins.list[Record]:
+        """Stores many facts in one commit, far more quickly than one by one."""
+        return Memories(self._space).remember(
+            (text, details) for text in ([texts] if isinstance(texts, str) else texts)
+        )
+
+    def add_file(self, path: FilePath, **details: Unpack[Details]) -> Record:
+        """Keeps a text or Markdown file: its path as `source`, and its content to search."""
+        text, defaults = file_memory(path)
+        return self.remember(text, **(defaults | details))
+
+    def get(self, id: str | None = None, *, key: str | None = None) -> Record | None:
+        """By id, or by key in the narrowest scope that has it. The user's own comes before a shared one."""
+        return Memories(self._space).get(id, key)
+
+    def update(self, id: str, text: str | None = None, **details: Unpack[Details]) -> Record:
+        """Makes a new version with the same id. None clears an optional detail."""
+        return Memories(self._space).update(id, details if text is None else {"text": text, **details})
+
+    def versions(self, id: str) -> builtins.list[Record]:
+        """Oldest first, ending with the current one."""
+        return Memories(self._space).versions(id)
+
+    def forget(self, id: str) -> None:
+        """Removes a memory with all its versions, or raises `NotFoundError`."""
+        Memories(self._space).forget(id)
+
+    def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> builtins.list[Record]:
+        """The user's own memories, newest first."""
+        limit = None if limit is None else checked_count(limit, "limit", 0)
+        return Memories(self._space).newest(self._space.filter(kind, **filters), limit)
+
+    def search(self, query: str, k: int = 5, *, kind: Names = None, **filters: Unpack[Filters]) -> builtins.list[Hit]:
+        """The best `k` of everything that the user can see and the filters admit."""
+        wanted = self._space.filter(kind, **filters)
+        return self._space.search(self._space.query(query), wanted, checked_count(k, "k"))
+
+    def context(
+        self, query: str, thread: str | None = None, max_tokens: int = 4000, *, include_reasoning: bool = True
+    ) -> Context:
+        """What a model should know to answer `query`, as text of at most `max_tokens`."""
+        space = self._space.bind(thread=thread)
+        assembly = Assembly(space, space.query(query), checked_count(max_tokens, "max_tokens"))
+        return assembly.build(recent=True, include_reasoning=include_reasoning)[0]
+
+    def thread(self, id: str, *, scope: str = "global") -> Thread:
+        """`scope` says who, within this user, can recall the messages added through it."""
+        return Thread(self._space, id, scope)
+
+    def threads(self) -> builtins.list[str]:
+        """The ids of the user's threads, the last written first."""
+        with self._space.read() as partition:
+            rows = sorted(partition.of_type(Head.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
+        return [Head.of(row).thread for row in rows]
+
+    @property
+    def traces(self) -> Traces:
+        return Traces(self._space)
+
+    def before_run(
+        self, /, prompt: str | MessageLike | Iterable[MessageLike], thread: str | None = None, **options: Any
+    ) -> Run:
+        """Stores the user's request, recalls for it and opens a trace. `options` are those of `RunOptions`."""
+        run = self.run(thread, RunOptions(**options))
+        run.advance(request_messages(prompt))
+        return run
+
+    def after_run(
+        self, run: Run, messages: Iterable[MessageLike] = (), error: BaseException | str | None = None
+    ) -> None:
+        """Stores what the run produced and closes its trace. Messages that are already stored are not stored again."""
+        run.finish(messages, error)
+
+    def run(self, thread: str | None, options: RunOptions) -> Run:
+        """For adapters: the thread's run, with nothing stored or recalled yet."""
+        return Run(self._space, thread, options)
+
+    def import_files(self, paths: Iterable[FilePath], progress: Progress | None = None) -> Imported:
+        """Imports chat logs and text files, all or nothing. What is already stored is not stored again."""
+        return import_files(self._space, [paths] if isinstance(paths, str | os.PathLike) else paths, progress)
+
+    def stats(self) -> Stats:
+        return gather_stats(self._space)
+
+    def reindex(self, progress: Progress | None = None) -> int:
+        """Gives every user's items a vector from this embedder, and returns how many lacked one."""
+        return rebuild_vectors(self._space.engine.store, self._space.engine.indexer, progress)
+
+    def _on(self, space: Space) -> Self:
+        handle = object.__new__(type(self))
+        handle._space = space
+        return handle
+
+
+def _zone(timezone: str | tzinfo) -> tzinfo:
+    try:
+        return timezone if isinstance(timezone, tzinfo) else ZoneInfo(timezone)
+    except (KeyError, ValueError, TypeError, OSError) as error:
+        raise InvalidInputError(f"Unknown time zone {timezone!r}. Use a name such as 'Europe/Oslo'.") from error

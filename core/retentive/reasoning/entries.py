@@ -1,0 +1,100 @@
+"""The rows of a trace. Steps and calls are rows of their own, so that each is safe as soon as it happens."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from retentive.recall.filters import GLOBAL, TRACE, labelled
+from retentive.records import Hit, Step, ToolCall, Trace
+from retentive.records.trace import as_text
+from retentive.space import thread_key
+from retentive.store.entries import Document, Entry
+from retentive.store.partition import Partition
+from retentive.store.rows import Row, derived_id
+from retentive.threads.entries import Node
+
+TASK_CHARS = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceHead(Entry, type="trace"):
+    trace: Trace
+    """Without its steps."""
+
+    def filing(self) -> dict[str, Any]:
+        trace = self.trace
+        return {
+            "id": trace.id,
+            "thread": thread_key(trace.thread),
+            "labels": labelled(TRACE, f"success:{trace.success}", f"status:{trace.status}", GLOBAL),
+            "at": trace.at.timestamp(),
+        }
+
+    def document(self) -> Document | None:
+        return Document(self.trace.task) if self.trace.task.strip() else None
+
+    def hit(self) -> Hit:
+        trace = self.trace
+        return Hit(id=trace.id, ref=trace.id, text=trace.task, kind="workflow", at=trace.at, thread=trace.thread)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceStep(Entry, type="step"):
+    trace: str
+    thread: str | None
+    index: int
+    step: Step
+    """Without its calls."""
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": derived_id(self.trace, self.index), "lookup": self.trace, "thread": thread_key(self.thread)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceCall(Entry, type="call"):
+    trace: str
+    thread: str | None
+    step: int
+    index: int
+    at: datetime
+    call: ToolCall
+    in_thread: bool = False
+    """Whether the thread's messages hold the call. If so they are what is searched."""
+    result_node: str | None = None
+    """The message that holds the result, which is then not kept here too."""
+
+    @property
+    def id(self) -> str:
+        return derived_id(self.trace, self.step, self.index)
+
+    def filing(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "lookup": self.trace,
+            "thread": thread_key(self.thread),
+            "labels": labelled("kind:tool_log", "tier:durable", f"status:{self.call.status}", GLOBAL),
+            "at": self.at.timestamp(),
+        }
+
+    def document(self) -> Document | None:
+        return None if self.in_thread else Document(self.hit().text, self.call.name, embedded_passages=2)
+
+    def hit(self) -> Hit:
+        call = self.call
+        text = f"{call.name}({call.arguments}) -> {as_text(call.result) or call.status}"
+        return Hit(id=self.id, ref=self.id, text=text, kind="tool_log", at=self.at, thread=self.thread, name=call.name)
+
+    def resolved(self, partition: Partition) -> ToolCall:
+        row = partition.get(self.result_node) if self.result_node else None
+        return replace(self.call, result=Node.of(row).message.text) if row else self.call
+
+
+def load_trace(partition: Partition, head: Row) -> Trace:
+    parts = partition.find(head.id)
+    steps = {entry.index: entry.step for entry in (TraceStep.of(row) for row in parts if row.type == TraceStep.TYPE)}
+    calls = [TraceCall.of(row) for row in parts if row.type == TraceCall.TYPE]
+    partition.fetch([entry.result_node for entry in calls if entry.result_node])
+    for entry in sorted(calls, key=lambda entry: entry.index):
+        step = steps.get(entry.step, Step())
+        steps[entry.step] = replace(step, tool_calls=(*step.tool_calls, entry.resolved(partition)))
+    return replace(TraceHead.of(head).trace, steps=tuple(steps[index] for index in sorted(steps)))

@@ -1,0 +1,17 @@
+"""The default rule for telling that a tool's ordinary text reports a failure."""
+
+import re
+
+_FAILURE = re.compile(
+    r"\s*(?:\[?(?:error|fatal|failed|failure|exception)\]?\s*(?:[:!-]|$)"
+    r"|error (?:\d{3}|executing|invoking|calling|while|in|occurred|code)\b|failed to\b|\[error\]"
+    r"|traceback \(most recent call last\)|(?-i:[A-Z][\w.]{0,60}(?:Error|Exception)):"
+    r"|\{\s*[\"']error[\"']\s*:\s*+(?!null|none|false|0\b|\"\"|''|\[\]|\{\})"
+    r"|\{\s*[\"'](?:status[\"']\s*:\s*[\"'](?:error|failed)|(?:ok|success)[\"']\s*:\s*false))",
+    re.IGNORECASE,
+)
+
+
+def looks_like_error(result: str) -> bool:
+    """True for "Error: …", a traceback, "KeyError: …" and JSON that opens with an error. Only the start is read."""
+    return _FAILURE.match(result[:200]) is not None

@@ -1,0 +1,87 @@
+"""Writing a trace's steps and calls into a batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from retentive.reasoning.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
+from retentive.records import Message, Step, ToolCall, Trace
+from retentive.records.pairing import exchanges
+from retentive.records.text import clip
+from retentive.records.trace import as_text, jsonable
+from retentive.store.batch import Batch
+from retentive.store.rows import derived_id
+
+OUTCOME_CHARS = 500
+
+
+class Recorder:
+    def __init__(self, batch: Batch, trace: Trace, is_error: Callable[[str], bool]) -> None:
+        self._batch, self.trace, self._is_error = batch, trace, is_error
+
+    @classmethod
+    def resume(cls, batch: Batch, id: str, is_error: Callable[[str], bool]) -> "Recorder | None":
+        row = batch.partition.get(id) if id else None
+        return cls(batch, TraceHead.of(row).trace, is_error) if row and row.type == TraceHead.TYPE else None
+
+    def save(self, **changes: Any) -> None:
+        self.trace = replace(self.trace, **changes)
+        self._batch.update(TraceHead(trace=self.trace))
+
+    def step(self, index: int, step: Step) -> None:
+        trace = self.trace
+        self._batch.update(
+            TraceStep(trace=trace.id, thread=trace.thread, index=index, step=replace(step, tool_calls=()))
+        )
+        for position, call in enumerate(step.tool_calls):
+            self.call(index, position, call)
+
+    def call(self, step: int, index: int, call: ToolCall, **placement: Any) -> None:
+        """A call with no status is judged by its result. So is a "success", which frameworks say of any text."""
+        if placement.get("in_thread") and call.status == "success":
+            call = replace(call, status=None)
+        if call.status is None:
+            call = replace(call, status="error" if self._is_error(as_text(call.result)) else "success")
+        if placement.get("result_node"):
+            call = replace(call, result=None)
+        else:
+            call = replace(call, result=jsonable(call.result))
+        trace = self.trace
+        self._batch.update(
+            TraceCall(trace=trace.id, thread=trace.thread, step=step, index=index, at=trace.at, call=call, **placement)
+        )
+
+    def derive(self, messages: Sequence[Message], first: int = 0, nodes: Sequence[str] | None = None) -> None:
+        """A step for each message that calls tools, numbered from `first`. `nodes` says where each message is stored.
+
+        It can be repeated as results arrive: what is already known of a call, such as its duration, is kept.
+        """
+        for start, _, results in exchanges(messages):
+            message = messages[start]
+            if not results:
+                continue
+            thought = clip(message.text or message.reasoning, OUTCOME_CHARS) or None
+            self.step(first + start, Step(thought, ", ".join(call.name for call in message.tool_calls)))
+            for index, (call, found) in enumerate(zip(message.tool_calls, results, strict=True)):
+                known = self.known(first + start, index)
+                call = replace(call, raw_args=None, duration=known.duration if known else None)
+                if found is not None:
+                    settled = known.status if known and known.status != "pending" else None
+                    call = replace(call, result=messages[found].text, status=settled or messages[found].status)
+                    placement = {"in_thread": True, "result_node": nodes[found]} if nodes else {}
+                    self.call(first + start, index, call, **placement)
+                elif known is None:
+                    self.call(first + start, index, replace(call, status="pending"), in_thread=bool(nodes))
+
+    def known(self, step: int, index: int) -> ToolCall | None:
+        row = self._batch.get(derived_id(self.trace.id, step, index))
+        return TraceCall.of(row).call if row else None
+
+
+def task_of(message: Message) -> str:
+    return message.text[:TASK_CHARS]
+
+
+def outcome_of(messages: Sequence[Message]) -> str | None:
+    answer = next((message.text for message in reversed(messages) if message.role == "assistant" and message.text), "")
+    return clip(answer, OUTCOME_CHARS) or None

@@ -1,0 +1,1 @@
+"""Finding what was stored: embedders, keywords, each user's index, and the ranker."""

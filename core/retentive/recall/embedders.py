@@ -1,0 +1,173 @@
+"""Turning text into vectors. Models load on first use, once per process."""
+
+import os
+import re
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from retentive.errors import EmbedderUnavailableError, InvalidInputError, needs_extra
+
+Vectors = NDArray[np.float32]
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_MAX_TOKENS = 256
+_TOKENS_PER_BATCH = 512
+"""Small batches stay in the processor's cache, and beat large ones."""
+_loading = threading.Lock()
+
+
+class Embedder(Protocol):
+    """It may also have `embed_query(text)`, if queries are embedded differently."""
+
+    @property
+    def name(self) -> str:
+        """Recorded in the store. Two embedders with one name must give the same vectors."""
+
+    def embed(self, texts: Sequence[str], /) -> ArrayLike:
+        """One vector for each text."""
+
+
+class OnnxEmbedder:
+    """The default: all-MiniLM-L6-v2, quantised, 23 MB, with no need for torch."""
+
+    name = DEFAULT_MODEL
+
+    def embed(self, texts: Sequence[str], /) -> Vectors:
+        with _loading:
+            tokenizer, session = _load_onnx()
+        tokens = [tokenizer.encode(text).ids for text in texts]
+        if len(tokens) == 1:
+            return _mean_pooled(session, tokens)
+        batches = _batches(tokens)
+        vectors = np.empty((len(tokens), 384), np.float32)
+
+        def fill(batch: list[int]) -> None:
+            vectors[batch] = _mean_pooled(session, [tokens[index] for index in batch])
+
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            list(pool.map(fill, batches))
+        return vectors
+
+
+class SentenceTransformerEmbedder:
+    """Any sentence-transformers model, by name or folder."""
+
+    def __init__(self, name: str) -> None:
+        require_sentence_transformers()
+        self.name = name
+        # The E5 family was trained with these prefixes and does not record them in its configuration.
+        prefixed = re.search(r"\be5-", name)
+        self._query = "query: " if prefixed else None
+        self._passage = "passage: " if prefixed else None
+
+    def embed(self, texts: Sequence[str], /) -> Vectors:
+        model = load_transformer("SentenceTransformer", self.name)
+        return np.asarray(model.encode_document(list(texts), prompt=self._passage, show_progress_bar=False))
+
+    def embed_query(self, text: str, /) -> Vectors:
+        model = load_transformer("SentenceTransformer", self.name)
+        return np.asarray(model.encode_query(text, prompt=self._query, show_progress_bar=False))
+
+
+def resolve_embedder(given: Embedder | str | None) -> Embedder:
+    if given is None or given == DEFAULT_MODEL:
+        return OnnxEmbedder()
+    if isinstance(given, str):
+        return SentenceTransformerEmbedder(given)
+    if not (callable(getattr(given, "embed", None)) and isinstance(getattr(given, "name", None), str)):
+        raise InvalidInputError(
+            "An embedder is a sentence-transformers model's name, or an object with a `name` and an `embed(texts)` "
+            f"method. {type(given).__name__} is neither."
+        )
+    return given
+
+
+def require_sentence_transformers() -> None:
+    """Fails now if the extra is missing, without paying for the import of torch."""
+    with needs_extra("sentence-transformers"):
+        if find_spec("sentence_transformers") is None:
+            import_module("sentence_transformers")
+
+
+def load_transformer(kind: str, name: str) -> Any:
+    with _loading:
+        return _load_transformer(kind, name)
+
+
+@cache
+def _load_transformer(kind: str, name: str) -> Any:
+    with needs_extra("sentence-transformers"):
+        load = getattr(import_module("sentence_transformers"), kind)
+    try:
+        try:
+            return load(name, local_files_only=True)
+        except OSError:
+            return load(name)
+    except Exception as error:
+        raise _unavailable(name, error) from error
+
+
+@cache
+def _load_onnx() -> tuple[Any, Any]:
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # One thread is quickest for a short text, and a thread pool would not survive a fork.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    try:
+        tokenizer = Tokenizer.from_file(_model_file("tokenizer.json"))
+        session = onnxruntime.InferenceSession(
+            _model_file("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
+        )
+    except Exception as error:
+        raise _unavailable(DEFAULT_MODEL, error) from error
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MAX_TOKENS)
+    return tokenizer, session
+
+
+def _model_file(name: str) -> str:
+    """From the cache without touching the network, or else downloaded with a progress bar."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(DEFAULT_MODEL, name)
+    return cached if isinstance(cached, str) else hf_hub_download(DEFAULT_MODEL, name)
+
+
+def _unavailable(name: str, error: Exception) -> EmbedderUnavailableError:
+    cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+    return EmbedderUnavailableError(
+        f"The model {name!r} could not be loaded ({cause}). Check its name and that huggingface.co can be reached."
+    )
+
+
+def _batches(tokens: list[list[int]]) -> list[list[int]]:
+    """Indexes of texts of like length, so that little is padding."""
+    batches: list[list[int]] = []
+    for index in sorted(range(len(tokens)), key=lambda index: len(tokens[index])):
+        if not batches or (len(batches[-1]) + 1) * len(tokens[index]) > _TOKENS_PER_BATCH:
+            batches.append([])
+        batches[-1].append(index)
+    return batches
+
+
+def _mean_pooled(session: Any, tokens: list[list[int]]) -> Vectors:
+    ids = np.zeros((len(tokens), max(map(len, tokens))), np.int64)
+    mask = np.zeros_like(ids)
+    for row, sequence in enumerate(tokens):
+        ids[row, : len(sequence)] = sequence
+        mask[row, : len(sequence)] = 1
+    states = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})[0]
+    weights = (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)
+    pooled: Vectors = (weights[:, None, :] @ states)[:, 0]
+    return pooled

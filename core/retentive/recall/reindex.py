@@ -1,0 +1,35 @@
+"""Giving every searchable row a vector from the current embedder."""
+
+from functools import partial
+
+from retentive.errors import EmbedderUnavailableError
+from retentive.recall.indexer import Indexer, Indexing, Progress
+from retentive.store.batch import Batch
+from retentive.store.entries import Entry
+from retentive.store.rows import Where
+from retentive.store.store import Store
+
+_ROWS_PER_WRITE = 1000
+
+
+def reindex(store: Store, indexer: Indexer, progress: Progress | None = None) -> int:
+    """Returns how many rows it changed. If it is cut short, the store still works and a second call finishes it."""
+    if indexer.embedder is None:
+        raise EmbedderUnavailableError("This memory was opened with embedder=False. Open it with an embedder.")
+    stale = store.backend.keys(Where(not_embedded_by=indexer.adopt()))
+    done, total = 0, sum(map(len, stale.values()))
+    for owner, ids in stale.items():
+        for start in range(0, len(ids), _ROWS_PER_WRITE):
+            part = ids[start : start + _ROWS_PER_WRITE]
+            store.write(owner, partial(_rewrite, part), Indexing(indexer))
+            done += len(part)
+            if progress:
+                progress(done, total)
+    return done
+
+
+def _rewrite(ids: list[str], batch: Batch) -> None:
+    batch.partition.fetch(ids)
+    for row in filter(None, map(batch.partition.get, ids)):
+        if document := Entry.of(row).document():
+            batch.rows[row.id], batch.documents[row.id] = row, document

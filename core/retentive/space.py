@@ -1,0 +1,179 @@
+"""Who is asking, and the open store that answers. Every read and write goes through a `Space`."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from functools import cached_property
+from typing import TypedDict, TypeVar
+from uuid import UUID
+
+from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.limits import QUERY_CHARS, checked_name, checked_text, one_of
+from retentive.recall.cues import Query, read_query
+from retentive.recall.filters import Filter, scope_label, tag_label
+from retentive.recall.indexer import Indexer, Indexing, Progress
+from retentive.recall.search import Searcher
+from retentive.records import CATEGORIES, KINDS, SCOPES, TIERS, Hit
+from retentive.records.times import When, as_day, as_end, as_moment
+from retentive.store.batch import Batch
+from retentive.store.partition import Partition
+from retentive.store.rows import opaque
+from retentive.store.store import SHARED, Store
+
+T = TypeVar("T")
+Names = str | Iterable[str] | None
+
+DEFAULT_USER = "default"
+_LAST_DAY = 10**7
+
+
+class Filters(TypedDict, total=False):
+    """What `search` and `list` can be narrowed by, besides the kind."""
+
+    category: Names
+    tier: Names
+    tags: Names
+    scope: str
+    thread: str | None
+    since: When | None
+    until: When | None
+    discovered_since: When | None
+    discovered_until: When | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    """What every handle on one open store has in common."""
+
+    store: Store
+    indexer: Indexer
+    searcher: Searcher
+    count_tokens: Callable[[str], int]
+    is_error: Callable[[str], bool]
+    timezone: tzinfo
+    require_user: bool
+    on_error: str
+
+
+@dataclass(frozen=True)
+class Space:
+    engine: Engine
+    user: str | None = None
+    agent: str | None = None
+    project: str | None = None
+    thread: str | None = None
+    shared: bool = False
+
+    def bind(self, **names: str | None) -> "Space":
+        given = {what: self.name(name, f"The {what}") for what, name in names.items() if name is not None}
+        if self.shared and "user" in given:
+            raise InvalidInputError("The shared space belongs to no user. Call bind(user=…) on the memory itself.")
+        if self.user is not None and given.get("user", self.user) != self.user:
+            given = {"thread": None, **given}  # type: ignore[dict-item]  # a thread belongs to its user
+        return replace(self, **given)  # type: ignore[arg-type]
+
+    def name(self, value: object, what: str) -> str:
+        name = checked_name(str(value) if isinstance(value, UUID) or type(value) is int else value, what)
+        if self.engine.store.gate.text(name) != name:
+            raise InvalidInputError(f"{what} looks like a secret, and names are stored as given. Use a hash of it.")
+        return name
+
+    @cached_property
+    def owner(self) -> str:
+        """The partition that this space writes to."""
+        if self.shared:
+            return SHARED
+        if self.user is None and self.engine.require_user:
+            raise UserRequiredError(
+                "This memory requires a user, and none was named. Use memory.bind(user=…), or give the run a user_id."
+            )
+        return owner_of(self.user or DEFAULT_USER)
+
+    @property
+    def readable(self) -> tuple[str, ...]:
+        """The user's partition comes first, which is also the order in which the two are locked."""
+        return (SHARED,) if self.shared else (self.owner, SHARED)
+
+    def read(self, owner: str | None = None) -> AbstractContextManager[Partition]:
+        return self.engine.store.read(owner or self.owner)
+
+    def write(self, plan: Callable[[Batch], T], progress: Progress | None = None) -> T:
+        return self.engine.store.write(self.owner, plan, Indexing(self.engine.indexer, progress))
+
+    def query(self, text: str) -> Query:
+        return read_query(
+            self.engine.store.gate.text(checked_text(text, "The query", QUERY_CHARS)), self.engine.indexer
+        )
+
+    def search(self, query: Query, wanted: Filter, k: int) -> list[Hit]:
+        return self.engine.searcher.search(self.readable, query, wanted, k)
+
+    def within(self, scope: str) -> str | None:
+        """The thread, agent or project that a scope refers to here."""
+        if scope == "global":
+            return None
+        what = "thread" if scope == "session" else scope
+        name: str | None = getattr(self, what)
+        if name is None:
+            raise InvalidInputError(f"The {scope} scope needs a current {what}. Use memory.bind({what}=…) first.")
+        return name
+
+    def visible_scopes(self) -> list[tuple[str, str | None]]:
+        """Narrowest first."""
+        bound = [("session", self.thread), ("agent", self.agent), ("project", self.project)]
+        return [*((scope, name) for scope, name in bound if name is not None), ("global", None)]
+
+    def filter(
+        self,
+        kind: Names = None,
+        *,
+        category: Names = None,
+        tier: Names = None,
+        tags: Names = None,
+        scope: str = "auto",
+        thread: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        discovered_since: When | None = None,
+        discovered_until: When | None = None,
+    ) -> Filter:
+        """A row must be of any kind, category and tier given, and have every tag given."""
+        needs = [
+            tuple(f"{what}:{one_of(name, choices, what)}" for name in names_in(given, what))
+            for what, given, choices in (
+                ("kind", kind, KINDS),
+                ("category", category, CATEGORIES),
+                ("tier", tier, TIERS),
+            )
+        ]
+        needs += [(tag_label(tag),) for tag in names_in(tags, "tag")]
+        scope = one_of(scope, (*SCOPES, "all", "auto"), "scope")
+        if scope == "auto":
+            needs.append(tuple(scope_label(*visible) for visible in self.visible_scopes()))
+        elif scope != "all":
+            needs.append((scope_label(scope, self.within(scope)),))
+        first = 1 if discovered_since is None else as_day(discovered_since, "discovered_since").toordinal()
+        last = _LAST_DAY if discovered_until is None else as_day(discovered_until, "discovered_until").toordinal()
+        return Filter(
+            needs=tuple(filter(None, needs)),
+            thread=None if thread is None else thread_key(self.name(thread, "The thread")),
+            since=None if since is None else as_moment(since, "since").timestamp(),
+            until=None if until is None else as_end(until, "until").timestamp(),
+            discovered=None if (first, last) == (1, _LAST_DAY) else (first, last),
+        )
+
+
+def owner_of(user: str) -> str:
+    return "m" + opaque("user", user)
+
+
+def thread_key(thread: str | None) -> str:
+    return "" if thread is None else opaque("thread", thread)
+
+
+def names_in(given: Names, what: str) -> list[str]:
+    if given is None:
+        return []
+    names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [checked_name(name, f"A {what}") for name in names]

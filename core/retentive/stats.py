@@ -1,0 +1,61 @@
+"""What a user has stored, and whether the store is well."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from retentive.memories import Remembered, live_records
+from retentive.reasoning.entries import TraceCall, TraceHead
+from retentive.records import KINDS
+from retentive.space import Space
+from retentive.threads.entries import Head, Node
+
+_TYPE_OF_KIND = {"conversational": Node.TYPE, "tool_log": TraceCall.TYPE}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stats:
+    kinds: dict[str, int]
+    """Messages count as `conversational`, and traces' tool calls as `tool_log`."""
+    memories: int
+    messages: int
+    threads: int
+    traces: int
+    entity_types: dict[str, int]
+    disk_bytes: int
+    """The whole store's, for all users."""
+    embedder: str | None
+    problems: tuple[str, ...]
+    """What is wrong, including the faults that this process's runs have survived."""
+
+    @property
+    def health(self) -> str:
+        return "ok" if not self.problems else "degraded: " + " ".join(dict.fromkeys(self.problems[-3:]))
+
+
+def gather_stats(space: Space) -> Stats:
+    store, indexer = space.engine.store, space.engine.indexer
+    recorded = indexer.recorded()
+    with space.read() as partition:
+        kinds = {kind: partition.count(Remembered.TYPE, f"kind:{kind}") for kind in KINDS}
+        memories = sum(kinds.values())
+        for kind, type in _TYPE_OF_KIND.items():
+            kinds[kind] += partition.count(type)
+        entities = (row for row in live_records(partition) if "kind:entity" in row.labels) if kinds["entity"] else ()
+        entity_types = Counter(Remembered.of(row).record.entity_type or "unspecified" for row in entities)
+        counts = {type: partition.count(type) for type in (Node.TYPE, Head.TYPE, TraceHead.TYPE)}
+        mark = indexer.mark(recorded.dimension if recorded else 0)
+        lacking = partition.count_not_embedded_by(mark) if indexer.embedder else 0
+    problems = [*store.faults, *([str(indexer.unavailable)] if indexer.unavailable else [])]
+    if lacking:
+        problems.append(f"{lacking} items have no vector and are found by keyword alone; run `retentive reindex`.")
+    return Stats(
+        kinds=kinds,
+        memories=memories,
+        messages=counts[Node.TYPE],
+        threads=counts[Head.TYPE],
+        traces=counts[TraceHead.TYPE],
+        entity_types=dict(entity_types),
+        disk_bytes=store.backend.disk_bytes(),
+        embedder=recorded.name if recorded else None,
+        problems=tuple(problems),
+    )

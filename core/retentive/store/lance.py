@@ -1,0 +1,205 @@
+"""One Lance table of rows. Importing LanceDB takes a second or more, so it waits until a table is used."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache
+from typing import Any, TypeVar
+
+from retentive.errors import RetentiveError, StoreError
+from retentive.store.backend import FORMAT_VERSION, Conflict, check_format
+from retentive.store.rows import HEAD, TOMBSTONE_SECONDS, Row, Where, quoted
+
+T = TypeVar("T")
+
+COMMITS_PER_COMPACTION = 24
+_INDEXED_FROM_ROWS = 20_000
+"""Below this a scan is as quick as an index, and erasure has no index to rebuild."""
+_INDEXED_COLUMNS = ("key", "owner", "thread", "lookup", "seq")
+_ROWS_PER_FRAGMENT = 10_000
+_READ_ATTEMPTS = 6
+_FORMAT_KEY = b"retentive:format"
+
+
+class LanceTable:
+    def __init__(self, uri: str, name: str, options: Mapping[str, str], *, pinned: bool = False) -> None:
+        """A pinned table stays at one version between calls to `advance`, so a write can depend on what was read."""
+        self._uri, self._name, self._options, self._pinned = uri, name, dict(options), pinned
+        self._handle: Any = None
+
+    def open(self, *, create: bool = False) -> bool:
+        """Whether the table exists."""
+        if self._handle is None:
+            self._handle = self._guarded("open", lambda: self._connect(create))
+        return self._handle is not None
+
+    def release(self) -> None:
+        self._handle = None
+
+    def advance(self) -> int:
+        """Moves to the latest version and returns its number."""
+
+        def latest(table: Any) -> int:
+            table.checkout_latest()
+            return int(table.version)
+
+        return self._read(latest)
+
+    def select(self, where: Where, limit: int | None = None) -> list[Row]:
+        def query(table: Any) -> Any:
+            scan = table.search().where(_predicate(where)).select(list(Row._fields)).limit(limit)
+            return (scan if limit is None else scan.order_by([_newest_first()])).to_arrow()
+
+        return to_rows(self._read(query))
+
+    def keys(self, where: Where) -> list[tuple[str, str]]:
+        found = self._read(
+            lambda table: table.search().where(_predicate(where)).select(["owner", "id"]).limit(None).to_arrow()
+        )
+        return list(zip(found["owner"].to_pylist(), found["id"].to_pylist(), strict=True))
+
+    def count(self, where: Where) -> int:
+        return int(self._read(lambda table: table.count_rows(_predicate(where))))
+
+    def upsert(self, rows: Sequence[Row]) -> int:
+        """Commits and returns a version. A pinned table raises `Conflict` if another writer touched one of the rows."""
+        merge = self._table().merge_insert("key").when_matched_update_all().when_not_matched_insert_all()
+        retries = 0 if self._pinned else None
+        return int(self._guarded("write", lambda: merge.execute(to_arrow(rows), retries=retries)).version)
+
+    def needs_compaction(self) -> bool:
+        fragments = self._read(lambda table: table.stats())
+        spare = fragments["fragment_stats"]["num_fragments"] - 2 * fragments["num_rows"] // _ROWS_PER_FRAGMENT
+        return bool(spare >= COMMITS_PER_COMPACTION or self._lacks_indexes())
+
+    def compact(self, keep: timedelta) -> None:
+        """Merges small files, updates the indexes, and removes versions older than `keep`."""
+
+        def run() -> None:
+            table = self._table()
+            stale = f"type = '' AND id != '{HEAD}' AND seq < {int((time.time() - TOMBSTONE_SECONDS) * 1e6)}"
+            if table.count_rows(stale):
+                table.delete(stale)
+            if self._lacks_indexes():
+                self._build_indexes()
+            table.optimize(cleanup_older_than=keep, compaction_options={"target_rows_per_fragment": _ROWS_PER_FRAGMENT})
+
+        self._guarded("compact", run)
+
+    def scrub(self, *, sole_writer: bool) -> None:
+        """Rewrites every file that holds a deleted row, then removes all older files.
+
+        The indexes hold only opaque keys, so they need no rebuilding. What a killed writer left behind can be told
+        from a write in progress only by the sole writer.
+        """
+        options = {"target_rows_per_fragment": _ROWS_PER_FRAGMENT, "materialize_deletions_threshold": 0.0}
+        self._guarded(
+            "scrub",
+            lambda: self._table().optimize(
+                cleanup_older_than=timedelta(0), delete_unverified=sole_writer, compaction_options=options
+            ),
+        )
+
+    def disk_bytes(self) -> int:
+        return int(self._read(lambda table: table.stats())["total_bytes"])
+
+    def _lacks_indexes(self) -> bool:
+        return self._read(
+            lambda table: table.count_rows() >= _INDEXED_FROM_ROWS and len(table.list_indices()) < len(_INDEXED_COLUMNS)
+        )
+
+    def _build_indexes(self) -> None:
+        from lancedb.index import BTree
+
+        for column in _INDEXED_COLUMNS:
+            self._table().create_index(column, config=BTree(), replace=True)
+
+    def _table(self) -> Any:
+        handle = self._handle
+        while handle is None:
+            if not self.open():
+                raise StoreError(f"The table {self._name!r} is missing from {self._uri}. Restore it from a backup.")
+            handle = self._handle
+        return handle
+
+    def _connect(self, create: bool) -> Any:
+        import lancedb
+
+        interval = None if self._pinned else timedelta(0)
+        database = lancedb.connect(self._uri, read_consistency_interval=interval, storage_options=self._options)
+        try:
+            table = database.open_table(self._name, storage_options=self._options)
+        except ValueError as error:
+            if "not found" not in str(error):
+                raise
+            if not create:
+                return None
+            table = database.create_table(self._name, schema=_schema(), storage_options=self._options)
+            table.set_unenforced_primary_key("key")
+        check_format(int(table.schema.metadata[_FORMAT_KEY]), self._uri)
+        return table
+
+    def _read(self, query: Callable[[Any], T]) -> T:
+        """Compaction elsewhere may remove the files of the version being read; the next version has the same rows."""
+        for attempt in range(1, _READ_ATTEMPTS):
+            try:
+                return self._guarded("read", lambda: query(self._table()))
+            except StoreError as error:
+                if not _files_moved(error):
+                    raise
+                self.release()
+                time.sleep(0.01 * attempt**2)
+        return self._guarded("read", lambda: query(self._table()))
+
+    def _guarded(self, verb: str, action: Callable[[], T]) -> T:
+        try:
+            return action()
+        except RetentiveError:
+            raise
+        except (OSError, RuntimeError, ValueError) as error:
+            if verb != "read" and any(sign in str(error).lower() for sign in ("conflict", "concurrent writers")):
+                raise Conflict from error
+            raise StoreError(
+                f"Could not {verb} the table {self._name!r} in {self._uri}: {error}. "
+                "Check that the location can be reached and written and has free space, then run `retentive doctor`."
+            ) from error
+
+
+def to_rows(table: Any) -> list[Row]:
+    rows = map(Row._make, zip(*(table[name].to_pylist() for name in Row._fields), strict=True))
+    return sorted(rows, key=lambda row: row.seq)
+
+
+def to_arrow(rows: Sequence[Row]) -> Any:
+    import pyarrow as pa
+
+    # Rows of one owner are read together, and reading is far quicker when they lie together.
+    rows = sorted(rows, key=lambda row: row.owner)
+    return pa.table([[row.owner + row.id for row in rows], *map(list, zip(*rows, strict=True))], schema=_schema())
+
+
+def _predicate(where: Where) -> str:
+    if where.owner and where.ids:
+        keys = ", ".join(quoted(where.owner + id) for id in where.ids)
+        return f"key IN ({keys}) AND {replace(where, owner=None, ids=None).sql()}"
+    return where.sql()
+
+
+def _files_moved(error: StoreError) -> bool:
+    return any(sign in str(error).lower() for sign in ("not found", "no such file", "nosuchkey"))
+
+
+def _newest_first() -> Any:
+    from lancedb.query import ColumnOrdering
+
+    return ColumnOrdering(column_name="seq", ascending=False)
+
+
+@cache
+def _schema() -> Any:
+    import pyarrow as pa
+
+    types = {str: pa.string(), bytes: pa.large_binary(), float: pa.float64(), int: pa.int64()}
+    columns = [(name, types[kind]) for name, kind in Row.__annotations__.items()]
+    return pa.schema([pa.field("key", pa.string(), nullable=False), *columns], {_FORMAT_KEY: str(FORMAT_VERSION)})

@@ -1,0 +1,199 @@
+"""The backend for a local disk: the journal laid over Lance."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from retentive.errors import StoreError
+from retentive.store.backend import FORMAT_VERSION, START, check_format
+from retentive.store.journal import Journal
+from retentive.store.lance import LanceTable
+from retentive.store.rows import TABLES, Row, Where, by_owner, table_of
+
+MARKER = "retentive.json"
+_DRAIN_ROWS, _DRAIN_BYTES = 10_000, 64_000_000
+_SHRINK_SECONDS = 60
+
+
+class LocalBackend:
+    """Reads take the journal first and Lance second, so a row that is drained in between is never missed.
+
+    Everything that writes to Lance holds one file lock. Reads and journal writes never take it.
+    """
+
+    def __init__(self, folder: Path, *, sync_each_write: bool) -> None:
+        self.folder = folder
+        self.journal = Journal(folder / "journal.sqlite", sync_each_write=sync_each_write)
+        # The journal is trimmed after a drain, so Lance must have reached the disk by then.
+        self._tables = {name: LanceTable(str(folder), name, {"local_fsync": "true"}) for name in TABLES}
+        with self._file_errors():
+            self._prepare()
+
+    def select(self, where: Where, limit: int | None = None) -> list[Row]:
+        pending, hidden = self.journal.select(where)
+        table = self._existing(where.source)
+        stored = table.select(where, limit and limit + len(hidden)) if table else []
+        return sorted([row for row in stored if row[:2] not in hidden] + pending, key=lambda row: row.seq)
+
+    def keys(self, where: Where) -> dict[str, list[str]]:
+        pending, hidden = self.journal.select(where)
+        table = self._existing(where.source)
+        stored = table.keys(where) if table else []
+        return by_owner([key for key in stored if key not in hidden] + [row[:2] for row in pending])
+
+    def count(self, where: Where) -> int:
+        pending, hidden = self.journal.select(where)
+        table = self._existing(where.source)
+        if table is None:
+            return len(pending)
+        overlap = table.count(replace(where, ids=[id for _, id in hidden])) if hidden else 0
+        return table.count(where) - overlap + len(pending)
+
+    def head(self, owner: str) -> int:
+        return self.journal.head(owner).seq
+
+    def changes(self, owner: str, since: int) -> tuple[list[Row], int]:
+        if since == self.head(owner):
+            return [], since
+        head, pending = self.journal.since(owner, since)
+        table = self._existing(table_of(owner)) if since < head.drained else None
+        if table is None:
+            return pending, head.seq
+        stored = table.select(Where(owner=owner, after_seq=since, tombstones=True))
+        rows = sorted(stored + pending, key=lambda row: row.seq)
+        if head.seq > START and stored and stored[-1].seq > head.seq:
+            # A drain overtook this read and may have delivered part of a later batch.
+            later, cursor = self.changes(owner, head.seq)
+            return rows + later, cursor
+        return rows, head.seq
+
+    def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
+        return self.journal.commit(owner, rows, after)
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        return self.journal.exclusive()
+
+    def maintain(self, *, wait: bool) -> bool:
+        if not self.journal.backlog():
+            return True
+        try:
+            with self.locked(wait=wait):
+                for table in self._drain():
+                    if table.needs_compaction():
+                        table.compact(keep=timedelta(0))
+                self.journal.shrink()
+        except Timeout:
+            return False
+        return not self.journal.backlog()
+
+    def scrub(self) -> None:
+        with self.locked():
+            self._drain()
+            for table in filter(None, map(self._existing, TABLES)):
+                table.scrub(sole_writer=True)
+            for pattern in ("*.lance/**/.tmp*", "*.lance/**/*#*"):
+                for unfinished in filter(Path.is_file, self.folder.glob(pattern)):
+                    unfinished.unlink()
+            deadline = time.monotonic() + _SHRINK_SECONDS
+            while not self.journal.shrink():
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"Another program keeps reading {self.journal.path}, so deleted text is still in its log. "
+                        "Close that program; the erasure finishes when the store is next opened."
+                    )
+                time.sleep(0.01)
+
+    def disk_bytes(self) -> int:
+        total = 0
+        for path in self.folder.rglob("*"):
+            with suppress(FileNotFoundError):  # compaction may be removing it
+                total += path.stat().st_size if path.is_file() else 0
+        return total
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        with self.journal.closed():
+            for table in self._tables.values():
+                table.release()
+            yield
+
+    @contextmanager
+    def locked(self, *, wait: bool = True) -> Iterator[None]:
+        with self._file_errors(), FileLock(self.folder / "upkeep.lock", timeout=-1 if wait else 0):
+            yield
+
+    def _drain(self) -> set[LanceTable]:
+        """Moves what the journal holds now into Lance, and returns the tables that changed."""
+        changed = set()
+        remaining = self.journal.backlog()
+        while remaining > 0 and (rows := self.journal.oldest(_DRAIN_ROWS, _DRAIN_BYTES)):
+            for name, table in self._tables.items():
+                if batch := [row for row in rows if table_of(row.owner) == name]:
+                    self._create(name)
+                    table.upsert(batch)
+                    changed.add(table)
+            self.journal.trim(rows)
+            remaining -= len(rows)
+        return changed
+
+    def _create(self, name: str) -> None:
+        """Builds the table aside and renames it, so that no reader or crash meets half of one."""
+        if self._existing(name) is None:
+            shutil.rmtree(self.folder / "new.lance", ignore_errors=True)
+            LanceTable(str(self.folder), "new", {"local_fsync": "true"}).open(create=True)
+            (self.folder / "new.lance").rename(self.folder / f"{name}.lance")
+
+    def _existing(self, name: str) -> LanceTable | None:
+        return self._tables[name] if (self.folder / f"{name}.lance").exists() else None
+
+    def _prepare(self) -> None:
+        marker = self.folder / MARKER
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if marker.exists():
+            check_format(_read_format(marker), str(self.folder))
+            if self.journal.ready():
+                return
+        with self.locked():
+            if {path.name for path in self.folder.iterdir()} <= {"upkeep.lock"}:
+                self.folder.chmod(0o700)
+            if not self.journal.ready():
+                self.journal.create()
+            if not marker.exists():
+                write_format(marker, FORMAT_VERSION)
+
+    @contextmanager
+    def _file_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Timeout:
+            raise
+        except OSError as error:
+            raise StoreError(
+                f"Could not use {self.folder} as a store: {error}. Give a writable folder with free space."
+            ) from error
+
+
+def write_format(marker: Path, version: int) -> None:
+    draft = marker.with_suffix(".new")
+    with draft.open("w") as file:
+        json.dump({"format": version}, file)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(marker)
+
+
+def _read_format(marker: Path) -> int:
+    try:
+        return int(json.loads(marker.read_bytes())["format"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(
+            f'{marker} is damaged: it should read like {{"format": {FORMAT_VERSION}}}. Restore it from a backup.'
+        ) from error

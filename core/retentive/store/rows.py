@@ -1,0 +1,142 @@
+"""The one shape that everything is stored in, and the one way to ask for it."""
+
+import base64
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+NEVER = 1e18
+TOMBSTONE_SECONDS = 24 * 3600
+"""How long a deletion stays in the change feed. A cache that slept for half of this reloads."""
+
+ALWAYS = "is:always"
+"""The label of the few rows that belong in every context."""
+HEAD = "head"
+"""The id of the typeless row that holds a partition's latest `seq` where there is no journal."""
+
+MEMORIES, CHECKPOINTS = TABLES = ("memories", "checkpoints")
+
+
+class Row(NamedTuple):
+    """Owners, ids, threads and lookups are opaque, because Lance writes predicates to disk."""
+
+    owner: str
+    """The partition. Its first letter names the table."""
+    id: str
+    type: str = ""
+    """Empty for a tombstone."""
+    thread: str = ""
+    lookup: str = ""
+    """A second way to find the row, such as the digest of a key, or the id of the row that it is part of."""
+    parent: str = ""
+    labels: str = ""
+    """What a search can filter on, separated by spaces."""
+    at: float = 0.0
+    due: float = NEVER
+    """When upkeep should look at the row: a record expires, or a thread has gone idle."""
+    discovered: int = 0
+    body: str = ""
+    blob: bytes = b""
+    terms: str = ""
+    """Keywords, a line for each passage."""
+    cuts: bytes = b""
+    """Where each passage starts and ends, as int32 pairs. Empty when the row is not searchable."""
+    vectors: bytes = b""
+    """A float16 vector for each of the first passages."""
+    model: str = ""
+    """The embedder that made the vectors, and their length: "digest/384"."""
+    seq: int = 0
+    """Rises with every change to the partition, and stays close to the clock in microseconds."""
+
+    def tombstone(self) -> "Row":
+        return Row(self.owner, self.id, thread=self.thread)
+
+    @property
+    def size(self) -> int:
+        return len(self.body) + len(self.blob) + len(self.terms) + len(self.vectors)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Where:
+    """Rows that meet every condition given."""
+
+    table: str = MEMORIES
+    owner: str | None = None
+    ids: Sequence[str] | None = None
+    types: Sequence[str] | None = None
+    thread: str | None = None
+    lookups: Sequence[str] | None = None
+    label: str | None = None
+    after_seq: int | None = None
+    until_seq: int | None = None
+    not_embedded_by: str | None = None
+    due_by: float | None = None
+    older_than: float | None = None
+    tombstones: bool = False
+
+    @property
+    def source(self) -> str:
+        return table_of(self.owner) if self.owner else self.table
+
+    def sql(self) -> str:
+        """A predicate that SQLite and Lance read alike."""
+        clauses = [] if self.tombstones else ["type != ''"]
+        for column, value in (("owner", self.owner), ("thread", self.thread)):
+            if value is not None:
+                clauses.append(f"{column} = {quoted(value)}")
+        for column, values in (("id", self.ids), ("type", self.types), ("lookup", self.lookups)):
+            if values is not None:
+                clauses.append(f"{column} IN ({', '.join(map(quoted, values))})" if values else "seq < 0")
+        if self.label is not None:
+            clauses.append(has_label(self.label))
+        if self.not_embedded_by is not None:
+            clauses.append(f"cuts != X'' AND model != {quoted(self.not_embedded_by)}")
+        bounds = {"seq >": self.after_seq, "seq <=": self.until_seq, "due <=": self.due_by, "at <": self.older_than}
+        clauses += [f"{test} {bound!r}" for test, bound in bounds.items() if bound is not None]
+        return " AND ".join(clauses) or "seq >= 0"
+
+
+def quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def has_label(label: str) -> str:
+    return f"instr(' ' || labels || ' ', {quoted(f' {label} ')}) > 0"
+
+
+def table_of(owner: str) -> str:
+    return CHECKPOINTS if owner[0] == CHECKPOINTS[0] else MEMORIES
+
+
+def by_owner(keys: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for owner, id in keys:
+        grouped.setdefault(owner, []).append(id)
+    return grouped
+
+
+def opaque(*parts: object) -> str:
+    """A key that stands for `parts` without showing them."""
+    return _spelled(hashlib.blake2b(json.dumps(parts).encode(), digest_size=15).digest())
+
+
+def new_id() -> str:
+    return _spelled(os.urandom(10))[:10]
+
+
+def derived_id(*parts: object) -> str:
+    """An id that is the same whenever `parts` are, so that a write can be repeated safely."""
+    return opaque(*parts)[:10]
+
+
+def sequenced(rows: Iterable[Row], after: int) -> list[Row]:
+    first = max(after + 1, time.time_ns() // 1000)
+    return [Row(*row[:-1], seq) for seq, row in enumerate(rows, first)]
+
+
+def _spelled(data: bytes) -> str:
+    return base64.b32encode(data).decode().lower()

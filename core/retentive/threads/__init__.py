@@ -1,0 +1,1 @@
+"""Conversations as trees of messages, in which nothing is ever overwritten."""

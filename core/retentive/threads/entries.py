@@ -1,0 +1,134 @@
+"""The rows that make up a thread."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from retentive.recall.filters import GLOBAL, labelled
+from retentive.records import Hit, Message
+from retentive.space import thread_key
+from retentive.store.entries import Document, Entry
+from retentive.store.rows import NEVER, derived_id, opaque
+
+IDLE_AFTER = timedelta(days=1)
+_EMBEDDED_RESULT_PASSAGES = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Head(Entry, type="thread"):
+    thread: str
+    updated: datetime
+    tip: str = ""
+    """The last node of the current branch."""
+    closed: bool = False
+    forked: bool = False
+    prompt: str = ""
+    """The node that started the latest run."""
+    trace: str = ""
+    """That run's trace."""
+
+    def filing(self) -> dict[str, Any]:
+        return {
+            "id": derived_id("head", self.thread),
+            "thread": thread_key(self.thread),
+            "at": self.updated.timestamp(),
+            "due": NEVER if self.closed else (self.updated + IDLE_AFTER).timestamp(),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node(Entry, type="message"):
+    id: str
+    thread: str
+    message: Message
+    parent: str = ""
+    scope: str = GLOBAL
+    revised: bool = False
+    """Whether another version of the message has taken its place."""
+
+    def filing(self) -> dict[str, Any]:
+        message = self.message
+        assert message.at
+        return {
+            "id": self.id,
+            "thread": thread_key(self.thread),
+            "lookup": "" if message.id == self.id else message_lookup(str(message.id)),
+            "parent": self.parent,
+            "labels": labelled(
+                "kind:conversational",
+                "kind:tool_log" if message.role == "tool" else None,
+                "tier:durable",
+                f"role:{message.role}",
+                self.scope,
+            ),
+            "at": message.at.timestamp(),
+        }
+
+    def document(self) -> Document | None:
+        message, text = self.message, spoken(self.message)
+        if self.revised or message.role == "system" or not text.strip():
+            return None
+        return Document(text, message.name or "", _EMBEDDED_RESULT_PASSAGES if message.role == "tool" else None)
+
+    def hit(self) -> Hit:
+        message = self.message
+        assert message.id and message.at
+        return Hit(
+            id=message.id,
+            ref=self.id,
+            text=spoken(message),
+            kind="tool_log" if message.role == "tool" else "conversational",
+            at=message.at,
+            thread=self.thread,
+            role=message.role,
+            name=message.name,
+            metadata=message.metadata,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Link(Entry, type="link"):
+    """Puts a message that is already stored on another branch."""
+
+    id: str
+    thread: str
+    target: str
+    parent: str = ""
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": self.id, "thread": thread_key(self.thread)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    """One item of a context, as it is shown."""
+
+    ref: str
+    section: str
+    text: str
+    group: str = ""
+    """A line that it shares with its neighbours, such as the day of a conversation."""
+    order: tuple[float, ...] = ()
+    """Its place within the section."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recalled(Entry, type="recalled"):
+    """What was recalled for a user's message. It is replayed unchanged, so that each request extends the last."""
+
+    thread: str
+    node: str
+    lines: tuple[Line, ...]
+    """Most important first."""
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": derived_id("recalled", self.node), "thread": thread_key(self.thread), "lookup": self.node}
+
+
+def message_lookup(id: str) -> str:
+    return opaque("message", id)
+
+
+def spoken(message: Message) -> str:
+    """A message's text followed by the calls it makes."""
+    return "\n".join(filter(None, (message.text, *(f"{call.name}({call.arguments})" for call in message.tool_calls))))

@@ -1,0 +1,1 @@
+"""Files in and out: documents, chat logs, and whole stores."""

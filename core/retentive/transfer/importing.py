@@ -1,0 +1,89 @@
+"""Importing chat logs and documents, all in one commit."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from retentive.errors import InvalidInputError
+from retentive.memories import Memories
+from retentive.recall.indexer import Progress
+from retentive.records import Message
+from retentive.space import Space
+from retentive.store.admission import well_formed
+from retentive.store.batch import Batch
+from retentive.store.rows import derived_id
+from retentive.threads.editor import Editor
+from retentive.transfer.chat_logs import Transcript, at_line, is_chat_log, transcripts
+from retentive.transfer.files import file_memory, read_text
+
+
+@dataclass(slots=True)
+class Imported:
+    threads: int = 0
+    messages: int = 0
+    """Those that were new."""
+    already_stored: int = 0
+    documents: int = 0
+
+
+def import_files(space: Space, paths: Iterable[str | os.PathLike[str]], progress: Progress | None) -> Imported:
+    memories = Memories(space)
+    logs: list[Transcript] = []
+    documents = []
+    for path in dict.fromkeys(Path(path).expanduser() for path in paths):
+        text = read_text(path)
+        if is_chat_log(path, text):
+            if not (found := [log for log in transcripts(path, text) if log.messages]):
+                raise InvalidInputError(f"{path} holds no messages. Nothing was imported.")
+            logs += found
+        else:
+            text, details = file_memory(path, text)
+            with at_line(path, 1):
+                documents.append(memories.checked({"text": text, **details}))
+    logs = _joined(logs)
+
+    def plan(batch: Batch) -> Imported:
+        imported = Imported(threads=len(logs), documents=len(memories.plan_remember(batch, documents)))
+        taken: set[str] = set()
+        for log in logs:
+            with at_line(log.path, log.line):
+                editor = _editor_for(space, batch, log, taken)
+                if editor.agreement(log.messages) < len(log.messages):  # an old copy must not wind the thread back
+                    editor.sync(log.messages)
+                    editor.save()
+            imported.messages += editor.new_messages
+            imported.already_stored += len(log.messages) - editor.new_messages
+        return imported
+
+    return space.write(plan, progress)
+
+
+def _joined(logs: list[Transcript]) -> list[Transcript]:
+    """Lines that name one thread are either growing snapshots of it, or its consecutive parts."""
+    joined: dict[object, Transcript] = {}
+    for log in logs:
+        first = joined.setdefault(log.thread or id(log), log)
+        if first is not log:
+            shared = min(len(first.messages), len(log.messages))
+            snapshot = log.messages[:shared] == first.messages[:shared]
+            first.messages += log.messages[shared:] if snapshot else log.messages
+            first.success = first.success if log.success is None else log.success
+    return list(joined.values())
+
+
+def _editor_for(space: Space, batch: Batch, log: Transcript, taken: set[str]) -> Editor:
+    """A transcript that names no thread is known by its file and opening, so that it is recognised once it grows."""
+    if log.thread:
+        return Editor(batch, space.name(log.thread, "The thread's id"))
+    opening = next((message for message in log.messages if message.role != "system"), Message("system"))
+    stem = f"{well_formed(log.path.stem)}-{derived_id(batch.gate.text(opening.text))[:6]}"
+    for number in count(1):
+        name = stem if number == 1 else f"{stem}-{number}"
+        if name not in taken:
+            editor = Editor(batch, name)
+            if editor.agreement(log.messages) == min(len(editor), len(log.messages)):
+                taken.add(name)
+                return editor
+    raise AssertionError("an unused name always agrees")

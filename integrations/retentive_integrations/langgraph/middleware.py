@@ -1,0 +1,130 @@
+"""Memory for `create_agent`."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+from uuid import uuid4
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware.types import ToolCallRequest
+from langchain_core.messages import SystemMessage, ToolMessage
+from langgraph.errors import GraphBubbleUp
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+
+from retentive import Memory, Run, RunOptions, ToolCall
+from retentive.records.trace import jsonable
+from retentive_integrations.langgraph.messages import from_langchain, to_langchain
+from retentive_integrations.langgraph.runs import UserResolver, bind_run, holding
+
+ToolOutcome = ToolMessage | Command[Any]
+
+
+class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Recalls before each request, and records messages and a trace as they happen.
+
+    It keeps nothing of a run, so one instance serves any number of users and threads at once. What is recalled goes
+    to the model only: the graph's state is left as it is.
+    """
+
+    def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Any) -> None:
+        """`user` picks the user from the run's `Runtime`, in place of `user_id`. `options` are `RunOptions`."""
+        super().__init__()
+        self._memory, self._user, self._options = memory, user, RunOptions(**options)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        run, request = self._prepare(request)
+        try:
+            response = handler(request)
+        except BaseException as error:
+            _fail(run, error)
+            raise
+        _record(run, response)
+        return response
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        run, request = await asyncio.to_thread(self._prepare, request)
+        try:
+            response = await handler(request)
+        except BaseException as error:
+            await asyncio.to_thread(_fail, run, error)
+            raise
+        await asyncio.to_thread(_record, run, response)
+        return response
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolOutcome]
+    ) -> ToolOutcome:
+        started = time.perf_counter()
+        try:
+            outcome = handler(request)
+        except BaseException as error:
+            self._tool_ended(request, error, time.perf_counter() - started)
+            raise
+        self._tool_ended(request, outcome, time.perf_counter() - started)
+        return outcome
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolOutcome]]
+    ) -> ToolOutcome:
+        started = time.perf_counter()
+        try:
+            outcome = await handler(request)
+        except BaseException as error:
+            await asyncio.to_thread(self._tool_ended, request, error, time.perf_counter() - started)
+            raise
+        await asyncio.to_thread(self._tool_ended, request, outcome, time.perf_counter() - started)
+        return outcome
+
+    def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
+        run = self._run(state)
+        run.advance(from_langchain(state["messages"]), holding())
+        run.finish()
+
+    async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> None:
+        await asyncio.to_thread(self.after_agent, state, runtime)
+
+    def _run(self, state: Mapping[str, Any]) -> Run:
+        memory, thread = bind_run(self._memory, self._user, state["messages"])
+        return memory.run(thread, self._options)
+
+    def _prepare(self, request: ModelRequest[Any]) -> tuple[Run, ModelRequest[Any]]:
+        run = self._run(request.state)
+        run.advance(from_langchain(request.messages), holding())
+        instructions = [message for message in request.messages if isinstance(message, SystemMessage)]
+        return run, request.override(messages=[*instructions, *to_langchain(run.window())])
+
+    def _tool_ended(self, request: ToolCallRequest, outcome: ToolOutcome | BaseException, seconds: float) -> None:
+        if isinstance(outcome, GraphBubbleUp):  # an interrupt or a hand-over, not a failure
+            return
+        run, asked = self._run(request.state), request.tool_call
+        if isinstance(outcome, ToolMessage):
+            result, status = str(outcome.text), str(outcome.status)
+        elif isinstance(outcome, Exception):
+            result, status = f"{type(outcome).__name__}: {outcome}", "error"
+        else:
+            result, status = "", "success" if isinstance(outcome, Command) else "pending"
+        run.record_tool_call(
+            ToolCall(
+                asked["name"], jsonable(asked["args"]), id=asked["id"], result=result, status=status, duration=seconds
+            )
+        )
+        if isinstance(outcome, BaseException):
+            _fail(run, outcome)
+
+
+def _record(run: Run, response: ModelResponse[Any]) -> None:
+    for message in response.result:
+        # The graph would give it an id only later, and the id is how it is recognised then.
+        message.id = message.id or str(uuid4())
+    run.record(from_langchain(response.result))
+
+
+def _fail(run: Run, error: BaseException) -> None:
+    if not isinstance(error, GraphBubbleUp):
+        run.finish(error=error)

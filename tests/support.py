@@ -1,0 +1,72 @@
+"""Stand-ins and helpers that many tests share."""
+
+import json
+import re
+import subprocess
+import sys
+import textwrap
+import zlib
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+
+needs_torch = pytest.mark.skipif(
+    find_spec("sentence_transformers") is None, reason="needs the sentence-transformers extra"
+)
+
+
+class WordEmbedder:
+    """Texts are alike if they share words. For tests in which meaning does not matter."""
+
+    def __init__(self, name="words", dimension=64):
+        self.name, self.size = name, dimension
+
+    def embed(self, texts):
+        vectors = np.full((len(texts), self.size), 0.01)
+        for row, text in enumerate(texts):
+            for word in re.findall(r"\w+", text.lower()):
+                digest = zlib.crc32(word.encode())
+                vectors[row, digest % self.size] += 1 if digest >> 20 & 1 else -1
+        return vectors
+
+
+def python_command(code, *args):
+    preamble = f"import sys; sys.path.insert(0, {str(TESTS)!r})\nfrom retentive import *\n"
+    return [sys.executable, "-c", preamble + textwrap.dedent(code), *map(str, args)]
+
+
+def run_python(code, *args, **options):
+    """Runs code in a new process, with Retentive's names imported, and returns what it printed."""
+    done = subprocess.run(python_command(code, *args), capture_output=True, text=True, timeout=240, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def texts(items):
+    return [item.text for item in items]
+
+
+def call(id, name="lookup", **arguments):
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+
+def user(text, **more):
+    return {"role": "user", "content": text, **more}
+
+
+def assistant(text=None, *calls, **more):
+    return {"role": "assistant", "content": text, **({"tool_calls": list(calls)} if calls else {}), **more}
+
+
+def result(id, text, **more):
+    return {"role": "tool", "tool_call_id": id, "content": text, **more}
+
+
+def on_disk(folder, text):
+    """The files that hold the text."""
+    return [path for path in Path(folder).rglob("*") if path.is_file() and text.encode() in path.read_bytes()]

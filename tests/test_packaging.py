@@ -1,0 +1,59 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, run_python, user
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=400, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def uv(*arguments):
+    return run(sys.executable, "-m", "uv", *arguments)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_installs_and_works_outside_the_checkout(tmp_path, source):
+    if source == "wheel":
+        uv("build", "--out-dir", tmp_path, ROOT)
+        [package] = tmp_path.glob("*.whl")
+    elif shutil.which("git") and (ROOT / ".git").exists():
+        package = f"retentive @ git+{ROOT.as_uri()}"
+    else:
+        pytest.skip("needs git and a clone")
+    scripts = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin")
+    uv("venv", "--python", sys.executable, scripts.parent)
+    uv("pip", "install", "--python", scripts.parent, package)
+    (tmp_path / "chat.json").write_text(json.dumps([user("My bike is a green Brompton")]))
+
+    run(scripts / "retentive", "import", "chat.json", cwd=tmp_path)
+    assert "Brompton" in run(scripts / "retentive", "search", "bicycle", cwd=tmp_path)
+    installed = uv("pip", "list", "--python", scripts.parent)
+    assert not [name for name in ("torch", "langchain", "llama", "pydantic-ai", "mcp") if name in installed]
+    assert "Brompton" in run(scripts / "retentive", "context", "what bike do I have?", cwd=tmp_path)
+    missing = subprocess.run([scripts / "python", "-c", "import retentive_integrations.langgraph"], capture_output=True)
+    assert b"retentive[langgraph]" in missing.stderr
+
+
+def test_importing_and_asking_for_help_load_nothing_heavy():
+    code = """
+        from retentive.cli import main
+        try:
+            main()
+        except SystemExit:
+            print({"lancedb", "pyarrow", "onnxruntime", "torch", "tiktoken"} & set(sys.modules))
+    """
+    assert run_python(code, "--help").endswith("set()\n")
+
+
+def test_the_demo_shows_what_the_second_process_was_given():
+    first, second = run(sys.executable, ROOT / "examples/demo.py").split("--- Process 2")
+    assert "<memory>" not in first
+    assert "allergic to peanuts" in second and "Note to the kitchen: peanut allergy" in second
