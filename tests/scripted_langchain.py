@@ -8,7 +8,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 
 
 class Scripted(BaseChatModel):
-    """`script` is a list of replies, after which it says "ok", or a function of the messages. An exception is raised."""
+    """`script` is a list of replies, after which it says "ok", or a function of the messages."""
 
     script: Any = ()
     prompts: list = []  # noqa: RUF012  # pydantic copies defaults
@@ -22,7 +22,7 @@ class Scripted(BaseChatModel):
         self.offered = list(tools)
         return self
 
-    def _generate(self, messages, **options):
+    def _generate(self, messages, stop=None, run_manager=None, **options):
         turn = len(self.prompts)
         self.prompts.append(list(messages))
         reply = self.script(messages) if callable(self.script) else [*self.script[turn : turn + 1], "ok"][0]

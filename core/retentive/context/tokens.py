@@ -44,7 +44,7 @@ def estimate_tokens(text: str) -> int:
             count += 1 + len(piece) // 5 + len(_CONSONANT_CLUSTER.findall(piece))
         else:
             count += 1
-    return count
+    return count + count // 16  # a margin for random strings, which no rule prices well
 
 
 @cache

@@ -1,5 +1,6 @@
 """Turning text into vectors. Models load on first use, once per process."""
 
+import json
 import os
 import re
 import threading
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -118,22 +120,29 @@ def _load_transformer(kind: str, name: str) -> Any:
 @cache
 def _load_onnx() -> tuple[Any, Any]:
     import onnxruntime
-    from tokenizers import Tokenizer
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # One thread is quickest for a short text, and a thread pool would not survive a fork.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     try:
-        tokenizer = Tokenizer.from_file(_model_file("tokenizer.json"))
+        tokenizer = _tokenizer(Path(_model_file("tokenizer.json")))
         session = onnxruntime.InferenceSession(
             _model_file("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
         )
     except Exception as error:
         raise _unavailable(DEFAULT_MODEL, error) from error
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(_MAX_TOKENS)
     return tokenizer, session
+
+
+def _tokenizer(path: Path) -> Any:
+    """Set up through its JSON, which `tokenizers` reads alike before and after its 1.0."""
+    from tokenizers import Tokenizer
+
+    settings = json.loads(path.read_bytes())
+    settings["padding"], settings["truncation"]["max_length"] = None, _MAX_TOKENS
+    tokenizer = Tokenizer.from_str(json.dumps(settings))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 def _model_file(name: str) -> str:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from retentive.errors import RetentiveError, StoreError
@@ -13,19 +13,21 @@ from retentive.store.rows import HEAD, TOMBSTONE_SECONDS, Row, Where, quoted
 
 T = TypeVar("T")
 
+NO_VERSIONS = timedelta(milliseconds=1)
+"""Keeps only the latest. Readers retry when their version goes, which is what LanceDB's warning at zero is about."""
 COMMITS_PER_COMPACTION = 24
 _INDEXED_FROM_ROWS = 20_000
 """Below this a scan is as quick as an index, and erasure has no index to rebuild."""
 _INDEXED_COLUMNS = ("key", "owner", "thread", "lookup", "seq")
 _ROWS_PER_FRAGMENT = 10_000
 _READ_ATTEMPTS = 6
+_CONFLICTS = ("commit conflict", "retryable", "concurrent writers", "divide by zero")
 _FORMAT_KEY = b"retentive:format"
 
 
 class LanceTable:
-    def __init__(self, uri: str, name: str, options: Mapping[str, str], *, pinned: bool = False) -> None:
-        """A pinned table stays at one version between calls to `advance`, so a write can depend on what was read."""
-        self._uri, self._name, self._options, self._pinned = uri, name, dict(options), pinned
+    def __init__(self, uri: str, name: str, options: Mapping[str, str]) -> None:
+        self._uri, self._name, self._options = uri, name, dict(options)
         self._handle: Any = None
 
     def open(self, *, create: bool = False) -> bool:
@@ -37,14 +39,8 @@ class LanceTable:
     def release(self) -> None:
         self._handle = None
 
-    def advance(self) -> int:
-        """Moves to the latest version and returns its number."""
-
-        def latest(table: Any) -> int:
-            table.checkout_latest()
-            return int(table.version)
-
-        return self._read(latest)
+    def version(self) -> int:
+        return int(self._read(lambda table: table.version))
 
     def select(self, where: Where, limit: int | None = None) -> list[Row]:
         def query(table: Any) -> Any:
@@ -62,11 +58,15 @@ class LanceTable:
     def count(self, where: Where) -> int:
         return int(self._read(lambda table: table.count_rows(_predicate(where))))
 
-    def upsert(self, rows: Sequence[Row]) -> int:
-        """Commits and returns a version. A pinned table raises `Conflict` if another writer touched one of the rows."""
-        merge = self._table().merge_insert("key").when_matched_update_all().when_not_matched_insert_all()
-        retries = 0 if self._pinned else None
-        return int(self._guarded("write", lambda: merge.execute(to_arrow(rows), retries=retries)).version)
+    def upsert(self, rows: Sequence[Row], expected_head: int | None = None) -> int:
+        """Commits, and returns the new version. Raises `Conflict` if a head row among them is not as expected."""
+        guard = None
+        if expected_head is not None:
+            # Lance has no compare-and-swap, but it runs a merge again after a conflicting commit, and gives up the
+            # whole merge if its condition fails to evaluate. So the condition divides by zero when the head has moved.
+            guard = f"1 / CAST(target.id != '{HEAD}' OR target.seq = {expected_head} AS INT) = 1"
+        merge = self._table().merge_insert("key").when_matched_update_all(where=guard).when_not_matched_insert_all()
+        return int(self._guarded("write", lambda: merge.execute(to_arrow(rows))).version)
 
     def needs_compaction(self) -> bool:
         fragments = self._read(lambda table: table.stats())
@@ -94,12 +94,15 @@ class LanceTable:
         from a write in progress only by the sole writer.
         """
         options = {"target_rows_per_fragment": _ROWS_PER_FRAGMENT, "materialize_deletions_threshold": 0.0}
-        self._guarded(
-            "scrub",
-            lambda: self._table().optimize(
-                cleanup_older_than=timedelta(0), delete_unverified=sole_writer, compaction_options=options
-            ),
+        optimize = partial(
+            self._table().optimize,
+            cleanup_older_than=NO_VERSIONS,
+            delete_unverified=sole_writer,
+            compaction_options=options,
         )
+        self._guarded("scrub", optimize)
+        time.sleep(0.01)
+        self._guarded("scrub", optimize)  # the version before the rewrite may have been too young to go
 
     def disk_bytes(self) -> int:
         return int(self._read(lambda table: table.stats())["total_bytes"])
@@ -126,8 +129,7 @@ class LanceTable:
     def _connect(self, create: bool) -> Any:
         import lancedb
 
-        interval = None if self._pinned else timedelta(0)
-        database = lancedb.connect(self._uri, read_consistency_interval=interval, storage_options=self._options)
+        database = lancedb.connect(self._uri, read_consistency_interval=timedelta(0), storage_options=self._options)
         try:
             table = database.open_table(self._name, storage_options=self._options)
         except ValueError as error:
@@ -158,7 +160,7 @@ class LanceTable:
         except RetentiveError:
             raise
         except (OSError, RuntimeError, ValueError) as error:
-            if verb != "read" and any(sign in str(error).lower() for sign in ("conflict", "concurrent writers")):
+            if verb != "read" and any(sign in str(error).lower() for sign in _CONFLICTS):
                 raise Conflict from error
             raise StoreError(
                 f"Could not {verb} the table {self._name!r} in {self._uri}: {error}. "

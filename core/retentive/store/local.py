@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,7 +14,7 @@ from filelock import FileLock, Timeout
 from retentive.errors import StoreError
 from retentive.store.backend import FORMAT_VERSION, START, check_format
 from retentive.store.journal import Journal
-from retentive.store.lance import LanceTable
+from retentive.store.lance import NO_VERSIONS, LanceTable
 from retentive.store.rows import TABLES, Row, Where, by_owner, table_of
 
 MARKER = "retentive.json"
@@ -88,7 +87,7 @@ class LocalBackend:
             with self.locked(wait=wait):
                 for table in self._drain():
                     if table.needs_compaction():
-                        table.compact(keep=timedelta(0))
+                        table.compact(keep=NO_VERSIONS)
                 self.journal.shrink()
         except Timeout:
             return False
