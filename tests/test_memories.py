@@ -205,3 +205,9 @@ async def test_async_memory_offers_the_whole_interface(folder):
         await memory.thread("t").sync([user("tea time")])
         assert len(await memory.search("tea")) == 2
         assert await memory.bind(user="bob").search("tea") == []
+
+
+def test_new_text_does_not_inherit_the_dates_of_the_old(memory):
+    memory.remember("10% off", key="promo", expires=timedelta(hours=1), discovered="2020-01-01", at="2020-01-01")
+    record = memory.remember("Free shipping", key="promo")
+    assert (record.expires, record.discovered) == (None, None) and record.at.year > 2020

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 
 import pytest
 from langchain.agents import create_agent
-from langchain_core.messages import convert_to_messages
+from langchain.agents.middleware import wrap_model_call
+from langchain_core.messages import HumanMessage, convert_to_messages
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -128,3 +129,36 @@ def test_a_second_process_knows_what_real_transcripts_told_the_first(real, airli
     mine, strangers, _ = run_python(code, folder).split("\f")
     assert "mia_li_3668" in mine and strangers == "What is my user ID?"
     assert texts(real.bind(user="mia").thread("new").history()) == ["What is my user ID?", "ok"]
+
+
+def test_the_turn_in_progress_sees_a_secret_and_nothing_later_does(memory):
+    def log_in() -> str:
+        """Get a token."""
+        return '{"access_token": "abc123def456"}'
+
+    model = Scripted(script=[calling("log_in")])
+    agent = agent_for(memory, model, [log_in], InMemorySaver())
+    agent.invoke({"messages": ["log in with password: Tr0ub4dor&3xyz"]}, on("t"))
+    agent.invoke({"messages": ["thanks"]}, on("t"))
+
+    assert "Tr0ub4dor&3xyz" in model.seen(1) and "abc123def456" in model.seen(1)
+    assert "3xyz" not in model.seen(2) and "abc123" not in model.seen(2)
+
+
+def test_a_forgotten_memory_is_not_replayed(memory):
+    record = memory.remember("Allergic to peanuts", pinned=True)
+    agent = agent_for(memory, model := Scripted())
+    agent.invoke({"messages": ["one"]}, on("t"))
+    memory.forget(record.id)
+    agent.invoke({"messages": ["two"]}, on("t"))
+    assert "peanuts" in model.seen(0) and "peanuts" not in model.seen(1)
+
+
+def test_what_an_outer_middleware_adds_is_sent_but_not_stored(memory):
+    @wrap_model_call
+    def remind(request, handler):
+        return handler(request.override(messages=[*request.messages, HumanMessage("Be brief")]))
+
+    model = Scripted()
+    create_agent(model, middleware=[remind, RetentiveMiddleware(memory)]).invoke({"messages": ["hi"]}, on("t"))
+    assert (model.seen(), texts(memory.thread("t").history())) == ("hi\nBe brief", ["hi", "ok"])

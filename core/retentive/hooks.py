@@ -6,7 +6,7 @@ Adapters translate their framework's events into calls on a `Run`; what to store
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -67,6 +67,8 @@ class Run:
         self._prompt = ""
         self._seen: list[Message] = []
         """What the model is shown if the store fails."""
+        self._unmasked: dict[str, Message] = {}
+        """The messages of this turn that hold a secret, which the turn itself must still see."""
         self._in_step = True
         """Whether the store has all that this run has seen."""
         self._space.owner  # noqa: B018  # a missing user is never survived
@@ -90,9 +92,11 @@ class Run:
             tree = Tree.of(partition, self.thread.id)
             window = []
             for id in tree.branch:
-                if id in tree.recalled and (text := render(tree.recalled[id].lines)):
-                    window.append(Message("user", text, id=f"recalled-{id}"))
-                window.append(tree.copy(id))
+                if id in tree.recalled and all(
+                    partition.get(line.ref) or self._is_shared(line.ref) for line in tree.recalled[id].lines
+                ):
+                    window.append(Message("user", render(tree.recalled[id].lines), id=f"recalled-{id}"))
+                window.append(self._unmasked.get(id) or tree.copy(id))
             return [message for message in window if message.role != "system"]
         return self._seen
 
@@ -121,7 +125,7 @@ class Run:
         with self._surviving("Recording"):
             self._space.write(plan)
 
-    def finish(self, messages: Iterable[MessageLike] = (), error: BaseException | str | None = None) -> None:
+    def finish(self, messages: str | Iterable[MessageLike] = (), error: BaseException | str | None = None) -> None:
         """Stores those of `messages` that are not stored yet, and closes the trace."""
 
         def plan(batch: Batch) -> None:
@@ -138,7 +142,7 @@ class Run:
                 recorder.save(status="failed", success=False, outcome=clip(batch.gate.text(cause), OUTCOME_CHARS))
 
         with self._surviving("Recording"):
-            given = as_messages(messages)
+            given = [Message("assistant", messages)] if isinstance(messages, str) else as_messages(messages)
             self._space.write(plan)
 
     def _plan(self, batch: Batch, messages: Sequence[Message], holding: Holding) -> str | None:
@@ -146,6 +150,9 @@ class Run:
         editor = Editor(batch, self.thread.id)
         positions = _PLACE[holding](editor, messages)
         asked = next((at for at in reversed(positions) if editor.node_at(at).message.role == "user"), None)
+        self._keep_secrets(
+            editor, ((at, given) for at, given in zip(positions, messages, strict=True) if at >= (asked or 0))
+        )
         head = editor.tree.head
         recorder = Recorder.resume(batch, head.trace if head else "", self._space.engine.is_error)
         self._prompt = editor.id_at(asked) if asked is not None else head.prompt if head else ""
@@ -169,11 +176,22 @@ class Run:
 
     def _extend(self, batch: Batch, choose: Callable[[Editor], Sequence[Message]]) -> tuple[Editor, Recorder | None]:
         editor, recorder = self._resume(batch)
-        editor.add(choose(editor))
+        messages = choose(editor)
+        self._keep_secrets(editor, zip(editor.add(messages), messages, strict=True))
         editor.save()
         if recorder and editor.added:
             _derive(editor, recorder, editor.kept)
         return editor, recorder
+
+    def _is_shared(self, ref: str) -> bool:
+        with self._space.read(self._space.readable[-1]) as shared:
+            return shared.get(ref) is not None
+
+    def _keep_secrets(self, editor: Editor, placed: Iterable[tuple[int, Message]]) -> None:
+        for position, given in placed:
+            stored = editor.node_at(position).message
+            if (stored.text, stored.tool_calls, stored.reasoning) != (given.text, given.tool_calls, given.reasoning):
+                self._unmasked[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)
 
     def _resume(self, batch: Batch) -> tuple[Editor, Recorder | None]:
         editor = Editor(batch, self.thread.id)
@@ -185,7 +203,7 @@ class Run:
         """`messages` may be the new ones alone, or start with the request, the window or the whole history."""
         asked = editor.tree.position(self._prompt)
         turn = [] if asked is None else [editor.node_at(at).message for at in range(asked, len(editor))]
-        messages = [message for message in messages if not message.text.startswith(OPENING)]
+        messages = [message for message in messages if message.role != "user" or OPENING not in message.text]
         for index in reversed(range(len(messages) if turn else 0)):
             if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
                 messages = messages[index + 1 :]

@@ -172,9 +172,11 @@ class Memories:
             if old.tier != "working" or "expires" in change:
                 return old
             return batch.put(Remembered(record=replace(old, expires=now() + WORKING_LIFE))).record
-        at = old.at if batch.gate.text(change.get("text", old.text)) == old.text else now()
         batch.put(EarlierVersion(record=old))
-        return batch.put(Remembered(record=self._placed(replace(old, at=at, version=old.version + 1), change))).record
+        base = replace(old, version=old.version + 1)
+        if batch.gate.text(change.get("text", old.text)) != old.text:  # the dates belonged to the old text
+            base = replace(base, at=now(), discovered=None, expires=None)
+        return batch.put(Remembered(record=self._placed(base, change))).record
 
     def _placed(self, base: Record, change: Mapping[str, Any]) -> Record:
         """`base` with the change applied, tied to the thread, agent or project of its scope."""
@@ -209,7 +211,10 @@ class Memories:
             return InvalidInputError(
                 f"The memory {id} is shared, so only the application can change it: memory.shared."
             )
-        return NotFoundError(f"Memory {id!r} was not found. It may have expired or been forgotten; search for it.")
+        return NotFoundError(
+            f"Memory {id!r} was not found. It may have expired or been forgotten, or be the id of a message, "
+            "which goes only with its whole thread."
+        )
 
 
 def _text(value: object) -> str:
@@ -246,7 +251,8 @@ def _within(record: Record) -> str | None:
 def _lookup(record: Record) -> str:
     if record.key:
         return opaque("key", record.key, record.scope, _within(record))
-    return opaque("text", record.text.strip(), record.kind, record.name, record.scope, _within(record))
+    fleeting = record.tier == "working"
+    return opaque("text", record.text.strip(), record.kind, record.name, record.scope, _within(record), fleeting)
 
 
 def _heading(record: Record) -> str | None:

@@ -213,7 +213,7 @@ class Memory:
         return run
 
     def after_run(
-        self, run: Run, messages: Iterable[MessageLike] = (), error: BaseException | str | None = None
+        self, run: Run, messages: str | Iterable[MessageLike] = (), error: BaseException | str | None = None
     ) -> None:
         """Stores what the run produced and closes its trace. Messages that are already stored are not stored again."""
         run.finish(messages, error)

@@ -28,7 +28,8 @@ _NAME = (
     r"pass(?:word|wd|phrase)|pwd|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|account|private)[_ -]?key"
     r"|(?:access|refresh|auth|api|session|bearer)[_-]?token|(?-i:TOKEN)"
 )
-_NOT_CODE = r"(?=[^\s\"'\\]{0,200}?[\d!#%*+/@])"  # tells a value from a variable or an ordinary word
+_NOT_CODE = r"(?=[^\s\"'\\]{0,200}?(?:\d|[!#%*+/@]\w))"  # tells a value from a variable or an ordinary word
+_NOT_A_REFERENCE = r"(?![/$<{\[]|https?://|(?-i:[a-z_.]{1,60})[(\[])"  # a path, a placeholder, a link or a call
 _RULES = (
     # Each rule is the words of which one must occur, as a quick test, and a pattern whose last group is the secret.
     (
@@ -47,8 +48,8 @@ _RULES = (
     ),
     (
         ("pass", "pwd", "secret", "key", "token"),
-        rf"(?i)(?:{_NAME})(?: {{0,8}}[:=] {{0,8}}| is:? ){_NOT_CODE}(?!/)"
-        r"([^\s\"'\\,;&()\[\]{}<>]{6,}+)(?![(\[])",
+        rf"(?i)(?:{_NAME})(?: {{0,8}}[:=] {{0,8}}| is:? ){_NOT_CODE}{_NOT_A_REFERENCE}"
+        r"((?:[^\s\"'\\,;&.]|[,;&.](?![\s\"']|$|\w{1,40}=)){6,}+)",
     ),
     (("password=", "passwd="), r"(?:PASSWORD|PASSWD|[?&;-][Pp]assword)=([^\s\"'\\,;&$()\[\]{}<>]{3,}+)"),
 )

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ToolCallRequest
-from langchain_core.messages import SystemMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
 from langgraph.types import Command
@@ -95,9 +95,16 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _prepare(self, request: ModelRequest[Any]) -> tuple[Run, ModelRequest[Any]]:
         run = self._run(request.state)
-        run.advance(from_langchain(request.messages), holding())
-        instructions = [message for message in request.messages if isinstance(message, SystemMessage)]
-        return run, request.override(messages=[*instructions, *to_langchain(run.window())])
+        history = request.state["messages"]
+        run.advance(from_langchain(history), holding())
+        # What an outer middleware changed or added for this call alone is passed on, but not stored.
+        in_state = {message.id: message for message in history}
+        passing = [message for message in request.messages if message is not in_state.get(message.id)]
+        edited = {message.id: message for message in passing if in_state.get(message.id, message) != message}
+        added = [message for message in passing if message.id not in in_state and message.type != "system"]
+        instructions = [message for message in request.messages if message.type == "system"]
+        window = [edited.get(message.id, message) for message in to_langchain(run.window())]
+        return run, request.override(messages=[*instructions, *window, *added])
 
     def _tool_ended(self, request: ToolCallRequest, outcome: ToolOutcome | BaseException, seconds: float) -> None:
         if isinstance(outcome, GraphBubbleUp):  # an interrupt or a hand-over, not a failure
