@@ -1,0 +1,181 @@
+"""Other memory stores, each driven in a process of its own so that its packages and memory stay apart from ours.
+
+`Peer` runs this file as a worker, under a Python that has peers-requirements.txt.
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DIMENSIONS = 384
+ENVIRONMENT = {
+    "MEM0_TELEMETRY": "False",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "LANGSMITH_TRACING_V2": "false",  # outranks the other spellings of this switch
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "PYTHONSAFEPATH": "1",  # the scripts beside this one must not shadow a peer's imports
+}
+
+
+class Peer:
+    """One of "mem0", "langgraph" or "unit". Calls return (value, seconds), timed inside the worker. Ids are strings.
+
+    The constructor does not wait for the worker, so a cold start is the time from it to the first result.
+    """
+
+    def __init__(self, python, name, folder):
+        self.name = name
+        command, pipe = [python, __file__, name, folder], subprocess.PIPE
+        self._worker = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | ENVIRONMENT)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._worker.communicate()  # ends its input, then waits until it has let go of the folder
+
+    def add(self, user, id, text):
+        return self.add_many(user, [(id, text)])  # both stores treat a single write as a batch of one
+
+    def add_many(self, user, items):
+        return self._call("add_many", user, list(items))
+
+    def search(self, user, query, k):
+        return self._call("search", user, query, k)
+
+    def peak_mb(self):
+        return self._call("peak_mb")
+
+    def describe(self):
+        return self._call("describe")
+
+    def _call(self, *request):
+        with contextlib.suppress(BrokenPipeError):  # a worker that failed to start has left its reason to be read
+            print(json.dumps(request), file=self._worker.stdin, flush=True)
+        line = self._worker.stdout.readline()
+        reply = json.loads(line) if line else {"error": f"the worker exited with status {self._worker.wait()}"}
+        if "error" in reply:
+            raise RuntimeError(f"{self.name}: {reply['error']}")
+        return reply["value"], reply["seconds"]
+
+
+class Store:
+    def peak_mb(self):
+        status = Path("/proc/self/status")
+        if status.exists():  # on Linux, getrusage would include the parent's peak
+            return int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # macOS counts bytes
+
+
+class Unit(Store):
+    def __init__(self, folder):
+        from sentence_transformers import SentenceTransformer
+
+        self.model = SentenceTransformer(MODEL)
+
+    def add_many(self, user, items):
+        self.model.encode([text for _, text in items])
+
+    def search(self, user, query, k):
+        self.model.encode(query)
+        return []
+
+    def describe(self):
+        return f"sentence-transformers {version('sentence-transformers')}, one encode call"
+
+
+class LangGraph(Store):
+    def __init__(self, folder):
+        import sqlite3
+
+        if not hasattr(sqlite3.Connection, "enable_load_extension"):  # the vector index is an extension
+            import pysqlite3 as sqlite3
+
+            sys.modules["sqlite3"] = sqlite3
+        from langgraph.store.base import PutOp
+        from langgraph.store.sqlite import SqliteStore
+
+        model = Unit(folder).model
+        index = {"dims": DIMENSIONS, "embed": lambda texts: model.encode(texts).tolist(), "text_fields": ["text"]}
+        connection = sqlite3.connect(str(folder / "store.db"), check_same_thread=False, isolation_level=None)
+        self.put, self.store = PutOp, SqliteStore(connection, index=index)
+        self.store.setup()
+
+    def add_many(self, user, items):
+        self.store.batch([self.put((user, "memories"), id, {"text": text}) for id, text in items])
+
+    def search(self, user, query, k):
+        return [hit.key for hit in self.store.search((user, "memories"), query=query, limit=k)]
+
+    def describe(self):
+        return f"LangGraph SqliteStore {version('langgraph-checkpoint-sqlite')}, vectors only"
+
+
+class Mem0(Store):
+    def __init__(self, folder):
+        os.environ["MEM0_DIR"] = str(folder)  # read on import; its history and settings default to the home folder
+        from fastembed import SparseTextEmbedding
+        from mem0 import Memory
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        qdrant = {"path": str(folder / "qdrant"), "on_disk": True, "embedding_model_dims": DIMENSIONS}
+        self.memory = Memory.from_config(
+            {
+                "embedder": {"provider": "huggingface", "config": {"model": MODEL, "embedding_dims": DIMENSIONS}},
+                "vector_store": {"provider": "qdrant", "config": qdrant},
+                "llm": {"provider": "openai", "config": {"api_key": "unused"}},  # always built, never called
+            }
+        )
+        # mem0 carries on without BM25 if it cannot download the stop words, so give it the same encoder ready-made.
+        self.memory.vector_store._bm25_encoder = SparseTextEmbedding(
+            "Qdrant/bm25", cache_dir=str(folder), specific_model_path=str(folder), stopwords=set(ENGLISH_STOP_WORDS)
+        )
+
+    def add_many(self, user, items):
+        # A message's name is stored as actor_id, and is the only label that can differ within one call.
+        messages = [{"role": "user", "name": id, "content": text} for id, text in items]
+        self.memory.add(messages, user_id=user, infer=False)
+
+    def search(self, user, query, k):
+        # Zero is the lowest threshold that mem0 accepts: it still drops negative cosines.
+        hits = self.memory.search(query, filters={"user_id": user}, top_k=k, threshold=0)
+        return [hit["actor_id"] for hit in hits["results"]]
+
+    def describe(self):
+        from mem0.utils.spacy_models import get_nlp_lemma
+
+        active = self.memory.vector_store.keyword_search("probe") is not None  # mem0 turns any failure into None
+        bm25 = f"BM25 active (scikit-learn's stop words, {'with' if get_nlp_lemma() else 'no'} spaCy)"
+        return f"mem0 {version('mem0ai')}, {bm25 if active else 'BM25 inactive'}"
+
+
+def serve(name, folder):
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # whatever a library prints, even from C, goes to stderr
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        store = {"mem0": Mem0, "langgraph": LangGraph, "unit": Unit}[name](folder)
+    except Exception as error:
+        print(json.dumps({"error": f"could not start: {error!r}"}), file=replies)
+        raise
+    for line in sys.stdin:
+        method, *arguments = json.loads(line)
+        start = time.perf_counter()
+        try:
+            reply = {"value": getattr(store, method)(*arguments), "seconds": time.perf_counter() - start}
+        except Exception as error:
+            reply = {"error": f"{type(error).__name__}: {error}"}
+        print(json.dumps(reply), file=replies)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], Path(sys.argv[2]))
