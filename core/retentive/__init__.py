@@ -14,6 +14,7 @@ from retentive.errors import (
     StoreError,
     UserRequiredError,
 )
+from retentive.evaluation import Evaluation, evaluate
 from retentive.hooks import Run, RunOptions
 from retentive.memory import Memory
 from retentive.recall.embedders import Embedder
@@ -28,6 +29,7 @@ __all__ = [
     "EmbedderError",
     "EmbedderMismatchError",
     "EmbedderUnavailableError",
+    "Evaluation",
     "FormatVersionError",
     "Hit",
     "InvalidInputError",
@@ -48,4 +50,5 @@ __all__ = [
     "ToolCall",
     "Trace",
     "UserRequiredError",
+    "evaluate",
 ]

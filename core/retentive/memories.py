@@ -18,6 +18,7 @@ from retentive.store.partition import Partition
 from retentive.store.rows import ALWAYS, NEVER, Row, derived_id, new_id, opaque
 
 WORKING_LIFE = timedelta(days=1)
+_SIMILAR = 3
 
 
 class Details(TypedDict, total=False):
@@ -116,6 +117,14 @@ class Memories:
             held[lookup] = self._revise(batch, old, change) if old else batch.put(Remembered(record=draft)).record
             records.append(held[lookup])
         return records
+
+    def with_similar(self, record: Record) -> Record:
+        with self._space.read() as partition:
+            row = partition.get(record.id)
+        visible = self._space.filter()
+        wanted = replace(visible, needs=(*visible.needs, ("is:record",)))
+        close = self._space.engine.searcher.close_to(row, wanted, _SIMILAR) if row else []
+        return replace(record, similar=tuple(Remembered.of(other).record for other in close))
 
     def update(self, id: str, changes: Mapping[str, Any]) -> Record:
         change = self.checked(changes)

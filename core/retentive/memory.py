@@ -21,8 +21,10 @@ from retentive.reasoning.traces import Traces
 from retentive.recall.embedders import Embedder, resolve_embedder
 from retentive.recall.indexer import Indexer, Progress
 from retentive.recall.reindex import reindex as rebuild_vectors
+from retentive.recall.rerankers import Reranker, cross_encoder
 from retentive.recall.search import Searcher
 from retentive.records import Context, Hit, MessageLike, Record
+from retentive.records.times import When
 from retentive.space import Engine, Filters, Names, Space
 from retentive.stats import Stats, gather_stats
 from retentive.store.admission import Gate
@@ -50,6 +52,8 @@ class Memory:
         require_user: bool = False,
         embedder: Embedder | str | Literal[False] | None = None,
         reindex: bool | Progress = False,
+        reranker: Reranker | str | None = None,
+        weights: Mapping[str, float] | None = None,
         count_tokens: TokenCounter = count_o200k_tokens,
         is_error: Callable[[str], bool] = looks_like_error,
         timezone: str | tzinfo = UTC,
@@ -71,6 +75,8 @@ class Memory:
             require_user: Refuse to fall back on the default user.
             embedder: A sentence-transformers model's name, an `Embedder`, or False for keywords alone.
             reindex: Rebuild the vectors now if another embedder made them. A function is told of progress.
+            reranker: A sentence-transformers cross-encoder's name, or a function that scores texts for a query.
+            weights: Replaces the weights of some of the ranker's signals, named as in `hit.why`.
             count_tokens: Counts the tokens of a text, for every budget.
             is_error: Says whether a tool's text result reports a failure.
             timezone: Where "yesterday" is read and dates are shown.
@@ -92,7 +98,9 @@ class Memory:
         engine = Engine(
             store=store,
             indexer=indexer,
-            searcher=Searcher(store, indexer),
+            searcher=Searcher(
+                store, indexer, weights or {}, cross_encoder(reranker) if isinstance(reranker, str) else reranker
+            ),
             count_tokens=count_tokens,
             is_error=is_error,
             timezone=zone,
@@ -142,8 +150,12 @@ class Memory:
         return self._on(replace(self._space, shared=True, thread=None))
 
     def remember(self, text: str, **details: Unpack[Details]) -> Record:
-        """Stores a fact. Under a key that exists it makes a new version, in which details not given carry over."""
-        return Memories(self._space).remember([(text, details)])[0]
+        """Stores a fact. Under a key that exists it makes a new version, in which details not given carry over.
+
+        The result's `similar` lists close memories, in case one of them should be updated. None is retired by guess.
+        """
+        memories = Memories(self._space)
+        return memories.with_similar(memories.remember([(text, details)])[0])
 
     def remember_many(self, texts: Iterable[str], **details: Unpack[Details]) -> builtins.list[Record]:
         """Stores many facts in one commit, far more quickly than one by one."""
@@ -177,17 +189,28 @@ class Memory:
         limit = None if limit is None else checked_count(limit, "limit", 0)
         return Memories(self._space).newest(self._space.filter(kind, **filters), limit)
 
-    def search(self, query: str, k: int = 5, *, kind: Names = None, **filters: Unpack[Filters]) -> builtins.list[Hit]:
-        """The best `k` of everything that the user can see and the filters admit."""
+    def search(
+        self, query: str, k: int = 5, *, kind: Names = None, now: When | None = None, **filters: Unpack[Filters]
+    ) -> builtins.list[Hit]:
+        """The best `k` of everything that the user can see and the filters admit.
+
+        A time in the query, such as "last Tuesday", is counted from `now`. It lifts what was said then.
+        """
         wanted = self._space.filter(kind, **filters)
-        return self._space.search(self._space.query(query), wanted, checked_count(k, "k"))
+        return self._space.search(self._space.query(query, now), wanted, checked_count(k, "k"))
 
     def context(
-        self, query: str, thread: str | None = None, max_tokens: int = 4000, *, include_reasoning: bool = True
+        self,
+        query: str,
+        thread: str | None = None,
+        max_tokens: int = 4000,
+        *,
+        include_reasoning: bool = True,
+        now: When | None = None,
     ) -> Context:
         """What a model should know to answer `query`, as text of at most `max_tokens`."""
         space = self._space.bind(thread=thread)
-        assembly = Assembly(space, space.query(query), checked_count(max_tokens, "max_tokens"))
+        assembly = Assembly(space, space.query(query, now), checked_count(max_tokens, "max_tokens"))
         return assembly.build(recent=True, include_reasoning=include_reasoning)[0]
 
     def thread(self, id: str, *, scope: str = "global") -> Thread:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from typing import TypedDict, TypeVar
 from uuid import UUID
@@ -101,10 +101,11 @@ class Space:
     def write(self, plan: Callable[[Batch], T], progress: Progress | None = None) -> T:
         return self.engine.store.write(self.owner, plan, Indexing(self.engine.indexer, progress))
 
-    def query(self, text: str) -> Query:
-        return read_query(
-            self.engine.store.gate.text(checked_text(text, "The query", QUERY_CHARS)), self.engine.indexer
-        )
+    def query(self, text: str, now: When | None = None) -> Query:
+        """`now` is when "yesterday" and the like are counted from."""
+        moment = (datetime.now(UTC) if now is None else as_moment(now, "now")).astimezone(self.engine.timezone)
+        text = self.engine.store.gate.text(checked_text(text, "The query", QUERY_CHARS))
+        return read_query(text, self.engine.indexer, moment)
 
     def search(self, query: Query, wanted: Filter, k: int) -> list[Hit]:
         return self.engine.searcher.search(self.readable, query, wanted, k)

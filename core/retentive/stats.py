@@ -43,8 +43,11 @@ def gather_stats(space: Space) -> Stats:
         entities = (row for row in live_records(partition) if "kind:entity" in row.labels) if kinds["entity"] else ()
         entity_types = Counter(Remembered.of(row).record.entity_type or "unspecified" for row in entities)
         counts = {type: partition.count(type) for type in (Node.TYPE, Head.TYPE, TraceHead.TYPE)}
-        mark = indexer.mark(recorded.dimension if recorded else 0)
-        lacking = partition.count_not_embedded_by(mark) if indexer.embedder else 0
+        lacking = (
+            partition.count_not_embedded_by(indexer.mark(recorded.dimension if recorded else 0))
+            if indexer.embedder
+            else 0
+        )
     problems = [*store.faults, *([str(indexer.unavailable)] if indexer.unavailable else [])]
     if lacking:
         problems.append(f"{lacking} items have no vector and are found by keyword alone; run `retentive reindex`.")

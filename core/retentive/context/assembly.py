@@ -8,15 +8,17 @@ from retentive.context import layout
 from retentive.context.budget import NO_ROOM, Budget
 from retentive.reasoning.accounts import accounts
 from retentive.recall.cues import Query
-from retentive.recall.search import whole_hit
+from retentive.recall.filters import Filter
+from retentive.recall.ranker import RELEVANT, Ranked, is_relevant
+from retentive.recall.related import repeats
+from retentive.recall.search import to_hit, unranked, whole_hit
 from retentive.records import Context, Hit
 from retentive.records.text import clip
 from retentive.space import Space
+from retentive.store.rows import Row
 from retentive.threads.entries import Line, Node
 from retentive.threads.tree import Tree
 
-RELEVANT = 0.3
-"""The score from which a hit is worth a model's attention."""
 _RECENT_SHARE, _TASKS_SHARE = 0.35, 0.35
 _RECENT_MESSAGES, _RECENT_CHARS = 12, 800
 _SMALLEST_LINE = 12
@@ -40,15 +42,20 @@ class Assembly:
         return self._budget.close()
 
     def _add_standing(self) -> None:
-        visible, now = replace(self._space.filter(), hidden=self._in_view), time.time()
-        hits = []
+        visible, now = self._visible(), time.time()
+        rows = []
         for owner in self._space.readable:
             with self._space.read(owner) as partition:
-                hits += [whole_hit(row) for row in partition.always() if row.due > now and visible.admits(row)]
-        for hit in sorted(hits, key=lambda hit: (hit.kind != "persona", len(hit.text))):
-            hit = replace(hit, reason="persona" if hit.kind == "persona" else "pinned", score=1.0)
+                rows += [row for row in partition.always() if row.due > now and visible.admits(row)]
+        rows.sort(key=lambda row: ("kind:persona" not in row.labels, len(row.body)))
+        for row in rows:
+            hit = replace(whole_hit(row), reason="persona" if "kind:persona" in row.labels else "pinned", score=1.0)
             if not self._keep(hit):  # the start of it is better than nothing
                 self._keep(_shortened(hit, (self._budget.left - 2 * _SMALLEST_LINE) * _CHARS_PER_TOKEN // 2))
+        pinned = [unranked(row) for row in rows if "kind:persona" not in row.labels]
+        for later in self._space.engine.searcher.corrections(self._space.owner, pinned, visible).values():
+            for hit in self._unseen(later):
+                self._keep(hit)
 
     def _add_recent(self, thread: str) -> None:
         with self._space.read() as partition:
@@ -71,16 +78,31 @@ class Assembly:
             allowance -= self._budget.offer([(replace(hit, reason="similar task"), line)], allowance)
 
     def _add_relevant(self) -> None:
-        wanted = replace(self._space.filter(), hidden={*self._in_view, *self._budget.refs})
-        for hit in self._space.search(self._query, wanted, min(10 + self._max_tokens // 25, 200)):
-            if hit.score < RELEVANT:
+        searcher, wanted = self._space.engine.searcher, self._visible()
+        found = searcher.ranked(self._space.readable, self._query, wanted, min(15 + self._max_tokens // 25, 200))
+        relevant = {ranked.row.id: ranked for ranked in found if is_relevant(ranked, found[0])}
+        corrections = searcher.corrections(self._space.owner, list(relevant.values()), wanted)
+        shown: list[Ranked] = []
+        for ranked in found:
+            hit = to_hit(ranked)
+            if hit.ref in self._budget.refs:
+                continue
+            if ranked.row.id not in relevant:
                 self._budget.drop(hit, "not relevant enough")
-            elif _gist(hit) in self._texts:
-                self._budget.drop(hit, "repeats another item")
             elif self._budget.left < _SMALLEST_LINE:
                 self._budget.drop(hit, NO_ROOM)
-            else:
-                self._keep(replace(hit, reason="relevant"))
+            elif _gist(hit) in self._texts or any(repeats(ranked, other) for other in shown):
+                self._budget.drop(hit, "repeats another item")
+            # A statement is shown with what may correct it, or not at all.
+            elif self._keep(replace(hit, reason="relevant"), *self._unseen(corrections.get(hit.ref, []))):
+                shown.append(ranked)
+
+    def _visible(self) -> Filter:
+        return replace(self._space.filter(), hidden={*self._in_view, *self._budget.refs})
+
+    def _unseen(self, corrections: list[Row]) -> list[Hit]:
+        rows = [row for row in corrections if row.id not in self._budget.refs]
+        return [replace(to_hit(unranked(row)), reason="may correct an earlier item", score=RELEVANT) for row in rows]
 
     def _keep(self, *hits: Hit) -> bool:
         group = [(hit, layout.line_for(hit, self._space.engine.timezone)) for hit in hits]

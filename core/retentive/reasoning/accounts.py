@@ -7,6 +7,7 @@ from retentive.reasoning.entries import load_trace
 from retentive.recall.cues import Query
 from retentive.recall.filters import TRACE, Filter
 from retentive.recall.search import to_hit
+from retentive.recall.weights import CATALOGUE
 from retentive.records import Hit
 from retentive.records.text import clip
 from retentive.space import Space
@@ -17,7 +18,7 @@ _SIMILAR = 0.4
 def accounts(space: Space, query: Query, hidden: Collection[str]) -> list[Hit]:
     wanted = Filter(needs=((TRACE,), ("status:completed",)), shuns=(), hidden=hidden)
     hits = []
-    for ranked in space.engine.searcher.ranked([space.owner], query, wanted, 2):
+    for ranked in space.engine.searcher.ranked([space.owner], query, wanted, 2, CATALOGUE):
         with space.read() as partition:
             trace = load_trace(partition, ranked.row)
         if ranked.score >= _SIMILAR and trace.tool_calls:

@@ -1,12 +1,26 @@
 """What a query asks for, read once before it is matched."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from retentive.recall.embedders import Vectors
 from retentive.recall.indexer import Indexer
-from retentive.recall.terms import terms
+from retentive.recall.periods import Period, read_periods
+from retentive.recall.terms import identifiers, terms, words
+from retentive.recall.traits import is_question
 
-_MOST_KEYWORDS = 64
+MOST_KEYWORDS = 63
+"""A row's keywords are held as the bits of one integer."""
+_TIME_CHARS = 2000
+_ABOUT_TALKING = (
+    "discuss discussion talk say tell told ask chat speak spoke mention conversation happen cover go work decide "
+    "remind recap summarise summarize summary show everything anything thing message please back earlier"
+)
+_WANTS_TIME = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|week|day|date|time))\b", re.I)
+_WANTS_NAME = re.compile(r"\b(?:where|which|who|names?|called)\b", re.I)
+_WANTS_NUMBER = re.compile(r"\bhow (?:many|much|long|old|often|far)\b", re.I)
+_ABOUT_ME = re.compile(r"\b(?:I|my|me)\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,12 +28,39 @@ class Query:
     text: str
     keywords: list[str]
     vector: Vectors | None
+    periods: list[Period] = field(default_factory=list)
+    only_time: bool = False
+    """As in "what did we discuss last Tuesday"."""
+    asks: bool = False
+    about_me: bool = False
+    wants_time: bool = False
+    wants_name: bool = False
+    wants_number: bool = False
 
     @property
     def empty(self) -> bool:
-        return not self.keywords and self.vector is None
+        return not self.keywords and self.vector is None and not self.only_time
 
 
-def read_query(text: str, indexer: Indexer) -> Query:
-    vector = indexer.query_vector(text) if any(map(str.isalnum, text)) else None
-    return Query(text, list(dict.fromkeys(terms(text)))[:_MOST_KEYWORDS], vector)
+def read_query(text: str, indexer: Indexer, now: datetime) -> Query:
+    mention = read_periods(text, now) if len(text) <= _TIME_CHARS else None
+    if mention and mention.periods:
+        exact, topic = identifiers(text), words(mention.rest)
+        if not exact and set(topic) <= set(words(_ABOUT_TALKING)):
+            return Query(text, words(mention.literal), None, mention.periods, only_time=True)
+        keywords = [*exact, *topic, *words(mention.literal)]
+    else:
+        keywords = terms(text)
+        if len(keywords) > MOST_KEYWORDS:
+            keywords = identifiers(text)[: MOST_KEYWORDS // 2] + keywords
+    return Query(
+        text,
+        list(dict.fromkeys(keywords))[:MOST_KEYWORDS],
+        indexer.query_vector(text) if any(map(str.isalnum, text)) else None,
+        mention.periods if mention else [],
+        asks=is_question(text),
+        about_me=bool(_ABOUT_ME.search(text)),
+        wants_time=bool(_WANTS_TIME.search(text)),
+        wants_name=bool(_WANTS_NAME.search(text)),
+        wants_number=bool(_WANTS_NUMBER.search(text)),
+    )

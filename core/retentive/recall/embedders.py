@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,11 +23,19 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256
 _TOKENS_PER_BATCH = 512
 """Small batches stay in the processor's cache, and beat large ones."""
+_UNRELATED = (
+    "The invoice is due on the first of the month.",
+    "Penguins huddle together in winter.",
+    "How do I rebase a branch?",
+    "She plays the cello in a quartet.",
+    "Simmer the lentils for twenty minutes.",
+)
 _loading = threading.Lock()
 
 
 class Embedder(Protocol):
-    """It may also have `embed_query(text)`, if queries are embedded differently."""
+    """It may also have `embed_query(text)`, if queries are embedded differently, and `unrelated_cosine`, if unrelated
+    texts score well above 0 with it."""
 
     @property
     def name(self) -> str:
@@ -73,6 +81,13 @@ class SentenceTransformerEmbedder:
     def embed(self, texts: Sequence[str], /) -> Vectors:
         model = load_transformer("SentenceTransformer", self.name)
         return np.asarray(model.encode_document(list(texts), prompt=self._passage, show_progress_bar=False))
+
+    @cached_property
+    def unrelated_cosine(self) -> float:
+        """Some models put all texts close together: E5 gives unrelated ones about 0.7."""
+        vectors = self.embed(_UNRELATED)
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return max(float(np.median(vectors @ vectors.T)), 0.0)
 
     def embed_query(self, text: str, /) -> Vectors:
         model = load_transformer("SentenceTransformer", self.name)

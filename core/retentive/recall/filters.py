@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from retentive.recall.terms import words
 from retentive.store.rows import Row, derived_id
 
 GLOBAL = "in:global"
+SPEAKER = "by:"
 TRACE = "is:trace"
 """Traces are searched only when asked for."""
 
@@ -16,6 +18,10 @@ def scope_label(scope: str, within: str | None) -> str:
 
 def tag_label(tag: str) -> str:
     return f"tag:{derived_id(tag.casefold())}"
+
+
+def speaker_label(name: str) -> str:
+    return SPEAKER + "+".join(words(name))
 
 
 def labelled(*labels: str | None) -> str:

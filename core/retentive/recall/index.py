@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from retentive.recall.embedders import Vectors
-from retentive.recall.filters import Filter
+from retentive.recall.filters import SPEAKER, Filter
 from retentive.store.rows import Row
 
 Slots = NDArray[np.intp]
@@ -17,6 +17,9 @@ Mask = NDArray[np.bool_]
 
 NOBODY = 0
 """The slot of a row that never matches. It stands in for a missing neighbour, so that no signal needs a branch."""
+
+
+_MOST_SPEAKERS = 4
 
 
 class _Column:
@@ -38,9 +41,9 @@ class _Column:
 class Index:
     """A row has a slot, and one or more passages. A changed row gets a new slot and its old one dies."""
 
-    def __init__(self, model: str) -> None:
-        """Only vectors marked with `model` are used."""
-        self._model = model
+    def __init__(self, model: str, unrelated_cosine: float = 0.0) -> None:
+        """Only vectors marked with `model` are used. Cosines are rescaled so that unrelated texts score about 0."""
+        self._model, self._unrelated = model, unrelated_cosine
         self._dimension = int(model.partition("/")[2] or 0)
         self._arrivals: dict[str, Row] = {}
         self._clear()
@@ -104,15 +107,28 @@ class Index:
         if vector is None:
             return np.zeros(len(self.length), np.float32)
         cosines: Vectors = self._vectors.values @ vector
-        return cosines
+        return self.rescaled(cosines)
+
+    def rescaled(self, cosines: Vectors) -> Vectors:
+        return np.maximum(cosines - self._unrelated, 0) / (1 - self._unrelated) if self._unrelated else cosines
 
     def vectors(self, passages: Slots) -> Vectors:
         return self._vectors.values[passages]
 
-    def postings(self, term: str) -> tuple[Slots, Slots]:
-        """The passages that hold the term, and how often each does."""
-        pairs = np.array(self._postings.get(term, ()), np.intp)
-        return pairs[::2], pairs[1::2]
+    def postings(self, terms: Sequence[str]) -> tuple[Slots, Slots, Slots]:
+        """For every passage that holds one of the terms: which term, which passage, and how often."""
+        lists = [self._postings.get(term, ()) for term in terms]
+        pairs = np.frombuffer(b"".join(filter(None, lists)), np.int32).astype(np.intp)  # type: ignore[arg-type]
+        return np.repeat(np.arange(len(terms)), [len(each) // 2 for each in lists]), pairs[::2], pairs[1::2]
+
+    def speakers_named(self, terms: Sequence[str]) -> list[Mask]:
+        """The rows of each speaker whose name is among the terms, in the order of the terms."""
+        numbers = dict.fromkeys(number for term in terms for number in self._speakers_by_word.get(term, ()))
+        return [self.speaker == number for number in list(numbers)[:_MOST_SPEAKERS]]
+
+    @property
+    def thread_count(self) -> int:
+        return len(self._threads)
 
     def best_of_each(self, by_passage: Vectors) -> Vectors:
         """For each slot, the highest value among its passages."""
@@ -127,6 +143,8 @@ class Index:
         self._slots: dict[str, int] = {}
         self._children: dict[str, str] = {}
         self._threads = {"": 0}
+        self._speakers: dict[str, int] = {}
+        self._speakers_by_word: dict[str, list[int]] = {}
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._vectors = _Column(np.float32, self._dimension)
         self._columns = {
@@ -139,6 +157,10 @@ class Index:
             "thread": _Column(np.intp),
             "previous": _Column(np.intp),
             "next": _Column(np.intp),
+            "request": _Column(np.intp),  # the user's message that this one is, or responds to
+            "speaker": _Column(np.intp),
+            "traits": _Column(np.int32),
+            "novelty": _Column(np.int32),  # how many of its terms no earlier row had
             "first_passage": _Column(np.intp),
             # For each passage:
             "owner": _Column(np.intp),
@@ -153,19 +175,24 @@ class Index:
         firsts: list[int] = []
         owners: list[int] = []
         lengths: list[int] = []
+        novelty: list[int] = []
         postings = self._postings
         for slot, row in enumerate(rows, first_slot):
             self._slots[row.id] = slot
             firsts.append(start + len(owners))
             for label in row.labels.split():
                 self.labels[label].append(slot)
+            known = len(postings)
             for passage, line in enumerate(row.terms.split("\n"), firsts[-1]):
                 terms = line.split()
                 owners.append(slot)
                 lengths.append(len(terms))
                 for term, count in Counter(terms).items():
                     postings[term].extend((passage, count))
+            novelty.append(len(postings) - known)
         self.rows += rows
+        # A message starts with no neighbours. Any other row is its own.
+        alone = [NOBODY if "role:" in row.labels else slot for slot, row in enumerate(rows, first_slot)]
         for name, values in {
             "alive": [True] * len(rows),
             "embedded": [bool(row.vectors) and row.model == self._model for row in rows],
@@ -173,8 +200,12 @@ class Index:
             "due": [row.due for row in rows],
             "discovered": [row.discovered for row in rows],
             "thread": [self._threads.setdefault(row.thread, len(self._threads)) for row in rows],
-            "previous": [NOBODY] * len(rows),
-            "next": [NOBODY] * len(rows),
+            "previous": alone,
+            "next": alone,
+            "request": [NOBODY] * len(rows),
+            "speaker": [self._speaker(row.labels) for row in rows],
+            "traits": [row.traits for row in rows],
+            "novelty": novelty,
             "first_passage": firsts,
             "owner": owners,
             "length": lengths,
@@ -184,7 +215,7 @@ class Index:
         self._add_vectors(first_slot)
 
     def _link(self, rows: Sequence[Row]) -> None:
-        previous, following = self.previous, self.next
+        previous, following, request = self.previous, self.next, self.request
         self._children.update((row.parent, row.id) for row in rows if row.parent)
         for row in rows:
             slot = self._slots[row.id]
@@ -192,6 +223,15 @@ class Index:
                 previous[slot], following[parent] = parent, slot
             if row.id in self._children and (child := self.slot(self._children[row.id])):
                 previous[child], following[slot] = slot, child
+            request[slot] = slot if "role:user" in row.labels else request[previous[slot]]
+
+    def _speaker(self, labels: str) -> int:
+        name = labels.partition(f" {SPEAKER}")[2].partition(" ")[0]
+        if name and name not in self._speakers:
+            self._speakers[name] = len(self._speakers) + 1
+            for word in name.split("+"):
+                self._speakers_by_word.setdefault(word, []).append(self._speakers[name])
+        return self._speakers.get(name, 0)
 
     def _add_vectors(self, first_slot: int) -> None:
         slots = (first_slot + np.flatnonzero(self.embedded[first_slot:])).tolist()

@@ -19,6 +19,7 @@ from retentive.errors import (
 from retentive.recall.embedders import Embedder, Vectors
 from retentive.recall.passages import passages
 from retentive.recall.terms import terms
+from retentive.recall.traits import traits
 from retentive.store.batch import Batch
 from retentive.store.entries import Document, Entry
 from retentive.store.rows import derived_id
@@ -58,6 +59,13 @@ class Indexer:
     def mark(self, dimension: int) -> str:
         """What the rows that this embedder gave vectors have as their `model`."""
         return f"{derived_id(self.embedder.name)}/{dimension}" if self.embedder else ""
+
+    def current_mark(self) -> str:
+        recorded = self.recorded()
+        return self.mark(recorded.dimension) if recorded else ""
+
+    def unrelated_cosine(self, model: str) -> float:
+        return float(getattr(self.embedder, "unrelated_cosine", 0.0)) if model and not self.unavailable else 0.0
 
     def recorded(self) -> EmbedderIdentity | None:
         with self._store.read(SETTINGS) as settings:
@@ -178,6 +186,7 @@ class Indexing:
             complete = all(text in self._vectors for text in each)
             batch.rows[id] = batch.rows[id]._replace(
                 terms="\n".join(" ".join(terms(text)) for text in texts[id]),
+                traits=traits(batch.documents[id].text),
                 cuts=np.array(cuts[id], np.int32).tobytes(),
                 vectors=b"".join(self._vectors[text] for text in each) if complete else b"",
                 model=self._mark if complete else "",

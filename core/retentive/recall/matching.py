@@ -1,76 +1,83 @@
 """How well a query matches every row of the indexes that a user can read, on one scale."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import log, sqrt
+from math import sqrt
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from retentive.recall.embedders import Vectors
-from retentive.recall.index import Index, Mask, Slots
+from retentive.recall.cues import Query
+from retentive.recall.index import Index, Mask
+
+Values = NDArray[Any]
 
 _K1, _B = 1.2, 0.6
 _PRIOR_ROWS = 20
 _PRIOR_COSINE = (0.15, 0.12)
-_PRIOR_COVERAGE = (0.02, 0.08)
+_PRIOR_BM25 = (0.02, 0.08)
 """Mean and spread of a typical store. They steady the z-scores of one that holds only a few rows."""
 
 
-@dataclass(slots=True)
 class Match:
-    """One query against one index. Arrays have a value for each slot, unless named by passage."""
+    """One query against one index. Arrays have a value for each slot, unless they say otherwise."""
 
-    index: Index
-    allowed: Mask
-    cosine_by_passage: Vectors
-    coverage_by_passage: Vectors
-    cosine: Vectors
-    coverage: Vectors
-    """BM25 as a share of the query's total weight: about 1 when a row has every keyword."""
-    keywords: list[tuple[float, Slots, Slots]]
-    """For each keyword: its share of that weight, the passages that hold it, and how often."""
-    meaning: Vectors
+    shares: Values
+    """For each keyword, its rarity as a share of all the query's."""
+    bm25_by_passage: Values
+    bm25: Values
+    """About 1 for a row that has every keyword."""
+    meaning: Values
     """The cosine's z-score."""
-    wording: Vectors
-    """The coverage's z-score."""
+    wording: Values
+    """BM25's z-score."""
+
+    def __init__(self, index: Index, allowed: Mask, query: Query) -> None:
+        self.index, self.allowed = index, allowed
+        self.cosine_by_passage = index.cosines(query.vector)
+        self.cosine = index.best_of_each(self.cosine_by_passage)
+        keyword, passage, count = index.postings(query.keywords)
+        slot = index.owner[passage]
+        kept = allowed[slot]
+        # One entry for each occurrence of a keyword in an allowed passage.
+        self.keyword, self.passage, self.count, self.slot = keyword[kept], passage[kept], count[kept], slot[kept]
+        self.held = np.zeros(len(allowed), np.int64)
+        """Bit n is set if the row has the query's keyword n."""
+        np.bitwise_or.at(self.held, self.slot, 1 << self.keyword)
+
+    def weigh(self, shares: Values, mean_length: float) -> None:
+        damping = _K1 * (1 - _B) + (_K1 * _B / mean_length) * self.index.length[self.passage]
+        gains = shares[self.keyword] * (_K1 + 1) * self.count / (self.count + damping)
+        self.shares = shares
+        self.bm25_by_passage = np.bincount(self.passage, gains, len(self.index.length)).astype(np.float32)
+        self.bm25 = self.index.best_of_each(self.bm25_by_passage)
+
+    def share_of(self, held: Values, shares: Values | None = None) -> Values:
+        """How much of the query's weight the keywords in each bit set carry."""
+        shares = self.shares if shares is None else shares
+        total: Values = (held[..., None] >> np.arange(len(shares)) & 1) @ shares
+        return total
 
 
-def match(pools: Sequence[tuple[Index, Mask]], keywords: Sequence[str], vector: Vectors | None) -> list[Match]:
+def match(pools: Sequence[tuple[Index, Mask]], query: Query) -> list[Match]:
     """Statistics come from the allowed rows of all `pools` together, so that their scores compare."""
-    searched = [allowed[index.owner] for index, allowed in pools]
+    matches = [Match(index, allowed, query) for index, allowed in pools]
+    searched = [each.allowed[each.index.owner] for each in matches]
     passages = sum(map(np.count_nonzero, searched))
-    length = sum(float(index.length @ mask) for (index, _), mask in zip(pools, searched, strict=True))
-    postings = [[index.postings(keyword) for keyword in keywords] for index, _ in pools]
-    holders = [
-        sum(np.count_nonzero(mask[found[term][0]]) for mask, found in zip(searched, postings, strict=True))
-        for term in range(len(keywords))
-    ]
-    rarity = [log(1 + (passages + _PRIOR_ROWS - count + 0.5) / (count + 0.5)) for count in holders]
-    total = sum(rarity)
-    matches = []
-    for (index, allowed), found in zip(pools, postings, strict=True):
-        weighted = [(weight / total, *each) for weight, each in zip(rarity, found, strict=True)]
-        cosines, coverages = index.cosines(vector), _bm25(index, weighted, max(length / max(passages, 1), 1))
-        cosine, coverage = index.best_of_each(cosines), index.best_of_each(coverages)
-        matches.append(Match(index, allowed, cosines, coverages, cosine, coverage, weighted, cosine, coverage))
-    cosine_mean, cosine_spread = _scale([m.cosine[m.allowed & m.index.embedded] for m in matches], *_PRIOR_COSINE)
-    coverage_mean, coverage_spread = _scale([m.coverage[m.allowed] for m in matches], *_PRIOR_COVERAGE)
+    length = sum(float(each.index.length @ mask) for each, mask in zip(matches, searched, strict=True))
+    holders = sum(np.bincount(each.keyword, minlength=len(query.keywords)) for each in matches)
+    rarity = np.log((passages + _PRIOR_ROWS + 1) / (holders + 0.5))
     for each in matches:
-        each.meaning = (each.cosine - cosine_mean) / cosine_spread * (each.index.embedded & each.index.alive)
-        each.wording = (each.coverage - coverage_mean) / coverage_spread * each.index.alive
+        each.weigh(rarity / rarity.sum(), max(length / passages, 1))
+    cosine_mean, cosine_spread = _scale([m.cosine[m.allowed & m.index.embedded] for m in matches], *_PRIOR_COSINE)
+    bm25_mean, bm25_spread = _scale([m.bm25[m.allowed] for m in matches], *_PRIOR_BM25)
+    for each in matches:
+        each.meaning = (each.cosine - cosine_mean) / cosine_spread * (each.index.embedded & each.allowed)
+        each.wording = (each.bm25 - bm25_mean) / bm25_spread * each.allowed
     return matches
 
 
-def _bm25(index: Index, keywords: list[tuple[float, Slots, Slots]], mean_length: float) -> Vectors:
-    scores = np.zeros(len(index.length), np.float32)
-    for share, passages, counts in keywords:
-        if len(passages):
-            damping = _K1 * (1 - _B) + (_K1 * _B / mean_length) * index.length[passages]
-            scores[passages] += share * (_K1 + 1) * counts / (counts + damping)
-    return scores
-
-
-def _scale(samples: list[Vectors], prior_mean: float, prior_spread: float) -> tuple[float, float]:
+def _scale(samples: list[Values], prior_mean: float, prior_spread: float) -> tuple[float, float]:
     count = sum(map(len, samples)) + _PRIOR_ROWS
     mean = (sum(float(sample.sum()) for sample in samples) + _PRIOR_ROWS * prior_mean) / count
     squares = sum(float(sample @ sample) for sample in samples) + _PRIOR_ROWS * (prior_mean**2 + prior_spread**2)

@@ -19,6 +19,17 @@ STOP_WORDS = frozenset(
     yours yourself""".split()  # noqa: SIM905
 )
 
+_IRREGULAR = dict(
+    pair.split(">")
+    for pair in """ate>eat began>begin begun>begin bought>buy broke>break broken>break brought>bring built>build
+    came>come caught>catch children>child chose>choose chosen>choose drank>drink drew>draw driven>drive drove>drive
+    eaten>eat felt>feel flew>fly flown>fly forgot>forget found>find gave>give given>give gone>go got>get grew>grow
+    heard>hear held>hold kept>keep knew>know lost>lose made>make met>meet paid>pay ran>run rode>ride said>say sang>sing
+    saw>see seen>see sent>send slept>sleep sold>sell spent>spend spoke>speak swam>swim taken>take taught>teach
+    thought>think told>tell took>take went>go wore>wear written>write wrote>write""".split()  # noqa: SIM905
+)
+"""Questions ask "what did she buy?" of turns that say "bought", and no stemmer joins the two."""
+
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
@@ -92,7 +103,7 @@ def _terms_of(word: str) -> tuple[str, ...]:
     if word in STOP_WORDS or len(word) > _LONGEST_TERM:
         return ()
     with _stemming:
-        return (_stemmer().stemWord(word),)
+        return (_stemmer().stemWord(_IRREGULAR.get(word, word)),)
 
 
 @cache

@@ -32,7 +32,9 @@ class Batch:
         if document := stored.document():
             old = self.partition.peek(row.id)
             if old and old.vectors and Entry.of(old).document() == document:
-                row = row._replace(terms=old.terms, cuts=old.cuts, vectors=old.vectors, model=old.model)
+                row = row._replace(
+                    terms=old.terms, traits=old.traits, cuts=old.cuts, vectors=old.vectors, model=old.model
+                )
             else:
                 self.documents[row.id] = document
         self.rows[row.id] = row

@@ -43,6 +43,7 @@ class Row(NamedTuple):
     blob: bytes = b""
     terms: str = ""
     """Keywords, a line for each passage."""
+    traits: int = 0
     cuts: bytes = b""
     """Where each passage starts and ends, as int32 pairs. Empty when the row is not searchable."""
     vectors: bytes = b""

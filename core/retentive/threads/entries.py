@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from retentive.recall.filters import GLOBAL, labelled
+from retentive.recall.filters import GLOBAL, labelled, speaker_label
 from retentive.records import Hit, Message
 from retentive.space import thread_key
 from retentive.store.entries import Document, Entry
@@ -59,6 +59,9 @@ class Node(Entry, type="message"):
                 "kind:tool_log" if message.role == "tool" else None,
                 "tier:durable",
                 f"role:{message.role}",
+                "is:answer" if message.role == "assistant" and not message.tool_calls else None,
+                "is:call" if message.tool_calls and not message.text.strip() else None,
+                speaker_label(message.name) if message.name and message.role != "tool" else None,
                 self.scope,
             ),
             "at": message.at.timestamp(),

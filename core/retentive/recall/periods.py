@@ -1,0 +1,154 @@
+"""The days that a query speaks of: "yesterday", "last Tuesday", "two weeks ago", "in May", "on 3 June 2023"."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from functools import cache
+from typing import NamedTuple
+
+Days = tuple[date, date]
+"""The first day, and the day after the last."""
+
+
+class Period(NamedTuple):
+    start: float
+    end: float
+    weight: float
+    """1 for the likeliest reading. "In May" could also be a May of an earlier year."""
+
+
+class Mention(NamedTuple):
+    periods: list[Period]
+    rest: str
+    """The query without the words that name a time."""
+    literal: str
+    """Those of the words that stored text might hold too. "Yesterday" meant another day when it was said."""
+
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_COUNTS = {"a": 1, "an": 1, "a couple of": 2, "a few": 3, "few": 3} | {word: n for n, word in enumerate(_NUMBERS, 1)}
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+)
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
+_UNIT = r"(?P<unit>day|week|month|year)s?"
+_WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)})"
+_DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
+_EARLIER_YEARS, _EARLIER_WEIGHT = 6, 0.6
+_ONE_DAY = timedelta(days=1)
+
+
+def _days_ago(count: int, today: date) -> Days:
+    return today - count * _ONE_DAY, today - (count - 1) * _ONE_DAY
+
+
+def _calendar(unit: str, back: int, today: date) -> Days:
+    """The calendar day, week, month or year that lies `back` of them before today's."""
+    if unit == "day":
+        return _days_ago(back, today)
+    if unit == "week":
+        monday = today - timedelta(days=today.weekday(), weeks=back)
+        return monday, monday + timedelta(weeks=1)
+    if unit == "year":
+        return date(today.year - back, 1, 1), date(today.year - back + 1, 1, 1)
+    index = today.year * 12 + today.month - 1 - back
+    return date(index // 12, index % 12 + 1, 1), date((index + 1) // 12, (index + 1) % 12 + 1, 1)
+
+
+def _count(match: re.Match[str]) -> int:
+    return _COUNTS.get(match["count"] or "a") or int(match["count"])
+
+
+def _ago(match: re.Match[str], today: date) -> Iterator[Days]:
+    if match["unit"] == "week":  # nobody means the exact day, and the calendar week may be six days off
+        middle = today - timedelta(weeks=_count(match))
+        yield middle - 3 * _ONE_DAY, middle + 4 * _ONE_DAY
+    else:
+        yield _calendar(match["unit"], _count(match), today)
+
+
+def _past(match: re.Match[str], today: date) -> Iterator[Days]:
+    yield today - _count(match) * _DAYS_IN[match["unit"]] * _ONE_DAY, today + _ONE_DAY
+
+
+def _weekday(match: re.Match[str], today: date) -> Iterator[Days]:
+    back = (today.weekday() - _WEEKDAYS.index(match["weekday"])) % 7
+    yield _days_ago(back or (0 if match[0].startswith("this") else 7), today)
+
+
+def _weekend(match: re.Match[str], today: date) -> Iterator[Days]:
+    monday = _calendar("week", 0, today)[0]
+    yield monday - 2 * _ONE_DAY, monday
+
+
+def _dated(match: re.Match[str], today: date) -> Iterator[Days]:
+    """With no year: the latest such day or month that has begun, then those of earlier years."""
+    parts = match.groupdict()
+    month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.index(parts["month"][:3]) + 1
+    for year in [int(parts["year"])] if parts.get("year") else range(today.year, today.year - _EARLIER_YEARS, -1):
+        with suppress(ValueError):  # no such day
+            first = date(year, month, int(parts.get("day") or 1))
+            if parts.get("year") or first <= today:
+                yield _calendar("day" if parts.get("day") else "month", 0, first)
+
+
+def _either_order(match: re.Match[str], today: date) -> Iterator[Days]:
+    for month, day in (match.group("two", "one"), match.group("one", "two")):
+        with suppress(ValueError):
+            yield _calendar("day", 0, date(int(match["year"]), int(month), int(day)))
+
+
+_Reader = Callable[[re.Match[str], date], Iterator[Days] | list[Days]]
+_RELATIVE: list[tuple[str, _Reader]] = [
+    (r"(?:the )?day before yesterday", lambda _, today: [_days_ago(2, today)]),
+    (r"yesterday|last night", lambda _, today: [_days_ago(1, today)]),
+    (r"today|this (?:morning|afternoon|evening)", lambda _, today: [_days_ago(0, today)]),
+    (rf"{_COUNT} {_UNIT} (?:ago|back)", _ago),
+    (rf"(?:past|last(?= \w+ (?:of )?\w+s\b)) (?:{_COUNT} )?{_UNIT}", _past),
+    (rf"(?:last|this past|this) {_WEEKDAY}", _weekday),
+    (r"(?:last|over the|at the) weekend", _weekend),
+    (rf"last {_UNIT}(?! of| before)", lambda match, today: [_calendar(match["unit"], 1, today)]),
+    (rf"this {_UNIT}", lambda match, today: [_calendar(match["unit"], 0, today)]),
+]
+_ABSOLUTE: list[tuple[str, _Reader]] = [
+    (rf"{_YEAR}[-/](?P<month>\d\d?)[-/]{_DAY}", _dated),
+    (rf"(?P<one>\d\d?)[/.](?P<two>\d\d?)[/.]{_YEAR}", _either_order),
+    (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _dated),
+    (rf"{_MONTH} (?:the )?{_DAY}(?:,? ?{_YEAR})?", _dated),
+    (rf"{_MONTH},? (?:of )?{_YEAR}", _dated),
+    (rf"(?:in|during|of|last|early|late|mid)[ -]{_MONTH}", _dated),
+    (
+        rf"(?:in|during|of|summer|winter|spring|fall|autumn) {_YEAR}",
+        lambda m, _: [_calendar("year", 0, date(int(m["year"]), 1, 1))],
+    ),
+    (rf"on {_WEEKDAY}", _weekday),
+]
+_MAY_NAME_A_TIME = re.compile(rf"\d|day|night|week|month|year|this|{_MONTH}")
+
+
+def read_periods(query: str, now: datetime) -> Mention:
+    """`now` carries the time zone in which the days begin and end."""
+    rest, periods, literal = query.lower(), [], []
+    if not _MAY_NAME_A_TIME.search(rest):
+        return Mention([], query, "")
+    for pattern, read, relative in _rules():
+        for match in list(pattern.finditer(rest)):
+            with suppress(ValueError, OverflowError):  # before the year 1
+                for rank, days in enumerate(read(match, now.date())):
+                    start, end = (datetime.combine(day, time.min, now.tzinfo).timestamp() for day in days)
+                    periods.append(Period(start, end, _EARLIER_WEIGHT if rank else 1.0))
+            rest = rest.replace(match[0], " ")
+            literal += [] if relative else [match[0]]
+    return Mention(periods, rest if periods else query, " ".join(literal))
+
+
+@cache
+def _rules() -> list[tuple[re.Pattern[str], _Reader, bool]]:
+    tables = ((_RELATIVE, True), (_ABSOLUTE, False))
+    return [(re.compile(rf"\b(?:{rule})(?!\w)"), read, relative) for table, relative in tables for rule, read in table]
