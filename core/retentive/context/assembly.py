@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection
 from dataclasses import replace
+from math import log
 
 from retentive.context import layout
 from retentive.context.budget import NO_ROOM, Budget
@@ -22,6 +23,7 @@ from retentive.threads.tree import Tree
 _RECENT_SHARE, _TASKS_SHARE = 0.35, 0.35
 _RECENT_MESSAGES, _RECENT_CHARS = 12, 800
 _SMALLEST_LINE = 12
+_LINE_OVERHEAD_CHARS = 60
 _CHARS_PER_TOKEN = 3
 
 
@@ -83,8 +85,7 @@ class Assembly:
         relevant = {ranked.row.id: ranked for ranked in found if is_relevant(ranked, found[0])}
         corrections = searcher.corrections(self._space.owner, list(relevant.values()), wanted)
         shown: list[Ranked] = []
-        for ranked in found:
-            hit = to_hit(ranked)
+        for ranked, hit in sorted(zip(found, map(to_hit, found), strict=True), key=_worth, reverse=True):
             if hit.ref in self._budget.refs:
                 continue
             if ranked.row.id not in relevant:
@@ -109,6 +110,12 @@ class Assembly:
         if kept := bool(hits[0].text and self._budget.offer(group)):
             self._texts.update(map(_gist, hits))
         return kept
+
+
+def _worth(found: tuple[Ranked, Hit]) -> float:
+    """The ranker's sum is a log-likelihood, so this is the log of the likelihood per token."""
+    ranked, hit = found
+    return sum(ranked.why.values()) - log(len(hit.text) + _LINE_OVERHEAD_CHARS)
 
 
 def _gist(hit: Hit) -> str:

@@ -12,7 +12,7 @@ _ANNOUNCED, _UNANNOUNCED = 0.15, 0.42
 """How far above the ordinary a later statement's cosine must be, with a word of change in it and without."""
 _SAME_REQUEST, _SAME_STATEMENT = 0.7, 0.93
 _RAMBLING = 0.12
-"""Added for each of the two that is long: it touches on many things, so a likeness says less."""
+"""Added when a statement is long: it touches on many things, so a likeness says less."""
 _IDENTICAL = 0.98
 _BRIEF_TERMS = 12
 _MOST_CORRECTIONS = 2
@@ -66,7 +66,8 @@ class Corrections:
         same_voice = (speakers == index.speaker[slot]) | (speakers == 0) | (index.speaker[slot] == 0)
         ordinary = float(cosines @ same_voice) / (np.count_nonzero(same_voice) + 20)
         later = (index.at[slots] > row.at) | ((index.at[slots] == row.at) & (slots > slot))
-        rambling = _RAMBLING * (index.length[index.first_passage[slot]] > _BRIEF_TERMS)
-        margin = (cosines - ordinary - rambling - self._needed) * (later & same_voice & (cosines < _IDENTICAL))
+        brief = index.length[index.first_passage[slot]] <= _BRIEF_TERMS
+        needed = self._needed if brief else np.where(self._needed == _UNANNOUNCED, 1, self._needed + 2 * _RAMBLING)
+        margin = (cosines - ordinary - needed) * (later & same_voice & (cosines < _IDENTICAL))
         best = np.argsort(-margin)[:_MOST_CORRECTIONS]
         return [index.rows[slots[at]] for at in best if margin[at] > 0 and margin[at] >= margin[best[0]] - 0.1]
