@@ -15,7 +15,7 @@ from retentive.store.rows import Row
 SHORTLIST = 150
 RELEVANT = 0.3
 """The relevance from which a hit is worth a model's attention."""
-_SURE, _CLOSE_BEHIND = 0.5, 7.0
+_SURE, _CLOSE_BEHIND = 0.45, 8.0
 
 
 class Ranked(NamedTuple):
@@ -31,7 +31,7 @@ class Ranked(NamedTuple):
 def is_relevant(ranked: Ranked, best: Ranked) -> bool:
     """Once the best hit shows that the query is about something stored, a hit close to it needs less of its own."""
     close_behind = best.score >= _SURE and sum(best.why.values()) - sum(ranked.why.values()) <= _CLOSE_BEHIND
-    return ranked.relevance >= (RELEVANT / 3 if close_behind else RELEVANT)
+    return ranked.relevance >= (RELEVANT / 6 if close_behind else RELEVANT)
 
 
 def rank(matches: Sequence[Match], query: Query, k: int, weights: Weights) -> list[Ranked]:
