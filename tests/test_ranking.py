@@ -59,6 +59,8 @@ def test_archive_ranks_below_durable(real):
         ("kim.ops@example.com", "kim@ops.example.com", "kim.ops@example.com"),
         ("ERR_4012", "ERR 4012", "ERR_4012"),
         ("/srv/app/models/user.py:42", "/srv/app/user/models.py", "models/user.py"),
+        ("#482", "pages", "order #482"),
+        ("getUserById", "get user by id", "getUserById"),
         ("QMAFXA", "QMAFXB", "QMAFXA"),
     ],
 )
@@ -75,6 +77,15 @@ def test_an_earlier_question_does_not_crowd_out_its_answer(real):
         [user(question), assistant(None, call("c")), result("c", "{}"), assistant("Two pieces, 23 kg each.")]
     )
     assert real.search(question)[0].text == "Two pieces, 23 kg each."
+
+
+def test_an_old_or_empty_answer_does_not_bury_the_truth(real):
+    question = "Where do I live?"
+    for day, answer in enumerate(["You live in Lisbon.", *["I don't know where you live."] * 3], 1):
+        real.thread(f"t{day}").add([user(question, at=f"2024-01-0{day}"), assistant(answer, at=f"2024-01-0{day}")])
+    real.remember("Lives in Oslo")
+    assert texts(real.search(question, k=2)) == ["Lives in Oslo", "You live in Lisbon."]
+    assert real.context("thanks!").items == []
 
 
 def test_a_phrase_deep_inside_a_tool_result_is_the_snippet(real):

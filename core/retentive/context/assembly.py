@@ -38,9 +38,10 @@ class Assembly:
         self._add_standing()
         if recent and self._space.thread:
             self._add_recent(self._space.thread)
-        if include_reasoning:
-            self._add_tasks()
-        self._add_relevant()
+        if not self._query.small_talk:
+            if include_reasoning:
+                self._add_tasks()
+            self._add_relevant()
         return self._budget.close()
 
     def _add_standing(self) -> None:

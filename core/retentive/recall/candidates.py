@@ -6,7 +6,6 @@ from retentive.recall import traits
 from retentive.recall.cues import Query
 from retentive.recall.index import Slots
 from retentive.recall.matching import Match, Values
-from retentive.recall.terms import EXACT
 
 _WEEK = 7 * 24 * 3600.0
 _ECHO_FROM, _ECHO_BY = 0.65, 0.85
@@ -34,7 +33,7 @@ class Candidates:
         own, before = match.held[slots], match.held[self.before]
         near = own | before | match.held[self.after] | match.held[self.two_before] | match.held[self.two_after]
         self.share, self.share_with_previous, self.share_nearby = match.share_of(np.stack([own, own | before, near]))
-        exact = match.shares * [keyword[0] == EXACT for keyword in query.keywords]
+        exact = match.shares * [keyword in query.exact for keyword in query.keywords]
         self.identifiers = match.share_of(own, exact / exact.sum()) if exact.any() else 0.0
         self.during = _in_periods(query, index.at[slots], 0)
         self.during_or_soon_after = _in_periods(query, index.at[slots], _WEEK)
@@ -66,7 +65,7 @@ class Candidates:
             timely = _in_periods(query, index.at, 0 if query.only_time else _WEEK)
             rough = rough + (1000 if query.only_time else 4) * timely
             found = found | (timely > 0) if query.only_time else found
-        if exact := sum(1 << bit for bit, keyword in enumerate(query.keywords) if keyword[0] == EXACT):
+        if exact := sum(1 << bit for bit, keyword in enumerate(query.keywords) if keyword in query.exact):
             rough = rough + 100 * (match.held & exact > 0)
         slots = np.flatnonzero(found & match.allowed)
         return slots if len(slots) <= count else slots[np.argpartition(rough[slots], -count)[-count:]]

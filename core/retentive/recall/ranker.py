@@ -71,13 +71,13 @@ def _signals(candidates: Candidates, names: Sequence[str]) -> Values:
 def _relevance(c: Candidates) -> Values:
     """Z-scores call the best of an unrelated lot good, so this uses absolute measures only.
 
-    Chat needs a cosine of about 0.45 with no keyword in common. A remembered fact needs about 0.25: facts are few,
+    Chat needs a cosine of about 0.45 with no keyword in common. A remembered fact needs about 0.2: facts are few,
     short and worded unlike the questions that they answer.
     """
     cosine = c.match.cosine
     request = np.maximum(cosine[c.before], cosine[c.index.request[c.slots]])
     evidence = np.maximum(cosine[c.slots], 0.9 * request) + 0.35 * np.maximum(c.share, 0.8 * c.share_with_previous)
-    evidence += 0.2 * c.labelled("is:record") + 0.1 * c.during + 0.5 * c.identifiers
+    evidence += 0.24 * c.labelled("is:record") + 0.1 * c.during + 0.5 * c.identifiers
     if c.query.only_time:
         evidence += 0.7 * c.during
     elif c.query.vector is None:

@@ -59,7 +59,7 @@ class Corrections:
         """The likeliest first."""
         index, slots = self._index, self._slots
         slot = index.slot(row.id)
-        if not (self._stated[slot] and index.embedded[slot] and len(slots)):
+        if not ((self._stated[slot] or "is:answer" in row.labels) and index.embedded[slot] and len(slots)):
             return []
         cosines = index.rescaled(self._vectors @ index.vectors(index.first_passage[slot] + passage))
         speakers = index.speaker[slots]

@@ -7,6 +7,7 @@ import numpy as np
 from retentive.recall import traits
 from retentive.recall.candidates import Candidates
 from retentive.recall.matching import Values
+from retentive.store.store import SHARED
 
 Signal = Callable[[Candidates], Values | float]
 SIGNALS: dict[str, Signal] = {}
@@ -197,4 +198,18 @@ def answers_same_question(c: Candidates) -> Values | float:
     """Tool calls may lie between a question and its answer, so this looks further back than the neighbours do."""
     if not c.query.asks:
         return 0.0
-    return c.echo(c.index.request[c.slots]) * c.labelled("is:answer")
+    # An answer that repeats the question's words is found by them already.
+    answers = c.labelled("is:answer") * ~c.has(traits.NON_ANSWER) * (1 - c.share)
+    return c.echo(c.index.request[c.slots]) * answers
+
+
+@signal
+def non_answer(c: Candidates) -> Values:
+    """An assistant's "I don't know your address" matches well and tells nothing."""
+    return c.labelled("is:answer") * c.has(traits.NON_ANSWER) * (1 + 2 * c.share_with_previous)
+
+
+@signal
+def shared(c: Candidates) -> float:
+    """What is true of this user beats what is true of everyone."""
+    return float(c.index.rows[c.slots[0]].owner == SHARED)

@@ -2,8 +2,8 @@
 
 import re
 
-QUESTION, ENDS_IN_QUESTION, FIRST_PERSON, VERY_PERSONAL, TIME_WORD, NAME, NAMES, NUMBER, CHANGE, REQUEST = (
-    1 << bit for bit in range(10)
+QUESTION, ENDS_IN_QUESTION, FIRST_PERSON, VERY_PERSONAL, TIME_WORD, NAME, NAMES, NUMBER, CHANGE, REQUEST, NON_ANSWER = (
+    1 << bit for bit in range(11)
 )
 """Bits of `Row.traits`, so their order is part of the store format."""
 
@@ -31,6 +31,7 @@ _HINT_OF_CHANGE = re.compile(
 _TERSE_CHARS = 100
 """In a longer text, "new" or "now" is just talk."""
 _REQUEST = re.compile(r"\b(?:please|(?:can|could|would) you|i(?: need| want|'d like| would like) (?:to|some|help))\b")
+_NON_ANSWER = re.compile(r"\bi(?: (?:don.t|do not|can.t|cannot|couldn.t) (?:know|have|find|see|recall)|.m not sure)")
 
 
 def traits(text: str) -> int:
@@ -47,6 +48,7 @@ def traits(text: str) -> int:
         NAMES: names >= 2,
         NUMBER: _NUMBER.search(lowered),
         CHANGE: _CHANGE.search(lowered) or (len(text) <= _TERSE_CHARS and _HINT_OF_CHANGE.search(lowered)),
+        NON_ANSWER: _NON_ANSWER.search(lowered, 0, 80),
         REQUEST: _REQUEST.search(lowered),
     }
     return sum(bit for bit, present in found.items() if present)

@@ -34,6 +34,8 @@ CHOSEN: Weights = {
     "said_by_user": 0.5,
     "same_question": -1,
     "answers_same_question": 0.9,
+    "non_answer": -3,
+    "shared": -2,
     "reranker": 1.0,
 }
 """Set by judgement and held by tests, since the conversations that were fitted on have no such cases."""
