@@ -1,6 +1,7 @@
 """Memory for AI agents, with no server, API key or LLM call."""
 
 from retentive.aio import AsyncMemory
+from retentive.context.paging import Page
 from retentive.errors import (
     EmbedderError,
     EmbedderMismatchError,
@@ -37,6 +38,7 @@ __all__ = [
     "Message",
     "MissingExtraError",
     "NotFoundError",
+    "Page",
     "Record",
     "RetentiveError",
     "RetentiveWarning",

@@ -36,6 +36,11 @@ class AsyncThread(_Async[Thread]):
     add = _awaitable(Thread.add)
     sync = _awaitable(Thread.sync)
     history = _awaitable(Thread.history)
+    window = _awaitable(Thread.window)
+    compact = _awaitable(Thread.compact)
+    add_summary = _awaitable(Thread.add_summary)
+    summaries = _awaitable(Thread.summaries)
+    close = _awaitable(Thread.close)
 
 
 class AsyncTraces(_Async[Traces]):
@@ -96,5 +101,8 @@ class AsyncMemory(_Async[Memory]):
     after_run = _awaitable(Memory.after_run)
     run = _awaitable(Memory.run)
     import_files = _awaitable(Memory.import_files)
+    expand = _awaitable(Memory.expand)
+    read = _awaitable(Memory.read)
+    maintain = _awaitable(Memory.maintain)
     stats = _awaitable(Memory.stats)
     reindex = _awaitable(Memory.reindex)

@@ -11,20 +11,23 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from retentive.context.assembly import Assembly
-from retentive.context.layout import OPENING, render
+from retentive.context.layout import OPENING
+from retentive.context.previews import PREVIEW_NOTE
+from retentive.context.sizes import PER_MESSAGE
+from retentive.context.view import RECALL_SHARE, SUMMARY_OPENING, UNANSWERED
+from retentive.context.window import Window, checked_budget
 from retentive.errors import InvalidInputError, UserRequiredError
 from retentive.limits import QUERY_CHARS, checked_count, one_of
 from retentive.reasoning.recorder import OUTCOME_CHARS, Recorder, outcome_of, task_of
 from retentive.records import Context, Message, MessageLike, ToolCall, Trace, as_messages
 from retentive.records.text import clip
 from retentive.records.times import now
-from retentive.space import Space
+from retentive.space import Space, Unmasked
 from retentive.store.batch import Batch
 from retentive.store.rows import new_id
 from retentive.thread import Thread
 from retentive.threads.editor import Editor
 from retentive.threads.entries import Recalled
-from retentive.threads.tree import Tree
 
 if TYPE_CHECKING:
     from retentive.memory import Memory
@@ -42,14 +45,17 @@ _PLACE: dict[Holding, Callable[[Editor, Sequence[Message]], list[int]]] = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunOptions:
+    max_tokens: int = 16_000
+    """The window's budget. The application's system prompt and tool schemas come on top."""
     recall_tokens: int = 1000
-    """The most that is recalled for one request. 0 turns recall off."""
+    """The most that is recalled for one request, and never over a quarter of the window. 0 turns recall off."""
     include_reasoning: bool = True
     """Whether similar past runs are recalled too."""
     on_error: str | None = None
     """"log" survives a fault in recall or recording, and "raise" does not. By default the memory's setting."""
 
     def __post_init__(self) -> None:
+        checked_budget(self.max_tokens)
         checked_count(self.recall_tokens, "recall_tokens", 0)
         if self.on_error is not None:
             object.__setattr__(self, "on_error", one_of(self.on_error, ON_ERROR, "on_error"))
@@ -67,8 +73,7 @@ class Run:
         self._prompt = ""
         self._seen: list[Message] = []
         """What the model is shown if the store fails."""
-        self._unmasked: dict[str, Message] = {}
-        """The messages of this turn that hold a secret, which the turn itself must still see."""
+        self._unmasked = Unmasked()
         self._in_step = True
         """Whether the store has all that this run has seen."""
         self._space.owner  # noqa: B018  # a missing user is never survived
@@ -84,21 +89,13 @@ class Run:
             with self._surviving("Recall"):
                 self._recall(request)
 
-    def window(self) -> list[Message]:
+    def window(self, max_tokens: int | None = None) -> list[Message]:
         """The messages to send to the model, each recalled block just ahead of its request."""
-        if not self._in_step:
-            return self._seen
-        with self._surviving("Building the window"), self._space.read() as partition:
-            tree = Tree.of(partition, self.thread.id)
-            window = []
-            for id in tree.branch:
-                if id in tree.recalled and all(
-                    partition.get(line.ref) or self._is_shared(line.ref) for line in tree.recalled[id].lines
-                ):
-                    window.append(Message("user", render(tree.recalled[id].lines), id=f"recalled-{id}"))
-                window.append(self._unmasked.get(id) or tree.copy(id))
-            return [message for message in window if message.role != "system"]
-        return self._seen
+        window = Window(self._space, self.thread.id, self._options.max_tokens if max_tokens is None else max_tokens)
+        if self._in_step:
+            with self._surviving("Building the window"):
+                return window.messages()
+        return [message for message in self._seen if message.role != "system"]
 
     def record(self, messages: MessageLike | Iterable[MessageLike]) -> None:
         """Appends what the model or the tools have just produced."""
@@ -144,12 +141,15 @@ class Run:
         with self._surviving("Recording"):
             given = [Message("assistant", messages)] if isinstance(messages, str) else as_messages(messages)
             self._space.write(plan)
+        self._unmasked.clear()
 
     def _plan(self, batch: Batch, messages: Sequence[Message], holding: Holding) -> str | None:
         """Returns the request's text if it needs recall."""
         editor = Editor(batch, self.thread.id)
         positions = _PLACE[holding](editor, messages)
         asked = next((at for at in reversed(positions) if editor.node_at(at).message.role == "user"), None)
+        if asked is not None:  # an earlier turn's secrets go out of view
+            self._space.engine.open_turns.pop((self._space.owner, self.thread.id), None)
         self._keep_secrets(
             editor, ((at, given) for at, given in zip(positions, messages, strict=True) if at >= (asked or 0))
         )
@@ -161,8 +161,8 @@ class Run:
             if recorder.trace.status != "running":  # a retry, or a resumption after a crash
                 recorder.save(status="running", success=None, outcome=None)
         elif asked is not None:
-            if recorder and recorder.trace.status == "running":
-                recorder.save(status="abandoned", outcome="The run was left before it ended.")
+            if recorder:
+                recorder.abandon()
             trace = Trace(id=new_id(), task="", at=now(), thread=self.thread.id, status="running")
             recorder = Recorder(batch, trace, self._space.engine.is_error)
             recorder.save(task=task_of(editor.node_at(asked).message))
@@ -183,15 +183,12 @@ class Run:
             _derive(editor, recorder, editor.kept)
         return editor, recorder
 
-    def _is_shared(self, ref: str) -> bool:
-        with self._space.read(self._space.readable[-1]) as shared:
-            return shared.get(ref) is not None
-
     def _keep_secrets(self, editor: Editor, placed: Iterable[tuple[int, Message]]) -> None:
         for position, given in placed:
             stored = editor.node_at(position).message
             if (stored.text, stored.tool_calls, stored.reasoning) != (given.text, given.tool_calls, given.reasoning):
                 self._unmasked[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)
+                self._space.engine.open_turns[self._space.owner, self.thread.id] = self._unmasked
 
     def _resume(self, batch: Batch) -> tuple[Editor, Recorder | None]:
         editor = Editor(batch, self.thread.id)
@@ -203,7 +200,7 @@ class Run:
         """`messages` may be the new ones alone, or start with the request, the window or the whole history."""
         asked = editor.tree.position(self._prompt)
         turn = [] if asked is None else [editor.node_at(at).message for at in range(asked, len(editor))]
-        messages = [message for message in messages if message.role != "user" or OPENING not in message.text]
+        messages = [message for message in messages if not is_scaffolding(message)]
         for index in reversed(range(len(messages) if turn else 0)):
             if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
                 messages = messages[index + 1 :]
@@ -214,17 +211,18 @@ class Run:
         return messages
 
     def _recall(self, request: str) -> None:
-        with self._space.read() as partition:
-            tree = Tree.of(partition, self.thread.id)
-            in_view = {tree.source(id).id for id in tree.branch} | set(tree.abandoned())
-            in_view |= {line.ref for id in tree.branch if id in tree.recalled for line in tree.recalled[id].lines}
-        query = self._space.query(request[:QUERY_CHARS])
-        assembly = Assembly(self._space, query, self._options.recall_tokens, in_view)
-        self.context, lines = assembly.build(recent=False, include_reasoning=self._options.include_reasoning)
+        options, space = self._options, self._space
+        budget = min(options.recall_tokens, int(options.max_tokens * RECALL_SHARE) - PER_MESSAGE)
+        window, query = Window(space, self.thread.id, options.max_tokens), space.query(request[:QUERY_CHARS])
+        in_view, free = window.in_view()
+        build = partial(Assembly.build, recent=False, include_reasoning=options.include_reasoning)
+        self.context, lines = build(Assembly(space, query, budget, in_view))
+        if lines and self.context.tokens + PER_MESSAGE > free:
+            # The block will force a fold, and what that takes out of view may be worth recalling.
+            in_view, _ = window.in_view(reserve=self.context.tokens + PER_MESSAGE)
+            self.context, lines = build(Assembly(space, query, budget, in_view))
         if lines:
-            self._space.write(
-                lambda batch: batch.put(Recalled(thread=self.thread.id, node=self._prompt, lines=tuple(lines)))
-            )
+            space.write(lambda batch: batch.put(Recalled(thread=self.thread.id, node=self._prompt, lines=tuple(lines))))
 
     @contextmanager
     def _surviving(self, activity: str) -> Iterator[None]:
@@ -242,6 +240,13 @@ def for_user(memory: "Memory", named: object, resolver: Callable[[], object] | N
     if (resolver and user is None) or (isinstance(user, str) and not user.strip()):
         raise UserRequiredError("The run's user is empty, and guessing one could leak memories. Return a user's id.")
     return memory if user is None else memory.bind(user=user)  # type: ignore[arg-type]  # bind checks it
+
+
+def is_scaffolding(message: Message) -> bool:
+    """Whether a window added this message, even if it has since been through another format and lost its mark."""
+    if message.role == "user":
+        return OPENING in message.text or message.text.startswith(SUMMARY_OPENING)
+    return message.role == "tool" and message.text == UNANSWERED
 
 
 def request_messages(prompt: str | MessageLike | Iterable[MessageLike]) -> list[Message]:
@@ -271,4 +276,7 @@ def _derive(editor: Editor, recorder: Recorder, changed_from: int) -> None:
 
 
 def _stands_for(editor: Editor, stored: Message, given: Message) -> bool:
-    return given.id == stored.id or editor.same(stored, given)
+    previewed = (
+        given.role == stored.role and PREVIEW_NOTE.search(given.text) and given.tool_call_id == stored.tool_call_id
+    )
+    return given.id == stored.id or bool(previewed) or editor.same(stored, given)

@@ -254,7 +254,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
 
 
 def _within(record: Record) -> str | None:
-    return record.thread or record.agent or record.project
+    return record.thread if record.scope == "session" else record.agent or record.project
 
 
 def _lookup(record: Record) -> str:

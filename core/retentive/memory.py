@@ -3,13 +3,17 @@
 import builtins
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, tzinfo
 from typing import Any, Literal, Self, Unpack
 from zoneinfo import ZoneInfo
 
+from retentive.chores import Chores
+from retentive.context import compaction, paging
 from retentive.context.assembly import Assembly
+from retentive.context.paging import Page
 from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
 from retentive.errors import InvalidInputError
@@ -23,9 +27,9 @@ from retentive.recall.indexer import Indexer, Progress
 from retentive.recall.reindex import reindex as rebuild_vectors
 from retentive.recall.rerankers import Reranker, cross_encoder
 from retentive.recall.search import Searcher
-from retentive.records import Context, Hit, MessageLike, Record
-from retentive.records.times import When
-from retentive.space import Engine, Filters, Names, Space
+from retentive.records import Context, Hit, Message, MessageLike, Record
+from retentive.records.times import When, as_moment
+from retentive.space import Engine, Extractor, Filters, Names, Space, Summarizer
 from retentive.stats import Stats, gather_stats
 from retentive.store.admission import Gate
 from retentive.store.secrets import Masker
@@ -56,6 +60,9 @@ class Memory:
         weights: Mapping[str, float] | None = None,
         count_tokens: TokenCounter = count_o200k_tokens,
         is_error: Callable[[str], bool] = looks_like_error,
+        summarizer: Summarizer | None = None,
+        extractor: Extractor | None = None,
+        model_timeout: float = 60.0,
         timezone: str | tzinfo = UTC,
         redact: bool | Iterable[str | re.Pattern[str]] = True,
         on_error: str = "log",
@@ -79,6 +86,9 @@ class Memory:
             weights: Replaces the weights of some of the ranker's signals, named as in `hit.why`.
             count_tokens: Counts the tokens of a text, for every budget.
             is_error: Says whether a tool's text result reports a failure.
+            summarizer: Writes summaries in place of the built-in digest, which takes over if it fails.
+            extractor: Distils facts from a thread when it is closed.
+            model_timeout: The seconds that either of those two may take.
             timezone: Where "yesterday" is read and dates are shown.
             redact: False stores secrets as they are. Regular expressions are masked as well as the built-in ones.
             on_error: Inside an agent's run, "log" survives a fault in recall or recording and "raise" does not.
@@ -106,7 +116,11 @@ class Memory:
             timezone=zone,
             require_user=require_user,
             on_error=on_error,
+            summarizer=summarizer,
+            extractor=extractor,
+            model_timeout=model_timeout,
         )
+        store.chores = Chores(engine).when_due
         self._space = Space(engine).bind(user=user, agent=agent, project=project, thread=thread)
         if reindex:
             self.reindex(None if reindex is True else reindex)
@@ -223,6 +237,14 @@ class Memory:
             rows = sorted(partition.of_type(Head.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
         return [Head.of(row).thread for row in rows]
 
+    def expand(self, summary_id: str) -> builtins.list[Message]:
+        """Exactly the originals that a summary stands for, in order, through any depth. A preview's handle works."""
+        return compaction.expand(self._space, summary_id)
+
+    def read(self, id: str, offset: int = 0, query: str | None = None, max_tokens: int = paging.PAGE_TOKENS) -> Page:
+        """A page of anything with an id, from `offset` characters on; or with `query`, its passages that match."""
+        return paging.read(self._space, id, offset, query, max_tokens)
+
     @property
     def traces(self) -> Traces:
         return Traces(self._space)
@@ -255,6 +277,12 @@ class Memory:
     def reindex(self, progress: Progress | None = None) -> int:
         """Gives every user's items a vector from this embedder, and returns how many lacked one."""
         return rebuild_vectors(self._space.engine.store, self._space.engine.indexer, progress)
+
+    def maintain(self, now: When | None = None) -> None:
+        """Does at once what otherwise happens in the background: expiry, closing idle threads, draining, compaction."""
+        engine = self._space.engine
+        Chores(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
+        engine.store.backend.maintain(wait=True)
 
     def _on(self, space: Space) -> Self:
         handle = object.__new__(type(self))

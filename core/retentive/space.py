@@ -1,12 +1,13 @@
 """Who is asking, and the open store that answers. Every read and write goes through a `Space`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
-from typing import TypedDict, TypeVar
+from typing import Protocol, TypedDict, TypeVar
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 from retentive.errors import InvalidInputError, UserRequiredError
 from retentive.limits import QUERY_CHARS, checked_name, checked_text, one_of
@@ -14,7 +15,7 @@ from retentive.recall.cues import Query, read_query
 from retentive.recall.filters import Filter, scope_label, tag_label
 from retentive.recall.indexer import Indexer, Indexing, Progress
 from retentive.recall.search import Searcher
-from retentive.records import CATEGORIES, KINDS, SCOPES, TIERS, Hit
+from retentive.records import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Message
 from retentive.records.times import When, as_day, as_end, as_moment
 from retentive.store.batch import Batch
 from retentive.store.partition import Partition
@@ -26,6 +27,19 @@ Names = str | Iterable[str] | None
 
 DEFAULT_USER = "default"
 _LAST_DAY = 10**7
+
+
+class Summarizer(Protocol):
+    def __call__(self, texts: Sequence[str], /, *, max_tokens: int) -> str:
+        """`texts` are earlier summaries and messages, oldest first, and are never empty."""
+
+
+Extractor = Callable[[list[Message]], Iterable[tuple[str, Iterable[str]]]]
+"""Takes a closed thread's messages, and returns facts, each with the ids of the messages that it rests on."""
+
+
+class Unmasked(dict[str, Message]):
+    """The messages of a turn in progress that hold a secret, by node. The turn itself must still see them."""
 
 
 class Filters(TypedDict, total=False):
@@ -54,6 +68,11 @@ class Engine:
     timezone: tzinfo
     require_user: bool
     on_error: str
+    summarizer: Summarizer | None
+    extractor: Extractor | None
+    model_timeout: float
+    open_turns: "WeakValueDictionary[tuple[str, str], Unmasked]" = field(default_factory=WeakValueDictionary)
+    """By partition and thread, for as long as the run is alive."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +83,8 @@ class Space:
     project: str | None = None
     thread: str | None = None
     shared: bool = False
+    partition: str | None = None
+    """Upkeep knows a user only by their partition."""
 
     def bind(self, **names: str | None) -> "Space":
         given = {what: self.name(name, f"The {what}") for what, name in names.items() if name is not None}
@@ -82,8 +103,8 @@ class Space:
     @cached_property
     def owner(self) -> str:
         """The partition that this space writes to."""
-        if self.shared:
-            return SHARED
+        if self.shared or self.partition:
+            return self.partition or SHARED
         if self.user is None and self.engine.require_user:
             raise UserRequiredError(
                 "This memory requires a user, and none was named. Use memory.bind(user=…), or give the run a user_id."
@@ -93,7 +114,7 @@ class Space:
     @property
     def readable(self) -> tuple[str, ...]:
         """The user's partition comes first, which is also the order in which the two are locked."""
-        return (SHARED,) if self.shared else (self.owner, SHARED)
+        return (SHARED,) if self.owner == SHARED else (self.owner, SHARED)
 
     def read(self, owner: str | None = None) -> AbstractContextManager[Partition]:
         return self.engine.store.read(owner or self.owner)

@@ -7,9 +7,9 @@ from retentive.memories import Remembered, live_records
 from retentive.reasoning.entries import TraceCall, TraceHead
 from retentive.records import KINDS
 from retentive.space import Space
-from retentive.threads.entries import Head, Node
+from retentive.threads.entries import Fold, Head, Node
 
-_TYPE_OF_KIND = {"conversational": Node.TYPE, "tool_log": TraceCall.TYPE}
+_TYPE_OF_KIND = {"conversational": Node.TYPE, "tool_log": TraceCall.TYPE, "summary": Fold.TYPE}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

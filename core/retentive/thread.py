@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from retentive.context import compaction
+from retentive.context.window import Window
 from retentive.limits import checked_count, one_of
 from retentive.recall.filters import scope_label
-from retentive.records import SCOPES, Message, MessageLike, as_messages
+from retentive.records import SCOPES, Message, MessageLike, Summary, as_messages
 from retentive.space import Space
 from retentive.store.batch import Batch
 from retentive.threads.editor import Editor
@@ -42,6 +44,32 @@ class Thread:
             branch = tree.branch
             start = 0 if limit is None else max(len(branch) - checked_count(limit, "limit", 0), 0)
             return [tree.copy(id) for id in branch[start:]]
+
+    def window(self, max_tokens: int) -> list[Message]:
+        """The messages to send to a model: within the budget, and with every tool call and result paired.
+
+        Older turns are folded into a summary when they must be. System messages are left to the application.
+        """
+        return Window(self._space, self.id, max_tokens).messages()
+
+    def compact(self, keep_last: int = 4, max_tokens: int = compaction.SUMMARY_TOKENS) -> Summary | None:
+        """Folds all but the last messages now, keeping more if that would part a call from its results.
+
+        It returns None when there is nothing to fold.
+        """
+        return compaction.compact(self._space, self.id, keep_last, max_tokens)
+
+    def add_summary(self, text: str, source_ids: Iterable[str]) -> Summary:
+        """Has windows show your own text in place of an unbroken run of messages and summaries."""
+        return compaction.add_summary(self._space, self.id, text, source_ids)
+
+    def summaries(self) -> list[Summary]:
+        """Those on the current branch, oldest first."""
+        return compaction.summaries(self._space, self.id)
+
+    def close(self) -> Summary | None:
+        """Ends the thread's working memories, and files a summary of it in the archive. A write reopens it."""
+        return compaction.close(self._space, self.id)
 
     def _edit(self, place: Callable[[Editor, Sequence[Message]], list[int]], messages: list[Message]) -> list[Message]:
         def plan(batch: Batch) -> list[Message]:

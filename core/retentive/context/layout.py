@@ -42,10 +42,12 @@ def line_for(hit: Hit, timezone: tzinfo, section: str | None = None) -> Line:
     order = (hit.at.timestamp(), float(hit.order))
     if hit.role:
         group = f"{local:%A %Y-%m-%d}:"
-        return Line(ref=hit.ref, section=section, group=group, text=f"{speaker(hit)}: {text}", order=order)
+        return Line(
+            ref=hit.ref, section=section, group=group, text=f"{speaker(hit)}: {text}", order=order, seq=hit.order
+        )
     date = "" if section in (PERSONA, TOOLS) else f"{local:%Y-%m-%d} "
     title = f"{neutral(clip(hit.title, 200))}: " if hit.title else ""
-    return Line(ref=hit.ref, section=section, text=f"{date}{title}{text}", order=order)
+    return Line(ref=hit.ref, section=section, text=f"{date}{title}{text}", order=order, seq=hit.order)
 
 
 def speaker(hit: Hit) -> str:

@@ -28,6 +28,10 @@ class Recorder:
         self.trace = replace(self.trace, **changes)
         self._batch.update(TraceHead(trace=self.trace))
 
+    def abandon(self) -> None:
+        if self.trace.status == "running":
+            self.save(status="abandoned", outcome="The run was left before it ended.")
+
     def step(self, index: int, step: Step) -> None:
         trace = self.trace
         self._batch.update(

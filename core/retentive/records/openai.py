@@ -6,6 +6,8 @@ from typing import Any
 from retentive.errors import InvalidInputError
 from retentive.records.trace import ToolCall, as_text
 
+HIDDEN = "(hidden)"
+"""Stands for reasoning that a provider returns only in encrypted form."""
 _TIME_KEYS = ("at", "timestamp", "created_at", "time", "date")
 _BOOKKEEPING = {"id", "metadata", *_TIME_KEYS}
 """Keys that logs add and that providers would refuse."""
@@ -44,7 +46,7 @@ def read_content(content: object) -> tuple[str, str, int]:
     for block in content:
         kind = str(block.get("type")) if isinstance(block, Mapping) else None
         if kind in _REASONING_BLOCKS:
-            reasoning.append(as_text(next(filter(None, map(block.get, (kind, "summary", "text", "data"))), None)))
+            reasoning.append(as_text(next(filter(None, map(block.get, (kind, "summary", "text", "data"))), HIDDEN)))
         elif kind in _MEDIA_BLOCKS:
             media += 1
         elif kind not in _CALL_BLOCKS:

@@ -10,7 +10,7 @@ _TAG = re.compile(
 )
 _LINE_START = re.compile(
     r"^([ \t\u00a0\u200b-\u200f\ufeff]{0,20})(?=#{1,6}[ \t]|#{2}|[=-]{3,}[ \t]*$|- \[[a-z2-7]{10}\]"
-    r"|\W{0,3}(?:system|developer|assistant|human|user)\W{0,3}:|\[(?:system|/?INST)\])",
+    r"|(?!- (?:user|assistant):)[^\w\n]{0,3}(?:system|developer|assistant|human|user)\W{0,3}:|\[(?:system|/?INST)\])",
     re.IGNORECASE | re.MULTILINE,
 )
 

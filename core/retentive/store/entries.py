@@ -41,6 +41,11 @@ class Entry:
         """The entry as a search result, with its whole text."""
         raise NotImplementedError
 
+    @staticmethod
+    def is_readable(row: Row) -> bool:
+        """Whether the row is something to show, and not bookkeeping."""
+        return Entry._KINDS[row.type].hit is not Entry.hit
+
     @classmethod
     def of(cls, row: Row) -> Self:
         """A new object each time, so that no caller can change what another reads."""

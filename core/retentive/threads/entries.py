@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from retentive.recall.filters import GLOBAL, labelled, speaker_label
-from retentive.records import Hit, Message
+from retentive.records import Hit, Message, Summary
 from retentive.space import thread_key
 from retentive.store.entries import Document, Entry
 from retentive.store.rows import NEVER, derived_id, opaque
@@ -26,6 +26,8 @@ class Head(Entry, type="thread"):
     """The node that started the latest run."""
     trace: str = ""
     """That run's trace."""
+    distilled: str = ""
+    """The last node that facts have been extracted from."""
 
     def filing(self) -> dict[str, Any]:
         return {
@@ -113,6 +115,8 @@ class Line:
     """A line that it shares with its neighbours, such as the day of a conversation."""
     order: tuple[float, ...] = ()
     """Its place within the section."""
+    seq: int = 0
+    """The change of the row that it shows, which tells whether the row has been updated since."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +130,53 @@ class Recalled(Entry, type="recalled"):
 
     def filing(self) -> dict[str, Any]:
         return {"id": derived_id("recalled", self.node), "thread": thread_key(self.thread), "lookup": self.node}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fold(Entry, type="summary"):
+    """A summary, and the span of a branch that it stands for."""
+
+    summary: Summary
+    first: str
+    last: str
+    budget: int | None = None
+    """The budget of the window that needed it. None when it was asked for, in which case every window uses it."""
+    request: str = ""
+    """The user's request in force where the span ends."""
+    keeps_request: bool = False
+    """Whether that request was still being worked on, and so stays in view."""
+    made_at: str = ""
+    """The branch's tip at the time. Reasoning up to there was signed for a prefix that is gone."""
+    digest: dict[str, Any]
+    scope: str = GLOBAL
+
+    def filing(self) -> dict[str, Any]:
+        summary = self.summary
+        return {
+            "id": summary.id,
+            "thread": thread_key(self.thread),
+            "labels": labelled("kind:summary", "is:summary", f"tier:{summary.tier}", self.scope),
+            "at": summary.at.timestamp(),
+        }
+
+    @property
+    def thread(self) -> str:
+        return self.summary.thread
+
+    def document(self) -> Document | None:
+        return Document(self.summary.text, embedded_passages=1) if self.summary.text else None
+
+    def hit(self) -> Hit:
+        summary = self.summary
+        return Hit(
+            id=summary.id,
+            ref=summary.id,
+            text=summary.text,
+            kind="summary",
+            at=summary.at,
+            thread=self.thread,
+            tier=summary.tier,
+        )
 
 
 def message_lookup(id: str) -> str:

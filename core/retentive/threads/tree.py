@@ -4,7 +4,7 @@ from retentive.records import Message
 from retentive.space import thread_key
 from retentive.store.partition import Partition
 from retentive.store.rows import Row
-from retentive.threads.entries import Head, Link, Node, Recalled
+from retentive.threads.entries import Fold, Head, Link, Node, Recalled
 
 
 class Tree:
@@ -17,6 +17,12 @@ class Tree:
         self.versions: dict[str, list[str]] = {}
         """For each message id, the nodes that hold a version of it."""
         self.recalled: dict[str, Recalled] = {}
+        self.folds: dict[str, Fold] = {}
+        self.folds_ending: dict[str, list[str]] = {}
+        """For a node, the summaries whose span it ends."""
+        self.sizes: dict[str, int] = {}
+        self.previews: dict[tuple[str, int], Message] = {}
+        """What the window has worked out before."""
         self._rows: dict[str, Row] = {}
         self._branch: list[str] = []
         self._positions: dict[str, int] = {}
@@ -36,6 +42,12 @@ class Tree:
             self._rows[row.id] = row
         elif row.type == Recalled.TYPE:
             self.recalled[row.lookup] = Recalled.of(row)
+            self._rows[row.id] = row
+        elif row.type == Fold.TYPE:
+            self._remove(row.id)
+            self.sizes, self.previews = {}, {}
+            self.folds[row.id] = Fold.of(row)
+            self.folds_ending.setdefault(self.folds[row.id].last, []).append(row.id)
             self._rows[row.id] = row
 
     @property
@@ -111,6 +123,8 @@ class Tree:
             self.head = None
         elif row.type == Recalled.TYPE:
             del self.recalled[row.lookup]
+        elif row.type == Fold.TYPE:
+            self.folds_ending[self.folds.pop(id).last].remove(id)
         else:
             node = self.nodes.pop(id)
             self.children[node.parent].remove(id)

@@ -1,0 +1,130 @@
+"""Taking a tool call and its result apart into details: JSON by field and column, other output by line."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from retentive.context.digest.episodes import Detail, Episode, best_of, field_worth, values_in
+from retentive.records import ToolCall
+from retentive.records.text import clip
+from retentive.store.rows import derived_id
+
+TROUBLE = re.compile(
+    r"\b(?:errors?|fail(?:ed|ure|ing)?|fatal|denied|not found|panic)\b|\w(?:Error|Exception)\b|^E  ", re.I
+)
+_MOST_ROWS, _MOST_DETAILS, _MOST_LINES, _DEEPEST = 12, 40, 10, 6
+_HEADING_ARGUMENTS, _VALUE_CHARS, _LINE_CHARS = 4, 100, 160
+_READ_CHARS = 500_000
+
+
+def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
+    simple = {name: _cell(value) for name, value in call.args.items() if not isinstance(value, dict | list)}
+    shown = dict(list(simple.items())[:_HEADING_ARGUMENTS])
+    details = list(_details({name: value for name, value in call.args.items() if name not in shown}, "sent."))
+    heading = f"{call.name}({', '.join(f'{name}={value}' for name, value in shown.items())})"
+    values = {value: field_worth(name, value) for name, value in shown.items()}
+    structured = parsed(result or "")
+    if result is None:
+        heading += " got no result"
+    elif structured is not None and not failed:
+        heading += " ok" if structured else f" returned {json.dumps(structured)}"
+        details += (detail for detail in _details(structured) if not _restates(detail, shown))
+    elif len(result) <= _LINE_CHARS or (failed and "\n" not in result):
+        heading += f" {'FAILED' if failed else 'returned'}: {clip(result, 2 * _LINE_CHARS)}" if result else " ok"
+        values |= values_in(result)
+    else:
+        heading += " FAILED" if failed else " printed"
+        details += _lines(result)
+    details = best_of(details, _MOST_DETAILS)
+    return Episode(heading, details, values, worth=8 if failed else 3, key=derived_id(call.name, call.arguments))
+
+
+def parsed(text: str) -> dict[str, Any] | list[Any] | None:
+    if text.lstrip()[:1] not in ("{", "["):
+        return None
+    try:
+        value: dict[str, Any] | list[Any] = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value
+
+
+def _restates(detail: Detail, arguments: dict[str, str]) -> bool:
+    return set(detail.cells) == {arguments.get(detail.label)}
+
+
+def _details(value: Any, path: str = "", depth: int = 0) -> Iterator[Detail]:
+    name = path.rstrip(".") or "items"
+    if rows := _rows(value):
+        yield from _columns(name, rows)
+    elif isinstance(value, dict) and depth < _DEEPEST:
+        parent = path if path == "sent." else path.rstrip(".").rpartition(".")[2] + "." * bool(path)
+        for key, item in list(value.items())[: 5 * _MOST_DETAILS]:
+            yield from _details(item, f"{parent}{clip(key, 40)}.", depth + 1)
+    elif isinstance(value, list) and value:
+        more = [f"{len(value) - 2 * _MOST_ROWS} more"] if len(value) > 2 * _MOST_ROWS else []
+        yield _detail(name, [*map(_cell, value[: 2 * _MOST_ROWS]), *more])
+    elif value not in (None, "", []):
+        yield _detail(name, [_cell(value)])
+
+
+def _rows(value: Any) -> list[dict[str, Any]]:
+    """A list of objects, at any depth of lists, or an object of like objects that are keyed by id."""
+    if isinstance(value, list):
+        rows = [row for item in value for row in ([item] if isinstance(item, dict) else _rows(item))]
+        return rows if all(isinstance(item, dict | list) for item in value) else []
+    if isinstance(value, dict) and all(
+        isinstance(item, dict) and field_worth("id", key) > 2 for key, item in value.items()
+    ):
+        return [
+            {"id": key, **{name: cell for name, cell in item.items() if cell != key}} for key, item in value.items()
+        ]
+    return []
+
+
+def _columns(table: str, rows: list[dict[str, Any]]) -> Iterator[Detail]:
+    flat = [dict(_flattened(row)) for row in rows[:_MOST_ROWS]]
+    if len(rows) > _MOST_ROWS:
+        table += f" (first {_MOST_ROWS} of {len(rows)})"
+    for name in list(dict.fromkeys(name for row in flat for name in row))[:_MOST_DETAILS]:
+        yield _detail(name, [row.get(name, "-") for row in flat], table)
+
+
+def _flattened(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict) and depth < _DEEPEST:
+        for key, item in value.items():
+            yield from _flattened(item, f"{path}.{clip(key, 40)}".lstrip("."), depth + 1)
+    elif isinstance(value, list) and depth < _DEEPEST:
+        joined: dict[str, list[str]] = {}
+        for item in value[:5]:
+            for name, cell in _flattened(item, path, depth + 1):
+                joined.setdefault(name, []).append(cell)
+        yield from ((name, "/".join(cells)) for name, cells in joined.items())
+    else:
+        yield path, _cell(value)
+
+
+def _detail(label: str, cells: list[str], table: str = "") -> Detail:
+    return Detail(cells, {cell: field_worth(label, cell) for cell in cells if cell != "-"}, label=label, table=table)
+
+
+def _cell(value: Any) -> str:
+    return clip(value if isinstance(value, str) else json.dumps(value, default=str), _VALUE_CHARS)
+
+
+def _lines(output: str) -> list[Detail]:
+    """Errors, lines with paths or ids, and the end, where a command gives its verdict."""
+    if len(output) > _READ_CHARS:
+        output = f"{output[: _READ_CHARS // 2]}\n{output[-_READ_CHARS // 2 :]}"
+    lines = list(
+        dict.fromkeys(clip(line.strip("=-_ "), _LINE_CHARS) for line in output.splitlines() if line.strip("=-_ "))
+    )
+    details, shapes = [], set()
+    for number, line in enumerate(lines):
+        shape = re.sub(r"\d+", "0", line)
+        worth = 8 * bool(TROUBLE.search(line)) + 6 * (number == len(lines) - 1) + 1.5 * (number == 0)
+        if shape not in shapes or worth:  # a log says one thing a thousand times
+            details.append(Detail([line], {value: price / 2 for value, price in values_in(line).items()}, worth))
+        shapes.add(shape)
+    return best_of(details, _MOST_LINES)

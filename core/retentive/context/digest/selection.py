@@ -1,0 +1,165 @@
+"""Keeping a bounded set of episodes, and choosing from them the most worth per token."""
+
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from retentive.context.digest.episodes import Detail, Episode, Values, values_in
+from retentive.context.digest.results import call_episode
+from retentive.context.digest.speech import speech_episode
+from retentive.context.tokens import TokenCounter
+from retentive.records import Message
+from retentive.records.pairing import exchanges
+from retentive.records.text import clip
+
+_HALF_LIFE = 25
+"""The age, in episodes, at which one is worth half."""
+_ALREADY_SHOWN = 0.3
+"""A value is worth this much of itself a second time, since it now belongs to something else too."""
+_REFERRED_TO = 1.5
+_SPARE = 3
+"""A digest carries this many times what it shows, since what matters changes."""
+_LEAST_WORTH_PER_TOKEN = 0.02
+_NOTE_CHARS = 1500
+
+
+@dataclass(slots=True)
+class Digest:
+    """Its size is bounded, so folding more into it costs the same however long the thread is."""
+
+    episodes: list[Episode] = field(default_factory=list)
+    clock: int = 0
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "Digest":
+        episodes = [{**each, "details": [Detail(**detail) for detail in each["details"]]} for each in saved["episodes"]]
+        return cls([Episode(**each) for each in episodes], saved["clock"])
+
+    def saved(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def absorb(self, messages: Sequence[Message], is_error: Callable[[str], bool]) -> None:
+        for start, _, results in exchanges(messages):
+            message = messages[start]
+            if message.role in ("user", "assistant") and message.text.strip():
+                first = message.role == "user" and not any(episode.lasting for episode in self.episodes)
+                self._add(speech_episode(message, first))
+            for call, found in zip(message.tool_calls, results, strict=True):
+                result = None if found is None else messages[found]
+                failed = result is not None and (result.status in ("error", "denied") or is_error(result.text))
+                self._add(call_episode(call, result.text if result else None, failed))
+
+    def extend(self, other: "Digest") -> None:
+        for episode in other.episodes:
+            episode.seen += self.clock
+        self.episodes += other.episodes
+        self.clock += other.clock
+
+    def note(self, text: str) -> None:
+        """Carries a summary that someone else wrote."""
+        self._add(Episode("summary", [Detail([clip(text, _NOTE_CHARS)], {}, worth=len(text) / 4)]))
+
+    def attend_to(self, messages: Iterable[Message]) -> None:
+        """What stays in view says which of the older values are still of use."""
+        for message in messages:
+            self._refer(
+                values_in(" ".join((message.text[:2000], *(call.arguments[:2000] for call in message.tool_calls))))
+            )
+
+    def trim(self, max_tokens: int, count: TokenCounter) -> None:
+        kept = _grouped(self._choose(_SPARE * max_tokens, count))
+        for index, details in kept.items():
+            self.episodes[index].details = details
+        self.episodes = [self.episodes[index] for index in kept]
+
+    def text(self, max_tokens: int, count: TokenCounter) -> str:
+        chosen = self._choose(max_tokens + max_tokens // 10, count)
+        while True:
+            lines = [self.episodes[index].text(details) for index, details in _grouped(chosen).items()]
+            text = "\n".join(lines)
+            if (excess := count(text) - max_tokens) <= 0 or not chosen:
+                return text
+            while excess > 0 and chosen:
+                index, _, detail = chosen.pop()
+                excess -= (detail or self.episodes[index]).tokens
+
+    def _add(self, episode: Episode) -> None:
+        self.clock += 1
+        episode.seen = self.clock
+        said = () if episode.key else (detail.values for detail in episode.details)
+        for values in (episode.values, *said):
+            self._refer(values)
+        if earlier := next((each for each in self.episodes if episode.key and each.key == episode.key), None):
+            episode.repeats += earlier.repeats * (earlier.heading == episode.heading)
+            self.episodes.remove(earlier)
+        self.episodes.append(episode)
+
+    def _refer(self, values: Values) -> None:
+        """A call about an identifier is fresh again when the identifier comes up."""
+        if names := {value for value, worth in values.items() if worth > 1}:
+            for episode in self.episodes:
+                if episode.key and any(episode.values.get(name, 0) >= 3 for name in names):
+                    episode.seen = self.clock
+
+    def _choose(self, max_tokens: int, count: TokenCounter) -> list[tuple[int, int, Detail | None]]:
+        """Greedy, best first. A choice is an episode's index, a place in it, and the detail or None for the heading."""
+        spoken = {value for each in self.episodes if not each.key for detail in each.details for value in detail.values}
+        shown: set[str] = set()
+        opened: set[int] = set()
+
+        def worth(values: Values) -> float:
+            return sum(
+                price * (_ALREADY_SHOWN if value in shown else _REFERRED_TO if value in spoken else 1)
+                for value, price in values.items()
+            )
+
+        def offer(index: int, place: int) -> tuple[float, int]:
+            episode = self.episodes[index]
+            gain, cost = (0.0, 0) if index in opened else (episode.worth + worth(episode.values), episode.tokens)
+            if place >= 0:
+                detail = episode.details[place]
+                gain, cost = gain + detail.worth + worth(detail.values), cost + detail.tokens
+            age = 0 if episode.lasting else self.clock - episode.seen
+            return (gain / cost / (1 + age / _HALF_LIFE) if cost else 0.0), cost
+
+        for episode in self.episodes:
+            _price(episode, count)
+        places = [(i, p) for i, each in enumerate(self.episodes) for p in range(-bool(each.key), len(each.details))]
+        heap = [(-offer(*place)[0], *place) for place in places]
+        heapq.heapify(heap)
+        chosen: dict[tuple[int, int], Detail | None] = {}
+        while heap:
+            _, index, place = heapq.heappop(heap)
+            ratio, cost = offer(index, place)
+            if (index, place) in chosen or cost > max_tokens or ratio < _LEAST_WORTH_PER_TOKEN:
+                continue
+            if heap and ratio < -heap[0][0]:  # other choices have lowered its worth
+                heapq.heappush(heap, (-ratio, index, place))
+                continue
+            episode = self.episodes[index]
+            max_tokens -= cost
+            if index not in opened:
+                opened.add(index)
+                shown.update(episode.values)
+                if episode.key:
+                    chosen[index, -1] = None
+                for other in range(len(episode.details)):  # they no longer have to pay for the heading
+                    heapq.heappush(heap, (-offer(index, other)[0], index, other))
+            if place >= 0:
+                chosen[index, place] = episode.details[place]
+                shown.update(episode.details[place].values)
+        return [(index, place, detail) for (index, place), detail in chosen.items()]
+
+
+def _price(episode: Episode, count: TokenCounter) -> None:
+    episode.tokens = episode.tokens or count(episode.heading) + 3
+    for detail in episode.details:
+        detail.tokens = detail.tokens or count(f"{detail.label}={', '.join(detail.cells)}") + 1
+
+
+def _grouped(chosen: list[tuple[int, int, Detail | None]]) -> dict[int, list[Detail]]:
+    grouped: dict[int, list[Detail]] = {}
+    for index, _, detail in sorted(chosen, key=lambda choice: choice[:2]):
+        grouped.setdefault(index, []).extend([detail] if detail else [])
+    return grouped

@@ -1,0 +1,40 @@
+"""Taking what someone said apart into sentences, each with what it is worth."""
+
+import re
+
+from retentive.context.digest.episodes import Detail, Episode, best_of, values_in
+from retentive.recall.terms import words
+from retentive.records import Message
+from retentive.records.text import clip
+
+_SENTENCE_BREAK = re.compile(r"(?<=[^\W\d]{2}[.!?])\s+|(?<=[\w)]{3}[.!?])\s+|(?<=[。！？])|\n+")
+_MARKUP = re.compile(r"\*\*|^\s*(?:[-*#>]+|\d+\.)\s+")
+_COURTESY = frozenset(
+    words("hi hello hey thanks thank please let know else anything help assist welcome great free feel")
+)
+_DECISION = re.compile(
+    r"\b(?:ha(?:s|ve) been|i(?:'ve|'ll| have| will)|we(?:'ll| will| should)|successfully|decided|agreed|let's"
+    r"|cannot|can't|unable|unfortunately|not (?:possible|allowed|eligible)|total|because|the (?:cause|fix|problem|plan) )",
+    re.IGNORECASE,
+)
+_WISH = re.compile(r"\b(?:want|need|like|prefer|must|never|always|don't|do not|only|instead|my|i'm|i am|use)\b", re.I)
+_SENTENCE_CHARS, _MOST_SENTENCES, _READ_CHARS = 220, 12, 20_000
+
+
+def speech_episode(message: Message, first_request: bool) -> Episode:
+    """The user's words are worth more than the assistant's, which mostly restate tool results."""
+    sentences = [
+        clip(_MARKUP.sub("", part), _SENTENCE_CHARS) for part in _SENTENCE_BREAK.split(message.text[:_READ_CHARS])
+    ]
+    details = []
+    for sentence in filter(None, sentences):
+        substance = min(len(set(words(sentence)) - _COURTESY), 10)
+        if message.role == "user":
+            worth = substance * (2.5 if first_request else 0.9 if _WISH.search(sentence) else 0.6)
+        else:
+            worth = substance * (0.55 if _DECISION.search(sentence) else 0.05 if sentence.endswith("?") else 0.15)
+        values = {value: price * (1 if message.role == "user" else 0.4) for value, price in values_in(sentence).items()}
+        if substance:
+            ending = "" if sentence[-1] in ".!?:…。！？" else ";"
+            details.append(Detail([sentence + ending], values, worth))
+    return Episode(clip(message.name or message.role, 40), best_of(details, _MOST_SENTENCES), lasting=first_request)

@@ -1,0 +1,109 @@
+"""Reading anything stored by its id, a page at a time, so that a long text cannot flood a window."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from retentive.context.compaction import expand
+from retentive.context.tokens import TokenCounter
+from retentive.errors import InvalidInputError, NotFoundError
+from retentive.limits import QUERY_CHARS, checked_count, checked_name, checked_text
+from retentive.reasoning.accounts import describe
+from retentive.reasoning.entries import TraceHead, load_trace
+from retentive.recall.passages import passages
+from retentive.recall.search import whole_hit
+from retentive.recall.terms import terms
+from retentive.records import Hit, Message
+from retentive.space import Space, thread_key
+from retentive.store.entries import Entry
+from retentive.store.partition import Partition
+from retentive.store.rows import Row
+from retentive.threads.entries import Fold, message_lookup, spoken
+
+PAGE_TOKENS = 1000
+_CHARS_PER_TOKEN = 6
+_MOST_MATCHES = 5
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Page:
+    item: Hit
+    """What is being read, without its text."""
+    text: str
+    offset: int
+    """In characters."""
+    next_offset: int | None
+    """None on the last page, and for the result of a query."""
+    length: int
+
+
+def read(space: Space, id: str, offset: int, query: str | None, max_tokens: int) -> Page:
+    item, text = _whole(space, checked_name(id, "The id").strip("[] "))
+    item, count = replace(item, text=""), space.engine.count_tokens
+    checked_count(max_tokens, "max_tokens")
+    if query and checked_text(query, "The query", QUERY_CHARS).strip():
+        return Page(
+            item=item, text=_matches(text, query, max_tokens, count), offset=0, next_offset=None, length=len(text)
+        )
+    if checked_count(offset, "offset", 0) > len(text):
+        raise InvalidInputError(f"The offset {offset} is past the end: the text has {len(text)} characters.")
+    part = _fitting(text[offset : offset + max_tokens * _CHARS_PER_TOKEN], max_tokens, count)
+    end = offset + len(part)
+    return Page(item=item, text=part, offset=offset, next_offset=end if end < len(text) else None, length=len(text))
+
+
+def transcript(messages: list[Message]) -> str:
+    return "\n".join(f"{_voice(message)}: {spoken(message)}" for message in messages if message.role != "system")
+
+
+def _voice(message: Message) -> str:
+    return f"- {message.name or 'tool'} returned" if message.role == "tool" else f"- {message.name or message.role}"
+
+
+def _whole(space: Space, id: str) -> tuple[Hit, str]:
+    for owner in space.readable:
+        with space.read(owner) as partition:
+            if (row := _readable_row(space, partition, id)) is None:
+                continue
+            hit = whole_hit(row)
+            if row.type == TraceHead.TYPE:
+                return hit, describe(load_trace(partition, row))
+        return hit, transcript(expand(space, id)) if row.type == Fold.TYPE else hit.text
+    raise NotFoundError(f"{id!r} was not found. Use an id exactly as a search, a summary or a preview shows it.")
+
+
+def _readable_row(space: Space, partition: Partition, id: str) -> Row | None:
+    """A message's own id is unique only within its thread, so the current thread's comes first, then the latest."""
+    here = thread_key(space.thread)
+    rows = [row] if (row := partition.get(id)) else partition.find(message_lookup(id))
+    readable = [row for row in rows if Entry.is_readable(row) and row.due > time.time()]
+    return max(readable, key=lambda row: (row.thread == here, bool(row.cuts), row.seq), default=None)
+
+
+def _fitting(text: str, max_tokens: int, count: TokenCounter) -> str:
+    while len(text) > 1 and (tokens := count(text)) > max_tokens:
+        text = text[: max(min(len(text) * max_tokens // tokens, len(text) - 1), 1)]
+    return text
+
+
+def _matches(text: str, query: str, max_tokens: int, count: TokenCounter) -> str:
+    """The passages with the most of the query's rarer keywords, each after its offset."""
+    wanted, phrase, spans = set(terms(query)), query.strip().casefold(), passages(text)
+    held = [wanted.intersection(terms(text[start:end])) for start, end in spans]
+    holders = Counter(term for each in held for term in each)
+    scores = [
+        sum(holders[term] ** -0.5 for term in each) + (phrase in text[start:end].casefold())
+        for each, (start, end) in zip(held, spans, strict=True)
+    ]
+    found = ""
+    for at in sorted(range(len(spans)), key=lambda at: -scores[at])[:_MOST_MATCHES]:
+        start, end = spans[at]
+        longer = f"{found}[offset {start}] {text[start:end].strip()}\n"
+        if not scores[at] or scores[at] < max(scores) / 2 or (found and count(longer) > max_tokens):
+            break
+        found = longer
+    if count(found) > max_tokens:  # start nearer to the match
+        start, end = spans[scores.index(max(scores))]
+        start += max(max(text[start:end].casefold().find(word) for word in phrase.split()) - max_tokens, 0)
+        found = f"[offset {start}] {text[start:end]}"
+    return _fitting(found, max_tokens, count).rstrip()
