@@ -21,7 +21,7 @@ T = TypeVar("T")
 Spans = list[tuple[Span, list[Shown]]]
 
 SMALLEST_BUDGET = 100
-_AFTER_FOLDING = 0.55
+_AFTER_FOLDING = 0.5
 """The share of the budget that a window aims to fill after a fold. The rest is room to grow."""
 _ATTEMPTS = 6
 
@@ -36,7 +36,7 @@ def checked_budget(max_tokens: object) -> int:
 
 
 def summary_tokens(budget: int) -> int:
-    return min(int(budget * 0.6), 450 + budget // 6, 3000)
+    return min(int(budget * 0.6), 500 + budget // 6, 3000)
 
 
 @contextmanager
@@ -109,7 +109,7 @@ class Window:
 
     def _tail(self, view: View, shown: Spans, asked: int | None, frame: int) -> Spans:
         """The latest spans, to keep as they are. It starts at a turn if it can, and leaves something to fold."""
-        allowance = max(self._budget * _AFTER_FOLDING - summary_tokens(self._budget), self._budget * 0.15)
+        allowance = max(self._budget * _AFTER_FOLDING - summary_tokens(self._budget), self._budget * 0.1)
         request = total(view.request(view.branch[asked])) if asked is not None else 0
         kept: Spans = []
         size = 0

@@ -73,14 +73,18 @@ def best_of(details: list[Detail], most: int) -> list[Detail]:
 def field_worth(name: str, value: str) -> float:
     """How likely a later step is to need this value exactly."""
     if _NUMBER.match(value) and not is_identifier(value):
-        return 1.2 if _MONEY.search(name) else 2.5 if name.lower().endswith("id") else 0.3
+        return 0.8 if _MONEY.search(name) else 2.5 if name.lower().endswith("id") else 0.3
     if _DATE.match(value):
-        return 2.5
+        return 4.5
     if _CLOCK.match(value) or len(value) > 2 * _WORD_CHARS or value in ("", "true", "false", "null"):
         return 0.3
-    if " " not in value and is_identifier(value):
-        return 3.0
+    if names_something(value):
+        return min(len(value) / 2, 8.0)  # the longer it is, the less it can be guessed or retyped
     return 1.5 if len(value) <= _WORD_CHARS else 0.8
+
+
+def names_something(value: str) -> bool:
+    return " " not in value and is_identifier(value)
 
 
 def values_in(text: str) -> Values:

@@ -37,7 +37,7 @@ def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
         heading += " FAILED" if failed else " printed"
         details += _lines(result)
     details = best_of(details, _MOST_DETAILS)
-    return Episode(heading, details, values, worth=8 if failed else 3, key=derived_id(call.name, call.arguments))
+    return Episode(heading, details, values, worth=14 if failed else 6, key=derived_id(call.name, call.arguments))
 
 
 def parsed(text: str) -> dict[str, Any] | list[Any] | None:

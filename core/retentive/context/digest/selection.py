@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from retentive.context.digest.episodes import Detail, Episode, Values, values_in
+from retentive.context.digest.episodes import Detail, Episode, Values, names_something, values_in
 from retentive.context.digest.results import call_episode
 from retentive.context.digest.speech import speech_episode
 from retentive.context.tokens import TokenCounter
@@ -15,9 +15,9 @@ from retentive.records.text import clip
 
 _HALF_LIFE = 25
 """The age, in episodes, at which one is worth half."""
-_ALREADY_SHOWN = 0.3
+_ALREADY_SHOWN, _REPEAT_AT_MOST = 0.6, 3.0
 """A value is worth this much of itself a second time, since it now belongs to something else too."""
-_REFERRED_TO = 1.5
+_REFERRED_TO = 1.2
 _SPARE = 3
 """A digest carries this many times what it shows, since what matters changes."""
 _LEAST_WORTH_PER_TOKEN = 0.02
@@ -87,19 +87,19 @@ class Digest:
     def _add(self, episode: Episode) -> None:
         self.clock += 1
         episode.seen = self.clock
-        said = () if episode.key else (detail.values for detail in episode.details)
-        for values in (episode.values, *said):
-            self._refer(values)
+        self._refer(
+            {*episode.values, *(value for detail in episode.details if not detail.table for value in detail.values)}
+        )
         if earlier := next((each for each in self.episodes if episode.key and each.key == episode.key), None):
             episode.repeats += earlier.repeats * (earlier.heading == episode.heading)
             self.episodes.remove(earlier)
         self.episodes.append(episode)
 
-    def _refer(self, values: Values) -> None:
+    def _refer(self, values: Iterable[str]) -> None:
         """A call about an identifier is fresh again when the identifier comes up."""
-        if names := {value for value, worth in values.items() if worth > 1}:
+        if names := set(filter(names_something, values)):
             for episode in self.episodes:
-                if episode.key and any(episode.values.get(name, 0) >= 3 for name in names):
+                if episode.key and not names.isdisjoint(episode.values):
                     episode.seen = self.clock
 
     def _choose(self, max_tokens: int, count: TokenCounter) -> list[tuple[int, int, Detail | None]]:
@@ -110,7 +110,9 @@ class Digest:
 
         def worth(values: Values) -> float:
             return sum(
-                price * (_ALREADY_SHOWN if value in shown else _REFERRED_TO if value in spoken else 1)
+                min(price, _REPEAT_AT_MOST) * _ALREADY_SHOWN
+                if value in shown
+                else price * (_REFERRED_TO if value in spoken and price > 1 else 1)
                 for value, price in values.items()
             )
 

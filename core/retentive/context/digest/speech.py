@@ -14,7 +14,8 @@ _COURTESY = frozenset(
 )
 _DECISION = re.compile(
     r"\b(?:ha(?:s|ve) been|i(?:'ve|'ll| have| will)|we(?:'ll| will| should)|successfully|decided|agreed|let's"
-    r"|cannot|can't|unable|unfortunately|not (?:possible|allowed|eligible)|total|because|the (?:cause|fix|problem|plan) )",
+    r"|cannot|can't|unable|unfortunately|not (?:possible|allowed|eligible)|total|because"
+    r"|the (?:cause|fix|problem|plan) )",
     re.IGNORECASE,
 )
 _WISH = re.compile(r"\b(?:want|need|like|prefer|must|never|always|don't|do not|only|instead|my|i'm|i am|use)\b", re.I)
@@ -30,9 +31,9 @@ def speech_episode(message: Message, first_request: bool) -> Episode:
     for sentence in filter(None, sentences):
         substance = min(len(set(words(sentence)) - _COURTESY), 10)
         if message.role == "user":
-            worth = substance * (2.5 if first_request else 0.9 if _WISH.search(sentence) else 0.6)
+            worth = substance * (2.5 if first_request else 1.3 if _WISH.search(sentence) else 0.8)
         else:
-            worth = substance * (0.55 if _DECISION.search(sentence) else 0.05 if sentence.endswith("?") else 0.15)
+            worth = substance * (0.8 if _DECISION.search(sentence) else 0.05 if sentence.endswith("?") else 0.15)
         values = {value: price * (1 if message.role == "user" else 0.4) for value, price in values_in(sentence).items()}
         if substance:
             ending = "" if sentence[-1] in ".!?:…。！？" else ";"
