@@ -138,3 +138,16 @@ def test_upkeep_closes_an_idle_thread_and_its_abandoned_run(stored):
     stored.maintain(now=datetime.now(UTC) + timedelta(hours=25))
     assert [summary.tier for summary in stored.thread("t").summaries()] == ["archive"]
     assert stored.traces.latest().status == "abandoned"
+
+
+def test_a_summary_keeps_corrections_and_actions_and_owns_up_to_what_it_left_out(memory):
+    thread, chatter = memory.thread("t"), [user("Nice weather we are having"), assistant("It is indeed.")] * 12
+    thread.add([user("The meeting is on March 3"), *chatter, user("Actually, push it by a week"), *chatter])
+    for number in range(30):
+        thread.add([assistant(None, call("c", "read_file", path=f"src/m{number}.py")), result("c", "pass")])
+    for outcome in ("Error: card declined", "booked"):
+        thread.add([assistant(None, call("c", "book_room", room="R-12")), result("c", outcome)])
+    text = thread.compact(keep_last=0, max_tokens=250).text
+
+    assert all(part in text for part in ("March 3", "push it by a week", "card declined", "booked", "not listed"))
+    assert text.count("Nice weather") <= 1

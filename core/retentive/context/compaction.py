@@ -7,7 +7,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from retentive.context.folding import Folding, consult, store_fold
+from retentive.context.folding import Folding, consult, settled, store_fold
 from retentive.context.view import Span, View
 from retentive.context.window import viewing
 from retentive.errors import InvalidInputError, NotFoundError
@@ -137,11 +137,12 @@ def _extract(space: Space, thread: str, messages: list[Message]) -> list[dict[st
 
     def ask() -> list[dict[str, Any]]:
         facts: list[dict[str, Any]] = []
-        for text, sources in extractor(messages) or ():
+        for text, sources in settled(extractor(messages)) or ():
             cited = [sources] if isinstance(sources, str) else list(sources)
             if not cited or not ids.issuperset(cited) or len(text) > _FACT_CHARS or len(facts) == _MOST_FACTS:
                 raise ValueError(
-                    f"it may return up to {_MOST_FACTS} facts of {_FACT_CHARS} characters, "
+                    f"it returned {text!r:.80} citing {cited!r:.80}, and may return up to "
+                    f" {_MOST_FACTS} facts of {_FACT_CHARS} characters, "
                     "each with the ids of some of the messages that it was given"
                 )
             at = max(message.at for message in messages if message.id in cited and message.at)

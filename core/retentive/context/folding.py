@@ -1,10 +1,12 @@
 """Making a summary of a span, with the application's own model if it has one and with the digest if not."""
 
+import asyncio
+import inspect
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from retentive.context.digest import Digest
 from retentive.context.previews import shorten_text
@@ -124,7 +126,7 @@ class Folding:
         texts = [text for part in self.parts if (text := _for_a_model(part, chars))]
 
         def ask() -> str:
-            text = summarizer(texts, max_tokens=max_tokens)
+            text = settled(summarizer(texts, max_tokens=max_tokens))
             if not isinstance(text, str) or not text.strip():
                 raise ValueError(f"it returned {text!r:.80} in place of a summary")
             if (tokens := engine.count_tokens(text)) > max_tokens:
@@ -137,6 +139,11 @@ class Folding:
 def store_fold(batch: Batch, fold: Fold) -> Summary | None:
     """Nothing is stored if the thread was erased meanwhile."""
     return batch.put(fold).summary if batch.partition.get(fold.last) else None
+
+
+def settled(answer: Any) -> Any:
+    """The application's model may be an async function. This runs in a thread that has no loop."""
+    return asyncio.run(answer) if inspect.iscoroutine(answer) else answer
 
 
 def consult(space: Space, who: str, ask: Callable[[], T]) -> T | None:

@@ -69,7 +69,7 @@ def _shorten(value: Any, chars: int, depth: int = 0) -> Any:
             kept.append(_shorten(item, room, depth + 1))
             room -= _length(kept[-1]) + 1
         return kept
-    keys = list(value)[: chars // 16]
+    keys = list(value)[: max(chars // 16, 3)]
     lengths = {key: _length(value[key]) for key in keys}
     shortened, room = {}, chars - sum(len(key) + 4 for key in keys)
     for left, key in zip(range(len(keys), 0, -1), sorted(keys, key=lengths.__getitem__), strict=True):

@@ -7,6 +7,7 @@ _FAILURE = re.compile(
     r"|error (?:\d{3}|executing|invoking|calling|while|in|occurred|code)\b|failed to\b|\[error\]"
     r"|traceback \(most recent call last\)|(?-i:[A-Z][\w.]{0,60}(?:Error|Exception)):"
     r"|\{\s*[\"']error[\"']\s*:\s*+(?!null|none|false|0\b|\"\"|''|\[\]|\{\})"
+    r"|\{\s*[\"'](?:exit_?code|return_?code)[\"']\s*:\s*-?[1-9]"
     r"|\{\s*[\"'](?:status[\"']\s*:\s*[\"'](?:error|failed)|(?:ok|success)[\"']\s*:\s*false))",
     re.IGNORECASE,
 )

@@ -38,13 +38,21 @@ class Episode:
     values: Values = field(default_factory=dict)
     worth: float = 0.0
     key: str = ""
-    """The same for a call that is made again, whose result replaces this one."""
+    """The same for a call that is made again."""
     seen: int = 0
     """When it happened, or was last referred to."""
     repeats: int = 1
-    lasting: bool = False
-    """Whether it keeps its worth as it ages."""
+    half_life: int = 25
+    """The age, in episodes, at which it is worth half."""
     tokens: int = 0
+
+    def supersedes(self, earlier: "Episode") -> bool:
+        """The same words again, or the same call with the same outcome. Fresher fields replace older ones."""
+        if (self.key, self.heading) != (earlier.key, earlier.heading):
+            return False
+        lines = [detail.cells for detail in self.details if not detail.label]
+        kept = [detail.cells for detail in earlier.details if not detail.label]
+        return all(line in lines for line in kept) and (bool(self.key) or len(kept) == len(lines))
 
     def text(self, details: list[Detail]) -> str:
         heading = self.heading + (f" ({self.repeats} times)" if self.repeats > 1 else "")

@@ -13,6 +13,10 @@ from retentive.store.rows import derived_id
 TROUBLE = re.compile(
     r"\b(?:errors?|fail(?:ed|ure|ing)?|fatal|denied|not found|panic)\b|\w(?:Error|Exception)\b|^E  ", re.I
 )
+_ONLY_LOOKS = re.compile(
+    r"(?:\w+[._])?(?:get|list|search|find|read|fetch|look|query|view|show|think|calc|check|grep|ls|cat)"
+)
+"""Any other call may have changed something, and an agent that forgets it will do it twice."""
 _MOST_ROWS, _MOST_DETAILS, _MOST_LINES, _DEEPEST = 12, 40, 10, 6
 _HEADING_ARGUMENTS, _VALUE_CHARS, _LINE_CHARS = 4, 100, 160
 _READ_CHARS = 500_000
@@ -28,7 +32,7 @@ def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
     if result is None:
         heading += " got no result"
     elif structured is not None and not failed:
-        heading += " ok" if structured else f" returned {json.dumps(structured)}"
+        heading += " returned" if structured else f" returned {json.dumps(structured)}"
         details += (detail for detail in _details(structured) if not _restates(detail, shown))
     elif len(result) <= _LINE_CHARS or (failed and "\n" not in result):
         heading += f" {'FAILED' if failed else 'returned'}: {clip(result, 2 * _LINE_CHARS)}" if result else " ok"
@@ -37,7 +41,13 @@ def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
         heading += " FAILED" if failed else " printed"
         details += _lines(result)
     details = best_of(details, _MOST_DETAILS)
-    return Episode(heading, details, values, worth=14 if failed else 6, key=derived_id(call.name, call.arguments))
+    return Episode(
+        heading,
+        details,
+        values,
+        worth=6 if not failed and _ONLY_LOOKS.match(call.name) else 14 if failed else 30,
+        key=derived_id(call.name, call.arguments),
+    )
 
 
 def parsed(text: str) -> dict[str, Any] | list[Any] | None:

@@ -1,6 +1,7 @@
 """Keeping a bounded set of episodes, and choosing from them the most worth per token."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -13,8 +14,6 @@ from retentive.records import Message
 from retentive.records.pairing import exchanges
 from retentive.records.text import clip
 
-_HALF_LIFE = 25
-"""The age, in episodes, at which one is worth half."""
 _ALREADY_SHOWN, _REPEAT_AT_MOST = 0.6, 3.0
 """A value is worth this much of itself a second time, since it now belongs to something else too."""
 _REFERRED_TO = 1.2
@@ -30,11 +29,13 @@ class Digest:
 
     episodes: list[Episode] = field(default_factory=list)
     clock: int = 0
+    calls: dict[str, int] = field(default_factory=dict)
+    """How often each tool has run, shown or not."""
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Digest":
         episodes = [{**each, "details": [Detail(**detail) for detail in each["details"]]} for each in saved["episodes"]]
-        return cls([Episode(**each) for each in episodes], saved["clock"])
+        return cls([Episode(**each) for each in episodes], saved["clock"], dict(saved["calls"]))
 
     def saved(self) -> dict[str, Any]:
         return asdict(self)
@@ -43,11 +44,12 @@ class Digest:
         for start, _, results in exchanges(messages):
             message = messages[start]
             if message.role in ("user", "assistant") and message.text.strip():
-                first = message.role == "user" and not any(episode.lasting for episode in self.episodes)
+                first = message.role == "user" and self.clock < 2
                 self._add(speech_episode(message, first))
             for call, found in zip(message.tool_calls, results, strict=True):
                 result = None if found is None else messages[found]
                 failed = result is not None and (result.status in ("error", "denied") or is_error(result.text))
+                self.calls[call.name] = self.calls.get(call.name, 0) + 1
                 self._add(call_episode(call, result.text if result else None, failed))
 
     def extend(self, other: "Digest") -> None:
@@ -55,6 +57,7 @@ class Digest:
             episode.seen += self.clock
         self.episodes += other.episodes
         self.clock += other.clock
+        self.calls = dict(Counter(self.calls) + Counter(other.calls))
 
     def note(self, text: str) -> None:
         """Carries a summary that someone else wrote."""
@@ -77,12 +80,20 @@ class Digest:
         chosen = self._choose(max_tokens + max_tokens // 10, count)
         while True:
             lines = [self.episodes[index].text(details) for index, details in _grouped(chosen).items()]
-            text = "\n".join(lines)
+            text = "\n".join([*lines, *self._unlisted(chosen, max_tokens)])
             if (excess := count(text) - max_tokens) <= 0 or not chosen:
-                return text
+                return text if excess <= 0 else ""
             while excess > 0 and chosen:
                 index, _, detail = chosen.pop()
                 excess -= (detail or self.episodes[index]).tokens
+
+    def _unlisted(self, chosen: list[tuple[int, int, Detail | None]], max_tokens: int) -> list[str]:
+        """Says that the list of calls is not whole, lest the missing ones be taken for undone."""
+        left = Counter(self.calls)
+        for episode in (self.episodes[index] for index, _, detail in chosen if detail is None):
+            left[episode.heading.partition("(")[0]] -= episode.repeats
+        counts = [f"{times} {name}" for name, times in (+left).most_common(max_tokens // 100)]
+        return [f"- other calls, not listed: {', '.join(counts)}"] if counts else []
 
     def _add(self, episode: Episode) -> None:
         self.clock += 1
@@ -90,8 +101,9 @@ class Digest:
         self._refer(
             {*episode.values, *(value for detail in episode.details if not detail.table for value in detail.values)}
         )
-        if earlier := next((each for each in self.episodes if episode.key and each.key == episode.key), None):
-            episode.repeats += earlier.repeats * (earlier.heading == episode.heading)
+        if earlier := next(filter(episode.supersedes, self.episodes), None):
+            episode.repeats += earlier.repeats * bool(episode.key)
+            episode.half_life = max(episode.half_life, earlier.half_life)
             self.episodes.remove(earlier)
         self.episodes.append(episode)
 
@@ -122,8 +134,8 @@ class Digest:
             if place >= 0:
                 detail = episode.details[place]
                 gain, cost = gain + detail.worth + worth(detail.values), cost + detail.tokens
-            age = 0 if episode.lasting else self.clock - episode.seen
-            return (gain / cost / (1 + age / _HALF_LIFE) if cost else 0.0), cost
+            age = self.clock - episode.seen
+            return (gain / cost / (1 + age / episode.half_life) if cost else 0.0), cost
 
         for episode in self.episodes:
             _price(episode, count)

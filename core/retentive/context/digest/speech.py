@@ -4,6 +4,7 @@ import re
 
 from retentive.context.digest.episodes import Detail, Episode, best_of, values_in
 from retentive.recall.terms import words
+from retentive.recall.traits import CHANGE, traits
 from retentive.records import Message
 from retentive.records.text import clip
 
@@ -28,14 +29,18 @@ def speech_episode(message: Message, first_request: bool) -> Episode:
         clip(_MARKUP.sub("", part), _SENTENCE_CHARS) for part in _SENTENCE_BREAK.split(message.text[:_READ_CHARS])
     ]
     details = []
-    for sentence in filter(None, sentences):
+    for sentence in filter(None, dict.fromkeys(sentences)):
         substance = min(len(set(words(sentence)) - _COURTESY), 10)
         if message.role == "user":
             worth = substance * (2.5 if first_request else 1.3 if _WISH.search(sentence) else 0.8)
+            worth += 12 * bool(traits(sentence) & CHANGE)  # or the summary would keep only what it corrects
         else:
             worth = substance * (0.8 if _DECISION.search(sentence) else 0.05 if sentence.endswith("?") else 0.15)
         values = {value: price * (1 if message.role == "user" else 0.4) for value, price in values_in(sentence).items()}
         if substance:
             ending = "" if sentence[-1] in ".!?:…。！？" else ";"
             details.append(Detail([sentence + ending], values, worth))
-    return Episode(clip(message.name or message.role, 40), best_of(details, _MOST_SENTENCES), lasting=first_request)
+    episode = Episode(clip(message.name or message.role, 40), best_of(details, _MOST_SENTENCES))
+    if first_request or (message.role == "user" and traits(message.text) & CHANGE):
+        episode.half_life *= 20 if first_request else 4
+    return episode
