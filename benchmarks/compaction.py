@@ -48,7 +48,8 @@ class Score:
             earlier, shown = text_of(messages[:at]), text_of(window)
             for call in messages[at].get("tool_calls") or ():
                 needed = [value for value in strings(json.loads(call["function"]["arguments"])) if value in earlier]
-                self.values.append(all(value in shown for value in needed))
+                if needed:
+                    self.values.append(all(value in shown for value in needed))
 
     def row(self, name):
         return [name, self.budget, sum(self.over), sum(self.unpaired), fmean(self.values), fmean(self.prefix)]

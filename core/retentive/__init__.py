@@ -18,10 +18,13 @@ from retentive.errors import (
 from retentive.evaluation import Evaluation, evaluate
 from retentive.hooks import Run, RunOptions
 from retentive.memory import Memory
+from retentive.reasoning.lessons import Lesson
+from retentive.reasoning.statistics import ToolStats
 from retentive.recall.embedders import Embedder
 from retentive.records import Context, Hit, Message, Record, Step, Summary, ToolCall, Trace
 from retentive.stats import Stats
 from retentive.thread import Thread
+from retentive.tools.tool import Tool, ToolContext
 
 __all__ = [
     "AsyncMemory",
@@ -34,6 +37,7 @@ __all__ = [
     "FormatVersionError",
     "Hit",
     "InvalidInputError",
+    "Lesson",
     "Memory",
     "Message",
     "MissingExtraError",
@@ -49,7 +53,10 @@ __all__ = [
     "StoreError",
     "Summary",
     "Thread",
+    "Tool",
     "ToolCall",
+    "ToolContext",
+    "ToolStats",
     "Trace",
     "UserRequiredError",
     "evaluate",

@@ -3,11 +3,15 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from functools import wraps
+from types import TracebackType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from retentive.memory import FilePath, Memory
+from retentive.reasoning.live import LiveTrace
 from retentive.reasoning.traces import Traces
+from retentive.space import Space
 from retentive.thread import Thread
+from retentive.tools.toolbox import Toolbox
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -43,7 +47,43 @@ class AsyncThread(_Async[Thread]):
     close = _awaitable(Thread.close)
 
 
+class AsyncLiveTrace(_Async[LiveTrace]):
+    async def __aenter__(self) -> Self:
+        await self.blocking.__aenter__()
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        await self.blocking.__aexit__(kind, error, traceback)
+
+    @property
+    def id(self) -> str:
+        return self.blocking.id
+
+    start_step = _awaitable(LiveTrace.start_step)
+    record_tool_call = _awaitable(LiveTrace.record_tool_call)
+    add_observation = _awaitable(LiveTrace.add_observation)
+    set_outcome = _awaitable(LiveTrace.set_outcome)
+
+
+class AsyncToolbox(_Async[Toolbox]):
+    create = _awaitable(Toolbox.create)
+    add = _awaitable(Toolbox.add)
+    add_many = _awaitable(Toolbox.add_many)
+    get = _awaitable(Toolbox.get)
+    remove = _awaitable(Toolbox.remove)
+    list = _awaitable(Toolbox.list)
+    search = _awaitable(Toolbox.search)
+
+
 class AsyncTraces(_Async[Traces]):
+    def start(self, task: str, thread: str | None = None, **options: Any) -> AsyncLiveTrace:
+        return AsyncLiveTrace(self.blocking.start(task, thread, **options))
+
+    grade = _awaitable(Traces.grade)
+    share = _awaitable(Traces.share)
+    similar = _awaitable(Traces.similar)
+    tool_stats = _awaitable(Traces.tool_stats)
+    lessons = _awaitable(Traces.lessons)
     record = _awaitable(Traces.record)
     from_messages = _awaitable(Traces.from_messages)
     get = _awaitable(Traces.get)
@@ -79,6 +119,14 @@ class AsyncMemory(_Async[Memory]):
     def traces(self) -> AsyncTraces:
         return AsyncTraces(self.blocking.traces)
 
+    @property
+    def toolbox(self) -> AsyncToolbox:
+        return AsyncToolbox(self.blocking.toolbox)
+
+    @property
+    def space(self) -> Space:
+        return self.blocking.space
+
     def bind(self, **names: str | None) -> "AsyncMemory":
         return AsyncMemory(self.blocking, **names)
 
@@ -99,7 +147,8 @@ class AsyncMemory(_Async[Memory]):
     threads = _awaitable(Memory.threads)
     before_run = _awaitable(Memory.before_run)
     after_run = _awaitable(Memory.after_run)
-    run = _awaitable(Memory.run)
+    tools = _awaitable(Memory.tools)
+    heartbeats_paused_until = _awaitable(Memory.heartbeats_paused_until)
     import_files = _awaitable(Memory.import_files)
     expand = _awaitable(Memory.expand)
     read = _awaitable(Memory.read)

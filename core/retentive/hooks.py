@@ -3,12 +3,11 @@
 Adapters translate their framework's events into calls on a `Run`; what to store and what to show is decided here.
 """
 
-import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from retentive.context.assembly import Assembly
 from retentive.context.layout import OPENING
@@ -16,11 +15,10 @@ from retentive.context.previews import PREVIEW_NOTE
 from retentive.context.sizes import PER_MESSAGE
 from retentive.context.view import RECALL_SHARE, SUMMARY_OPENING, UNANSWERED
 from retentive.context.window import Window, checked_budget
-from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.errors import InvalidInputError
 from retentive.limits import QUERY_CHARS, checked_count, one_of
-from retentive.reasoning.recorder import OUTCOME_CHARS, Recorder, outcome_of, task_of
+from retentive.reasoning.recorder import Recorder, outcome_of, task_of
 from retentive.records import Context, Message, MessageLike, ToolCall, Trace, as_messages
-from retentive.records.text import clip
 from retentive.records.times import now
 from retentive.space import Space, Unmasked
 from retentive.store.batch import Batch
@@ -28,9 +26,6 @@ from retentive.store.rows import new_id
 from retentive.thread import Thread
 from retentive.threads.editor import Editor
 from retentive.threads.entries import Recalled
-
-if TYPE_CHECKING:
-    from retentive.memory import Memory
 
 Holding = Literal["new", "whole", "tail"]
 """What a framework hands over: only new messages, the whole history, or some end of it."""
@@ -127,16 +122,9 @@ class Run:
 
         def plan(batch: Batch) -> None:
             editor, recorder = self._extend(batch, lambda editor: self._unrecorded(editor, given))
-            if recorder is None:
-                return
-            if error is None:
-                turn = range((editor.tree.position(self._prompt) or 0), len(editor))
-                recorder.save(status="completed", outcome=outcome_of([editor.node_at(at).message for at in turn]))
-            elif isinstance(error, asyncio.CancelledError | GeneratorExit | KeyboardInterrupt):
-                recorder.save(status="abandoned", outcome="The run was stopped before it ended.")
-            else:
-                cause = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
-                recorder.save(status="failed", success=False, outcome=clip(batch.gate.text(cause), OUTCOME_CHARS))
+            if recorder:
+                turn = range(editor.tree.position(self._prompt) or 0, len(editor))
+                recorder.end(error, outcome_of([editor.node_at(at).message for at in turn]))
 
         with self._surviving("Recording"):
             given = [Message("assistant", messages)] if isinstance(messages, str) else as_messages(messages)
@@ -232,14 +220,6 @@ class Run:
             if (self._options.on_error or self._space.engine.on_error) == "raise":
                 raise
             self._space.engine.store.report(activity, error)
-
-
-def for_user(memory: "Memory", named: object, resolver: Callable[[], object] | None = None) -> "Memory":
-    """The memory of a run's user: the resolver's answer, else the user that the run names, else the handle's."""
-    user = resolver() if resolver else named
-    if (resolver and user is None) or (isinstance(user, str) and not user.strip()):
-        raise UserRequiredError("The run's user is empty, and guessing one could leak memories. Return a user's id.")
-    return memory if user is None else memory.bind(user=user)  # type: ignore[arg-type]  # bind checks it
 
 
 def is_scaffolding(message: Message) -> bool:

@@ -13,7 +13,7 @@ from retentive.records import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Record
 from retentive.records.times import When, as_day, as_moment, now
 from retentive.space import Names, Space, names_in, thread_key
 from retentive.store.batch import Batch
-from retentive.store.entries import Document, Entry
+from retentive.store.entries import RESULT_PASSAGES, Document, Entry
 from retentive.store.partition import Partition
 from retentive.store.rows import ALWAYS, NEVER, Row, derived_id, new_id, opaque
 
@@ -68,7 +68,8 @@ class Remembered(Entry, type="record"):
     def document(self) -> Document:
         record = self.record
         key = record.key if record.kind != "file" else None
-        return Document(record.text, " ".join(dict.fromkeys(filter(None, (record.title or key, record.name)))))
+        heading = " ".join(dict.fromkeys(filter(None, (record.title or key, record.name))))
+        return Document(record.text, heading, RESULT_PASSAGES if record.kind == "tool_log" else None)
 
     def hit(self) -> Hit:
         record = self.record

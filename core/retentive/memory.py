@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal, Self, Unpack
 from zoneinfo import ZoneInfo
 
@@ -29,13 +29,16 @@ from retentive.recall.rerankers import Reranker, cross_encoder
 from retentive.recall.search import Searcher
 from retentive.records import Context, Hit, Message, MessageLike, Record
 from retentive.records.times import When, as_moment
-from retentive.space import Engine, Extractor, Filters, Names, Space, Summarizer
+from retentive.space import Engine, Extractor, Filters, Names, Space, Summarizer, names_in
 from retentive.stats import Stats, gather_stats
 from retentive.store.admission import Gate
 from retentive.store.secrets import Masker
 from retentive.store.store import Store, locate, open_backend
 from retentive.thread import Thread
 from retentive.threads.entries import Head
+from retentive.tools.heartbeats import paused_until
+from retentive.tools.tool import Tool, ToolContext
+from retentive.tools.toolbox import Toolbox
 from retentive.transfer.files import file_memory
 from retentive.transfer.importing import Imported, import_files
 
@@ -147,6 +150,11 @@ class Memory:
     def user(self) -> str | None:
         return self._space.user
 
+    @property
+    def space(self) -> Space:
+        """For adapters and tools. It is not part of the stable interface."""
+        return self._space
+
     def bind(
         self,
         *,
@@ -249,11 +257,45 @@ class Memory:
     def traces(self) -> Traces:
         return Traces(self._space)
 
+    @property
+    def toolbox(self) -> Toolbox:
+        return Toolbox(self._space)
+
+    def tools(
+        self,
+        names: Iterable[str] = (),
+        *,
+        preset: str = "default",
+        include_base_tools: bool = True,
+        read_only: bool = False,
+        trust_source: bool = False,
+        on_message: Callable[[str], object] | None = None,
+    ) -> builtins.list[Tool]:
+        """Tools for an agent, in no framework's form and bound to this handle.
+
+        Args:
+            names: More memory tools, or tools from the toolbox.
+            preset: The base set: "default", "single" or "memgpt".
+            include_base_tools: False leaves the base set out.
+            read_only: Leaves out every memory tool that writes.
+            trust_source: Runs the stored source of a toolbox tool that this process did not create.
+            on_message: Called with what the agent passes to `send_message`.
+        """
+        from retentive.tools.catalogue import choose  # it imports pydantic, which is slow
+
+        context = ToolContext(self, self._space.thread, on_message=on_message)
+        base = preset if include_base_tools else None
+        return choose(context, names_in(names, "tool's name"), base, read_only=read_only, trust_source=trust_source)
+
+    def heartbeats_paused_until(self) -> datetime | None:
+        """The deadline that this agent set with `pause_heartbeats`, if it has not passed."""
+        return paused_until(self._space)
+
     def before_run(
         self, /, prompt: str | MessageLike | Iterable[MessageLike], thread: str | None = None, **options: Any
     ) -> Run:
         """Stores the user's request, recalls for it and opens a trace. `options` are those of `RunOptions`."""
-        run = self.run(thread, RunOptions(**options))
+        run = Run(self._space, thread, RunOptions(**options))
         run.advance(request_messages(prompt))
         return run
 
@@ -262,10 +304,6 @@ class Memory:
     ) -> None:
         """Stores what the run produced and closes its trace. Messages that are already stored are not stored again."""
         run.finish(messages, error)
-
-    def run(self, thread: str | None, options: RunOptions) -> Run:
-        """For adapters: the thread's run, with nothing stored or recalled yet."""
-        return Run(self._space, thread, options)
 
     def import_files(self, paths: Iterable[FilePath], progress: Progress | None = None) -> Imported:
         """Imports chat logs and text files, all or nothing. What is already stored is not stored again."""

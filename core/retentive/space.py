@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
-from typing import Protocol, TypedDict, TypeVar
+from typing import Any, Protocol, TypedDict, TypeVar
 from uuid import UUID
 from weakref import WeakValueDictionary
 
@@ -71,6 +71,8 @@ class Engine:
     summarizer: Summarizer | None
     extractor: Extractor | None
     model_timeout: float
+    functions: dict[tuple[str, str], tuple[str | None, Callable[..., Any]]] = field(default_factory=dict)
+    """The toolbox's functions in this process, by partition and name, each with the source that was stored for it."""
     open_turns: "WeakValueDictionary[tuple[str, str], Unmasked]" = field(default_factory=WeakValueDictionary)
     """By partition and thread, for as long as the run is alive."""
 

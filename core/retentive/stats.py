@@ -8,8 +8,14 @@ from retentive.reasoning.entries import TraceCall, TraceHead
 from retentive.records import KINDS
 from retentive.space import Space
 from retentive.threads.entries import Fold, Head, Node
+from retentive.tools.toolbox import StoredTool
 
-_TYPE_OF_KIND = {"conversational": Node.TYPE, "tool_log": TraceCall.TYPE, "summary": Fold.TYPE}
+_TYPE_OF_KIND = {
+    "conversational": Node.TYPE,
+    "tool_log": TraceCall.TYPE,
+    "summary": Fold.TYPE,
+    "toolbox": StoredTool.TYPE,
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

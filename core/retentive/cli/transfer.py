@@ -18,6 +18,7 @@ def import_files(session: Session, files: Annotated[list[Path], Argument(help="C
         "new messages": imported.messages,
         "already stored": imported.already_stored,
         "threads": imported.threads,
+        "traces": imported.traces,
         "documents": imported.documents,
     }
     return Result(imported, "Imported. " + ", ".join(f"{what}: {count:,}" for what, count in counts.items()) + ".")

@@ -70,7 +70,7 @@ class Window:
             refs = {ref for _, items in shown for item in items for ref in item.refs}
             latest = [tree.source(id).id for id in view.branch[-1:]]
             free = self._budget - sum(total(items) for _, items in shown)
-            return refs.union(tree.abandoned(), tree.folds, latest), free
+            return refs.union(tree.abandoned(), tree.folds, tree.traces, latest), free
 
         return self._fitted(survey, reserve)
 

@@ -20,12 +20,15 @@ TASK_CHARS = 2000
 class TraceHead(Entry, type="trace"):
     trace: Trace
     """Without its steps."""
+    shared_by: str = ""
+    """On a copy in the shared space: the partition of the original, so that erasure can find the copy."""
 
     def filing(self) -> dict[str, Any]:
         trace = self.trace
         return {
             "id": trace.id,
             "thread": thread_key(trace.thread),
+            "lookup": self.shared_by,
             "labels": labelled(TRACE, f"success:{trace.success}", f"status:{trace.status}", GLOBAL),
             "at": trace.at.timestamp(),
         }

@@ -1,6 +1,7 @@
 """Writing a trace's steps and calls into a batch."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,17 +17,28 @@ OUTCOME_CHARS = 500
 
 
 class Recorder:
-    def __init__(self, batch: Batch, trace: Trace, is_error: Callable[[str], bool]) -> None:
-        self._batch, self.trace, self._is_error = batch, trace, is_error
+    def __init__(self, batch: Batch, trace: Trace, is_error: Callable[[str], bool], shared_by: str = "") -> None:
+        self._batch, self.trace, self._is_error, self._shared_by = batch, trace, is_error, shared_by
 
     @classmethod
     def resume(cls, batch: Batch, id: str, is_error: Callable[[str], bool]) -> "Recorder | None":
         row = batch.partition.get(id) if id else None
-        return cls(batch, TraceHead.of(row).trace, is_error) if row and row.type == TraceHead.TYPE else None
+        head = TraceHead.of(row) if row and row.type == TraceHead.TYPE else None
+        return cls(batch, head.trace, is_error, head.shared_by) if head else None
 
     def save(self, **changes: Any) -> None:
         self.trace = replace(self.trace, **changes)
-        self._batch.update(TraceHead(trace=self.trace))
+        self._batch.update(TraceHead(trace=self.trace, shared_by=self._shared_by))
+
+    def end(self, error: BaseException | str | None, outcome: str | None = None) -> None:
+        """A run that merely ended is not called a success."""
+        if error is None:
+            self.save(status="completed", outcome=outcome or self.trace.outcome)
+        elif isinstance(error, asyncio.CancelledError | GeneratorExit | KeyboardInterrupt):
+            self.abandon()
+        else:
+            cause = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+            self.save(status="failed", success=False, outcome=clip(self._batch.gate.text(cause), OUTCOME_CHARS))
 
     def abandon(self) -> None:
         if self.trace.status == "running":
@@ -39,6 +51,10 @@ class Recorder:
         )
         for position, call in enumerate(step.tool_calls):
             self.call(index, position, call)
+
+    def steps(self, steps: Iterable[Step]) -> None:
+        for index, step in enumerate(steps):
+            self.step(index, step)
 
     def call(self, step: int, index: int, call: ToolCall, **placement: Any) -> None:
         """A call with no status is judged by its result. So is a "success", which frameworks say of any text."""

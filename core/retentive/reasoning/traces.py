@@ -1,12 +1,18 @@
 """`memory.traces`: recording what an agent did, and asking about it."""
 
+import builtins
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.limits import checked_name, checked_text
-from retentive.reasoning.entries import TraceHead, load_trace
+from retentive.limits import checked_count, checked_name, checked_text
+from retentive.reasoning.entries import TraceCall, TraceHead, load_trace
+from retentive.reasoning.lessons import Lesson, lessons
+from retentive.reasoning.live import LiveTrace
 from retentive.reasoning.recorder import Recorder, outcome_of, task_of
+from retentive.reasoning.similar import similar_traces
+from retentive.reasoning.statistics import ToolStats, tool_stats
 from retentive.records import MessageLike, Step, ToolCall, Trace, as_messages
 from retentive.records.times import When, as_moment, now
 from retentive.space import Space, thread_key
@@ -33,13 +39,7 @@ class Traces:
         """Stores a finished run. Each of `tool_calls` becomes a step of its own, after any `steps`."""
         every = [*steps, *(Step(action=_checked_call(call).name, tool_calls=(call,)) for call in tool_calls)]
         trace = self._new(task, thread, at, outcome=outcome, success=success, metadata=dict(metadata or {}))
-
-        def plan(batch: Batch) -> None:
-            recorder = self._recorder(batch, trace)
-            for index, step in enumerate(every):
-                recorder.step(index, step)
-
-        self._space.write(plan)
+        self._space.write(lambda batch: self._recorder(batch, trace).steps(every))
         return self._existing(trace.id)
 
     def from_messages(
@@ -53,6 +53,58 @@ class Traces:
         trace = self._new(task_of(request), thread, request.at, outcome=outcome_of(transcript), success=success)
         self._space.write(lambda batch: self._recorder(batch, trace).derive(transcript))
         return self._existing(trace.id)
+
+    def start(self, task: str, thread: str | None = None, *, metadata: Mapping[str, Any] | None = None) -> LiveTrace:
+        """For `with` or `async with`: each step is stored as it is reported."""
+        return LiveTrace(self._space, self._new(task, thread, None, metadata=dict(metadata or {})))
+
+    def grade(self, trace_id: str, success: bool | None, outcome: str | None = None) -> Trace:
+        """Says whether the run achieved its task. Only the application can know."""
+        if success not in (True, False, None):
+            raise InvalidInputError(f"success must be True, False or None, not {success!r}.")
+
+        def plan(batch: Batch) -> bool:
+            if recorder := Recorder.resume(batch, trace_id, self._space.engine.is_error):
+                recorder.save(success=success, outcome=outcome or recorder.trace.outcome)
+            return recorder is not None
+
+        if not self._space.write(plan):
+            raise _not_found(trace_id)
+        replace(self._space, shared=True).write(plan)  # its copy, if it has been shared
+        return self._existing(trace_id)
+
+    def share(self, trace_id: str) -> Trace:
+        """Lets every user's agent learn from this trace. They can read all of it, arguments and results included."""
+        trace = self._existing(trace_id)
+
+        def plan(batch: Batch) -> None:
+            if batch.get(trace.id) is None:
+                recorder = Recorder(batch, replace(trace, steps=()), self._space.engine.is_error, self._space.owner)
+                recorder.save()
+                recorder.steps(trace.steps)
+
+        replace(self._space, shared=True).write(plan)
+        return trace
+
+    def similar(self, task: str, k: int = 3, *, success: bool | None = None) -> builtins.list[Trace]:
+        """The user's own and shared traces with a like task, best first. `success` keeps only those so graded."""
+        labels = () if success is None else (f"success:{bool(success)}",)
+        return [
+            trace for _, trace in similar_traces(self._space, self._space.query(task), checked_count(k, "k"), labels)
+        ]
+
+    def tool_stats(self) -> dict[str, ToolStats]:
+        with self._space.read() as partition:
+            return tool_stats(TraceCall.of(row).call for row in partition.of_type(TraceCall.TYPE))
+
+    def lessons(self, tool: str | None = None, min_count: int = 1) -> builtins.list[Lesson]:
+        """Failures by tool and pattern, the most frequent first. A fix counts if it came later in the same thread."""
+        conversations: dict[object, builtins.list[ToolCall]] = {}
+        for trace in reversed(self.list()):
+            conversations.setdefault(trace.thread or (trace.id,), []).extend(trace.tool_calls)
+        return [
+            each for each in lessons(conversations.values()) if tool in (None, each.tool) and each.count >= min_count
+        ]
 
     def get(self, trace_id: str) -> Trace | None:
         for owner in self._space.readable:
@@ -78,15 +130,19 @@ class Traces:
 
     def _existing(self, trace_id: str) -> Trace:
         if (trace := self.get(trace_id)) is None:
-            raise NotFoundError(f"Trace {trace_id!r} was not found. Take an id from traces.latest() or traces.list().")
+            raise _not_found(trace_id)
         return trace
 
-    def list(self, thread: str | None = None, limit: int | None = None) -> list[Trace]:
+    def list(self, thread: str | None = None, limit: int | None = None) -> builtins.list[Trace]:
         """Newest first."""
         with self._space.read() as partition:
             rows = partition.of_type(TraceHead.TYPE) if thread is None else partition.in_thread(thread_key(thread))
             heads = sorted((row for row in rows if row.type == TraceHead.TYPE), key=lambda row: (row.at, row.seq))
             return [load_trace(partition, row) for row in heads[::-1][:limit]]
+
+
+def _not_found(trace_id: str) -> NotFoundError:
+    return NotFoundError(f"Trace {trace_id!r} was not found. Take an id from traces.latest() or traces.list().")
 
 
 def _checked_call(call: object) -> ToolCall:

@@ -8,6 +8,9 @@ from retentive.errors import InvalidInputError, StoreError
 from retentive.records import Hit
 from retentive.store.rows import Row
 
+RESULT_PASSAGES = 8
+"""How much of a tool's result is embedded. It can be megabytes, and is mostly looked for by exact words."""
+
 
 class Document(NamedTuple):
     """What search sees of an entry."""

@@ -7,11 +7,10 @@ from typing import Any
 from retentive.recall.filters import GLOBAL, labelled, speaker_label
 from retentive.records import Hit, Message, Summary
 from retentive.space import thread_key
-from retentive.store.entries import Document, Entry
+from retentive.store.entries import RESULT_PASSAGES, Document, Entry
 from retentive.store.rows import NEVER, derived_id, opaque
 
 IDLE_AFTER = timedelta(days=1)
-_EMBEDDED_RESULT_PASSAGES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +72,7 @@ class Node(Entry, type="message"):
         message, text = self.message, spoken(self.message)
         if self.revised or message.role == "system" or not text.strip():
             return None
-        return Document(text, message.name or "", _EMBEDDED_RESULT_PASSAGES if message.role == "tool" else None)
+        return Document(text, message.name or "", RESULT_PASSAGES if message.role == "tool" else None)
 
     def hit(self) -> Hit:
         message = self.message

@@ -1,5 +1,6 @@
 """A thread's messages as a tree, kept current as rows change."""
 
+from retentive.recall.filters import TRACE
 from retentive.records import Message
 from retentive.space import thread_key
 from retentive.store.partition import Partition
@@ -20,6 +21,8 @@ class Tree:
         self.folds: dict[str, Fold] = {}
         self.folds_ending: dict[str, list[str]] = {}
         """For a node, the summaries whose span it ends."""
+        self.traces: set[str] = set()
+        """The runs on this thread, which its own messages and summaries already tell of."""
         self.sizes: dict[str, int] = {}
         self.previews: dict[tuple[str, int], Message] = {}
         """What the window has worked out before."""
@@ -43,6 +46,8 @@ class Tree:
         elif row.type == Recalled.TYPE:
             self.recalled[row.lookup] = Recalled.of(row)
             self._rows[row.id] = row
+        elif TRACE in row.labels:
+            self.traces.add(row.id)
         elif row.type == Fold.TYPE:
             self._remove(row.id)
             self.sizes, self.previews = {}, {}

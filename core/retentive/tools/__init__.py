@@ -1,1 +1,1 @@
-"""Tools that agents call."""
+"""Tools that agents call: from a function to a schema, the toolbox, and the tools for memory itself."""

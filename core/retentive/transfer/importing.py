@@ -8,8 +8,10 @@ from pathlib import Path
 
 from retentive.errors import InvalidInputError
 from retentive.memories import Memories
+from retentive.reasoning.recorder import Recorder, outcome_of, task_of
 from retentive.recall.indexer import Progress
-from retentive.records import Message
+from retentive.records import Message, Trace
+from retentive.records.times import now
 from retentive.space import Space
 from retentive.store.admission import well_formed
 from retentive.store.batch import Batch
@@ -25,6 +27,7 @@ class Imported:
     messages: int = 0
     """Those that were new."""
     already_stored: int = 0
+    traces: int = 0
     documents: int = 0
 
 
@@ -53,11 +56,31 @@ def import_files(space: Space, paths: Iterable[str | os.PathLike[str]], progress
                 if editor.agreement(log.messages) < len(log.messages):  # an old copy must not wind the thread back
                     editor.sync(log.messages)
                     editor.save()
+                imported.traces += _derive_trace(space, editor, log)
             imported.messages += editor.new_messages
             imported.already_stored += len(log.messages) - editor.new_messages
         return imported
 
     return space.write(plan, progress)
+
+
+def _derive_trace(space: Space, editor: Editor, log: Transcript) -> bool:
+    """One trace for a transcript, brought up to date if it was imported before."""
+    nodes = [editor.node_at(at) for at in range(len(editor))]
+    messages = [node.message for node in nodes]
+    request = next((message for message in messages if message.role == "user" and message.text.strip()), None)
+    head = editor.tree.head
+    if request is None or (head and head.trace):  # a thread that was run here has its own traces
+        return False
+    trace = Trace(
+        id=derived_id("imported", editor.thread), task=task_of(request), at=request.at or now(), thread=editor.thread
+    )
+    recorder = Recorder.resume(editor.batch, trace.id, space.engine.is_error) or Recorder(
+        editor.batch, trace, space.engine.is_error
+    )
+    recorder.save(outcome=outcome_of(messages), success=recorder.trace.success if log.success is None else log.success)
+    recorder.derive(messages, 0, [node.id for node in nodes])
+    return True
 
 
 def _joined(logs: list[Transcript]) -> list[Transcript]:

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, Unpack
 from uuid import uuid4
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -13,10 +13,12 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from retentive import Memory, Run, RunOptions, ToolCall
+from retentive import Memory, Run, ToolCall
+from retentive.adapting import Options, Wiring
 from retentive.records.trace import jsonable
 from retentive_integrations.langgraph.messages import from_langchain, to_langchain
-from retentive_integrations.langgraph.runs import UserResolver, bind_run, holding
+from retentive_integrations.langgraph.runs import Runs, UserResolver, holding
+from retentive_integrations.langgraph.tools import langchain_tools
 
 ToolOutcome = ToolMessage | Command[Any]
 
@@ -28,10 +30,11 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     to the model only: the graph's state is left as it is.
     """
 
-    def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Any) -> None:
-        """`user` picks the user from the run's `Runtime`, in place of `user_id`. `options` are `RunOptions`."""
+    def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
+        """`user` picks the user from the run's `Runtime`, in place of `user_id`."""
         super().__init__()
-        self._memory, self._user, self._options = memory, user, RunOptions(**options)
+        self._runs = Runs(Wiring(memory, **options), user)
+        self.tools = langchain_tools(self._runs)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -82,19 +85,15 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
         return outcome
 
     def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
-        run = self._run(state)
+        run = self._runs.run(state["messages"])
         run.advance(from_langchain(state["messages"]), holding())
         run.finish()
 
     async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> None:
         await asyncio.to_thread(self.after_agent, state, runtime)
 
-    def _run(self, state: Mapping[str, Any]) -> Run:
-        memory, thread = bind_run(self._memory, self._user, state["messages"])
-        return memory.run(thread, self._options)
-
     def _prepare(self, request: ModelRequest[Any]) -> tuple[Run, ModelRequest[Any]]:
-        run = self._run(request.state)
+        run = self._runs.run(request.state["messages"])
         history = request.state["messages"]
         run.advance(from_langchain(history), holding())
         # What an outer middleware changed or added for this call alone is passed on, but not stored.
@@ -109,7 +108,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     def _tool_ended(self, request: ToolCallRequest, outcome: ToolOutcome | BaseException, seconds: float) -> None:
         if isinstance(outcome, GraphBubbleUp):  # an interrupt or a hand-over, not a failure
             return
-        run, asked = self._run(request.state), request.tool_call
+        run, asked = self._runs.run(request.state["messages"]), request.tool_call
         if isinstance(outcome, ToolMessage):
             result, status = str(outcome.text), str(outcome.status)
         elif isinstance(outcome, Exception):

@@ -1,45 +1,72 @@
 """Working out whose run this is, and which thread it writes to."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import RunnableConfig
-from langgraph.config import get_config
-from langgraph.runtime import get_runtime
+from langchain_core.runnables import RunnableConfig, ensure_config
 
-from retentive import Memory
-from retentive.hooks import Holding, for_user
+from retentive import Memory, Run, ToolContext
+from retentive.adapting import Wiring
+from retentive.hooks import Holding
 from retentive.store.rows import derived_id
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's `Runtime`, and returns its user."""
 
+# LangGraph has no public names for these parts of a task's config.
+_RUNTIME, _CHECKPOINTER, _READ = "__pregel_runtime", "__pregel_checkpointer", "__pregel_read"
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Its methods answer for the graph run that they are called in."""
+
+    wiring: Wiring
+    resolver: UserResolver | None
+
+    def memory(self) -> Memory:
+        config = ensure_config()
+        runtime = config["configurable"].get(_RUNTIME)
+        return self.wiring.for_user(named_user(config), self.resolver and partial(self.resolver, runtime))
+
+    def run(self, messages: Sequence[BaseMessage]) -> Run:
+        return self.wiring.run(self.memory(), _thread(messages))
+
+    def tool_context(self) -> ToolContext:
+        read = ensure_config()["configurable"].get(_READ)
+        messages = ()
+        with suppress(KeyError):  # a graph need not have messages
+            messages = read("messages") or () if read else ()
+        return self.wiring.context(self.memory(), _thread(messages))
+
 
 def named_user(config: RunnableConfig) -> object:
     """The `user_id` in the run's context, or else in its config."""
     configurable = config.get("configurable", {})
-    context = getattr(configurable.get("__pregel_runtime"), "context", None)
+    context = getattr(configurable.get(_RUNTIME), "context", None)
     user = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
     return configurable.get("user_id") if user is None else user
 
 
-def bind_run(memory: Memory, resolver: UserResolver | None, messages: Sequence[BaseMessage]) -> tuple[Memory, str]:
-    """The memory of the current run's user, bound to its thread; and that thread."""
-    config = get_config()
-    configurable = config.get("configurable", {})
-    thread = configurable.get("thread_id")
-    if thread is None:
-        # LangGraph gives every message a fresh id, so this is new for each run and steady within it.
-        thread = f"run-{derived_id(messages[0].id if messages else None)}"
-    # A sub-agent shares its parent's thread id. The last part of the namespace is the current node.
-    if parents := configurable.get("checkpoint_ns", "").split("|")[:-1]:
-        thread = f"{thread}/{parents[-1].partition(':')[0]}-{derived_id(parents)}"
-    user = for_user(memory, named_user(config), resolver and partial(resolver, get_runtime()))
-    return user.bind(thread=str(thread)), str(thread)
-
-
 def holding() -> Holding:
     """With a checkpointer the graph's state is the whole conversation. Without, it may be just the latest turn."""
-    return "whole" if get_config().get("configurable", {}).get("__pregel_checkpointer") is not None else "tail"
+    return "tail" if ensure_config()["configurable"].get(_CHECKPOINTER) is None else "whole"
+
+
+def _thread(messages: Sequence[BaseMessage]) -> str | None:
+    configurable = ensure_config()["configurable"]
+    # LangGraph gives every message a fresh id, so the first one tells one conversation from another.
+    opening = getattr(messages[0], "id", None) if messages else None
+    thread = configurable.get("thread_id", opening and f"run-{derived_id(opening)}")
+    # A sub-agent has its parent's thread id. Its namespace lists the nodes that led to it, then its own.
+    parents = configurable.get("checkpoint_ns", "").split("|")[:-1]
+    if thread is None or not parents:
+        return None if thread is None else str(thread)
+    # As a tool it starts afresh with each call. As a node it may carry one conversation on from turn to turn.
+    path = [part if part.startswith("tools:") else part.partition(":")[0] for part in parents]
+    name = next(part for part in reversed(parents) if not part.isdigit()).partition(":")[0]
+    return f"{thread}/{name}-{derived_id(path, opening)}"

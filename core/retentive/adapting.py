@@ -1,0 +1,63 @@
+"""What every adapter needs: its options, the run's user, and the agent's tools."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from typing import Any, TypedDict, Unpack
+
+from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.hooks import Run, RunOptions
+from retentive.memory import Memory
+from retentive.tools.tool import Tool, ToolContext
+
+
+class ToolOptions(TypedDict, total=False):
+    """As for `Memory.tools`, with `tools` for its `names`."""
+
+    tools: Iterable[str]
+    include_base_tools: bool
+    preset: str
+    read_only: bool
+    trust_source: bool
+    on_message: Callable[[str], object] | None
+
+
+class Options(ToolOptions, total=False):
+    """The same for every adapter: `ToolOptions` and the fields of `RunOptions`."""
+
+    max_tokens: int
+    recall_tokens: int
+    include_reasoning: bool
+    on_error: str | None
+
+
+class Wiring:
+    """It holds nothing of any one run, so an adapter can share it between users."""
+
+    def __init__(self, memory: Memory, **options: Unpack[Options]) -> None:
+        if not isinstance(memory, Memory):
+            memory = getattr(memory, "blocking", None)
+        if not isinstance(memory, Memory):
+            raise InvalidInputError("An adapter's first argument is a Memory or an AsyncMemory.")
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise InvalidInputError(f"Unknown option {min(unknown)!r}. Use: {', '.join(Options.__annotations__)}.")
+        given: dict[str, Any] = dict(options)
+        self.memory = memory
+        self.options = RunOptions(
+            **{each.name: given.pop(each.name) for each in fields(RunOptions) if each.name in given}
+        )
+        self.tools: list[Tool] = memory.tools(given.pop("tools", ()), **given)
+
+    def for_user(self, named: object = None, resolver: Callable[[], object] | None = None) -> Memory:
+        """The resolver's answer, else the user that the run names, else the handle's."""
+        user: Any = resolver() if resolver else named
+        if (resolver and user is None) or (isinstance(user, str) and not user.strip()):
+            raise UserRequiredError("The run's user is empty, and guessing one could leak memories. Give a user's id.")
+        return self.memory.bind(user=user)
+
+    def run(self, memory: Memory, thread: str | None) -> Run:
+        """The thread's run, with nothing stored or recalled yet."""
+        return Run(memory.space, thread, self.options)
+
+    def context(self, memory: Memory, thread: str | None) -> ToolContext:
+        memory = memory.bind(thread=thread)
+        return ToolContext(memory, memory.space.thread, self.options.max_tokens)

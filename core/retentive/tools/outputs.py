@@ -1,0 +1,66 @@
+"""The shapes of what the memory tools return."""
+
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
+
+
+class Item(TypedDict):
+    id: str
+    snippet: str
+    date: str
+    type: str
+    score: NotRequired[float]
+
+
+class Found(TypedDict):
+    results: list[Item]
+
+
+class Paged(TypedDict):
+    id: str
+    type: str
+    length: int
+    next_offset: int | None
+    text: str
+
+
+class Gathered(TypedDict):
+    items: int
+    context: str
+
+
+class Task(TypedDict):
+    id: str
+    task: str
+    result: str
+    score: float
+
+
+class Tasks(TypedDict):
+    tasks: list[Task]
+
+
+class Counts(TypedDict):
+    kinds: dict[str, int]
+    threads: int
+    entity_types: dict[str, int]
+    disk_bytes: int
+    health: str
+
+
+class Reliability(TypedDict):
+    tools: dict[str, dict[str, Any]]
+    lessons: list[str]
+
+
+class Done(TypedDict):
+    status: str
+    id: NotRequired[str]
+    similar: NotRequired[list[Item]]
+    hint: NotRequired[str]
+
+
+class Listing(TypedDict):
+    tools: list[str]
+    more: NotRequired[int]

@@ -1,0 +1,46 @@
+"""What a model is told by a tool. Stored text stays data in it, and a long result stays behind a handle."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from retentive.context.layout import CLOSING, OPENING
+from retentive.context.previews import preview
+from retentive.limits import TEXT_CHARS
+from retentive.memories import Details, Memories
+from retentive.records import Message
+from retentive.records.text import neutral
+from retentive.records.trace import as_text
+from retentive.space import Space
+
+RESULT_TOKENS = 2000
+_UNSAFE_IN_JSON = re.compile(r"[<\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\uff1c]")
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    data: Mapping[str, Any] | None = None
+    """The same as structured output."""
+    failed: bool = False
+
+
+def structured(data: Mapping[str, Any]) -> Reply:
+    """One line of JSON. A "text" or a "context" follows it unescaped, since that is how models read best."""
+    fields = {key: value for key, value in data.items() if key not in ("text", "context") and value is not None}
+    line = _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(fields, ensure_ascii=False))
+    if "text" in data:
+        return Reply(f"{line}\n{OPENING}\n{neutral(data['text'])}\n{CLOSING}", data)
+    return Reply(f"{line}\n{data['context']}" if data.get("context") else line, data)
+
+
+def capped(result: object, tool: str, space: Space, max_tokens: int = RESULT_TOKENS) -> Reply:
+    text, count = as_text(result), space.engine.count_tokens
+    if len(text) <= max_tokens or count(text) <= max_tokens:
+        return Reply(text)
+    memories = Memories(space)
+    details = memories.checked({"text": text[:TEXT_CHARS], **Details(kind="tool_log", tier="archive", title=tool)})
+    [record] = space.write(lambda batch: memories.plan_remember(batch, [details | {"thread": space.thread}]))
+    return Reply(preview(Message("tool", text[:TEXT_CHARS]), record.id, max_tokens, count).text)

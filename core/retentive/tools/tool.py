@@ -1,0 +1,153 @@
+"""A tool in no framework's form: a schema, and a way to call it that answers a model's mistakes with a message."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+from retentive.context.paging import PAGE_TOKENS
+from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
+from retentive.records.text import clip, neutral
+from retentive.space import Space
+from retentive.tools.replies import Reply, capped, structured
+from retentive.tools.schema import Schema, Signature, read_signature
+
+if TYPE_CHECKING:
+    from retentive.memory import Memory
+
+_WINDOW_SHARE = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class ToolContext:
+    """What a tool learns from the run rather than from the model. Take it as the first parameter."""
+
+    memory: "Memory"
+    """The run's user's, bound to the thread."""
+    thread: str | None = None
+    window_tokens: int | None = None
+    on_message: Callable[[str], object] | None = None
+    """Where `send_message` delivers."""
+
+    @property
+    def space(self) -> Space:
+        return self.memory.space
+
+    def within_window(self, tokens: int = PAGE_TOKENS) -> int:
+        """At most `tokens`, and few enough that the window will show them whole."""
+        return tokens if self.window_tokens is None else min(tokens, int(self.window_tokens * _WINDOW_SHARE))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Schema
+    function: Callable[..., Any] | None = field(default=None, repr=False)
+    """None for a tool that is known only by its schema or its stored source."""
+    read_only: bool = False
+    destructive: bool = False
+    built_in: bool = False
+    id: str | None = None
+    source: str | None = field(default=None, repr=False)
+    score: float | None = None
+    """On the results of a search."""
+    context: ToolContext | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], **details: Any) -> "Tool":
+        found = _signature(function)
+        return cls(
+            name=function.__name__,
+            description=found.description,
+            parameters=found.parameters,
+            function=function,
+            **details,
+        )
+
+    @property
+    def schema(self) -> Schema:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+    def to_openai(self) -> Schema:
+        return {"type": "function", "function": self.schema}
+
+    def to_anthropic(self) -> Schema:
+        return {"name": self.name, "description": self.description, "input_schema": self.parameters}
+
+    def __call__(self, /, **arguments: Any) -> str:
+        return self.call(arguments).text
+
+    def call(self, arguments: Mapping[str, Any], context: ToolContext | None = None) -> Reply:
+        """An exception of the function's own is left to the framework, which may mean something by it."""
+        context = self._context(context)
+        try:
+            result = self._bound(arguments, context)()
+            if inspect.iscoroutine(result):
+                with ThreadPoolExecutor(1) as worker:  # this thread may have a loop running
+                    result = worker.submit(asyncio.run, result).result()
+            return self._reply(result, context)
+        except RetentiveError as error:
+            return self._refusal(error, context)
+
+    async def acall(self, arguments: Mapping[str, Any], context: ToolContext | None = None) -> Reply:
+        if not inspect.iscoroutinefunction(self.function):
+            return await asyncio.to_thread(self.call, arguments, context)
+        context = self._context(context)
+        try:
+            return await asyncio.to_thread(self._reply, await self._bound(arguments, context)(), context)
+        except RetentiveError as error:
+            return self._refusal(error, context)
+
+    def _context(self, given: ToolContext | None) -> ToolContext:
+        context = given or self.context
+        if self.function is None or context is None:
+            raise InvalidInputError(f"The tool {self.name} cannot be run as it is. Get it from memory.tools([name]).")
+        return replace(context, on_message=self.context.on_message) if self.context else context
+
+    def _bound(self, arguments: Mapping[str, Any], context: ToolContext) -> Callable[[], Any]:
+        from pydantic import ValidationError
+
+        assert self.function
+        signature = _signature(self.function)
+        try:
+            checked = signature.validate(arguments)
+        except ValidationError as error:
+            faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
+            raise InvalidInputError(
+                f"{faults}. {self.name} takes: {', '.join(self.parameters['properties'])}."
+            ) from error
+        return partial(self.function, *([context] if signature.injected else []), **checked)
+
+    def _reply(self, result: Any, context: ToolContext) -> Reply:
+        return structured(result) if self.built_in else capped(result, self.name, context.space)
+
+    def _refusal(self, error: RetentiveError, context: ToolContext) -> Reply:
+        if not isinstance(error, InvalidInputError | NotFoundError):
+            context.space.engine.store.report(f"The tool {self.name}", error)
+        return Reply(f"Error: {neutral(clip(str(error), 400))}", failed=True)
+
+
+@lru_cache(maxsize=4096)
+def _signature(function: Callable[..., Any]) -> Signature:
+    return read_signature(function, ToolContext)
+
+
+def built_in(*, read_only: bool = False, destructive: bool = False) -> Callable[[Callable[..., Any]], "BuiltIn"]:
+    return lambda function: BuiltIn(function, read_only, destructive)
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """One of Retentive's own tools. Its schema is worked out on first use rather than at import."""
+
+    function: Callable[..., Any]
+    read_only: bool
+    destructive: bool
+
+    @cached_property
+    def tool(self) -> Tool:
+        return Tool.of(self.function, read_only=self.read_only, destructive=self.destructive, built_in=True)

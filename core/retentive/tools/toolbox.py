@@ -1,0 +1,168 @@
+"""`memory.toolbox`: tools that are stored, searched, and handed to agents by name."""
+
+import builtins
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from retentive.errors import InvalidInputError, NotFoundError
+from retentive.limits import checked_count, checked_name
+from retentive.recall.filters import GLOBAL, Filter, labelled
+from retentive.recall.weights import CATALOGUE
+from retentive.records import Hit
+from retentive.records.text import clip
+from retentive.records.times import now
+from retentive.space import Space
+from retentive.store.batch import Batch
+from retentive.store.entries import Document, Entry
+from retentive.store.rows import Row, derived_id
+from retentive.store.store import SHARED
+from retentive.tools.schema import Schema, read_schema
+from retentive.tools.source import load, source_of
+from retentive.tools.tool import Tool
+
+_NAME_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+_RUNNABLE_NAME = re.compile(r"\w{1,64}", re.ASCII)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredTool(Entry, type="tool"):
+    name: str
+    description: str
+    parameters: Schema
+    at: datetime
+    source: str | None = None
+
+    def filing(self) -> dict[str, Any]:
+        labels = labelled("is:tool", "kind:toolbox", "tier:durable", GLOBAL)
+        return {"id": _id_of(self.name), "labels": labels, "at": self.at.timestamp()}
+
+    def document(self) -> Document:
+        return Document(self._text(), _spaced(self.name))
+
+    def hit(self) -> Hit:
+        id = _id_of(self.name)
+        return Hit(id=id, ref=id, text=self._text(), kind="toolbox", at=self.at, title=self.name, name=self.name)
+
+    def _text(self) -> str:
+        fields = {
+            name: field if isinstance(field, dict) else {} for name, field in self.parameters["properties"].items()
+        }
+        about = (f"{_spaced(name)}: {clip(str(field.get('description', '')), 100)}" for name, field in fields.items())
+        return " ".join((self.description, *about))
+
+
+class Toolbox:
+    """A user sees their own tools and the shared ones."""
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def create(self, function: Callable[..., Any], update: bool = False) -> Tool:
+        """Stores a function's name, schema and source. The schema comes from its type hints and docstring."""
+        if not callable(function) or not _RUNNABLE_NAME.fullmatch(getattr(function, "__name__", "")):
+            raise InvalidInputError(
+                f"A tool is a function with a plain name, not {function!r:.80}. Define it with def."
+            )
+        tool, source = Tool.of(function), source_of(function)
+        if source and self._space.engine.store.gate.text(source) != source:
+            raise InvalidInputError(
+                f"The source of {tool.name} holds a secret. Have it read that from the environment."
+            )
+        self._store([StoredTool(**tool.schema, source=source, at=now())], update)
+        self._space.engine.functions[self._space.owner, tool.name] = (source, function)
+        return self.get(tool.name)
+
+    def add(self, schema: Mapping[str, Any], update: bool = False) -> Tool:
+        """Stores a tool that is known by its JSON schema alone, so that it can be searched for."""
+        return self.add_many([schema], update)[0]
+
+    def add_many(self, schemas: Iterable[Mapping[str, Any]], update: bool = False) -> builtins.list[Tool]:
+        read = map(read_schema, schemas)
+        return self._store(
+            [StoredTool(name=name, description=text, parameters=fields, at=now()) for name, text, fields in read],
+            update,
+        )
+
+    def get(self, name: str, *, trust_source: bool = False) -> Tool:
+        """With `trust_source`, a tool that this process did not create is loaded by running its stored source."""
+        for owner in self._readable():
+            with self._space.read(owner) as partition:
+                row = partition.get(_id_of(checked_name(name, "The tool's name")))
+            if row:
+                tool = self._tool(row)
+                loadable = trust_source and tool.function is None
+                return replace(tool, function=load(name, tool.source)) if loadable and tool.source else tool
+        raise NotFoundError(f"The tool {name!r} was not found in the toolbox. Search the toolbox for its exact name.")
+
+    def remove(self, name: str) -> None:
+        def plan(batch: Batch) -> bool:
+            if row := batch.partition.get(_id_of(name)):
+                batch.delete(row)
+            return row is not None
+
+        if not self._space.write(plan):
+            raise NotFoundError(
+                f"The tool {name!r} was not found among this user's. A shared one goes through memory.shared."
+            )
+
+    def list(self) -> builtins.list[Tool]:
+        """By name."""
+        return sorted(map(self._tool, self._rows()), key=lambda tool: tool.name)
+
+    def search(self, query: str, k: int = 5, *, among: Collection[str] | None = None) -> builtins.list[Tool]:
+        """The tools that best fit a request, best first. `among` limits it to the tools of those names."""
+        hidden = set() if among is None else {row.id for row in self._rows()} - set(map(_id_of, among))
+        space, wanted = self._space, Filter(needs=(("is:tool",),), hidden=hidden)
+        found = space.engine.searcher.ranked(
+            self._readable(), space.query(query), wanted, 2 * checked_count(k, "k"), CATALOGUE
+        )
+        best = {ranked.row.id: ranked.score for ranked in reversed(found)}
+        rows = {ranked.row.id: ranked.row for ranked in found} | {
+            r.row.id: r.row for r in found if r.row.owner != SHARED
+        }
+        return [replace(self._tool(row), score=best[id]) for id, row in builtins.list(rows.items())[:k]]
+
+    def _readable(self) -> tuple[str, ...]:
+        """An adapter is set up before it knows any user, and must find the shared tools even if one is required."""
+        space = self._space
+        return (SHARED,) if space.user is None and space.engine.require_user else space.readable
+
+    def _rows(self) -> builtins.list[Row]:
+        rows: dict[str, Row] = {}
+        for owner in reversed(self._readable()):
+            with self._space.read(owner) as partition:
+                rows |= {row.id: row for row in partition.of_type(StoredTool.TYPE)}
+        return builtins.list(rows.values())
+
+    def _store(self, tools: builtins.list[StoredTool], update: bool) -> builtins.list[Tool]:
+        def plan(batch: Batch) -> builtins.list[Row]:
+            for tool in tools:
+                if not update and batch.get(_id_of(tool.name)):
+                    raise InvalidInputError(f"The name {tool.name!r} is taken. Pass update=True to replace that tool.")
+                batch.put(tool)
+            return builtins.list(batch.rows.values())
+
+        return [self._tool(row) for row in self._space.write(plan)]
+
+    def _tool(self, row: Row) -> Tool:
+        stored = StoredTool.of(row)
+        source, function = self._space.engine.functions.get((row.owner, stored.name), (None, None))
+        return Tool(
+            id=row.id,
+            name=stored.name,
+            description=stored.description,
+            parameters=stored.parameters,
+            source=stored.source,
+            function=function if source == stored.source else None,  # else another process has replaced it
+        )
+
+
+def _id_of(name: str) -> str:
+    return derived_id("tool", name)
+
+
+def _spaced(name: str) -> str:
+    return _NAME_BREAK.sub(" ", name).strip()

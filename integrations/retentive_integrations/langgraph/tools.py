@@ -1,0 +1,64 @@
+"""Retentive's tools as LangChain tools, and the toolbox as a retriever for LangChain's tool search."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from langchain.agents.middleware.tool_search import SearchHit
+from langchain_core.tools import BaseTool, ToolException
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import SkipValidation
+
+from retentive import Memory
+from retentive.adapting import ToolOptions, Wiring
+from retentive.tools.replies import Reply
+from retentive_integrations.langgraph.runs import Runs, UserResolver
+
+
+def memory_tools(memory: Memory, *, user: UserResolver | None = None, **options: Unpack[ToolOptions]) -> list[BaseTool]:
+    """They learn the user and the thread from the run that calls them, never from the model."""
+    return langchain_tools(Runs(Wiring(memory, **options), user))
+
+
+def langchain_tools(runs: Runs) -> list[BaseTool]:
+    return [
+        _MemoryTool(name=tool.name, description=tool.description, args_schema=tool.parameters, tool=tool, runs=runs)
+        for tool in runs.wiring.tools
+    ]
+
+
+class _MemoryTool(BaseTool):
+    tool: SkipValidation[Any]
+    runs: SkipValidation[Any]
+    handle_tool_error: bool = True
+
+    def _run(self, /, **arguments: Any) -> str:
+        return _text(self.tool.call(arguments, self.runs.tool_context()))
+
+    async def _arun(self, /, **arguments: Any) -> str:
+        return _text(await self.tool.acall(arguments, self.runs.tool_context()))
+
+
+def _text(reply: Reply) -> str:
+    if reply.failed:
+        raise ToolException(reply.text)
+    return reply.text
+
+
+class RetentiveToolRetriever:
+    """For `ToolSearchMiddleware(retriever=…)`. It adds the agent's tools to the toolbox as it meets them."""
+
+    def __init__(self, memory: Memory, k: int = 5) -> None:
+        self._toolbox, self._k = (memory if memory.user else memory.shared).toolbox, k
+
+    def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any = None) -> list[SearchHit]:
+        by_name = {tool.name: tool for tool in tools}
+        stored = {tool.name: tool for tool in self._toolbox.list()}
+        stale = [
+            tool
+            for name, tool in by_name.items()
+            if name not in stored or (stored[name].description != tool.description and not stored[name].source)
+        ]
+        self._toolbox.add_many(map(convert_to_openai_tool, stale), update=True)
+        return [
+            SearchHit(by_name[found.name], found.score) for found in self._toolbox.search(query, self._k, among=by_name)
+        ]
