@@ -51,7 +51,7 @@ def texts(items):
     return [item.text for item in items]
 
 
-def call(id, name="lookup", **arguments):
+def call(id, name="lookup", /, **arguments):
     return {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
 
 
