@@ -36,7 +36,7 @@ def checked_budget(max_tokens: object) -> int:
 
 
 def summary_tokens(budget: int) -> int:
-    return min(int(budget * 0.67), 500 + budget // 6, 3000)
+    return min(int(budget * 0.7), 540 + budget // 6, 3000)
 
 
 @contextmanager

@@ -88,6 +88,8 @@ def field_worth(name: str, value: str) -> float:
         return 0.3
     if names_something(value):
         return min(len(value) / 2, 8.0)  # the longer it is, the less it can be guessed or retyped
+    if name.lower().endswith("name"):
+        return 2.5
     return 1.5 if len(value) <= _WORD_CHARS else 0.8
 
 

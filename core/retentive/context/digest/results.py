@@ -47,6 +47,7 @@ def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
         values,
         worth=6 if not failed and _ONLY_LOOKS.match(call.name) else 14 if failed else 30,
         key=derived_id(call.name, call.arguments),
+        half_life=50,
     )
 
 
@@ -61,7 +62,7 @@ def parsed(text: str) -> dict[str, Any] | list[Any] | None:
 
 
 def _restates(detail: Detail, arguments: dict[str, str]) -> bool:
-    return set(detail.cells) == {arguments.get(detail.label)}
+    return set(detail.cells) == {arguments.get(detail.label.rpartition(" all ")[2])}
 
 
 def _details(value: Any, path: str = "", depth: int = 0) -> Iterator[Detail]:
@@ -97,8 +98,18 @@ def _columns(table: str, rows: list[dict[str, Any]]) -> Iterator[Detail]:
     flat = [dict(_flattened(row)) for row in rows[:_MOST_ROWS]]
     if len(rows) > _MOST_ROWS:
         table += f" (first {_MOST_ROWS} of {len(rows)})"
-    for name in list(dict.fromkeys(name for row in flat for name in row))[:_MOST_DETAILS]:
-        yield _detail(name, [row.get(name, "-") for row in flat], table)
+    names = list(dict.fromkeys(name for row in flat for name in row))[:_MOST_DETAILS]
+    columns = {name: [row.get(name, "-") for row in flat] for name in names}
+    for name, cells in columns.items():
+        if len(cells) > 1 and len(set(cells)) == 1:
+            yield _detail(f"{table} all {name}", cells[:1])
+        elif not any(all(map(_spells_out, other, cells)) for other in columns.values()):
+            yield _detail(name, cells, table)
+
+
+def _spells_out(id: str, word: str) -> bool:
+    """An id such as `gift_card_17` makes a column that says `gift_card` needless."""
+    return len(word) > 2 and id.startswith(f"{word}_")
 
 
 def _flattened(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:

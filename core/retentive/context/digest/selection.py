@@ -1,6 +1,7 @@
 """Keeping a bounded set of episodes, and choosing from them the most worth per token."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -16,7 +17,8 @@ from retentive.records.text import clip
 
 _ALREADY_SHOWN, _REPEAT_AT_MOST = 0.6, 3.0
 """A value is worth this much of itself a second time, since it now belongs to something else too."""
-_REFERRED_TO = 1.2
+_REFERRED_TO = 1.6
+_WORD = re.compile(r"[^\W_]+")
 _SPARE = 3
 """A digest carries this many times what it shows, since what matters changes."""
 _LEAST_WORTH_PER_TOKEN = 0.02
@@ -116,7 +118,8 @@ class Digest:
 
     def _choose(self, max_tokens: int, count: TokenCounter) -> list[tuple[int, int, Detail | None]]:
         """Greedy, best first. A choice is an episode's index, a place in it, and the detail or None for the heading."""
-        spoken = {value for each in self.episodes if not each.key for detail in each.details for value in detail.values}
+        speech = (detail.cells[0] for each in self.episodes if not each.key for detail in each.details)
+        spoken = set(_WORD.findall(" ".join(speech).lower()))
         shown: set[str] = set()
         opened: set[int] = set()
 
@@ -124,7 +127,7 @@ class Digest:
             return sum(
                 min(price, _REPEAT_AT_MOST) * _ALREADY_SHOWN
                 if value in shown
-                else price * (_REFERRED_TO if value in spoken and price > 1 else 1)
+                else price * (_REFERRED_TO if price > 1 and spoken.issuperset(_WORD.findall(value.lower())) else 1)
                 for value, price in values.items()
             )
 
