@@ -78,8 +78,12 @@ def test_what_is_missing_or_taken_is_named(memory):
 
     def no_docstring(): ...
 
+    def memory_search():
+        """Mine."""
+
     memory.toolbox.create(refund)
-    for function, says in ((no_hint, "hint"), (no_description, "city"), (no_docstring, "docstring"), (refund, "taken")):
+    faults = {no_hint: "hint", no_description: "city", no_docstring: "docstring", refund: "taken", memory_search: "taken"}
+    for function, says in faults.items():
         with pytest.raises(InvalidInputError, match=says):
             memory.toolbox.create(function)
     assert memory.toolbox.create(refund, update=True).name == "refund"

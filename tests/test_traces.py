@@ -131,3 +131,10 @@ def test_a_like_request_is_shown_the_ungraded_approach(real, include_reasoning):
     agent.invoke({"messages": ["find sci-fi films about time travel"]}, on("one"))
     agent.invoke({"messages": ["find action films with good ratings"]}, on("two"))
     assert ("completed but not graded, with: search_films(genre)" in model.seen()) is include_reasoning
+
+
+def test_runs_with_nothing_to_teach_do_not_crowd_out_one_that_has(memory):
+    memory.traces.record("find films about time travel", [ToolCall("search", {"q": "x"}, result="Primer")])
+    for _ in range(10):
+        memory.after_run(memory.before_run("find films about travel"), "No idea.")
+    assert "search(q)" in memory.context("find films about travel").text

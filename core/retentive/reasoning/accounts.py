@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import groupby
 
+from retentive.reasoning.entries import INSTRUCTIVE
 from retentive.reasoning.lessons import lessons
 from retentive.reasoning.similar import similar_traces
 from retentive.recall.cues import Query
@@ -19,7 +20,7 @@ _CONSIDERED, _SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 6, 3, 12, 2, 
 
 def accounts(space: Space, query: Query, hidden: Collection[str]) -> list[Hit]:
     """The similar runs that have something to teach, those that succeeded first, and no two alike."""
-    found = similar_traces(space, query, _CONSIDERED, ("status:completed", "status:failed", "success:True"), hidden)
+    found = similar_traces(space, query, _CONSIDERED, (INSTRUCTIVE,), hidden)
     hits: dict[str, Hit] = {}
     for ranked, trace in sorted(found, key=lambda each: each[1].success is not True):
         if ranked.relevance >= RELEVANT and (text := account(trace)):

@@ -14,6 +14,8 @@ from retentive.store.rows import Row, derived_id
 from retentive.threads.entries import Node
 
 TASK_CHARS = 2000
+INSTRUCTIVE = "is:instructive"
+"""The label of a trace that may have something to teach, so that mere chat cannot crowd it out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,8 @@ class TraceHead(Entry, type="trace"):
     """Without its steps."""
     shared_by: str = ""
     """On a copy in the shared space: the partition of the original, so that erasure can find the copy."""
+    acted: bool = False
+    """Whether it called a tool."""
 
     def filing(self) -> dict[str, Any]:
         trace = self.trace
@@ -29,7 +33,7 @@ class TraceHead(Entry, type="trace"):
             "id": trace.id,
             "thread": thread_key(trace.thread),
             "lookup": self.shared_by,
-            "labels": labelled(TRACE, f"success:{trace.success}", f"status:{trace.status}", GLOBAL),
+            "labels": labelled(TRACE, f"success:{trace.success}", INSTRUCTIVE if self._instructive() else None, GLOBAL),
             "at": trace.at.timestamp(),
         }
 
@@ -39,6 +43,9 @@ class TraceHead(Entry, type="trace"):
     def hit(self) -> Hit:
         trace = self.trace
         return Hit(id=trace.id, ref=trace.id, text=trace.task, kind="workflow", at=trace.at, thread=trace.thread)
+
+    def _instructive(self) -> bool:
+        return bool(self.trace.success) or (self.acted and self.trace.status in ("completed", "failed"))
 
 
 @dataclass(frozen=True, kw_only=True)

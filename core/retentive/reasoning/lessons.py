@@ -35,7 +35,7 @@ class Lesson:
 
     def __str__(self) -> str:
         times = f" {self.count} times" if self.count > 1 else ""
-        return f'{self.tool} failed{times} with "{self.pattern}"; {self.worked_next or "no later call worked"}'
+        return f'{self.tool} failed{times} with "{self.pattern}"; {self.worked_next or "no later call of it worked"}'
 
 
 def lessons(runs: Iterable[Sequence[ToolCall]]) -> list[Lesson]:

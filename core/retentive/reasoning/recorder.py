@@ -19,16 +19,21 @@ OUTCOME_CHARS = 500
 class Recorder:
     def __init__(self, batch: Batch, trace: Trace, is_error: Callable[[str], bool], shared_by: str = "") -> None:
         self._batch, self.trace, self._is_error, self._shared_by = batch, trace, is_error, shared_by
+        self._acted = False
 
     @classmethod
     def resume(cls, batch: Batch, id: str, is_error: Callable[[str], bool]) -> "Recorder | None":
         row = batch.partition.get(id) if id else None
-        head = TraceHead.of(row) if row and row.type == TraceHead.TYPE else None
-        return cls(batch, head.trace, is_error, head.shared_by) if head else None
+        if row is None or row.type != TraceHead.TYPE:
+            return None
+        head = TraceHead.of(row)
+        recorder = cls(batch, head.trace, is_error, head.shared_by)
+        recorder._acted = head.acted
+        return recorder
 
     def save(self, **changes: Any) -> None:
         self.trace = replace(self.trace, **changes)
-        self._batch.update(TraceHead(trace=self.trace, shared_by=self._shared_by))
+        self._batch.update(TraceHead(trace=self.trace, shared_by=self._shared_by, acted=self._acted))
 
     def end(self, error: BaseException | str | None, outcome: str | None = None) -> None:
         """A run that merely ended is not called a success."""
@@ -58,6 +63,9 @@ class Recorder:
 
     def call(self, step: int, index: int, call: ToolCall, **placement: Any) -> None:
         """A call with no status is judged by its result. So is a "success", which frameworks say of any text."""
+        if not self._acted:
+            self._acted = True
+            self.save()
         if placement.get("in_thread") and call.status == "success":
             call = replace(call, status=None)
         if call.status is None:

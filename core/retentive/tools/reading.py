@@ -10,6 +10,8 @@ from retentive.context.previews import shorten_text
 from retentive.errors import NotFoundError
 from retentive.memories import Remembered
 from retentive.reasoning.accounts import account, verdict
+from retentive.reasoning.entries import INSTRUCTIVE
+from retentive.reasoning.similar import similar_traces
 from retentive.records import KINDS, Hit
 from retentive.records.text import clip
 from retentive.tools.outputs import Counts, Found, Gathered, Item, Paged, Reliability, Tasks
@@ -49,8 +51,8 @@ def memory_search(
         namespace: Also search this project
         since: Said or saved from; ISO or Unix time
         until: Said or saved up to; ISO or Unix time
-        discovered_since: Learned from; YYYY-MM-DD
-        discovered_until: Learned up to; YYYY-MM-DD
+        discovered_since: Only with a discovery day, from; YYYY-MM-DD
+        discovered_until: Likewise up to; YYYY-MM-DD
     """
     hits = context.memory.bind(project=namespace or None).search(
         query,
@@ -145,7 +147,7 @@ def find_similar_tasks(context: ToolContext, task: str, k: Count = 3) -> Tasks:
         task: What you must do
         k: How many results
     """
-    ended = [trace for trace in context.memory.traces.similar(task, k + 1) if trace.status != "running"]
+    similar = similar_traces(context.space, context.space.query(task), k, (INSTRUCTIVE, "success:False"))
     return {
         "tasks": [
             {
@@ -154,7 +156,7 @@ def find_similar_tasks(context: ToolContext, task: str, k: Count = 3) -> Tasks:
                 "result": account(each) or verdict(each),
                 "score": round(each.score or 0, 2),
             }
-            for each in ended[:k]
+            for _, each in similar
         ]
     }
 

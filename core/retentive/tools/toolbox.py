@@ -66,6 +66,10 @@ class Toolbox:
             raise InvalidInputError(
                 f"A tool is a function with a plain name, not {function!r:.80}. Define it with def."
             )
+        from retentive.tools.catalogue import BUILT_IN  # it imports pydantic, which is slow
+
+        if function.__name__ in BUILT_IN:
+            raise InvalidInputError(f"The name {function.__name__!r} is taken by a memory tool. Rename the function.")
         tool, source = Tool.of(function), source_of(function)
         if source and self._space.engine.store.gate.text(source) != source:
             raise InvalidInputError(
