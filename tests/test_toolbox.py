@@ -82,7 +82,13 @@ def test_what_is_missing_or_taken_is_named(memory):
         """Mine."""
 
     memory.toolbox.create(refund)
-    faults = {no_hint: "hint", no_description: "city", no_docstring: "docstring", refund: "taken", memory_search: "taken"}
+    faults = {
+        no_hint: "hint",
+        no_description: "city",
+        no_docstring: "docstring",
+        refund: "taken",
+        memory_search: "taken",
+    }
     for function, says in faults.items():
         with pytest.raises(InvalidInputError, match=says):
             memory.toolbox.create(function)

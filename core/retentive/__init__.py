@@ -13,6 +13,7 @@ from retentive.errors import (
     RetentiveError,
     RetentiveWarning,
     StoreError,
+    ThreadOwnerError,
     UserRequiredError,
 )
 from retentive.evaluation import Evaluation, evaluate
@@ -53,6 +54,7 @@ __all__ = [
     "StoreError",
     "Summary",
     "Thread",
+    "ThreadOwnerError",
     "Tool",
     "ToolCall",
     "ToolContext",

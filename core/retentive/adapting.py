@@ -30,14 +30,26 @@ class Options(ToolOptions, total=False):
     on_error: str | None
 
 
+def blocking(memory: object) -> Memory:
+    found = memory if isinstance(memory, Memory) else getattr(memory, "blocking", None)
+    if not isinstance(found, Memory):
+        raise InvalidInputError("An adapter's first argument is a Memory or an AsyncMemory.")
+    return found
+
+
+def run_user(named: object = None, resolver: Callable[[], object] | None = None) -> Any:
+    """The resolver's answer, else the user that the run names. None leaves it to the handle."""
+    user = resolver() if resolver else named
+    if (resolver and user is None) or (isinstance(user, str) and not user.strip()):
+        raise UserRequiredError("The run's user is empty, and guessing one could leak memories. Give a user's id.")
+    return user
+
+
 class Wiring:
     """It holds nothing of any one run, so an adapter can share it between users."""
 
     def __init__(self, memory: Memory, **options: Unpack[Options]) -> None:
-        if not isinstance(memory, Memory):
-            memory = getattr(memory, "blocking", None)
-        if not isinstance(memory, Memory):
-            raise InvalidInputError("An adapter's first argument is a Memory or an AsyncMemory.")
+        memory = blocking(memory)
         if unknown := options.keys() - Options.__annotations__.keys():
             raise InvalidInputError(f"Unknown option {min(unknown)!r}. Use: {', '.join(Options.__annotations__)}.")
         given: dict[str, Any] = dict(options)
@@ -48,11 +60,7 @@ class Wiring:
         self.tools: list[Tool] = memory.tools(given.pop("tools", ()), **given)
 
     def for_user(self, named: object = None, resolver: Callable[[], object] | None = None) -> Memory:
-        """The resolver's answer, else the user that the run names, else the handle's."""
-        user: Any = resolver() if resolver else named
-        if (resolver and user is None) or (isinstance(user, str) and not user.strip()):
-            raise UserRequiredError("The run's user is empty, and guessing one could leak memories. Give a user's id.")
-        return self.memory.bind(user=user)
+        return self.memory.bind(user=run_user(named, resolver))
 
     def run(self, memory: Memory, thread: str | None) -> Run:
         """The thread's run, with nothing stored or recalled yet."""

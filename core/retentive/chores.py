@@ -3,13 +3,16 @@
 import time
 from functools import partial
 
+from retentive.checkpoints.entries import DELETED
 from retentive.context.compaction import close
+from retentive.items import Item
 from retentive.memories import Remembered
 from retentive.space import Engine, Space
 from retentive.store.batch import Batch
-from retentive.store.rows import Where
+from retentive.store.rows import TABLES, Where
 from retentive.threads.entries import Head
 
+_EXPIRING = (Remembered.TYPE, Item.TYPE, DELETED)
 _EVERY_SECONDS = 600
 _THREADS_PER_ROUND = 50
 """In the background. Closing a thread may call the application's model."""
@@ -27,8 +30,9 @@ class Chores:
 
     def run(self, now: float, most_threads: int | None = None) -> None:
         backend = self._engine.store.backend
-        for owner, ids in backend.keys(Where(types=[Remembered.TYPE], due_by=now)).items():
-            Space(self._engine, partition=owner).write(partial(_sweep, ids, now))
+        for table in TABLES:
+            for owner, ids in backend.keys(Where(table=table, types=_EXPIRING, due_by=now)).items():
+                self._engine.store.write(owner, partial(_sweep, ids, now))
         for row in backend.select(Where(types=[Head.TYPE], due_by=now))[:most_threads]:
             close(Space(self._engine, partition=row.owner), Head.of(row).thread)
 

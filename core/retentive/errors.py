@@ -20,6 +20,10 @@ class UserRequiredError(RetentiveError):
     """The call needs a user and none was named."""
 
 
+class ThreadOwnerError(RetentiveError, PermissionError):
+    """A run named one user, and its checkpoints belong to another."""
+
+
 class StoreError(RetentiveError):
     """The store could not be read or written."""
 

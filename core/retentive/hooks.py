@@ -13,6 +13,7 @@ from retentive.context.assembly import Assembly
 from retentive.context.layout import OPENING
 from retentive.context.previews import PREVIEW_NOTE
 from retentive.context.sizes import PER_MESSAGE
+from retentive.context.unfolding import unfolded
 from retentive.context.view import RECALL_SHARE, SUMMARY_OPENING, UNANSWERED
 from retentive.context.window import Window, checked_budget
 from retentive.errors import InvalidInputError
@@ -134,6 +135,7 @@ class Run:
     def _plan(self, batch: Batch, messages: Sequence[Message], holding: Holding) -> str | None:
         """Returns the request's text if it needs recall."""
         editor = Editor(batch, self.thread.id)
+        messages = messages if holding == "new" else unfolded(editor.tree, messages)
         positions = _PLACE[holding](editor, messages)
         asked = next((at for at in reversed(positions) if editor.node_at(at).message.role == "user"), None)
         if asked is not None:  # an earlier turn's secrets go out of view

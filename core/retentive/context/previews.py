@@ -13,7 +13,7 @@ from retentive.records import Message
 
 MARK = "retentive"
 """The metadata key on every message of a window that is not an original. Its value says what the message is."""
-PREVIEW_NOTE = re.compile(r'\[Preview[^\]\n]{0,40}\. The rest: memory_read\("\w+"\)\]$')
+PREVIEW_NOTE = re.compile(r'\[Preview[^\]\n]{0,40}\. The rest: memory_read\("(\w+)"\)\]$')
 _LEAST_CHARS, _CHARS_PER_TOKEN, _DEEPEST = 8, 5, 12
 
 

@@ -8,8 +8,8 @@ from retentive.store.rows import Row, derived_id
 
 GLOBAL = "in:global"
 SPEAKER = "by:"
-TRACE = "is:trace"
-"""Traces are searched only when asked for."""
+TRACE, ITEM = "is:trace", "is:item"
+"""Traces and a key-value store's items are searched only when asked for."""
 
 
 def scope_label(scope: str, within: str | None) -> str:
@@ -32,7 +32,7 @@ def labelled(*labels: str | None) -> str:
 class Filter:
     needs: tuple[tuple[str, ...], ...] = ()
     """A row must carry at least one label from each group."""
-    shuns: tuple[str, ...] = (TRACE,)
+    shuns: tuple[str, ...] = (TRACE, ITEM)
     thread: str | None = None
     since: float | None = None
     until: float | None = None

@@ -30,16 +30,17 @@ class Partition:
     cursor: int
     _refreshed: float
 
-    def __init__(self, backend: Backend, owner: str, max_rows: int) -> None:
+    def __init__(self, backend: Backend, owner: str, max_rows: int | None) -> None:
         self.owner = owner
         self.lock = threading.RLock()
         self._backend, self._max_rows = backend, max_rows
         self._clear()
 
     def refresh(self) -> None:
-        if time.time() - self._refreshed > TOMBSTONE_SECONDS / 2 or len(self._rows) > self._max_rows:
+        most = self._max_rows
+        if time.time() - self._refreshed > TOMBSTONE_SECONDS / 2 or (most and len(self._rows) > most):
             self._clear()
-        if not self.cursor and self._backend.count(Where(owner=self.owner)) > self._max_rows:
+        if most and not self.cursor and self._backend.count(Where(owner=self.owner)) > most:
             self.resident, self.cursor = False, self._backend.head(self.owner)
         self.apply(*self._backend.changes(self.owner, self.cursor))
         self._refreshed = time.time()

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +19,7 @@ from retentive.store.batch import Batch
 from retentive.store.direct import DirectBackend
 from retentive.store.local import LocalBackend
 from retentive.store.partition import Partition
+from retentive.store.rows import MEMORIES, table_of
 from retentive.store.upkeep import Upkeep
 
 T = TypeVar("T")
@@ -83,10 +84,14 @@ class Store:
         """
         with self.read(owner) as partition:
             batch, cursor = Batch(partition, self.gate), partition.cursor
-            result = plan(batch)
+            result, pause = plan(batch), 0.0
+            if not batch.documents:  # nothing slow is left, so this process's other threads can wait their turn
+                with suppress(Conflict):
+                    self._commit(batch, cursor)
+                    return result
+                pause = 0.01
         index(batch)
         deadline = time.monotonic() + _CONTENTION_SECONDS
-        pause = 0.0
         while time.monotonic() < deadline:
             try:
                 with partition.lock:
@@ -138,7 +143,9 @@ class Store:
             raise StoreError(f"The memory at {self.location} is closed. Open a new Memory to use it again.")
         with self._cache_lock:
             if owner not in self._partitions:
-                self._partitions[owner] = Partition(self.backend, owner, RESIDENT_ROWS)
+                # A thread's checkpoints are chains of deltas, which are only quick to follow in memory.
+                most = RESIDENT_ROWS if table_of(owner) == MEMORIES else None
+                self._partitions[owner] = Partition(self.backend, owner, most)
             self._partitions.move_to_end(owner)
             return self._partitions[owner]
 

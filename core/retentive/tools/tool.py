@@ -105,8 +105,10 @@ class Tool:
     def _context(self, given: ToolContext | None) -> ToolContext:
         context = given or self.context
         if self.function is None or context is None:
-            raise InvalidInputError(f"The tool {self.name} is not bound to a memory. Get it from memory.tools([name]), "
-                "with trust_source=True if another process created it.")
+            raise InvalidInputError(
+                f"The tool {self.name} is not bound to a memory. Get it from memory.tools([name]), "
+                "with trust_source=True if another process created it."
+            )
         return replace(context, on_message=self.context.on_message) if self.context else context
 
     def _bound(self, arguments: Mapping[str, Any], context: ToolContext) -> Callable[[], Any]:

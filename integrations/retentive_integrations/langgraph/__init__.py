@@ -4,6 +4,18 @@ from retentive.errors import needs_extra
 
 with needs_extra("langgraph"):
     from retentive_integrations.langgraph.middleware import RetentiveMiddleware
+    from retentive_integrations.langgraph.nodes import recall_node, record_node
+    from retentive_integrations.langgraph.saver import RetentiveSaver, copy_threads
+    from retentive_integrations.langgraph.store import RetentiveStore
     from retentive_integrations.langgraph.tools import RetentiveToolRetriever, memory_tools
 
-__all__ = ["RetentiveMiddleware", "RetentiveToolRetriever", "memory_tools"]
+__all__ = [
+    "RetentiveMiddleware",
+    "RetentiveSaver",
+    "RetentiveStore",
+    "RetentiveToolRetriever",
+    "copy_threads",
+    "memory_tools",
+    "recall_node",
+    "record_node",
+]

@@ -19,6 +19,8 @@ UserResolver = Callable[[Any], str | None]
 
 # LangGraph has no public names for these parts of a task's config.
 _RUNTIME, _CHECKPOINTER, _READ = "__pregel_runtime", "__pregel_checkpointer", "__pregel_read"
+OPENING_KEY = "retentive_opening"
+"""On a message that a window put first in the state: the id of the one that the conversation began with."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,7 @@ class Runs:
 
     def memory(self) -> Memory:
         config = ensure_config()
-        runtime = config["configurable"].get(_RUNTIME)
-        return self.wiring.for_user(named_user(config), self.resolver and partial(self.resolver, runtime))
+        return self.wiring.for_user(named_user(config), resolving(self.resolver, config))
 
     def run(self, messages: Sequence[BaseMessage]) -> Run:
         return self.wiring.run(self.memory(), _thread(messages))
@@ -52,15 +53,25 @@ def named_user(config: RunnableConfig) -> object:
     return configurable.get("user_id") if user is None else user
 
 
+def resolving(resolver: UserResolver | None, config: RunnableConfig) -> Callable[[], object] | None:
+    """Outside a run, as in `get_state`, there is no runtime to ask."""
+    runtime = config.get("configurable", {}).get(_RUNTIME)
+    return partial(resolver, runtime) if resolver and runtime else None
+
+
 def holding() -> Holding:
     """With a checkpointer the graph's state is the whole conversation. Without, it may be just the latest turn."""
     return "tail" if ensure_config()["configurable"].get(_CHECKPOINTER) is None else "whole"
 
 
+def opening_of(messages: Sequence[BaseMessage]) -> str | None:
+    """LangGraph gives every message a fresh id, so the first one tells one conversation from another."""
+    first = messages[0] if messages else None
+    return first.additional_kwargs.get(OPENING_KEY, first.id) if isinstance(first, BaseMessage) else None
+
+
 def _thread(messages: Sequence[BaseMessage]) -> str | None:
-    configurable = ensure_config()["configurable"]
-    # LangGraph gives every message a fresh id, so the first one tells one conversation from another.
-    opening = getattr(messages[0], "id", None) if messages else None
+    configurable, opening = ensure_config()["configurable"], opening_of(messages)
     thread = configurable.get("thread_id", opening and f"run-{derived_id(opening)}")
     # A sub-agent has its parent's thread id. Its namespace lists the nodes that led to it, then its own.
     parents = configurable.get("checkpoint_ns", "").split("|")[:-1]

@@ -1,0 +1,263 @@
+"""A LangGraph checkpointer."""
+
+import asyncio
+import builtins
+import marshal
+import secrets
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    DeltaChannelHistory,
+    get_checkpoint_id,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from retentive import Memory
+from retentive.adapting import blocking, run_user
+from retentive.checkpoints.threads import CheckpointThread, Saved, Write, delete_runs, thread_ids
+from retentive.limits import one_of
+from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving
+
+_PLAIN_MARSHAL = 2
+"""Later versions write differently depending on which objects are shared."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Codec:
+    serde: SerializerProtocol
+
+    def dumps(self, value: Any) -> tuple[str, bytes]:
+        return self.serde.dumps_typed(value)
+
+    def loads(self, tag: str, data: bytes) -> Any:
+        return self.serde.loads_typed((tag, data))
+
+    def fingerprint(self, value: Any) -> bytes | None:
+        """Taken afresh each time, because a graph may edit a message in place. It is never stored or loaded."""
+        if issubclass(kind := type(value), BaseMessage):
+            value = (kind.__module__, kind.__qualname__, vars(value), value.__pydantic_extra__)
+        elif not (value is None or self.is_message(value)):
+            return None
+        try:
+            return marshal.dumps(value, _PLAIN_MARSHAL)
+        except ValueError:
+            return None
+
+    def is_message(self, value: Any) -> bool:
+        return isinstance(value, BaseMessage) or (type(value) is dict and ("role" in value or "type" in value))
+
+
+class RetentiveSaver(BaseCheckpointSaver[Any]):
+    """Sync and async. It stores each message once, verbatim, and loads no embedding model."""
+
+    def __init__(
+        self, memory: Memory, *, serde: SerializerProtocol | None = None, user: UserResolver | None = None
+    ) -> None:
+        """`user` picks a thread's owner from the run's `Runtime`, in place of `user_id`."""
+        super().__init__(serde=serde)
+        self._space, self._resolver = blocking(memory).space, user
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        thread = self._thread_of(config)
+        saved = thread.load(_namespace(config), get_checkpoint_id(config))
+        return _as_tuple(config["configurable"]["thread_id"], saved) if saved else None
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        given, user = (config or {}).get("configurable", {}), self._user(config or {})
+        names = [given["thread_id"]] if "thread_id" in given else thread_ids(self._space, user)
+        end = get_checkpoint_id(before) if before else None
+        found = [
+            (id, namespace, name)
+            for name in names
+            for id, namespace in self._thread(name, user).ids(given.get("checkpoint_ns"))
+            if (given.get("checkpoint_id") or id) == id and not (end and id >= end)
+        ]
+
+        def wanted(header: Any) -> bool:
+            return all(header["metadata"].get(key) == value for key, value in (filter or {}).items())
+
+        loaded = ((name, self._thread(name, user).load(space, id, wanted)) for id, space, name in sorted(found)[::-1])
+        return islice((_as_tuple(name, saved) for name, saved in loaded if saved), limit and max(limit, 0))
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        metadata = get_checkpoint_metadata(config, metadata)
+        saved = Saved(
+            namespace=_namespace(config),
+            id=checkpoint["id"],
+            parent=get_checkpoint_id(config),
+            header={"checkpoint": {**checkpoint, "channel_values": None}, "metadata": metadata},
+            values=checkpoint["channel_values"],
+        )
+        run = str(metadata["run_id"]) if metadata.get("run_id") else None
+        replayed = metadata.get("counters_since_delta_snapshot") or ()
+        self._thread_of(config).save(saved, checkpoint["channel_versions"], replayed, run)
+        return _config(config["configurable"]["thread_id"], saved.namespace, saved.id)
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        placed = [
+            Write(task_path, task_id, WRITES_IDX_MAP.get(channel, position), channel, value)
+            for position, (channel, value) in enumerate(writes)
+        ]
+        self._thread_of(config).add_writes(_namespace(config), config["configurable"]["checkpoint_id"], task_id, placed)
+
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        histories: dict[str, DeltaChannelHistory] = {}
+        for channel in channels:
+            seed, writes = self._thread_of(config).replay(_namespace(config), get_checkpoint_id(config), channel)
+            histories[channel] = {"writes": _pending(writes), "seed": seed[0]} if seed else {"writes": _pending(writes)}
+        return histories
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._thread(thread_id).delete()
+
+    def delete_for_runs(self, run_ids: Sequence[str]) -> None:
+        delete_runs(self._space, set(map(str, run_ids)))
+
+    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        self._thread(source_thread_id).copy_to(target_thread_id)
+
+    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        keep = one_of(strategy, ("keep_latest", "delete"), "strategy") == "keep_latest"
+        for thread in map(self._thread, thread_ids):
+            thread.keep_latest() if keep else thread.delete()
+
+    def get_next_version(self, current: str | int | None, channel: None) -> str | int:
+        if isinstance(current, int):  # a thread copied from a saver that counts
+            return current + 1
+        return f"{int((current or '0').partition('.')[0]) + 1:032}.{secrets.token_hex(6)}"
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, config)
+
+    async def alist(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[CheckpointTuple]:
+        found = await asyncio.to_thread(self.list, config, filter=filter, before=before, limit=limit)
+        while each := await asyncio.to_thread(next, found, None):
+            yield each
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        return await asyncio.to_thread(self.put, config, checkpoint, metadata, new_versions)
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        await asyncio.to_thread(self.put_writes, config, writes, task_id, task_path)
+
+    async def aget_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        return await asyncio.to_thread(self.get_delta_channel_history, config=config, channels=channels)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+
+    async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
+        await asyncio.to_thread(self.delete_for_runs, run_ids)
+
+    async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        await asyncio.to_thread(self.copy_thread, source_thread_id, target_thread_id)
+
+    async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
+
+    def _user(self, config: RunnableConfig) -> Any:
+        return run_user(named_user(config), resolving(self._resolver, config))
+
+    def _thread_of(self, config: RunnableConfig) -> CheckpointThread:
+        return self._thread(config["configurable"]["thread_id"], self._user(config))
+
+    def _thread(self, id: object, user: str | None = None) -> CheckpointThread:
+        return CheckpointThread(self._space, id, _Codec(self.serde), user)
+
+
+def copy_threads(
+    source: BaseCheckpointSaver[Any], target: BaseCheckpointSaver[Any], threads: Iterable[str] | None = None
+) -> int:
+    """Copies some or all threads from another saver, and returns how many checkpoints. It is safe to repeat.
+
+    A thread's owner is the `user_id` in the metadata of its first checkpoint, if there is one.
+    """
+    copied = 0
+    everything = (each.config["configurable"]["thread_id"] for each in source.list(None))
+    for thread in dict.fromkeys(everything if threads is None else [threads] if isinstance(threads, str) else threads):
+        # Only the configs are held, since a long thread's checkpoints can take gigabytes.
+        configs = [each.config for each in source.list({"configurable": {"thread_id": thread}})]
+        owner = None
+        for config in sorted(configs, key=lambda config: config["configurable"]["checkpoint_id"]):
+            if saved := source.get_tuple(config):
+                owner = owner or {"user_id": saved.metadata.get("user_id")}
+                _copy(saved, target, owner)
+                copied += 1
+    return copied
+
+
+def _copy(saved: CheckpointTuple, target: BaseCheckpointSaver[Any], owner: dict[str, Any]) -> None:
+    parent = saved.parent_config and get_checkpoint_id(saved.parent_config)
+    config: RunnableConfig = {"configurable": {**saved.config["configurable"], "checkpoint_id": parent, **owner}}
+    stored = target.put(config, saved.checkpoint, saved.metadata, saved.checkpoint["channel_versions"])
+    # A saver does not give back the tasks' paths, only their order.
+    for order, (task, writes) in enumerate(groupby(saved.pending_writes or (), key=lambda write: write[0])):
+        target.put_writes(stored, [write[1:] for write in writes], task, f"{order:08}")
+
+
+def _namespace(config: RunnableConfig) -> str:
+    return str(config["configurable"].get("checkpoint_ns") or "")
+
+
+def _config(thread: object, namespace: str, id: str) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": id}}
+
+
+def _pending(writes: Iterable[Write]) -> builtins.list[tuple[str, str, Any]]:
+    return [(write.task, write.channel, write.value) for write in writes]
+
+
+def _as_tuple(thread: object, saved: Saved) -> CheckpointTuple:
+    return CheckpointTuple(
+        config=_config(thread, saved.namespace, saved.id),
+        checkpoint=saved.header["checkpoint"] | {"channel_values": saved.values},
+        metadata=saved.header["metadata"],
+        parent_config=_config(thread, saved.namespace, saved.parent) if saved.parent else None,
+        pending_writes=_pending(saved.writes),
+    )
