@@ -1,26 +1,18 @@
-"""An agent is told something in one process, and knows it in another.
+"""A LangGraph agent is told something. PydanticAI and LlamaIndex agents, each in a new process, know it.
 
-python examples/demo.py                           # a scripted model: no key needed
-python examples/demo.py --model openai:gpt-5-mini # a real one, with its LangChain package installed
+python examples/demo.py                           # scripted models: no key needed
+python examples/demo.py --model openai:gpt-5-mini # a real one, with each framework's package for it installed
 """
 
 import argparse
+import asyncio
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 
-from langchain.agents import create_agent
-from langchain.agents.middleware import wrap_model_call
-from langchain.chat_models import init_chat_model
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
-
+import scripted
 from retentive import Memory
-from retentive_integrations.langgraph import RetentiveMiddleware
-
-FIRST = "Book me a table in Porto for Friday. I'm allergic to peanuts, so the kitchen has to know."
-SECOND = "Book me a table in Lisbon for Sunday. What am I allergic to, again?"
 
 
 def book_table(city: str, day: str, note: str = "") -> str:
@@ -28,58 +20,72 @@ def book_table(city: str, day: str, note: str = "") -> str:
     return f"Booked in {city} for {day}, reference TBL-{sum(map(ord, city))}. Note to the kitchen: {note or 'none'}."
 
 
-class ScriptedModel(BaseChatModel):
-    """Knows only what its prompt says: it mentions peanuts if, and only if, it is shown them."""
+def langgraph(memory, model, request):
+    from langchain.agents import create_agent
 
-    @property
-    def _llm_type(self):
-        return "scripted"
+    from retentive_integrations.langgraph import RetentiveMiddleware
 
-    def bind_tools(self, tools, **options):
-        return self
-
-    def _generate(self, messages, **options):
-        last = messages[-1]
-        if last.type == "tool":
-            reply = AIMessage(last.text)
-        else:
-            words = last.text.replace(".", " ").split()
-            note = "peanut allergy" if any("peanuts" in message.text for message in messages) else ""
-            arguments = {"city": words[words.index("in") + 1], "day": words[words.index("for") + 1], "note": note}
-            reply = AIMessage("", tool_calls=[{"name": "book_table", "args": arguments, "id": "call-1"}])
-        return ChatResult(generations=[ChatGeneration(message=reply)])
+    agent = create_agent(model or scripted.langchain_model(), [book_table], middleware=[RetentiveMiddleware(memory)])
+    return agent.invoke({"messages": [request]})["messages"][-1].text
 
 
-@wrap_model_call
-def show_recall(request, handler):
-    if request.messages[-1].type == "human":
-        recalled = [message.text for message in request.messages if message.text.startswith("<memory>")]
-        print("The model is given:", *recalled or ["nothing from memory"], sep="\n")
-    return handler(request)
+def pydantic_ai(memory, model, request):
+    from pydantic_ai import Agent
+
+    from retentive_integrations.pydantic_ai import RetentiveCapability
+
+    agent = Agent(model or scripted.pydantic_ai_model(), tools=[book_table], capabilities=[RetentiveCapability(memory)])
+    return agent.run_sync(request).output
 
 
-def run_agent(store, model, thread, request):
-    print(f"User: {request}")
+def llama_index(memory, model, request):
+    from llama_index.core.agent.workflow import FunctionAgent
+
+    from retentive_integrations.llama_index import RetentiveMemory
+
+    async def run():
+        agent = FunctionAgent(llm=llama_model(model) if model else scripted.llama_index_model(), tools=[book_table])
+        return await agent.run(request, memory=RetentiveMemory.from_memory(memory))
+
+    return asyncio.run(run())
+
+
+def llama_model(model):
+    provider, _, name = model.partition(":")
+    package = import_module(f"llama_index.llms.{provider}")
+    return next(value for key, value in vars(package).items() if key.lower() == provider.replace("_", ""))(model=name)
+
+
+ACTS = {
+    "LangGraph": (langgraph, "Book me a table in Porto for Friday. I'm allergic to peanuts, so the kitchen must know."),
+    "PydanticAI": (pydantic_ai, "Book me a table in Lisbon for Sunday. What am I allergic to, again?"),
+    "LlamaIndex": (llama_index, "Book me a table in Faro for Monday, and mind my allergy."),
+}
+
+
+def act(framework, store, model):
+    agent, request = ACTS[framework]
+    print(f"\n--- {framework}, in a new process and a new thread ---\nUser: {request}")
     with Memory(store, user="ada") as memory:
-        model = init_chat_model(model) if model else ScriptedModel()
-        agent = create_agent(model, [book_table], middleware=[RetentiveMiddleware(memory), show_recall])
-        result = agent.invoke({"messages": [request]}, {"configurable": {"thread_id": thread}})
-    print(f"Agent: {result['messages'][-1].text}")
+        answer = agent(memory, model, request)
+        window = memory.thread(memory.threads()[0]).window(16_000)
+    recalled = [message.text for message in window if message.metadata.get("retentive") == "recalled"]
+    print("The model was given:", *recalled or ["nothing from memory"], f"Agent: {answer}", sep="\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--model", metavar="PROVIDER:NAME", help="a real chat model, in place of the scripted one")
-    parser.add_argument("--act", nargs=3, help=argparse.SUPPRESS)
+    parser.add_argument("--model", metavar="PROVIDER:NAME", help="a real chat model, in place of the scripted ones")
+    parser.add_argument("--act", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.act:
-        store, thread, request = options.act
-        return run_agent(store, options.model, thread, request)
+        try:
+            return act(*options.act, options.model)
+        except ImportError as error:
+            sys.exit(f"{error}\nInstall {options.act[0]}'s package for {options.model} into .venv, and run this again.")
     with tempfile.TemporaryDirectory() as store:
-        for number, request in enumerate((FIRST, SECOND), 1):
-            print(f"\n--- Process {number}, in a new thread ---", flush=True)
-            act = [sys.executable, __file__, *sys.argv[1:], "--act", store, f"thread-{number}", request]
-            if code := subprocess.run(act).returncode:
+        for framework in ACTS:
+            if code := subprocess.run([sys.executable, __file__, *sys.argv[1:], "--act", framework, store]).returncode:
                 sys.exit(code)
     return None
 

@@ -1,10 +1,12 @@
 import json
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from provider import Provider
 from retentive import Memory
 from support import WordEmbedder
 
@@ -57,6 +59,12 @@ def location(request, folder):
 def stored(open_memory, location):
     """A memory on each backend."""
     return open_memory(location)
+
+
+@pytest.fixture
+def provider():
+    with closing(Provider()) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

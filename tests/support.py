@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import subprocess
 import sys
 import textwrap
@@ -70,3 +71,14 @@ def result(id, text, **more):
 def on_disk(folder, text):
     """The files that hold the text."""
     return [path for path in Path(folder).rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def statuses(memory):
+    """Each trace's status and those of its calls, oldest first."""
+    return [(trace.status, [call.status for call in trace.tool_calls]) for trace in memory.traces.list()[::-1]]

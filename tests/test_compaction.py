@@ -149,5 +149,6 @@ def test_a_summary_keeps_corrections_and_actions_and_owns_up_to_what_it_left_out
         thread.add([assistant(None, call("c", "book_room", room="R-12")), result("c", outcome)])
     text = thread.compact(keep_last=0, max_tokens=250).text
 
-    assert all(part in text for part in ("March 3", "push it by a week", "card declined", "booked", "not listed"))
+    for part in ("March 3", "push it by a week", "card declined", "booked", "not listed"):
+        assert part in text
     assert text.count("Nice weather") <= 1

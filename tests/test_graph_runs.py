@@ -10,7 +10,7 @@ from langgraph.types import Command, interrupt
 
 from retentive_integrations.langgraph import RetentiveMiddleware, RetentiveSaver, recall_node, record_node
 from scripted_langchain import Scripted, calling, on
-from support import texts
+from support import statuses, texts
 
 
 @pytest.fixture(params=["retentive", "in memory", "none"])
@@ -42,10 +42,6 @@ def both(first, second):
 
 def said(memory, thread="t"):
     return texts(memory.thread(thread).history())
-
-
-def statuses(memory):
-    return [(trace.status, [call.status for call in trace.tool_calls]) for trace in memory.traces.list()[::-1]]
 
 
 async def test_streaming_parallel_calls_shows_nothing_recalled_and_stores_all_once(memory, saver):

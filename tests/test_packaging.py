@@ -53,7 +53,10 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
     assert run_python(code, "--help").endswith("set()\n")
 
 
-def test_the_demo_shows_what_the_second_process_was_given():
-    first, second = run(sys.executable, ROOT / "examples/demo.py").split("--- Process 2")
+def test_the_demo_shows_what_the_later_processes_were_given():
+    _, first, *later = run(sys.executable, ROOT / "examples/demo.py").split("\n--- ")
     assert "<memory>" not in first
-    assert "allergic to peanuts" in second and "Note to the kitchen: peanut allergy" in second
+    assert [act.partition(",")[0] for act in later] == ["PydanticAI", "LlamaIndex"]
+    for act in later:
+        assert "allergic to peanuts" in act and "## Similar Past Tasks" in act
+        assert "Note to the kitchen: peanut allergy" in act.partition("Agent:")[2]

@@ -159,5 +159,5 @@ def test_the_toolbox_is_a_retriever_for_langchains_tool_search(real):
     tools = [langchain_tool(refund), langchain_tool(forecast)]
     search = ToolSearchMiddleware(retriever=RetentiveToolRetriever(real, k=1), searchable_tools=tools)
     model = Scripted(script=[calling(search.search_tool_name, query="will it be sunny?")])
-    create_agent(model, middleware=[search]).invoke({"messages": ["Weather?"]})
+    create_agent(model, tools, middleware=[search]).invoke({"messages": ["Weather?"]})
     assert {tool.name for tool in model.offered} == {search.search_tool_name, "forecast"}

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import fields
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from retentive.errors import InvalidInputError, UserRequiredError
 from retentive.hooks import Run, RunOptions
 from retentive.memory import Memory
+from retentive.space import OPEN, Space
 from retentive.tools.tool import Tool, ToolContext
 
 
@@ -37,6 +38,12 @@ def blocking(memory: object) -> Memory:
     return found
 
 
+def reopened(path: str, embedder: str | Literal[False]) -> Memory:
+    """For an adapter that was saved as plain data. A memory that this process has open lends its settings."""
+    engine = OPEN.get(path)
+    return Memory._on(Space(engine)) if engine and not engine.store.closed else Memory(path, embedder=embedder)
+
+
 def run_user(named: object = None, resolver: Callable[[], object] | None = None) -> Any:
     """The resolver's answer, else the user that the run names. None leaves it to the handle."""
     user = resolver() if resolver else named
@@ -62,9 +69,9 @@ class Wiring:
     def for_user(self, named: object = None, resolver: Callable[[], object] | None = None) -> Memory:
         return self.memory.bind(user=run_user(named, resolver))
 
-    def run(self, memory: Memory, thread: str | None) -> Run:
-        """The thread's run, with nothing stored or recalled yet."""
-        return Run(memory.space, thread, self.options)
+    def run(self, memory: Memory, thread: str | None, reserve: int = 0) -> Run:
+        """The thread's run, with nothing stored or recalled yet. `reserve` is for what the framework adds."""
+        return Run(memory.space, thread, self.options.leaving(reserve))
 
     def context(self, memory: Memory, thread: str | None) -> ToolContext:
         memory = memory.bind(thread=thread)

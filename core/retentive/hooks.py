@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Literal, Self
 
 from retentive.context.assembly import Assembly
+from retentive.context.compaction import SUMMARY_TOKENS
 from retentive.context.layout import OPENING
-from retentive.context.previews import PREVIEW_NOTE
+from retentive.context.previews import MARK, PREVIEW_NOTE
 from retentive.context.sizes import PER_MESSAGE
 from retentive.context.unfolding import unfolded
 from retentive.context.view import RECALL_SHARE, SUMMARY_OPENING, UNANSWERED
-from retentive.context.window import Window, checked_budget
+from retentive.context.window import SMALLEST_BUDGET, Window, checked_budget
 from retentive.errors import InvalidInputError
 from retentive.limits import QUERY_CHARS, checked_count, one_of
 from retentive.reasoning.recorder import Recorder, outcome_of, task_of
@@ -26,7 +27,8 @@ from retentive.store.batch import Batch
 from retentive.store.rows import new_id
 from retentive.thread import Thread
 from retentive.threads.editor import Editor
-from retentive.threads.entries import Recalled
+from retentive.threads.entries import Line, Recalled
+from retentive.threads.tree import Tree
 
 Holding = Literal["new", "whole", "tail"]
 """What a framework hands over: only new messages, the whole history, or some end of it."""
@@ -56,6 +58,10 @@ class RunOptions:
         if self.on_error is not None:
             object.__setattr__(self, "on_error", one_of(self.on_error, ON_ERROR, "on_error"))
 
+    def leaving(self, tokens: int) -> Self:
+        """With this much of the budget left free."""
+        return replace(self, max_tokens=max(self.max_tokens - tokens, SMALLEST_BUDGET))
+
 
 class Run:
     """All of a run's state is in the store, so a new `Run` on the same thread joins the one in progress."""
@@ -72,7 +78,14 @@ class Run:
         self._unmasked = Unmasked()
         self._in_step = True
         """Whether the store has all that this run has seen."""
+        self._anticipated: dict[str, tuple[Context, list[Line]]] = {}
         self._space.owner  # noqa: B018  # a missing user is never survived
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.finish(error=error)
 
     def advance(self, messages: Sequence[Message], holding: Holding = "new") -> None:
         """Stores the messages. If the last user message among them is a new request, starts its run and recalls."""
@@ -85,6 +98,21 @@ class Run:
             with self._surviving("Recall"):
                 self._recall(request)
 
+    def restart(self, history: Sequence[Message]) -> None:
+        """Makes this the conversation. It starts a run only if it ends with a request."""
+        if history and history[-1].role == "user":
+            return self.advance(history, "whole")
+        self._seen, self._in_step = list(history), False
+        with self._surviving("Recording"):
+            self.thread.sync(history)
+            self._in_step = True
+        return None
+
+    def compact(self) -> None:
+        """Folds all that it can now, however much room is left."""
+        with self._surviving("Compaction"):
+            self.thread.compact(keep_last=1, max_tokens=min(SUMMARY_TOKENS, self._options.max_tokens // 4))
+
     def window(self, max_tokens: int | None = None) -> list[Message]:
         """The messages to send to the model, each recalled block just ahead of its request."""
         window = Window(self._space, self.thread.id, self._options.max_tokens if max_tokens is None else max_tokens)
@@ -92,6 +120,36 @@ class Run:
             with self._surviving("Building the window"):
                 return window.messages()
         return [message for message in self._seen if message.role != "system"]
+
+    def window_for(self, request: str) -> list[Message]:
+        """For a framework that asks for the history before it hands over the request, which it will append."""
+        with self._surviving("Recall"):
+            if not self._is_answering(request) and self._options.recall_tokens:
+                context = self.recall(request, PER_MESSAGE + self._space.engine.count_tokens(request))
+                block = [Message("user", context.text, metadata={MARK: "recalled"})] if context.text else []
+                return [*self.window(), *block]
+        return self.window()
+
+    def recall(self, request: str, reserve: int = 0) -> Context:
+        """What a request that is not stored yet would be given. The window makes room for it and `reserve` more."""
+        self._anticipated = {request: (Context(), [])}
+        with self._surviving("Recall"):
+            self._anticipated = {request: self._assemble(request, reserve)}
+        return self._anticipated[request][0]
+
+    def instructions(self) -> list[Message]:
+        """The thread's system messages, for a framework that keeps the application's prompt in its memory."""
+        with self._surviving("Reading the thread"), self._space.read() as partition:
+            tree = Tree.of(partition, self.thread.id)
+            return [tree.copy(id) for id in tree.branch if tree.message(id).role == "system"]
+        return [message for message in self._seen if message.role == "system"]
+
+    def catch_up(self, messages: Sequence[Message]) -> None:
+        """Appends those that are not stored yet. They may start with the request, the window or the whole history."""
+        self._seen, self._in_step, in_step = list(messages), False, self._in_step
+        with self._surviving("Recording"):
+            self._space.write(lambda batch: self._extend(batch, lambda editor: self._unrecorded(editor, messages)))
+            self._in_step = in_step
 
     def record(self, messages: MessageLike | Iterable[MessageLike]) -> None:
         """Appends what the model or the tools have just produced."""
@@ -114,6 +172,16 @@ class Run:
             index = next((index for index, each in enumerate(asked) if each.id == call.id), None)
             if index is not None:
                 recorder.call(step, index, call, in_thread=True)
+
+        with self._surviving("Recording"):
+            self._space.write(plan)
+
+    def record_tool_calls(self, calls: Sequence[ToolCall]) -> None:
+        """For a framework that tells of a run's calls only afterwards, or keeps them out of its messages."""
+
+        def plan(batch: Batch) -> None:
+            if recorder := self._resume(batch)[1]:
+                recorder.merge(calls)
 
         with self._surviving("Recording"):
             self._space.write(plan)
@@ -186,11 +254,10 @@ class Run:
             self.trace_id, self._prompt = head.trace, head.prompt
         return editor, Recorder.resume(batch, self.trace_id, self._space.engine.is_error)
 
-    def _unrecorded(self, editor: Editor, messages: list[Message]) -> list[Message]:
-        """`messages` may be the new ones alone, or start with the request, the window or the whole history."""
+    def _unrecorded(self, editor: Editor, given: Sequence[Message]) -> list[Message]:
         asked = editor.tree.position(self._prompt)
         turn = [] if asked is None else [editor.node_at(at).message for at in range(asked, len(editor))]
-        messages = [message for message in messages if not is_scaffolding(message)]
+        messages = [message for message in given if not is_scaffolding(message)]
         for index in reversed(range(len(messages) if turn else 0)):
             if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
                 messages = messages[index + 1 :]
@@ -200,19 +267,33 @@ class Run:
                 return messages[overlap:]
         return messages
 
+    def _is_answering(self, request: str) -> bool:
+        with self._space.read() as partition:
+            editor, recorder = self._resume(batch := Batch(partition, self._space.engine.store.gate))
+            asked = editor.tree.message(self._prompt).text if self._prompt in editor.tree.nodes else None
+            return bool(recorder and recorder.trace.status == "running") and asked == batch.gate.text(request)
+
     def _recall(self, request: str) -> None:
+        self.context, lines = self._anticipated.get(request) or self._assemble(request)
+        self._anticipated = {}
+        if lines:
+            block = Recalled(thread=self.thread.id, node=self._prompt, lines=tuple(lines))
+            self._space.write(lambda batch: batch.put(block))
+
+    def _assemble(self, request: str, reserve: int = 0) -> tuple[Context, list[Line]]:
         options, space = self._options, self._space
         budget = min(options.recall_tokens, int(options.max_tokens * RECALL_SHARE) - PER_MESSAGE)
         window, query = Window(space, self.thread.id, options.max_tokens), space.query(request[:QUERY_CHARS])
         in_view, free = window.in_view()
         build = partial(Assembly.build, recent=False, include_reasoning=options.include_reasoning)
-        self.context, lines = build(Assembly(space, query, budget, in_view))
-        if lines and self.context.tokens + PER_MESSAGE > free:
+        context, lines = build(Assembly(space, query, budget, in_view))
+        if (needed := reserve + (context.tokens + PER_MESSAGE if lines else 0)) > free:
             # The block will force a fold, and what that takes out of view may be worth recalling.
-            in_view, _ = window.in_view(reserve=self.context.tokens + PER_MESSAGE)
-            self.context, lines = build(Assembly(space, query, budget, in_view))
-        if lines:
-            space.write(lambda batch: batch.put(Recalled(thread=self.thread.id, node=self._prompt, lines=tuple(lines))))
+            in_view, free = window.in_view(needed)
+            if reserve:  # no later fold can make room for what is sent along with this window
+                budget = max(min(budget, free - reserve - PER_MESSAGE), 1)
+            context, lines = build(Assembly(space, query, budget, in_view))
+        return context, lines
 
     @contextmanager
     def _surviving(self, activity: str) -> Iterator[None]:

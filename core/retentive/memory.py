@@ -29,7 +29,7 @@ from retentive.recall.rerankers import Reranker, cross_encoder
 from retentive.recall.search import Searcher
 from retentive.records import Context, Hit, Message, MessageLike, Record
 from retentive.records.times import When, as_moment
-from retentive.space import Engine, Extractor, Filters, Names, Space, Summarizer, names_in
+from retentive.space import OPEN, Engine, Extractor, Filters, Names, Space, Summarizer, names_in
 from retentive.stats import Stats, gather_stats
 from retentive.store.admission import Gate
 from retentive.store.secrets import Masker
@@ -128,6 +128,7 @@ class Memory:
         if reindex:
             self.reindex(None if reindex is True else reindex)
         indexer.verify()
+        OPEN[location] = engine
 
     def __enter__(self) -> Self:
         return self
@@ -322,8 +323,9 @@ class Memory:
         Chores(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
         engine.store.backend.maintain(wait=True)
 
-    def _on(self, space: Space) -> Self:
-        handle = object.__new__(type(self))
+    @classmethod
+    def _on(cls, space: Space) -> Self:
+        handle = object.__new__(cls)
         handle._space = space
         return handle
 

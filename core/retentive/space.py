@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypedDict, TypeVar
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.errors import InvalidInputError, RetentiveError, UserRequiredError
 from retentive.limits import QUERY_CHARS, checked_name, checked_text, one_of
 from retentive.recall.cues import Query, read_query
 from retentive.recall.filters import Filter, scope_label, tag_label
@@ -75,6 +75,17 @@ class Engine:
     """The toolbox's functions in this process, by partition and name, each with the source that was stored for it."""
     open_turns: "WeakValueDictionary[tuple[str, str], Unmasked]" = field(default_factory=WeakValueDictionary)
     """By partition and thread, for as long as the run is alive."""
+
+    def warm(self) -> None:
+        """Loads the embedding model ahead of its first use."""
+        try:
+            self.indexer.query_vector("warm")
+        except RetentiveError as error:
+            self.store.report("Loading the embedder", error)
+
+
+OPEN: "WeakValueDictionary[str, Engine]" = WeakValueDictionary()
+"""By location, the engine that this process opened last."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from retentive.context import compaction
+from retentive.context.unfolding import unfolded
 from retentive.context.window import Window
 from retentive.limits import checked_count, one_of
 from retentive.recall.filters import scope_label
@@ -34,8 +35,8 @@ class Thread:
         return self._edit(Editor.add, as_messages(messages))
 
     def sync(self, messages: Iterable[MessageLike]) -> list[Message]:
-        """Makes this whole history the current branch, storing only what is new."""
-        return self._edit(Editor.sync, as_messages(messages))
+        """Makes this whole history the current branch, storing only what is new. A window stands for its originals."""
+        return self._edit(lambda editor, given: editor.sync(unfolded(editor.tree, given)), as_messages(messages))
 
     def history(self, limit: int | None = None) -> list[Message]:
         """The originals on the current branch, oldest first. With `limit`, only the last so many."""

@@ -36,7 +36,7 @@ class Writer:
     def put(self, value: Any) -> str:
         """Returns the value's id."""
         if self._is_conversation(value):
-            return self._list([self._leaf(item) for item in value])
+            return self._list(list(value))
         if type(value) is dict and (lists := [key for key, item in value.items() if self._is_conversation(item)]):
             # Keys go by their position, so that an encrypting codec hides them too.
             places = json.dumps([[[*value].index(key), self.put(value[key])] for key in lists])
@@ -57,13 +57,21 @@ class Writer:
             id = self._digest(f"{LEAF}{tag}:".encode() + data)
         return self._store(id, LEAF, tag, blob=data)
 
-    def _list(self, items: list[str]) -> str:
+    def _list(self, items: list[Any]) -> str:
+        """Its id is a running digest of its items, so the id of each of its starts is known too."""
+        marks = list(map(self._mark, items))
         running, starts = self._salted.copy(), []
-        for item in items:
-            running.update(item.encode())
+        for mark in marks:
+            running.update(mark)
             starts.append(running.hexdigest())
         known = next((length for length in range(len(items), 0, -1) if self._batch.get(starts[length - 1])), 0)
-        return self._store(starts[-1], LIST, " ".join(items[known:]), parent=starts[known - 1] if known else "")
+        start, added = starts[known - 1] if known else "", " ".join(map(self._leaf, items[known:]))
+        unchanged = marks[known:] == list(map(self._mark, items[known:]))
+        id = starts[-1] if unchanged else self._digest(f"{LIST}{start} {added}".encode())
+        return self._store(id, LIST, added, parent=start)
+
+    def _mark(self, item: Any) -> bytes:
+        return self._codec.fingerprint(item) or self._leaf(item).encode()
 
     def _store(self, id: str, type: str, body: str, *, parent: str = "", blob: bytes = b"") -> str:
         if self._batch.get(id) is None:

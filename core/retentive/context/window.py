@@ -102,8 +102,8 @@ class Window:
         room -= total(view.request(request)) if folding.keeps_request else 0
         if not kept and shown and not shown[-1][0].fold and not squeeze:
             latest = "\n".join(f"{item.message.role}: {spoken(item.message)}" for item in shown[-1][1] if item.node)
-            if latest and (tokens := count(latest) + 10) < room:
-                folding.verbatim, room = f"Latest step:\n{latest}", room - tokens
+            if latest and (tokens := count(latest) + 13) < room:
+                folding.verbatim, room = f"Latest step, already done:\n{latest}", room - tokens
         # A summary that came out too large, once escaped and framed, is made again smaller.
         return folding, max(min(room - min(reserve, room // 2), summary_tokens(self._budget)) >> squeeze**2, 0)
 

@@ -77,6 +77,13 @@ class TraceCall(Entry, type="call"):
     def id(self) -> str:
         return derived_id(self.trace, self.step, self.index)
 
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.step, self.index
+
+    def is_for(self, call: ToolCall) -> bool:
+        return self.call.name == call.name and self.call.id in (None, call.id)
+
     def filing(self) -> dict[str, Any]:
         return {
             "id": self.id,

@@ -14,6 +14,8 @@ from retentive.store.batch import Batch
 from retentive.store.rows import derived_id
 
 OUTCOME_CHARS = 500
+_UNPLACED = 10**9
+"""Steps are numbered by their message's position in the thread. Those without a message come after."""
 
 
 class Recorder:
@@ -100,6 +102,20 @@ class Recorder:
                     self.call(first + start, index, call, **placement)
                 elif known is None:
                     self.call(first + start, index, replace(call, status="pending"), in_thread=bool(nodes))
+
+    def merge(self, calls: Iterable[ToolCall]) -> None:
+        """Adds how each call ended to its entry. A call that no message holds becomes a step of its own."""
+        rows = self._batch.partition.find(self.trace.id)
+        entries = sorted((TraceCall.of(row) for row in rows if row.type == TraceCall.TYPE), key=lambda e: e.place)
+        step = max([_UNPLACED, *(entry.step for entry in entries)])
+        for call in calls:
+            entry = next((each for each in entries if each.is_for(call)), None)
+            if entry:
+                entries.remove(entry)
+                status = call.status if call.status != "success" else entry.call.status
+                self._batch.update(replace(entry, call=replace(entry.call, duration=call.duration, status=status)))
+            else:
+                self.step(step := step + 1, Step(action=call.name, tool_calls=(call,)))
 
     def known(self, step: int, index: int) -> ToolCall | None:
         row = self._batch.get(derived_id(self.trace.id, step, index))

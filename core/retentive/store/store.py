@@ -61,7 +61,7 @@ class Store:
         """Routine work of the layers above, done along with the store's own."""
         self.upkeep = Upkeep(self._maintain, lambda error: self.report("Maintenance", error))
         self._cache_bytes = cache_bytes
-        self._closed = False
+        self.closed = False
         self.forget_cache()
         lifecycle.watch(self)
 
@@ -119,14 +119,14 @@ class Store:
         self._cache_lock = threading.Lock()
 
     def close(self) -> None:
-        if self._closed:
+        if self.closed:
             return
         self.upkeep.stop()
         try:
             self.chores()
             self.backend.maintain(wait=True)
         finally:
-            self._closed = True
+            self.closed = True
             self.forget_cache()
             with self.backend.suspended():
                 pass
@@ -139,7 +139,7 @@ class Store:
             self._evict()
 
     def _partition(self, owner: str) -> Partition:
-        if self._closed:
+        if self.closed:
             raise StoreError(f"The memory at {self.location} is closed. Open a new Memory to use it again.")
         with self._cache_lock:
             if owner not in self._partitions:

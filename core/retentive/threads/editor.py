@@ -74,7 +74,7 @@ class Editor:
         """For a caller that may hold only the end of the conversation, or a copy of it with fresh ids."""
         start = self._locate(messages[0].id) if messages else None
         if start is not None:
-            return self.sync(messages, start)
+            return self.sync(messages, start, by_content=True)
         common = self.agreement(messages, by_content=True)
         if any(message.role == "assistant" for message in messages[:common]):
             return self.sync(messages, by_content=True)

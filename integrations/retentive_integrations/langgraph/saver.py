@@ -4,8 +4,9 @@ import asyncio
 import builtins
 import marshal
 import secrets
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby, islice
 from typing import Any
 
@@ -46,8 +47,8 @@ class _Codec:
 
     def fingerprint(self, value: Any) -> bytes | None:
         """Taken afresh each time, because a graph may edit a message in place. It is never stored or loaded."""
-        if issubclass(kind := type(value), BaseMessage):
-            value = (kind.__module__, kind.__qualname__, vars(value), value.__pydantic_extra__)
+        if name := _message_class(value.__class__):
+            value = (name, value.__dict__, value.__pydantic_extra__)
         elif not (value is None or self.is_message(value)):
             return None
         try:
@@ -57,6 +58,11 @@ class _Codec:
 
     def is_message(self, value: Any) -> bool:
         return isinstance(value, BaseMessage) or (type(value) is dict and ("role" in value or "type" in value))
+
+
+@lru_cache
+def _message_class(kind: Hashable) -> str | None:
+    return repr(kind) if isinstance(kind, type) and issubclass(kind, BaseMessage) else None
 
 
 class RetentiveSaver(BaseCheckpointSaver[Any]):

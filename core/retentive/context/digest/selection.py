@@ -23,6 +23,8 @@ _SPARE = 3
 """A digest carries this many times what it shows, since what matters changes."""
 _LEAST_WORTH_PER_TOKEN = 0.02
 _NOTE_CHARS = 1500
+_ONE_TOOL_FREELY = 8
+"""Past this many calls of one tool each is worth less than the last, so that a long loop cannot crowd out the rest."""
 
 
 @dataclass(slots=True)
@@ -93,7 +95,7 @@ class Digest:
         """Says that the list of calls is not whole, lest the missing ones be taken for undone."""
         left = Counter(self.calls)
         for episode in (self.episodes[index] for index, _, detail in chosen if detail is None):
-            left[episode.heading.partition("(")[0]] -= episode.repeats
+            left[_tool_of(episode)] -= episode.repeats
         counts = [f"{times} {name}" for name, times in (+left).most_common(max_tokens // 100)]
         return [f"- other calls, not listed: {', '.join(counts)}"] if counts else []
 
@@ -122,6 +124,7 @@ class Digest:
         spoken = set(_WORD.findall(" ".join(speech).lower()))
         shown: set[str] = set()
         opened: set[int] = set()
+        listed: Counter[str] = Counter()
 
         def worth(values: Values) -> float:
             return sum(
@@ -137,6 +140,8 @@ class Digest:
             if place >= 0:
                 detail = episode.details[place]
                 gain, cost = gain + detail.worth + worth(detail.values), cost + detail.tokens
+            if episode.key and index not in opened:
+                gain /= 1 + max(listed[_tool_of(episode)] + 1 - _ONE_TOOL_FREELY, 0) / 2
             age = self.clock - episode.seen
             return (gain / cost / (1 + age / episode.half_life) if cost else 0.0), cost
 
@@ -161,12 +166,17 @@ class Digest:
                 shown.update(episode.values)
                 if episode.key:
                     chosen[index, -1] = None
+                    listed[_tool_of(episode)] += 1
                 for other in range(len(episode.details)):  # they no longer have to pay for the heading
                     heapq.heappush(heap, (-offer(index, other)[0], index, other))
             if place >= 0:
                 chosen[index, place] = episode.details[place]
                 shown.update(episode.details[place].values)
         return [(index, place, detail) for (index, place), detail in chosen.items()]
+
+
+def _tool_of(episode: Episode) -> str:
+    return episode.heading.partition("(")[0]
 
 
 def _price(episode: Episode, count: TokenCounter) -> None:

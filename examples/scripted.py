@@ -1,0 +1,59 @@
+"""A stand-in for a chat model in each framework, so that the examples need no key.
+
+It knows only what its prompt says: it books a table, and mentions peanuts if, and only if, it is shown them.
+"""
+
+import re
+
+
+def decide(texts, after_tool):
+    """The answer, or the arguments of `book_table`."""
+    if after_tool:
+        return texts[-1]
+    city, day = re.search(r" in (\w+) for (\w+)", texts[-1]).groups()
+    return {"city": city, "day": day, "note": "peanut allergy" if any("peanuts" in text for text in texts) else ""}
+
+
+def langchain_model():
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import AIMessage
+    from langchain_core.outputs import ChatGeneration, ChatResult
+
+    class Scripted(BaseChatModel):
+        _llm_type = property(lambda self: "scripted")
+
+        def bind_tools(self, tools, **options):
+            return self
+
+        def _generate(self, messages, **options):
+            reply = decide([message.text for message in messages], messages[-1].type == "tool")
+            calls = [] if isinstance(reply, str) else [{"name": "book_table", "args": reply, "id": "call-1"}]
+            return ChatResult(generations=[ChatGeneration(message=AIMessage("" if calls else reply, tool_calls=calls))])
+
+    return Scripted()
+
+
+def pydantic_ai_model():
+    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    def answer(messages, info):
+        parts = [part for message in messages for part in message.parts if hasattr(part, "content")]
+        reply = decide([str(part.content) for part in parts], parts[-1].part_kind == "tool-return")
+        return ModelResponse([TextPart(reply) if isinstance(reply, str) else ToolCallPart("book_table", reply)])
+
+    return FunctionModel(answer)
+
+
+def llama_index_model():
+    from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
+    from llama_index.core.llms.mock import MockFunctionCallingLLM
+
+    def answer(messages, **options):
+        reply = decide([message.content or "" for message in messages], messages[-1].role == "tool")
+        if isinstance(reply, str):
+            return ChatMessage(reply, role="assistant")
+        call = ToolCallBlock(tool_call_id="call-1", tool_name="book_table", tool_kwargs=reply)
+        return ChatMessage(role="assistant", blocks=[call])
+
+    return MockFunctionCallingLLM(response_generator=answer, is_chat_model=True)

@@ -1,0 +1,99 @@
+"""A provider is called once a run. These follow each model call and tool call within it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from agent_framework import (
+    ChatContext,
+    ChatMiddleware,
+    ChatResponse,
+    FunctionInvocationContext,
+    FunctionMiddleware,
+    MiddlewareTermination,
+    ResponseStream,
+)
+from agent_framework import Message as AgentMessage
+
+from retentive import Run, ToolCall
+from retentive.records.trace import as_text, jsonable
+from retentive_integrations.agent_framework.messages import from_agent, to_agent
+
+Next = Callable[[], Awaitable[None]]
+
+
+class ModelCalls(ChatMiddleware):
+    def __init__(self, run: Run, source_id: str) -> None:
+        self.run, self._source_id = run, source_id
+        self.cut_short = False
+
+    async def process(self, context: ChatContext, call_next: Next) -> None:
+        others = [message for message in context.messages if self._is_anothers(message)]
+        own = from_agent(message for message in context.messages if not self._is_anothers(message))
+        self.cut_short = False
+        await asyncio.to_thread(self.run.catch_up, own)
+        options = context.options or {}
+        if not options.get("conversation_id"):  # with one, the service holds the history and is sent only what is new
+            context.messages = [*others, *to_agent(await asyncio.to_thread(self.run.window))]
+            if getattr(context.client, "STORES_BY_DEFAULT", False) and options.get("store") is None:
+                context.options = {**options, "store": False}
+        async with self._noting_failure():
+            await call_next()
+        if isinstance(context.result, ChatResponse):
+            await self._answered(context.result)
+        elif (stream := context.result) is not None:
+            context.result = ResponseStream(self._watched(stream), finalizer=lambda _: stream.get_final_response())
+
+    async def _watched(self, stream: ResponseStream[Any, Any]) -> AsyncIterator[Any]:
+        async with self._noting_failure(), stream:
+            async for update in stream:
+                yield update
+            await self._answered(await stream.get_final_response())
+
+    def _is_anothers(self, message: AgentMessage) -> bool:
+        source = message.additional_properties.get("_attribution", {}).get("source_id", self._source_id)
+        return message.role == "system" or source != self._source_id
+
+    async def _answered(self, response: ChatResponse[Any]) -> None:
+        await asyncio.to_thread(self.run.record, from_agent(response.messages))
+
+    @asynccontextmanager
+    async def _noting_failure(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except MiddlewareTermination:
+            raise
+        except BaseException as error:
+            self.cut_short = True
+            await asyncio.to_thread(self.run.finish, error=error)
+            raise
+
+
+class ToolCalls(FunctionMiddleware):
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
+        started = time.perf_counter()
+        try:
+            await call_next()
+        except MiddlewareTermination:
+            raise
+        except Exception as error:
+            await self._ended(context, f"{type(error).__name__}: {error}", "error", started)
+            raise
+        results = context.result if isinstance(context.result, list) else [context.result]
+        await self._ended(context, "\n".join(as_text(getattr(r, "text", r)) for r in results), "success", started)
+
+    async def _ended(self, context: FunctionInvocationContext, result: str, status: str, started: float) -> None:
+        call = ToolCall(
+            context.function.name,
+            jsonable(context.arguments),
+            id=context.metadata.get("call_id"),
+            result=result,
+            status=status,
+            duration=time.perf_counter() - started,
+        )
+        await asyncio.to_thread(self._run.record_tool_call, call)

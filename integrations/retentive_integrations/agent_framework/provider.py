@@ -1,0 +1,85 @@
+"""History, recall, tools and traces for an Agent Framework agent."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Unpack
+from weakref import WeakKeyDictionary
+
+from agent_framework import AgentSession, FunctionTool, HistoryProvider, SessionContext
+from agent_framework import Message as AgentMessage
+
+from retentive import Memory, Tool, ToolContext
+from retentive.adapting import Options, Wiring
+from retentive.context.previews import MARK
+from retentive_integrations.agent_framework.messages import from_agent, to_agent
+from retentive_integrations.agent_framework.middleware import ModelCalls, ToolCalls
+
+
+class RetentiveProvider(HistoryProvider):
+    """The session's id is the thread. It is a history provider, so that the agent adds none of its own."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        source_id: str = "retentive",
+        user: Callable[[AgentSession], str | None] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        """`user` picks the user from the session, in place of `session.state["user_id"]`."""
+        super().__init__(source_id)
+        self._wiring, self._resolver = Wiring(memory, **options), user
+        self._watching: WeakKeyDictionary[SessionContext, ModelCalls] = WeakKeyDictionary()
+
+    async def before_run(
+        self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
+    ) -> None:
+        memory = self._wiring.for_user(
+            session.state.get("user_id"), self._resolver and partial(self._resolver, session)
+        )
+        run = self._wiring.run(memory, context.session_id)
+        calls = self._watching[context] = ModelCalls(run, self.source_id)
+        given = [message for message in from_agent(context.input_messages) if message.role != "system"]
+        await asyncio.to_thread(run.advance, given, "tail")
+        window = await asyncio.to_thread(run.window)
+        # The framework appends the input itself, and answers the calls that were waiting for approval.
+        earlier = window[: -len(given)] if given else [m for m in window if m.metadata.get(MARK) != "unanswered"]
+        if session.service_session_id:
+            earlier = [message for message in earlier[-1:] if message.metadata.get(MARK) == "recalled"]
+        tool_context = self._wiring.context(memory, run.thread.id)
+        context.extend_messages(self, to_agent(earlier))
+        context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in self._wiring.tools])
+        context.extend_middleware(self.source_id, [calls, ToolCalls(run)])
+
+    async def after_run(
+        self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
+    ) -> None:
+        if (calls := self._watching.get(context)) and (response := context.response):
+            # A run that waits for approval is not over: the one that brings the answer goes on with its trace.
+            store = calls.run.catch_up if response.user_input_requests or calls.cut_short else calls.run.finish
+            await asyncio.to_thread(store, from_agent(response.messages))
+
+    async def get_messages(
+        self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
+    ) -> list[AgentMessage]:
+        """The originals, for the handle's user."""
+        thread = self._wiring.memory.thread(session_id) if session_id else None
+        return to_agent(await asyncio.to_thread(thread.history)) if thread else []
+
+    async def save_messages(
+        self,
+        session_id: str | None,
+        messages: Sequence[AgentMessage],
+        *,
+        state: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        await asyncio.to_thread(self._wiring.run(self._wiring.memory, session_id).thread.add, from_agent(messages))
+
+
+def _function_tool(tool: Tool, context: ToolContext) -> FunctionTool:
+    async def call(**arguments: Any) -> str:
+        return (await tool.acall(arguments, context)).text
+
+    return FunctionTool(name=tool.name, description=tool.description, func=call, input_model=tool.parameters)

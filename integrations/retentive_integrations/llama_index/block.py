@@ -1,0 +1,43 @@
+"""Recall for LlamaIndex's own `Memory`."""
+
+import asyncio
+from itertools import groupby
+from typing import Any, Self
+
+from llama_index.core.llms import ChatMessage
+from llama_index.core.memory import BaseMemoryBlock
+
+from retentive import Memory, Run, RunOptions
+from retentive_integrations.llama_index.located import Located
+from retentive_integrations.llama_index.messages import from_llama
+
+_DEFAULTS = RunOptions()
+
+
+class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
+    """LlamaIndex hands a block only the messages that overflow, so those are all that it can store."""
+
+    name: str = "retentive"
+    recall_tokens: int = _DEFAULTS.recall_tokens
+    include_reasoning: bool = True
+
+    @classmethod
+    def from_memory(cls, memory: Memory, **fields: Any) -> Self:
+        return cls.at(memory, **fields)
+
+    async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> list[ChatMessage]:
+        request = next((message.content for message in reversed(messages or ()) if message.role == "user"), None)
+        context = await asyncio.to_thread(lambda: self._run(None).recall(request)) if request else None
+        # As a message, because a block's text would be put in the system prompt.
+        return [ChatMessage(role="user", content=context.text)] if context and context.text else []
+
+    async def _aput(self, messages: list[ChatMessage]) -> None:
+        def store() -> None:
+            for session, group in groupby(messages, lambda message: message.additional_kwargs.get("session_id")):
+                self._run(session).record(from_llama(group))
+
+        await asyncio.to_thread(store)
+
+    def _run(self, thread: str | None) -> Run:
+        options = RunOptions(recall_tokens=self.recall_tokens, include_reasoning=self.include_reasoning)
+        return Run(self.memory.space, thread, options)

@@ -1,0 +1,140 @@
+"""A LlamaIndex memory, for agents, workflows and chat engines."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Any, Self
+
+from llama_index.core.agent.workflow import ToolCall as ToolStarted
+from llama_index.core.agent.workflow import ToolCallResult
+from llama_index.core.llms import ChatMessage
+from llama_index.core.memory import BaseMemory
+from pydantic import PrivateAttr
+from workflows.events import Event
+from workflows.handler import WorkflowHandler
+
+from retentive import Memory, Run, RunOptions, ToolCall
+from retentive.records.trace import jsonable
+from retentive.store.rows import new_id
+from retentive_integrations.llama_index.located import Located
+from retentive_integrations.llama_index.messages import from_llama, react_calls, to_llama
+
+_DEFAULTS = RunOptions()
+
+
+class RetentiveMemory(Located, BaseMemory, extra="ignore"):
+    """One user's one conversation. It is cheap, so make one for each."""
+
+    thread: str
+    max_tokens: int = _DEFAULTS.max_tokens
+    headroom: float = 0.25
+    """The share of the budget left free for a run's tool calls, which an agent keeps to itself until it ends."""
+    recall_tokens: int = _DEFAULTS.recall_tokens
+    include_reasoning: bool = True
+    on_error: str | None = None
+    _current: Run | None = PrivateAttr(None)
+
+    @classmethod
+    def from_memory(
+        cls,
+        memory: Memory,
+        thread: str | None = None,
+        *,
+        max_tokens: int = _DEFAULTS.max_tokens,
+        headroom: float = 0.25,
+        recall_tokens: int = _DEFAULTS.recall_tokens,
+        include_reasoning: bool = True,
+        on_error: str | None = None,
+    ) -> Self:
+        RunOptions(max_tokens=max_tokens, recall_tokens=recall_tokens, on_error=on_error)  # refuses what is wrong
+        return cls.at(
+            memory,
+            thread=memory.space.name(thread or memory.space.thread or f"run-{new_id()}", "The thread"),
+            max_tokens=max_tokens,
+            headroom=headroom,
+            recall_tokens=recall_tokens,
+            include_reasoning=include_reasoning,
+            on_error=on_error,
+        )
+
+    @classmethod
+    def from_defaults(cls, path: str | None = None, user: str | None = None, **options: Any) -> Self:
+        return cls.from_memory(Memory(path, user=user), **options)
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "RetentiveMemory"
+
+    def get(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
+        """The system messages, then the budgeted window with what was recalled."""
+        run = self._run
+        return to_llama([*run.instructions(), *(run.window_for(input) if input else run.window())])
+
+    def get_all(self) -> list[ChatMessage]:
+        return to_llama(self._run.thread.history())
+
+    def put(self, message: ChatMessage) -> None:
+        self.put_messages([message])
+
+    def put_messages(self, messages: list[ChatMessage]) -> None:
+        run, converted = self._run, from_llama(messages)
+        if any(message.role == "user" for message in converted):
+            run.advance(converted)
+        else:
+            run.record(converted)
+        if converted and converted[-1].role == "assistant" and not converted[-1].tool_calls:
+            run.record_tool_calls(react_calls(converted[-1].text))
+            run.finish()
+
+    def set(self, messages: list[ChatMessage]) -> None:
+        """Makes these the active conversation. Nothing stored is lost."""
+        self._run.restart(from_llama(messages))
+
+    def reset(self) -> None:
+        """Empties the window. What was said can still be recalled."""
+        self.set([])
+
+    async def record(self, handler: WorkflowHandler) -> AsyncIterator[Event]:
+        """Passes a run's events through, adding durations, failures and the run's own end to its trace."""
+        started: dict[str, float] = {}
+        calls = []
+        try:
+            async for event in handler.stream_events():
+                if isinstance(event, ToolCallResult):
+                    calls.append(_ended(event, time.perf_counter() - started.get(event.tool_id, time.perf_counter())))
+                elif isinstance(event, ToolStarted):
+                    started[event.tool_id] = time.perf_counter()
+                yield event
+            await handler
+        except BaseException as error:
+            if handler.is_done():  # otherwise the run goes on, and will store its calls itself
+                await asyncio.to_thread(self._run.record_tool_calls, calls)
+            if isinstance(error, Exception) or not handler.is_done():
+                await asyncio.to_thread(self._run.finish, error=error)
+            raise
+        await asyncio.to_thread(self._run.record_tool_calls, calls)
+
+    @property
+    def _run(self) -> Run:
+        if self._current is None:
+            options = RunOptions(
+                max_tokens=self.max_tokens,
+                recall_tokens=self.recall_tokens,
+                include_reasoning=self.include_reasoning,
+                on_error=self.on_error,
+            )
+            self._current = Run(self.memory.space, self.thread, options.leaving(int(self.max_tokens * self.headroom)))
+        return self._current
+
+
+def _ended(event: ToolCallResult, seconds: float) -> ToolCall:
+    output = event.tool_output
+    status = "error" if output.is_error else "success"
+    return ToolCall(
+        event.tool_name,
+        jsonable(event.tool_kwargs),
+        id=event.tool_id,
+        result=output.content,
+        status=status,
+        duration=seconds,
+    )

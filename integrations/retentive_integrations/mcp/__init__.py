@@ -1,0 +1,1 @@
+"""The `retentive-mcp` server."""

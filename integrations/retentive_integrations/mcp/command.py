@@ -1,0 +1,63 @@
+"""The `retentive-mcp` command. Settings are flags, because MCP clients do not pass their environment on."""
+
+import asyncio
+import ipaddress
+import os
+import threading
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from retentive import InvalidInputError, Memory
+from retentive.cli import run_app
+
+TOKEN_VARIABLE = "RETENTIVE_MCP_TOKEN"
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.command()
+def serve(
+    store: Annotated[str | None, Option(metavar="DIR", help="Default: $RETENTIVE_STORE, else the data folder.")] = None,
+    user: Annotated[str | None, Option(metavar="NAME", help="Whose memory. Default: the default user.")] = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help="The current agent, for that scope.")] = None,
+    project: Annotated[str | None, Option(metavar="NAME", help="The current project, for that scope.")] = None,
+    embedder: Annotated[str | None, Option(metavar="MODEL", help="A sentence-transformers model.")] = None,
+    preset: Annotated[str, Option(help="default, single or memgpt.")] = "default",
+    read_only: Annotated[bool, Option("--read-only", help="Leave out every tool that writes.")] = False,
+    http: Annotated[bool, Option("--http", help="Serve HTTP at /mcp rather than stdio.")] = False,
+    host: Annotated[str, Option(help=f"Beyond loopback it needs ${TOKEN_VARIABLE} and --allowed-host.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535, help="For --http.")] = 8000,
+    allowed_host: Annotated[list[str] | None, Option(help="A name that clients use for it. May be repeated.")] = None,
+) -> None:
+    """Serve one user's memory to an MCP client."""
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    if not _is_loopback(host) and not (token and allowed_host):
+        raise InvalidInputError(
+            f"Other machines could reach {host}. Set ${TOKEN_VARIABLE} to a long random bearer token, "
+            "and give --allowed-host for each name that clients will use."
+        )
+    from retentive_integrations.mcp.server import build_server, serve_http, serve_stdio
+
+    with Memory(store, user=user, agent=agent, project=project, embedder=embedder) as memory:
+        server = build_server(memory.tools(["memory_recent", "memory_forget"], preset=preset, read_only=read_only))
+        warming = threading.Thread(target=memory.space.engine.warm, daemon=True)
+        warming.start()  # the handshake does not wait for the model
+        if http:
+            serve_http(server, host, port, allowed_host or (*_LOOPBACK, host), token)
+        else:
+            asyncio.run(serve_stdio(server))
+        warming.join(5)  # native code must not be cut off by the interpreter's exit
+
+
+def main() -> None:
+    run_app(app, "retentive-mcp")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,9 @@
+"""Retentive for PydanticAI."""
+
+from retentive.errors import needs_extra
+
+with needs_extra("pydantic-ai"):
+    from retentive_integrations.pydantic_ai.capability import RetentiveCapability
+    from retentive_integrations.pydantic_ai.toolset import RetentiveToolset
+
+__all__ = ["RetentiveCapability", "RetentiveToolset"]

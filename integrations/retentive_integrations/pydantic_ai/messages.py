@@ -1,0 +1,128 @@
+"""PydanticAI's messages to Retentive's, and back. Each part of a request is a message of its own."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+
+from pydantic_ai.messages import (
+    CachePoint,
+    CompactionPart,
+    FilePart,
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    TextContent,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from retentive import Message, ToolCall
+from retentive.context.previews import MARK
+from retentive.context.view import SUMMARY_OPENING
+from retentive.records.openai import HIDDEN
+from retentive.records.trace import as_text
+from retentive.store.rows import derived_id
+
+FORMAT = "pydantic_ai"
+_STATUSES = {"success": "success", "failed": "error", "retried": "error", "denied": "denied"}
+_TIMELESS = datetime.fromtimestamp(0, UTC)
+"""The time of what a window adds, which must look the same in every request."""
+
+
+@dataclass
+class History:
+    """A run's messages, and the parts among them that are the application's or the framework's own."""
+
+    messages: list[Message] = field(default_factory=list)
+    instructions: list[Any] = field(default_factory=list)
+    asides: dict[int, list[Any]] = field(default_factory=dict)
+    """Parts such as retry feedback, by how many messages came before. They are sent but not stored."""
+
+    @classmethod
+    def of(cls, history: Iterable[ModelMessage]) -> "History":
+        read = cls()
+        for message in history:
+            if isinstance(message, ModelResponse):
+                read.messages += [from_response(message)] if message.parts else []
+                continue
+            for part in message.parts:
+                if converted := _from_part(part):
+                    read.messages.append(converted)
+                elif isinstance(part, SystemPromptPart) and not read.messages:
+                    read.instructions.append(part)
+                else:
+                    read.asides.setdefault(len(read.messages), []).append(part)
+        return read
+
+    def around(self, window: Sequence[Message]) -> list[ModelMessage]:
+        """The window, with the instructions first and each aside ahead of the message that it came before."""
+        ahead = {self.messages[at].id: parts for at, parts in self.asides.items() if at < len(self.messages)}
+        calls = {call.id: call.name for message in window for call in message.tool_calls}
+        items = list(self.instructions)
+        for message in window:
+            items += [*ahead.pop(message.id, ()), _to_pydantic(message, calls)]
+        items += self.asides.get(len(self.messages), ())
+        outgoing: list[ModelMessage] = []
+        for responses, group in groupby(items, lambda item: isinstance(item, ModelResponse)):
+            some = list(group)
+            outgoing += some if responses else [ModelRequest(some)]
+        return outgoing
+
+
+def from_response(response: ModelResponse) -> Message:
+    parts = response.parts
+    return Message(
+        "assistant",
+        "\n".join(part.content for part in parts if isinstance(part, TextPart)),
+        at=response.timestamp,
+        id=derived_id("assistant", response.timestamp.timestamp()),
+        tool_calls=[ToolCall.parse(call.tool_name, call.args, call.tool_call_id) for call in response.tool_calls],
+        reasoning="\n".join(part.content or HIDDEN for part in parts if isinstance(part, ThinkingPart)),
+        media=sum(isinstance(part, FilePart) for part in parts),
+        native={FORMAT: _dumped(response)},
+    )
+
+
+def _from_part(part: Any) -> Message | None:
+    if isinstance(part, CompactionPart) and (part.content or "").startswith(SUMMARY_OPENING):
+        return Message("user", part.content or "")
+    if isinstance(part, UserPromptPart):
+        items = [part.content] if isinstance(part.content, str) else part.content
+        texts = [getattr(item, "content", item) for item in items if isinstance(item, str | TextContent)]
+        media = sum(not isinstance(item, str | TextContent | CachePoint) for item in items)
+        role, text, fields = "user", "\n".join(map(as_text, texts)), dict[str, Any](media=media)
+    elif isinstance(part, ToolReturnPart):
+        role, text = "tool", part.model_response_str(wrap_if_error=False)
+        status = _STATUSES.get(part.outcome, "pending")
+        fields = {"name": part.tool_name, "tool_call_id": part.tool_call_id, "status": status, "media": len(part.files)}
+    else:
+        return None
+    id = derived_id(role, part.timestamp.timestamp(), fields.get("tool_call_id") or text[:200])
+    return Message(role, text, at=part.timestamp, id=id, native={FORMAT: _dumped(ModelRequest([part]))}, **fields)
+
+
+def _dumped(message: ModelMessage) -> Any:
+    return ModelMessagesTypeAdapter.dump_python([message], mode="json", fallback=str)[0]
+
+
+def _to_pydantic(message: Message, calls: dict[str | None, str]) -> Any:
+    if message.native and FORMAT in message.native:
+        [original] = ModelMessagesTypeAdapter.validate_json(as_text([message.native[FORMAT]]))
+        return original if isinstance(original, ModelResponse) else original.parts[0]
+    at = message.at or _TIMELESS
+    if message.role == "assistant":
+        asked = [ToolCallPart(call.name, call.arguments, call.id or "") for call in message.tool_calls]
+        return ModelResponse([TextPart(message.text), *asked] if message.text else asked, timestamp=at)
+    if message.role == "tool":
+        outcome: Any = {"error": "failed", "denied": "denied"}.get(message.status or "", "success")
+        name = calls[message.tool_call_id]
+        return ToolReturnPart(name, message.text, message.tool_call_id or "", timestamp=at, outcome=outcome)
+    is_summary = message.metadata.get(MARK) == "summary"
+    return CompactionPart(message.text) if is_summary else UserPromptPart(message.text, timestamp=at)

@@ -1,0 +1,34 @@
+"""Retentive's tools as a PydanticAI toolset."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Unpack
+
+from pydantic_ai import FunctionToolset, RunContext, ToolFailed
+from pydantic_ai import Tool as AgentTool
+
+from retentive import Memory, Tool
+from retentive.adapting import Options, Wiring
+
+UserResolver = Callable[[Any], str | None]
+"""Takes the run's deps, and returns its user."""
+
+
+class RetentiveToolset(FunctionToolset[Any]):
+    """The memory tools and any toolbox tools. They learn the user and the conversation from the run."""
+
+    def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
+        self.wiring, self._resolver = Wiring(memory, **options), user
+        super().__init__([self._agent_tool(tool) for tool in self.wiring.tools], id="retentive")
+
+    def memory_of(self, ctx: RunContext[Any]) -> Memory:
+        return self.wiring.for_user(ctx.user_id, self._resolver and partial(self._resolver, ctx.deps))
+
+    def _agent_tool(self, tool: Tool) -> AgentTool[Any]:
+        async def call(ctx: RunContext[Any], /, **arguments: Any) -> str:
+            reply = await tool.acall(arguments, self.wiring.context(self.memory_of(ctx), ctx.conversation_id))
+            if reply.failed:
+                raise ToolFailed(reply.text)  # a second ModelRetry would end the run
+            return reply.text
+
+        return AgentTool.from_schema(call, tool.name, tool.description, tool.parameters, takes_ctx=True)

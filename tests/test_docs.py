@@ -1,0 +1,40 @@
+"""Each page's Python examples run, in order, and its links lead somewhere."""
+
+import os
+import re
+
+import pytest
+
+from support import ROOT, run_python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNNER = """
+    import ast, asyncio, contextlib, io, re
+
+    async def main():
+        scope = {"__name__": "__main__"}
+        for code, shown in re.findall(r"```python\\n(.*?)```(?:\\s*```text\\n(.*?)```)?", sys.stdin.read(), re.DOTALL):
+            compiled = compile(code, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                if awaitable := await asyncio.to_thread(eval, compiled, scope):
+                    await awaitable
+            assert not shown or printed.getvalue() == shown, printed.getvalue()
+
+    asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda page: page.name
+)
+def test_the_examples_run_and_print_what_is_shown(page, tmp_path, provider):
+    environment = {"OPENAI_BASE_URL": provider.url, "OPENAI_API_BASE": provider.url, "OPENAI_API_KEY": "none"}
+    run_python(RUNNER, input=page.read_text("utf-8"), cwd=tmp_path, env=os.environ | environment)
+    assert provider.refused == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_link_is_broken(page):
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,104 @@
+import pytest
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, Tool, ToolFailed
+from pydantic_ai.messages import CompactionPart, ModelMessagesTypeAdapter
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from retentive import UserRequiredError
+from retentive_integrations.pydantic_ai import RetentiveCapability, RetentiveToolset
+from support import statuses, texts
+
+
+@pytest.fixture
+def model(provider):
+    return OpenAIChatModel("gpt-4o", provider=OpenAIProvider(base_url=provider.url, api_key="none"))
+
+
+def act(how: str) -> str:
+    """Do something.
+
+    Args:
+        how: In what way
+    """
+    if fault := {"retry": ModelRetry, "fail": ToolFailed, "crash": RuntimeError}.get(how):
+        raise fault("not like that")
+    return "done"
+
+
+def test_the_toolset_alone_gives_memory_and_toolbox_tools_for_the_user_in_the_deps(memory, model, provider):
+    memory.shared.toolbox.create(act)
+    agent = Agent(model, toolsets=[RetentiveToolset(memory, tools=["act"], user=lambda deps: deps["name"])])
+    order = 'call memory_write {"memory_type": "skills", "content": "Whistling"} call act {"how": "well"}'
+    agent.run_sync(order, deps={"name": "bob"})
+    assert texts(memory.bind(user="bob").list()) == ["Whistling"] and "done" in provider.seen()
+    with pytest.raises(UserRequiredError):
+        agent.run_sync(order, deps={"name": None})
+
+
+def test_retries_failures_and_crashes_get_the_right_status(memory, model):
+    agent = Agent(model, tools=[act], capabilities=[RetentiveCapability(memory)])
+    agent.run_sync('call act {"how": "retry"} call act {"how": "fail"} call act {"how": "well"}')
+    agent.run_sync('call act {"wrong": 1}')
+    with pytest.raises(RuntimeError):
+        agent.run_sync('call act {"how": "crash"}')
+    assert statuses(memory) == [
+        ("completed", ["error", "error", "success"]),
+        ("completed", ["error"]),
+        ("failed", ["error"]),
+    ]
+
+
+@pytest.mark.parametrize(("approved", "status"), [(True, "success"), (False, "denied")])
+def test_an_approval_is_one_run_and_no_failure(memory, model, approved, status):
+    agent = Agent(
+        model,
+        tools=[Tool(act, requires_approval=True)],
+        output_type=[str, DeferredToolRequests],
+        capabilities=[RetentiveCapability(memory)],
+    )
+    paused = agent.run_sync('call act {"how": "well"}')
+    assert statuses(memory) == [("running", ["pending"])]
+    answers = DeferredToolResults(approvals={paused.output.approvals[0].tool_call_id: approved})
+    agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=answers)
+    assert statuses(memory) == [("completed", [status])] and memory.stats().messages == 4
+
+
+def test_history_that_is_passed_back_is_compacted_through_the_hook_and_stored_once(memory, model, provider):
+    memory.remember("A pinned note", pinned=True)
+    agent = Agent(
+        model, system_prompt="Be brief", tools=[act], capabilities=[RetentiveCapability(memory, max_tokens=1200)]
+    )
+    history = []
+    for turn in range(14):
+        result = agent.run_sync(f"request {turn} " * 20 + 'call act {"how": "well"}', message_history=history)
+        history = ModelMessagesTypeAdapter.validate_json(result.all_messages_json())
+    [thread] = memory.threads()
+    assert any(isinstance(part, CompactionPart) for message in history for part in message.parts)
+    assert len(history) < 30 and len(memory.thread(thread).history()) == memory.stats().messages == 56
+    assert all(provider.seen(index).count("Be brief") == 1 for index in range(28))
+
+
+def test_compaction_that_the_application_asks_for_is_served(memory, model, provider):
+    def tidy(ctx: RunContext) -> str:
+        """Tidy up."""
+        ctx.request_compaction()
+        return "tidied"
+
+    agent = Agent(model, tools=[tidy], capabilities=[RetentiveCapability(memory)])
+    agent.run_sync("My code is K7QX2M", conversation_id="t")
+    agent.run_sync("call tidy {}", conversation_id="t")
+    assert "<summary id=" in provider.seen() and "K7QX2M" in provider.seen()
+    assert len(memory.thread("t").history()) == memory.stats().messages == 6
+
+
+def test_retry_feedback_reaches_the_model_without_starting_a_run(memory, model, provider):
+    agent = Agent(model, capabilities=[RetentiveCapability(memory)])
+
+    @agent.output_validator
+    def fussy(output: str) -> str:
+        if len(provider.requests) == 1:
+            raise ModelRetry("Say it better")
+        return output
+
+    agent.run_sync("Hello")
+    assert "Say it better" in provider.seen() and statuses(memory) == [("completed", [])]
