@@ -2,6 +2,8 @@
 
 from retentive.aio import AsyncMemory
 from retentive.context.paging import Page
+from retentive.doctor import Finding
+from retentive.erasure import Erased
 from retentive.errors import (
     EmbedderError,
     EmbedderMismatchError,
@@ -26,6 +28,8 @@ from retentive.records import Context, Hit, Message, Record, Step, Summary, Tool
 from retentive.stats import Stats
 from retentive.thread import Thread
 from retentive.tools.tool import Tool, ToolContext
+from retentive.transfer.exporting import Exported
+from retentive.transfer.importing import Imported
 
 __all__ = [
     "AsyncMemory",
@@ -34,9 +38,13 @@ __all__ = [
     "EmbedderError",
     "EmbedderMismatchError",
     "EmbedderUnavailableError",
+    "Erased",
     "Evaluation",
+    "Exported",
+    "Finding",
     "FormatVersionError",
     "Hit",
+    "Imported",
     "InvalidInputError",
     "Lesson",
     "Memory",

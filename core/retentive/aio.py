@@ -45,6 +45,7 @@ class AsyncThread(_Async[Thread]):
     add_summary = _awaitable(Thread.add_summary)
     summaries = _awaitable(Thread.summaries)
     close = _awaitable(Thread.close)
+    erase = _awaitable(Thread.erase)
 
 
 class AsyncLiveTrace(_Async[LiveTrace]):
@@ -150,6 +151,11 @@ class AsyncMemory(_Async[Memory]):
     tools = _awaitable(Memory.tools)
     heartbeats_paused_until = _awaitable(Memory.heartbeats_paused_until)
     import_files = _awaitable(Memory.import_files)
+    export = _awaitable(Memory.export)
+    backup = _awaitable(Memory.backup)
+    erase = _awaitable(Memory.erase)
+    users = _awaitable(Memory.users)
+    doctor = _awaitable(Memory.doctor)
     expand = _awaitable(Memory.expand)
     read = _awaitable(Memory.read)
     maintain = _awaitable(Memory.maintain)

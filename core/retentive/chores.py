@@ -1,12 +1,15 @@
-"""What falls due with time: expired memories, and threads that have gone idle."""
+"""What falls due with time: expiry, retention, idle threads, and getting deleted text off the disk."""
 
 import time
 from functools import partial
 
 from retentive.checkpoints.entries import DELETED
 from retentive.context.compaction import close
+from retentive.erasure import resume_erasures
 from retentive.items import Item
 from retentive.memories import Remembered
+from retentive.purge import purge, purge_is_due
+from retentive.retention import retire
 from retentive.space import Engine, Space
 from retentive.store.batch import Batch
 from retentive.store.rows import TABLES, Where
@@ -20,23 +23,32 @@ _THREADS_PER_ROUND = 50
 
 class Chores:
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._store = engine, engine.store
         self._next = 0.0
 
     def when_due(self) -> None:
         if time.monotonic() >= self._next:
             self._next = time.monotonic() + _EVERY_SECONDS
-            self.run(time.time(), _THREADS_PER_ROUND)
+            resume_erasures(self._store, begun_by=time.time() - _EVERY_SECONDS)
+            self._sweep(time.time(), _THREADS_PER_ROUND)
+            if purge_is_due(self._store):
+                purge(self._store)
 
-    def run(self, now: float, most_threads: int | None = None) -> None:
-        backend = self._engine.store.backend
+    def run(self, now: float) -> None:
+        resume_erasures(self._store)
+        self._sweep(now, None)
+        purge(self._store)
+
+    def _sweep(self, now: float, most_threads: int | None) -> None:
+        store, retention = self._store, self._engine.retention
         for table in TABLES:
-            for owner, ids in backend.keys(Where(table=table, types=_EXPIRING, due_by=now)).items():
-                self._engine.store.write(owner, partial(_sweep, ids, now))
-        for row in backend.select(Where(types=[Head.TYPE], due_by=now))[:most_threads]:
+            for owner, ids in store.backend.keys(Where(table=table, types=_EXPIRING, due_by=now)).items():
+                store.write(owner, partial(_expire, ids, now))
+        if retention:
+            retire(store, now - retention.total_seconds())
+        for row in store.backend.select(Where(types=[Head.TYPE], due_by=now))[:most_threads]:
             close(Space(self._engine, partition=row.owner), Head.of(row).thread)
 
 
-def _sweep(ids: list[str], now: float, batch: Batch) -> None:
-    batch.partition.fetch(ids)
-    batch.delete(*(row for row in map(batch.partition.get, ids) if row and row.due <= now))
+def _expire(ids: list[str], now: float, batch: Batch) -> None:
+    batch.delete(*(row for row in batch.partition.get_many(ids) if row.due <= now))

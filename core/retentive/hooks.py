@@ -78,6 +78,8 @@ class Run:
         self._unmasked = Unmasked()
         self._in_step = True
         """Whether the store has all that this run has seen."""
+        self._stored = False
+        """Whether this run has written to its thread."""
         self._anticipated: dict[str, tuple[Context, list[Line]]] = {}
         self._space.owner  # noqa: B018  # a missing user is never survived
 
@@ -93,7 +95,7 @@ class Run:
         request, self._in_step = None, False
         with self._surviving("Recording"):
             request = self._space.write(lambda batch: self._plan(batch, messages, holding))
-            self._in_step = True
+            self._in_step, self._stored = True, bool(messages)
         if request is not None and self._options.recall_tokens:
             with self._surviving("Recall"):
                 self._recall(request)
@@ -234,7 +236,8 @@ class Run:
 
     def _extend(self, batch: Batch, choose: Callable[[Editor], Sequence[Message]]) -> tuple[Editor, Recorder | None]:
         editor, recorder = self._resume(batch)
-        messages = choose(editor)
+        erased = self._stored and editor.tree.head is None  # a run in progress must not bring its thread back
+        messages = () if erased else choose(editor)
         self._keep_secrets(editor, zip(editor.add(messages), messages, strict=True))
         editor.save()
         if recorder and editor.added:
@@ -276,9 +279,14 @@ class Run:
     def _recall(self, request: str) -> None:
         self.context, lines = self._anticipated.get(request) or self._assemble(request)
         self._anticipated = {}
+        sources = [self._prompt, *(hit.ref for hit in self.context.items if not hit.shared)]
+
+        def plan(batch: Batch) -> None:
+            if all(map(batch.get, sources)):  # nothing that it quotes has been erased meanwhile
+                batch.put(Recalled(thread=self.thread.id, node=self._prompt, lines=tuple(lines)))
+
         if lines:
-            block = Recalled(thread=self.thread.id, node=self._prompt, lines=tuple(lines))
-            self._space.write(lambda batch: batch.put(block))
+            self._space.write(plan)
 
     def _assemble(self, request: str, reserve: int = 0) -> tuple[Context, list[Line]]:
         options, space = self._options, self._space

@@ -6,7 +6,8 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
+from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 from zoneinfo import ZoneInfo
 
@@ -16,7 +17,9 @@ from retentive.context.assembly import Assembly
 from retentive.context.paging import Page
 from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
-from retentive.errors import InvalidInputError
+from retentive.doctor import Finding, examine
+from retentive.erasure import Erased, erase_user, resume_erasures
+from retentive.errors import InvalidInputError, StoreError
 from retentive.hooks import ON_ERROR, Run, RunOptions, request_messages
 from retentive.limits import checked_count, one_of
 from retentive.memories import Details, Memories
@@ -29,9 +32,11 @@ from retentive.recall.rerankers import Reranker, cross_encoder
 from retentive.recall.search import Searcher
 from retentive.records import Context, Hit, Message, MessageLike, Record
 from retentive.records.times import When, as_moment
-from retentive.space import OPEN, Engine, Extractor, Filters, Names, Space, Summarizer, names_in
+from retentive.space import OPEN, Engine, Extractor, Filters, Names, Space, Summarizer, names_in, users
 from retentive.stats import Stats, gather_stats
 from retentive.store.admission import Gate
+from retentive.store.backup import back_up
+from retentive.store.migration import migrate
 from retentive.store.secrets import Masker
 from retentive.store.store import Store, locate, open_backend
 from retentive.thread import Thread
@@ -39,6 +44,7 @@ from retentive.threads.entries import Head
 from retentive.tools.heartbeats import paused_until
 from retentive.tools.tool import Tool, ToolContext
 from retentive.tools.toolbox import Toolbox
+from retentive.transfer.exporting import Exported, export
 from retentive.transfer.files import file_memory
 from retentive.transfer.importing import Imported, import_files
 
@@ -70,6 +76,7 @@ class Memory:
         redact: bool | Iterable[str | re.Pattern[str]] = True,
         on_error: str = "log",
         durability: str = "normal",
+        retention: timedelta | None = None,
         cache_mb: int = 512,
         storage_options: Mapping[str, str] | None = None,
     ) -> None:
@@ -96,6 +103,7 @@ class Memory:
             redact: False stores secrets as they are. Regular expressions are masked as well as the built-in ones.
             on_error: Inside an agent's run, "log" survives a fault in recall or recording and "raise" does not.
             durability: "normal" survives a killed process; "full" also survives a power cut.
+            retention: Every user's memories, traces and idle threads are deleted once they are this old.
             cache_mb: The memory that users' indexes may take before the least recently used is dropped.
             storage_options: Passed to LanceDB, for object storage.
         """
@@ -105,8 +113,17 @@ class Memory:
         gate = Gate(None if redact is False else Masker(patterns))
         on_error = one_of(on_error, ON_ERROR, "on_error")
         sync_each_write = one_of(durability, ("normal", "full"), "durability") == "full"
+        if retention is not None and not (isinstance(retention, timedelta) and retention > timedelta(0)):
+            raise InvalidInputError(
+                f"retention must be a positive timedelta, such as timedelta(days=90), not {retention!r}."
+            )
         backend = open_backend(location, storage_options or {}, sync_each_write=sync_each_write)
         store = Store(location, backend, gate, checked_count(cache_mb, "cache_mb") << 20)
+        migrate(store)
+        try:
+            resume_erasures(store)
+        except StoreError as error:  # the store is still of use, and stats() and doctor() tell of it
+            store.report("Finishing an erasure", error)
         indexer = Indexer(store, chosen)
         engine = Engine(
             store=store,
@@ -122,6 +139,7 @@ class Memory:
             summarizer=summarizer,
             extractor=extractor,
             model_timeout=model_timeout,
+            retention=retention,
         )
         store.chores = Chores(engine).when_due
         self._space = Space(engine).bind(user=user, agent=agent, project=project, thread=thread)
@@ -306,9 +324,35 @@ class Memory:
         """Stores what the run produced and closes its trace. Messages that are already stored are not stored again."""
         run.finish(messages, error)
 
-    def import_files(self, paths: Iterable[FilePath], progress: Progress | None = None) -> Imported:
-        """Imports chat logs and text files, all or nothing. What is already stored is not stored again."""
-        return import_files(self._space, [paths] if isinstance(paths, str | os.PathLike) else paths, progress)
+    def import_files(
+        self, paths: FilePath | Iterable[FilePath], progress: Progress | None = None, *, trust: bool = False
+    ) -> Imported:
+        """Imports chat logs and text files, all or nothing, or an export. What is already stored is not stored again.
+
+        An export's tool source and checkpoints can run code when loaded, so they come back only with `trust`.
+        """
+        files = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return import_files(self._space, files, progress, trust=trust)
+
+    def export(self, path: FilePath, *, all_users: bool = False) -> Exported:
+        """Writes all of this user's data as JSON Lines, or with `all_users` the whole store's."""
+        return export(self._space, Path(path).expanduser(), all_users=all_users)
+
+    def backup(self, folder: FilePath) -> str:
+        """Copies the whole store, while it is in use, to a new folder that opens as a store. Returns its path."""
+        return back_up(self._space.engine.store, os.fspath(folder))
+
+    def erase(self) -> Erased:
+        """Removes all of this user's data, from the disk too. The user must be named."""
+        return erase_user(self._space)
+
+    def users(self) -> builtins.list[str]:
+        """Everyone who has data in the store. It is for the application, and no agent's tool offers it."""
+        return users(self._space.engine.store)
+
+    def doctor(self) -> builtins.list[Finding]:
+        """Reads the whole store, and says what is wrong with it and what to do."""
+        return examine(self._space.engine)
 
     def stats(self) -> Stats:
         return gather_stats(self._space)
@@ -318,7 +362,7 @@ class Memory:
         return rebuild_vectors(self._space.engine.store, self._space.engine.indexer, progress)
 
     def maintain(self, now: When | None = None) -> None:
-        """Does at once what otherwise happens in the background: expiry, closing idle threads, draining, compaction."""
+        """Does the background work at once: expiry, closing idle threads, removing deleted text, compaction."""
         engine = self._space.engine
         Chores(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
         engine.store.backend.maintain(wait=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any, Protocol, TypedDict, TypeVar
 from uuid import UUID
@@ -18,8 +18,9 @@ from retentive.recall.search import Searcher
 from retentive.records import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Message
 from retentive.records.times import When, as_day, as_end, as_moment
 from retentive.store.batch import Batch
+from retentive.store.entries import Entry
 from retentive.store.partition import Partition
-from retentive.store.rows import opaque
+from retentive.store.rows import Where, opaque
 from retentive.store.store import SHARED, Store
 
 T = TypeVar("T")
@@ -40,6 +41,16 @@ Extractor = Callable[[list[Message]], Iterable[tuple[str, Iterable[str]]]]
 
 class Unmasked(dict[str, Message]):
     """The messages of a turn in progress that hold a secret, by node. The turn itself must still see them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class User(Entry, type="user"):
+    """The one place that has a user's name. It is in their own partition, so it is erased with them."""
+
+    name: str
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": self.TYPE}
 
 
 class Filters(TypedDict, total=False):
@@ -71,6 +82,7 @@ class Engine:
     summarizer: Summarizer | None
     extractor: Extractor | None
     model_timeout: float
+    retention: timedelta | None
     functions: dict[tuple[str, str], tuple[str | None, Callable[..., Any]]] = field(default_factory=dict)
     """The toolbox's functions in this process, by partition and name, each with the source that was stored for it."""
     open_turns: "WeakValueDictionary[tuple[str, str], Unmasked]" = field(default_factory=WeakValueDictionary)
@@ -133,7 +145,21 @@ class Space:
         return self.engine.store.read(owner or self.owner)
 
     def write(self, plan: Callable[[Batch], T], progress: Progress | None = None) -> T:
-        return self.engine.store.write(self.owner, plan, Indexing(self.engine.indexer, progress))
+        def signed(batch: Batch) -> T:
+            result = plan(batch)
+            if batch.rows:
+                self._sign(batch)
+            return result
+
+        return self.engine.store.write(self.owner, signed, Indexing(self.engine.indexer, progress))
+
+    def enrol(self) -> None:
+        """For a user whose data is kept outside their partition, so that they are listed and exported."""
+        self.engine.store.write(self.owner, self._sign)
+
+    def _sign(self, batch: Batch) -> None:
+        if not (self.shared or self.partition or batch.get(User.TYPE)):
+            batch.put(User(name=self.user or DEFAULT_USER))
 
     def query(self, text: str, now: When | None = None) -> Query:
         """`now` is when "yesterday" and the like are counted from."""
@@ -197,6 +223,10 @@ class Space:
             until=None if until is None else as_end(until, "until").timestamp(),
             discovered=None if (first, last) == (1, _LAST_DAY) else (first, last),
         )
+
+
+def users(store: Store) -> list[str]:
+    return sorted(User.of(row).name for row in store.backend.select(Where(types=[User.TYPE])))
 
 
 def owner_of(user: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from retentive.context import compaction
 from retentive.context.unfolding import unfolded
 from retentive.context.window import Window
+from retentive.erasure import Erased, erase_thread
 from retentive.limits import checked_count, one_of
 from retentive.recall.filters import scope_label
 from retentive.records import SCOPES, Message, MessageLike, Summary, as_messages
@@ -71,6 +72,10 @@ class Thread:
     def close(self) -> Summary | None:
         """Ends the thread's working memories, and files a summary of it in the archive. A write reopens it."""
         return compaction.close(self._space, self.id)
+
+    def erase(self) -> Erased:
+        """Removes the thread from the disk, with its summaries, traces, checkpoints and the memories tied to it."""
+        return erase_thread(self._space, self.id)
 
     def _edit(self, place: Callable[[Editor, Sequence[Message]], list[int]], messages: list[Message]) -> list[Message]:
         def plan(batch: Batch) -> list[Message]:

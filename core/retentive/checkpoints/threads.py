@@ -159,11 +159,13 @@ class CheckpointThread:
             yield partition
 
     def _write(self, plan: Callable[[Batch], None]) -> None:
-        def checked(batch: Batch) -> None:
+        def checked(batch: Batch) -> bool:
             self._check_owner(batch.partition)
             plan(batch)
+            return CLAIM in batch.rows and batch.get(CLAIM) is not None
 
-        self._store.write(self._partition, checked)
+        if self._store.write(self._partition, checked):
+            self._space.enrol()
 
     def _check_owner(self, partition: Partition) -> None:
         if self._named and (claim := partition.get(CLAIM)) and claim.lookup != self._space.owner:

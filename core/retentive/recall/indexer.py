@@ -42,6 +42,11 @@ class EmbedderIdentity(Entry, type="embedder"):
     def filing(self) -> dict[str, Any]:
         return {"id": self.TYPE}
 
+    @property
+    def mark(self) -> str:
+        """What the rows that this embedder gave vectors have as their `model`."""
+        return f"{derived_id(self.name)}/{self.dimension}"
+
     def __str__(self) -> str:
         return f"{self.name!r} ({self.dimension} dimensions)"
 
@@ -57,8 +62,7 @@ class Indexer:
         """A run stores its request and then searches with it, which need not cost two embeddings."""
 
     def mark(self, dimension: int) -> str:
-        """What the rows that this embedder gave vectors have as their `model`."""
-        return f"{derived_id(self.embedder.name)}/{dimension}" if self.embedder else ""
+        return EmbedderIdentity(name=self.embedder.name, dimension=dimension).mark if self.embedder else ""
 
     def current_mark(self) -> str:
         recorded = self.recorded()

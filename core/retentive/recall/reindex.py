@@ -6,10 +6,8 @@ from retentive.errors import EmbedderUnavailableError
 from retentive.recall.indexer import Indexer, Indexing, Progress
 from retentive.store.batch import Batch
 from retentive.store.entries import Entry
-from retentive.store.rows import Where
+from retentive.store.rows import Where, pages
 from retentive.store.store import Store
-
-_ROWS_PER_WRITE = 1000
 
 
 def reindex(store: Store, indexer: Indexer, progress: Progress | None = None) -> int:
@@ -19,8 +17,7 @@ def reindex(store: Store, indexer: Indexer, progress: Progress | None = None) ->
     stale = store.backend.keys(Where(not_embedded_by=indexer.adopt()))
     done, total = 0, sum(map(len, stale.values()))
     for owner, ids in stale.items():
-        for start in range(0, len(ids), _ROWS_PER_WRITE):
-            part = ids[start : start + _ROWS_PER_WRITE]
+        for part in pages(ids):
             store.write(owner, partial(_rewrite, part), Indexing(indexer))
             done += len(part)
             if progress:
@@ -29,7 +26,6 @@ def reindex(store: Store, indexer: Indexer, progress: Progress | None = None) ->
 
 
 def _rewrite(ids: list[str], batch: Batch) -> None:
-    batch.partition.fetch(ids)
-    for row in filter(None, map(batch.partition.get, ids)):
+    for row in batch.partition.get_many(ids):
         if document := Entry.of(row).document():
             batch.rows[row.id], batch.documents[row.id] = row, document

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
-from retentive.errors import FormatVersionError
 from retentive.store.rows import Row, Where
 
-FORMAT_VERSION = 1
 START = 1
 """The cursor of a partition that was read and had never been written."""
 
@@ -17,11 +16,15 @@ class Conflict(Exception):
 
 
 class Backend(Protocol):
+    format: int
+
+    def set_format(self, version: int) -> None: ...
+
     def select(self, where: Where, limit: int | None = None) -> list[Row]:
         """Rows in the order of writing. With `limit`, at least the newest that many."""
 
     def keys(self, where: Where) -> dict[str, list[str]]:
-        """The ids of the rows that match, by owner."""
+        """The ids of the rows that match, by owner and in the order of writing."""
 
     def count(self, where: Where) -> int: ...
 
@@ -40,18 +43,16 @@ class Backend(Protocol):
     def maintain(self, *, wait: bool) -> bool:
         """Does the routine work that is due, and says whether none is left."""
 
-    def scrub(self) -> None:
-        """Removes every trace of deleted and overwritten rows from storage."""
+    def scrub(self, *, urgent: bool) -> None:
+        """Removes every trace of deleted and overwritten rows. Unless `urgent`, the last files may go a bit later."""
+
+    def copy_to(self, folder: Path) -> None:
+        """Makes the empty folder a local store that holds every acknowledged write, and no part of a batch."""
+
+    def problems(self) -> list[str]:
+        """What is wrong with the files, each with its remedy."""
 
     def disk_bytes(self) -> int: ...
 
     def suspended(self) -> AbstractContextManager[object]:
         """Closes every connection, and opens none while the block runs."""
-
-
-def check_format(version: int, location: str) -> None:
-    if version > FORMAT_VERSION:
-        raise FormatVersionError(
-            f"{location} has store format {version}, and this Retentive reads up to {FORMAT_VERSION}. "
-            "Upgrade Retentive to open it. The store was not changed."
-        )

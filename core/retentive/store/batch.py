@@ -1,5 +1,6 @@
 """The changes of one write, which are committed together or not at all."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from retentive.store.admission import Gate
@@ -57,6 +58,9 @@ class Batch:
 
     def delete(self, *rows: Row) -> None:
         """Also deletes the rows that have one of these as their `lookup`, such as versions and steps."""
-        for row in (*rows, *self.partition.find(*(row.id for row in rows))):
-            self.documents.pop(row.id, None)
-            self.rows[row.id] = row.tombstone()
+        self.delete_ids(row.id for row in (*rows, *self.partition.find(*(row.id for row in rows))))
+
+    def delete_ids(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            self.documents.pop(id, None)
+            self.rows[id] = Row(self.partition.owner, id)

@@ -1,19 +1,25 @@
 """The backend for object storage: Lance's own commits, with no journal, lock or local state."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 
 from retentive.errors import StoreError
 from retentive.store.backend import START, Conflict
+from retentive.store.formats import check_format, current_format
 from retentive.store.lance import COMMITS_PER_COMPACTION, LanceTable
+from retentive.store.local import LocalBackend
 from retentive.store.rows import HEAD, TABLES, Row, Where, by_owner, sequenced, table_of
 
 _KEEP_VERSIONS = timedelta(minutes=10)
 """Long enough for any writer on another machine to finish with the version that it read."""
-_SCRUB_ATTEMPTS = 20
+_GRACE_SECONDS = 2.0
+"""How long another machine may take between looking at a table and committing to it."""
+_ATTEMPTS = 20
 
 
 class DirectBackend:
@@ -27,8 +33,14 @@ class DirectBackend:
         self._heads: dict[str, dict[str, int]] = {}
         """For each table, the heads known at its version. They save a query whenever nothing has changed."""
         self._commits = 0
+        self._grace = _GRACE_SECONDS / 10 if uri.startswith("file:") else _GRACE_SECONDS
+        self.format = self._prepare()
+        check_format(self.format, uri)
+
+    def set_format(self, version: int) -> None:
         for table in self._tables.values():
-            table.open(create=True)
+            self._persist(partial(table.set_format, version))
+        self.format = version
 
     def select(self, where: Where, limit: int | None = None) -> list[Row]:
         return [row for row in self._tables[where.source].select(where, limit) if row.id != HEAD]
@@ -78,9 +90,19 @@ class DirectBackend:
                         table.compact(_KEEP_VERSIONS)
         return True
 
-    def scrub(self) -> None:
+    def scrub(self, *, urgent: bool) -> None:
         for table in self._tables.values():
-            self._persist(partial(table.scrub, sole_writer=False))
+            self._persist(partial(table.scrub, _KEEP_VERSIONS, sole_writer=False))
+        if urgent:
+            time.sleep(self._grace)
+            for table in self._tables.values():
+                self._persist(partial(table.scrub, timedelta(seconds=self._grace), sole_writer=False))
+
+    def copy_to(self, folder: Path) -> None:
+        LocalBackend(folder, sync_each_write=False).fill(self._tables)
+
+    def problems(self) -> list[str]:
+        return []
 
     def disk_bytes(self) -> int:
         return sum(table.disk_bytes() for table in self._tables.values())
@@ -92,11 +114,27 @@ class DirectBackend:
                 table.release()
             yield
 
+    def _prepare(self) -> int:
+        """Nobody writes to a new table until every creator that raced for it has had time to overwrite it."""
+        for table in self._tables.values():
+            if not table.open():
+                table.create()
+        for _ in range(_ATTEMPTS):
+            formats = {table: table.format() for table in self._tables.values()}
+            if all(formats.values()):
+                return min(filter(None, formats.values()))
+            time.sleep(self._grace)
+            for table in formats:
+                with suppress(Conflict):
+                    if table.format() is None:
+                        table.set_format(current_format())
+        raise StoreError(f"Could not set up a store at {self._uri}. Open it once from a single process first.")
+
     def _persist(self, action: Callable[[], None]) -> None:
-        for _ in range(_SCRUB_ATTEMPTS):
+        for _ in range(_ATTEMPTS):
             with suppress(Conflict):
                 return action()
         raise StoreError(
-            f"Writers kept changing {self._uri}, so deleted text is still in its files. "
-            "The erasure finishes when the store is next opened; pause the writers if it fails again."
+            f"Writers kept changing {self._uri}, so its files could not be rewritten. "
+            "That is tried again when the store is next opened; pause the writers if it fails again."
         )

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,10 @@ CREATE TABLE IF NOT EXISTS rows ({_COLUMNS}, UNIQUE (owner, id));
 CREATE TABLE IF NOT EXISTS heads (owner PRIMARY KEY, seq, drained) WITHOUT ROWID;
 """
 _BUSY_SECONDS = 60
+_DAMAGED = (
+    "The journal is damaged. Restore a backup, or stop every process and move the journal.sqlite* files aside: "
+    "the store then opens with all but the writes that had not been drained"
+)
 
 
 class Head(NamedTuple):
@@ -114,17 +118,25 @@ class Journal:
 
     def oldest(self, max_rows: int, max_bytes: int) -> list[Row]:
         rows: list[Row] = []
-        # A connection of its own, because this read can be long.
-        reader = _Connection(self.path, "NORMAL")
-        try:
-            with reader() as database:
-                for values in database.execute(f"SELECT {_COLUMNS} FROM rows ORDER BY rowid LIMIT ?", (max_rows,)):
-                    rows.append(Row._make(values))
-                    if (max_bytes := max_bytes - rows[-1].size) < 0:
-                        break
-        finally:
-            reader.close()
+        with self._long_read() as database:
+            for values in database.execute(f"SELECT {_COLUMNS} FROM rows ORDER BY rowid LIMIT ?", (max_rows,)):
+                rows.append(Row._make(values))
+                if (max_bytes := max_bytes - rows[-1].size) < 0:
+                    break
         return rows
+
+    def drained_owners(self) -> list[str]:
+        with self._reader() as database:
+            return [owner for (owner,) in database.execute("SELECT owner FROM heads WHERE drained > ?", (START,))]
+
+    def check(self) -> None:
+        with self._long_read() as database:
+            if (verdict := database.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise StoreError(f"{self.path} fails SQLite's check: {verdict:.200}. {_DAMAGED}.")
+
+    def copy_to(self, path: Path) -> None:
+        with self._long_read() as database, closing(sqlite3.connect(path)) as copy:
+            database.backup(copy)
 
     def trim(self, drained: Sequence[Row]) -> None:
         """Drops rows that Lance now holds, unless they were written again meanwhile."""
@@ -147,6 +159,12 @@ class Journal:
                 database.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     @contextmanager
+    def _long_read(self) -> Iterator[sqlite3.Connection]:
+        """A connection of its own, so that no other read queues behind this one."""
+        with closing(_Connection(self.path, "NORMAL")) as reader, reader() as database:
+            yield database
+
+    @contextmanager
     def closed(self) -> Iterator[None]:
         with self._writer.lock, self._reader.lock:
             self._reader.close()
@@ -161,10 +179,7 @@ def _head(database: sqlite3.Connection, owner: str) -> Head:
 def _explained(error: sqlite3.Error, path: Path) -> StoreError:
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        remedy = (
-            "The journal is damaged. Restore a backup, or stop every process and move the journal.sqlite* files aside: "
-            "the store then opens with all but the writes that had not been drained"
-        )
+        remedy = _DAMAGED
     elif code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
         remedy = "The folder is read-only or not yours. Make it writable, or copy the store to a folder that is"
     elif code.startswith("SQLITE_BUSY"):

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from retentive.errors import RetentiveError, StoreError
-from retentive.store.backend import FORMAT_VERSION, Conflict, check_format
+from retentive.store.backend import Conflict
 from retentive.store.rows import HEAD, TOMBSTONE_SECONDS, Row, Where, quoted
 
 T = TypeVar("T")
@@ -22,19 +22,47 @@ _INDEXED_COLUMNS = ("key", "owner", "thread", "lookup", "seq")
 _ROWS_PER_FRAGMENT = 10_000
 _READ_ATTEMPTS = 6
 _CONFLICTS = ("commit conflict", "retryable", "concurrent writers", "divide by zero")
-_FORMAT_KEY = b"retentive:format"
+_MOVED = ("not found", "no such file", "nosuchkey")
+_FORMAT_KEY = "retentive:format"
 
 
 class LanceTable:
     def __init__(self, uri: str, name: str, options: Mapping[str, str]) -> None:
         self._uri, self._name, self._options = uri, name, dict(options)
+        self._contested = "://" in uri
+        """Whether others may write at the same time, since there is no lock to take."""
         self._handle: Any = None
 
-    def open(self, *, create: bool = False) -> bool:
+    def open(self) -> bool:
         """Whether the table exists."""
         if self._handle is None:
-            self._handle = self._guarded("open", lambda: self._connect(create))
+            self._handle = self._guarded("open", self._connect)
         return self._handle is not None
+
+    def create(self) -> None:
+        """Not atomic: the later of two racing creators may overwrite the table. Call `set_format` before writing."""
+        try:
+            self._guarded(
+                "create",
+                lambda: self._database().create_table(self._name, schema=_schema(), storage_options=self._options),
+            )
+        except StoreError as error:
+            if "already exists" not in str(error):
+                raise
+
+    def format(self) -> int | None:
+        """None until the table is ready for writers."""
+        found = self._read(lambda table: table.schema.field("key").metadata or {}).get(_FORMAT_KEY.encode())
+        return None if found is None else int(found)
+
+    def set_format(self, version: int) -> None:
+        def run() -> None:
+            table = self._table()
+            if not any(b"primary-key" in key for key in table.schema.field("key").metadata or {}):
+                table.set_unenforced_primary_key("key")
+            table.update_field_metadata({"path": "key", "metadata": {_FORMAT_KEY: str(version)}})
+
+        self._guarded("prepare", run)
 
     def release(self) -> None:
         self._handle = None
@@ -51,8 +79,8 @@ class LanceTable:
 
     def keys(self, where: Where) -> list[tuple[str, str]]:
         found = self._read(
-            lambda table: table.search().where(_predicate(where)).select(["owner", "id"]).limit(None).to_arrow()
-        )
+            lambda table: table.search().where(_predicate(where)).select(["owner", "id", "seq"]).limit(None).to_arrow()
+        ).sort_by("seq")
         return list(zip(found["owner"].to_pylist(), found["id"].to_pylist(), strict=True))
 
     def count(self, where: Where) -> int:
@@ -87,8 +115,8 @@ class LanceTable:
 
         self._guarded("compact", run)
 
-    def scrub(self, *, sole_writer: bool) -> None:
-        """Rewrites every file that holds a deleted row, then removes all older files.
+    def scrub(self, keep: timedelta, *, sole_writer: bool) -> None:
+        """Rewrites every file that holds a deleted row, and removes the versions older than `keep`.
 
         The indexes hold only opaque keys, so they need no rebuilding. What a killed writer left behind can be told
         from a write in progress only by the sole writer.
@@ -96,13 +124,20 @@ class LanceTable:
         options = {"target_rows_per_fragment": _ROWS_PER_FRAGMENT, "materialize_deletions_threshold": 0.0}
         optimize = partial(
             self._table().optimize,
-            cleanup_older_than=NO_VERSIONS,
+            cleanup_older_than=keep,
             delete_unverified=sole_writer,
             compaction_options=options,
         )
         self._guarded("scrub", optimize)
-        time.sleep(0.01)
-        self._guarded("scrub", optimize)  # the version before the rewrite may have been too young to go
+
+    def copy_to(self, other: "LanceTable") -> None:
+        """As of one version, and without tombstones."""
+
+        def run(table: Any) -> None:
+            rows = table.search().where(Where().sql()).limit(None).to_batches(_ROWS_PER_FRAGMENT)
+            other._table().add(rows)
+
+        self._read(run)
 
     def disk_bytes(self) -> int:
         return int(self._read(lambda table: table.stats())["total_bytes"])
@@ -126,21 +161,18 @@ class LanceTable:
             handle = self._handle
         return handle
 
-    def _connect(self, create: bool) -> Any:
+    def _database(self) -> Any:
         import lancedb
 
-        database = lancedb.connect(self._uri, read_consistency_interval=timedelta(0), storage_options=self._options)
+        return lancedb.connect(self._uri, read_consistency_interval=timedelta(0), storage_options=self._options)
+
+    def _connect(self) -> Any:
         try:
-            table = database.open_table(self._name, storage_options=self._options)
+            return self._database().open_table(self._name, storage_options=self._options)
         except ValueError as error:
             if "not found" not in str(error):
                 raise
-            if not create:
-                return None
-            table = database.create_table(self._name, schema=_schema(), storage_options=self._options)
-            table.set_unenforced_primary_key("key")
-        check_format(int(table.schema.metadata[_FORMAT_KEY]), self._uri)
-        return table
+            return None
 
     def _read(self, query: Callable[[Any], T]) -> T:
         """Compaction elsewhere may remove the files of the version being read; the next version has the same rows."""
@@ -160,7 +192,9 @@ class LanceTable:
         except RetentiveError:
             raise
         except (OSError, RuntimeError, ValueError) as error:
-            if verb != "read" and any(sign in str(error).lower() for sign in _CONFLICTS):
+            # A write that loses its files to another machine's clean-up has committed nothing, so it can be repeated.
+            signs = (*_CONFLICTS, *_MOVED) if self._contested else _CONFLICTS
+            if verb not in ("read", "open", "create") and any(sign in str(error).lower() for sign in signs):
                 raise Conflict from error
             raise StoreError(
                 f"Could not {verb} the table {self._name!r} in {self._uri}: {error}. "
@@ -189,7 +223,7 @@ def _predicate(where: Where) -> str:
 
 
 def _files_moved(error: StoreError) -> bool:
-    return any(sign in str(error).lower() for sign in ("not found", "no such file", "nosuchkey"))
+    return any(sign in str(error).lower() for sign in _MOVED)
 
 
 def _newest_first() -> Any:
@@ -204,4 +238,4 @@ def _schema() -> Any:
 
     types = {str: pa.string(), bytes: pa.large_binary(), float: pa.float64(), int: pa.int64()}
     columns = [(name, types[kind]) for name, kind in Row.__annotations__.items()]
-    return pa.schema([pa.field("key", pa.string(), nullable=False), *columns], {_FORMAT_KEY: str(FORMAT_VERSION)})
+    return pa.schema([pa.field("key", pa.string(), nullable=False), *columns])

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from retentive.errors import StoreError
-from retentive.store.backend import FORMAT_VERSION, START, check_format
+from retentive.store.backend import START
+from retentive.store.formats import check_format, current_format
 from retentive.store.journal import Journal
 from retentive.store.lance import NO_VERSIONS, LanceTable
 from retentive.store.rows import TABLES, Row, Where, by_owner, table_of
@@ -35,6 +36,13 @@ class LocalBackend:
         self._tables = {name: LanceTable(str(folder), name, {"local_fsync": "true"}) for name in TABLES}
         with self._file_errors():
             self._prepare()
+            self.format = _read_format(folder / MARKER)
+
+    def set_format(self, version: int) -> None:
+        with self.locked():
+            self._drain()  # the journal may not be synced, and the marker must not reach the disk before the rows
+            _write_format(self.folder / MARKER, version)
+        self.format = version
 
     def select(self, where: Where, limit: int | None = None) -> list[Row]:
         pending, hidden = self.journal.select(where)
@@ -46,6 +54,7 @@ class LocalBackend:
         pending, hidden = self.journal.select(where)
         table = self._existing(where.source)
         stored = table.keys(where) if table else []
+        pending.sort(key=lambda row: row.seq)
         return by_owner([key for key in stored if key not in hidden] + [row[:2] for row in pending])
 
     def count(self, where: Where) -> int:
@@ -65,6 +74,8 @@ class LocalBackend:
         head, pending = self.journal.since(owner, since)
         table = self._existing(table_of(owner)) if since < head.drained else None
         if table is None:
+            if since < head.drained > START:
+                raise StoreError(f"{self.folder / table_of(owner)}.lance is missing. Restore it from a backup.")
             return pending, head.seq
         stored = table.select(Where(owner=owner, after_seq=since, tombstones=True))
         rows = sorted(stored + pending, key=lambda row: row.seq)
@@ -93,11 +104,13 @@ class LocalBackend:
             return False
         return not self.journal.backlog()
 
-    def scrub(self) -> None:
+    def scrub(self, *, urgent: bool) -> None:
         with self.locked():
             self._drain()
             for table in filter(None, map(self._existing, TABLES)):
-                table.scrub(sole_writer=True)
+                table.scrub(NO_VERSIONS, sole_writer=True)
+                time.sleep(0.01)
+                table.scrub(NO_VERSIONS, sole_writer=True)  # the version before the rewrite was too young to go
             for pattern in ("*.lance/**/.tmp*", "*.lance/**/*#*"):
                 for unfinished in filter(Path.is_file, self.folder.glob(pattern)):
                     unfinished.unlink()
@@ -109,6 +122,33 @@ class LocalBackend:
                         "Close that program; the erasure finishes when the store is next opened."
                     )
                 time.sleep(0.01)
+
+    def copy_to(self, folder: Path) -> None:
+        """The lock keeps Lance still, and the journal is copied as of one moment."""
+        with self.locked():
+            self.journal.copy_to(folder / self.journal.path.name)
+            for name in filter(self._existing, TABLES):
+                shutil.copytree(self.folder / f"{name}.lance", folder / f"{name}.lance")
+            shutil.copy(self.folder / MARKER, folder)
+
+    def fill(self, tables: Mapping[str, LanceTable]) -> None:
+        """Copies another backend's tables into this new store, and closes it."""
+        with self.locked(), self.suspended():
+            for name, table in tables.items():
+                self._create(name)
+                table.copy_to(self._tables[name])
+
+    def problems(self) -> list[str]:
+        self.journal.check()
+        problems = []
+        if os.name == "posix" and self.folder.stat().st_mode & 0o007:
+            problems.append(f"Every account on this machine can look into {self.folder}. Run chmod 700 on it.")
+        if shutil.disk_usage(self.folder).free < self.disk_bytes():
+            problems.append("The disk has less free space than the store takes, and erasure may need that much.")
+        for owner in self.journal.drained_owners():
+            if self._existing(table_of(owner)) is None:
+                return [*problems, f"{self.folder / table_of(owner)}.lance is missing. Restore it from a backup."]
+        return problems
 
     def disk_bytes(self) -> int:
         total = 0
@@ -147,7 +187,9 @@ class LocalBackend:
         """Builds the table aside and renames it, so that no reader or crash meets half of one."""
         if self._existing(name) is None:
             shutil.rmtree(self.folder / "new.lance", ignore_errors=True)
-            LanceTable(str(self.folder), "new", {"local_fsync": "true"}).open(create=True)
+            table = LanceTable(str(self.folder), "new", {"local_fsync": "true"})
+            table.create()
+            table.set_format(self.format)
             (self.folder / "new.lance").rename(self.folder / f"{name}.lance")
 
     def _existing(self, name: str) -> LanceTable | None:
@@ -166,7 +208,7 @@ class LocalBackend:
             if not self.journal.ready():
                 self.journal.create()
             if not marker.exists():
-                write_format(marker, FORMAT_VERSION)
+                _write_format(marker, current_format())
 
     @contextmanager
     def _file_errors(self) -> Iterator[None]:
@@ -180,7 +222,7 @@ class LocalBackend:
             ) from error
 
 
-def write_format(marker: Path, version: int) -> None:
+def _write_format(marker: Path, version: int) -> None:
     draft = marker.with_suffix(".new")
     with draft.open("w") as file:
         json.dump({"format": version}, file)
@@ -194,5 +236,5 @@ def _read_format(marker: Path) -> int:
         return int(json.loads(marker.read_bytes())["format"])
     except (ValueError, KeyError, TypeError) as error:
         raise StoreError(
-            f'{marker} is damaged: it should read like {{"format": {FORMAT_VERSION}}}. Restore it from a backup.'
+            f'{marker} is damaged: it should read like {{"format": {current_format()}}}. Restore it from a backup.'
         ) from error

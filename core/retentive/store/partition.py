@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from retentive.store.backend import Backend
-from retentive.store.rows import ALWAYS, TOMBSTONE_SECONDS, Row, Where
+from retentive.store.rows import ALWAYS, TOMBSTONE_SECONDS, Row, Where, pages
 
 _ROW_OVERHEAD = 1500
 """Bytes of Python objects around a row, its share of the search index included."""
@@ -47,11 +47,12 @@ class Partition:
 
     def apply(self, rows: Iterable[Row], cursor: int) -> None:
         for row in rows:
+            thread = (row if row.type else self._rows.get(row.id, row)).thread
             self._keep(row)
             for view in self._views[""].values():
                 view.apply(row)
-            if row.thread:
-                for view in self._views.get(row.thread, {}).values():
+            if thread:
+                for view in self._views.get(thread, {}).values():
                     view.apply(row)
         self.cursor = cursor
 
@@ -60,6 +61,11 @@ class Partition:
             self.fetch([id])
         return self._rows.get(id)
 
+    def get_many(self, ids: Sequence[str]) -> list[Row]:
+        """Those that exist."""
+        self.fetch(ids)
+        return [self._rows[id] for id in ids if id in self._rows]
+
     def peek(self, id: str) -> Row | None:
         """The row if it is in memory."""
         return self._rows.get(id)
@@ -67,7 +73,8 @@ class Partition:
     def fetch(self, ids: Sequence[str]) -> None:
         """Brings rows into memory with one request, ahead of many calls to `get`."""
         if not self.resident and (missing := [id for id in ids if id not in self._rows and id.isalnum()]):
-            self._load(Where(owner=self.owner, ids=missing))
+            for page in pages(missing):
+                self._load(Where(owner=self.owner, ids=page))
 
     def of_type(self, type: str) -> list[Row]:
         return self._group("type", type, Where(owner=self.owner, types=[type]))
@@ -80,12 +87,17 @@ class Partition:
 
     def find(self, *lookups: str) -> list[Row]:
         if not self.resident and (missing := [key for key in lookups if ("lookup", key) not in self._fetched]):
-            self._load(Where(owner=self.owner, lookups=missing))
+            for page in pages(missing):
+                self._load(Where(owner=self.owner, lookups=page))
             self._fetched.update(("lookup", key) for key in missing)
         return [row for key in lookups for row in self._members("lookup", key)]
 
     def rows(self) -> list[Row]:
-        return list(self._rows.values()) if self.resident else self._backend.select(Where(owner=self.owner))
+        """Those in memory, in the order of writing. Of a resident partition that is all."""
+        return list(self._rows.values())
+
+    def ids(self) -> list[str]:
+        return list(self._rows) if self.resident else self._backend.keys(Where(owner=self.owner)).get(self.owner, [])
 
     def count(self, type: str, label: str | None = None) -> int:
         """With a label, rows that have expired are left out."""

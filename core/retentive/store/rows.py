@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,9 +52,6 @@ class Row(NamedTuple):
     """The embedder that made the vectors, and their length: "digest/384"."""
     seq: int = 0
     """Rises with every change to the partition, and stays close to the clock in microseconds."""
-
-    def tombstone(self) -> "Row":
-        return Row(self.owner, self.id, thread=self.thread)
 
     @property
     def size(self) -> int:
@@ -118,6 +115,10 @@ def by_owner(keys: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     for owner, id in keys:
         grouped.setdefault(owner, []).append(id)
     return grouped
+
+
+def pages(ids: Sequence[str], size: int = 1000) -> Iterator[list[str]]:
+    return (list(ids[start : start + size]) for start in range(0, len(ids), size))
 
 
 def opaque(*parts: object) -> str:

@@ -19,7 +19,7 @@ from retentive.store.batch import Batch
 from retentive.store.direct import DirectBackend
 from retentive.store.local import LocalBackend
 from retentive.store.partition import Partition
-from retentive.store.rows import MEMORIES, table_of
+from retentive.store.rows import MEMORIES, Row, Where, pages, table_of
 from retentive.store.upkeep import Upkeep
 
 T = TypeVar("T")
@@ -75,6 +75,14 @@ class Store:
             yield partition
         if partition.size > size:
             self._evict()
+
+    def scan(self, owner: str) -> Iterator[Row]:
+        """Every row, in the order of writing: as of one moment, unless the partition is too large to be resident."""
+        with self.read(owner) as partition:
+            held, ids = (partition.rows(), []) if partition.resident else ([], partition.ids())
+        yield from held
+        for page in pages(ids):
+            yield from self.backend.select(Where(owner=owner, ids=page))
 
     def write(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None] = lambda batch: None) -> T:
         """Commits the batch that `plan` fills, as if no other writer existed, and returns what `plan` does.

@@ -185,3 +185,8 @@ def message_lookup(id: str) -> str:
 def spoken(message: Message) -> str:
     """A message's text followed by the calls it makes."""
     return "\n".join(filter(None, (message.text, *(f"{call.name}({call.arguments})" for call in message.tool_calls))))
+
+
+def sub_thread(thread: str, name: str) -> str:
+    """The id of a thread that a sub-agent keeps for `thread`, and that is erased with it."""
+    return f"{thread}/sub-agent:{name}"

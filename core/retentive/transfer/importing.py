@@ -19,6 +19,7 @@ from retentive.store.rows import derived_id
 from retentive.threads.editor import Editor
 from retentive.transfer.chat_logs import Transcript, at_line, is_chat_log, transcripts
 from retentive.transfer.files import file_memory, read_text
+from retentive.transfer.restoring import is_export, restore
 
 
 @dataclass(slots=True)
@@ -29,14 +30,26 @@ class Imported:
     already_stored: int = 0
     traces: int = 0
     documents: int = 0
+    restored: int = 0
+    """The new entries of an export."""
+    untrusted: int = 0
+    """Tools' source and threads of checkpoints that were left out of an export, for want of `trust`."""
 
 
-def import_files(space: Space, paths: Iterable[str | os.PathLike[str]], progress: Progress | None) -> Imported:
+def import_files(
+    space: Space, paths: Iterable[str | os.PathLike[str]], progress: Progress | None, *, trust: bool
+) -> Imported:
     memories = Memories(space)
     logs: list[Transcript] = []
     documents = []
-    for path in dict.fromkeys(Path(path).expanduser() for path in paths):
+    files = dict.fromkeys(Path(path).expanduser() for path in paths)
+    for path in files:
         text = read_text(path)
+        if is_export(text):
+            if len(files) > 1:
+                raise InvalidInputError(f"{path} is an export. Import it on its own. Nothing was imported.")
+            done = restore(space, path, text, trust=trust, progress=progress)
+            return Imported(restored=done.new, already_stored=done.already_stored, untrusted=done.untrusted)
         if is_chat_log(path, text):
             if not (found := [log for log in transcripts(path, text) if log.messages]):
                 raise InvalidInputError(f"{path} holds no messages. Nothing was imported.")

@@ -13,6 +13,7 @@ from retentive import Memory, Run, ToolContext
 from retentive.adapting import Wiring
 from retentive.hooks import Holding
 from retentive.store.rows import derived_id
+from retentive.threads.entries import sub_thread
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's `Runtime`, and returns its user."""
@@ -80,4 +81,4 @@ def _thread(messages: Sequence[BaseMessage]) -> str | None:
     # As a tool it starts afresh with each call. As a node it may carry one conversation on from turn to turn.
     path = [part if part.startswith("tools:") else part.partition(":")[0] for part in parents]
     name = next(part for part in reversed(parents) if not part.isdigit()).partition(":")[0]
-    return f"{thread}/{name}-{derived_id(path, opening)}"
+    return sub_thread(str(thread), f"{name}-{derived_id(path, opening)}")

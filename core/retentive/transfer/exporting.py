@@ -1,0 +1,99 @@
+"""Writing a user, or a whole store, as JSON Lines. docs/guarantees.md describes the format."""
+
+import base64
+import json
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from retentive.checkpoints.entries import CLAIM, DELETED
+from retentive.errors import InvalidInputError
+from retentive.space import DEFAULT_USER, Space, owner_of, users
+from retentive.store.formats import current_format
+from retentive.store.rows import CHECKPOINTS, Row, Where
+from retentive.store.store import SHARED, Store
+
+SIGNATURE = "retentive_export"
+CHECKPOINT_THREAD, END = "checkpoints", "end"
+ENTRY_TYPES = frozenset(
+    {"record", "version", "item", "tool", "pause"}
+    | {"thread", "message", "link", "recalled", "summary"}
+    | {"trace", "step", "call"}
+)
+    [
+        "record",
+        "version",
+        "thread",
+        "message",
+        "link",
+        "recalled",
+        "summary",
+        "trace",
+        "step",
+        "call",
+        "tool",
+        "item",
+        "pause",
+    ]
+)
+"""What is the user's, as opposed to the store's own bookkeeping."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    path: str
+    users: int
+    entries: dict[str, int]
+    """How many lines of each type."""
+
+
+def export(space: Space, path: Path, *, all_users: bool) -> Exported:
+    """The file appears whole or not at all, and only its owner can read it."""
+    store = space.engine.store
+    names: list[str | None] = [None, *users(store)] if all_users else [_user_of(space)]
+    counts = Counter[str]()
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
+            draft = Path(folder, "draft")
+            draft.touch(0o600)
+            with draft.open("w", encoding="utf-8", newline="\n") as file:
+                print(json.dumps({SIGNATURE: current_format()}), file=file)
+                for line in (line for name in names for line in _lines(store, name)):
+                    print(json.dumps(line, ensure_ascii=False), file=file)
+                    counts[line["type"]] += 1
+                print(json.dumps({"type": END, "entries": counts.total()}), file=file, flush=True)
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise InvalidInputError(
+            f"Could not write {path}: {error.strerror}. Name a file in a writable folder with free space."
+        ) from error
+    return Exported(str(path), sum(name is not None for name in names), dict(counts))
+
+
+def _user_of(space: Space) -> str | None:
+    return None if space.owner == SHARED else space.user or DEFAULT_USER
+
+
+def _lines(store: Store, user: str | None) -> Iterator[dict[str, Any]]:
+    owner = SHARED if user is None else owner_of(user)
+    for row in store.scan(owner):
+        if row.type in ENTRY_TYPES:
+            yield {"type": row.type, "user": user, "data": json.loads(row.body)}
+    for claim in store.backend.select(Where(table=CHECKPOINTS, types=[CLAIM], lookups=[owner])):
+        rows = [_checkpoint_row(row) for row in store.scan(claim.owner) if row.type not in (CLAIM, DELETED)]
+        data = {
+            "thread": json.loads(claim.body),
+            "handle": None if claim.labels == owner else claim.labels,
+            "rows": rows,
+        }
+        yield {"type": CHECKPOINT_THREAD, "user": user, "data": data}
+
+
+def _checkpoint_row(row: Row) -> dict[str, Any]:
+    blob = base64.b64encode(row.blob).decode()
+    return {"id": row.id, "type": row.type, "lookup": row.lookup, "at": row.at, "body": row.body, "blob": blob}

@@ -1,0 +1,196 @@
+"""Reading an export back in. All of it is checked before any of it is stored."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from retentive.checkpoints.entries import CLAIM, DELETED, claim_row
+from retentive.errors import InvalidInputError
+from retentive.memories import EarlierVersion, Remembered
+from retentive.recall.indexer import Progress
+from retentive.space import Space
+from retentive.store.batch import Batch
+from retentive.store.entries import Entry
+from retentive.store.formats import check_format, upgraded
+from retentive.store.rows import Row
+from retentive.tools.toolbox import StoredTool
+from retentive.transfer.chat_logs import at_line, json_values
+from retentive.transfer.exporting import CHECKPOINT_THREAD, END, ENTRY_TYPES, SIGNATURE
+
+_ID = re.compile(r"[a-z2-7]{8,32}")
+_START = re.compile(rf'\s*\{{\s*"{SIGNATURE}"')
+
+
+@dataclass(slots=True)
+class Restored:
+    new: int = 0
+    already_stored: int = 0
+    untrusted: int = 0
+
+
+@dataclass(slots=True)
+class _Contents:
+    """One user's part of the file."""
+
+    entries: list[Entry] = field(default_factory=list)
+    checkpoints: list[tuple[str, str | None, list[Row]]] = field(default_factory=list)
+    """Each thread's id, its handle if that is not the user, and its rows."""
+
+
+def is_export(text: str) -> bool:
+    return _START.match(text) is not None
+
+
+def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progress | None) -> Restored:
+    restored, store = Restored(), space.engine.store
+    parts = _read(space, path, text, restored, trust)
+    if (space.user is not None or space.shared) and len(parts) > 1:
+        raise InvalidInputError(f"{path} holds a whole store, so it cannot go to one user. Import it with no user.")
+    named = space.user is not None or space.shared
+    targets = [
+        (space if named else replace(space, user=user, shared=user is None), part) for user, part in parts.items()
+    ]
+    threads = [
+        (target, claim_row(handle or target.owner, thread, target.owner), rows)
+        for target, part in targets
+        for thread, handle, rows in part.checkpoints
+    ]
+    # A rehearsal, so that a clash in the last user's data is found before the first user's is written.
+    for target, part in targets:
+        with target.read() as partition:
+            _new_entries(part.entries, Batch(partition, store.gate))
+    for _, claim, rows in threads:
+        with store.read(claim.owner) as partition:
+            _put_checkpoints(claim, rows, Batch(partition, store.gate))
+    for target, part in targets:
+        restored.new += target.write(partial(_put_entries, part.entries), progress)
+    for target, claim, rows in threads:
+        target.enrol()
+        restored.new += store.write(claim.owner, partial(_put_checkpoints, claim, rows))
+    restored.already_stored = sum(len(part.entries) for _, part in targets) + len(threads) - restored.new
+    return restored
+
+
+def _read(space: Space, path: Path, text: str, restored: Restored, trust: bool) -> dict[str | None, _Contents]:
+    parts: dict[str | None, _Contents] = {}
+    for number, version, line in _lines(path, text):
+        with at_line(path, number):
+            try:
+                user = None if line["user"] is None else space.name(line["user"], "The user")
+                part = parts.setdefault(user, _Contents())
+                if line["type"] != CHECKPOINT_THREAD:
+                    entry = _entry(line["type"], line["data"], version)
+                    if isinstance(entry, StoredTool) and entry.source and not trust:
+                        entry, restored.untrusted = replace(entry, source=None), restored.untrusted + 1
+                    part.entries.append(entry)
+                elif trust:
+                    part.checkpoints.append(_checkpoint_thread(space, line["data"], version))
+                else:
+                    restored.untrusted += 1
+            except InvalidInputError:
+                raise
+            except (AssertionError, KeyError, TypeError, ValueError) as error:
+                raise InvalidInputError(f"This is not a line of an export ({error!r}). Export it again.") from error
+    return parts
+
+
+def _lines(path: Path, text: str) -> Iterator[tuple[int, int, Any]]:
+    """Each entry's line number, format and value. Exports that were joined into one file read as one."""
+    version, count = 0, 0
+    for number, line in json_values(path, text):
+        fields = line if isinstance(line, dict) else {}
+        if not version and type(fields.get(SIGNATURE)) is int and fields[SIGNATURE] > 0:
+            check_format(version := fields[SIGNATURE], str(path))
+        elif version and fields.get("type") != END:
+            count += 1
+            yield number, version, line
+        elif version and fields.get("entries") == count:
+            version, count = 0, 0
+        else:
+            raise InvalidInputError(
+                f"{path}, line {number}: the export has lost or gained lines before this one. Nothing was imported. "
+                'Export it again, or correct "entries" in its last line if you edited it.'
+            )
+    if version:
+        raise InvalidInputError(
+            f"{path} is cut short: its last line is missing. Nothing was imported. Export it again."
+        )
+
+
+def _entry(type: str, data: object, version: int) -> Entry:
+    row = upgraded(Row("", "", type, body=json.dumps(data)), version)
+    if row.type not in ENTRY_TYPES:
+        raise InvalidInputError(f"Unknown type {type!r:.80}. An export holds: {', '.join(sorted(ENTRY_TYPES))}.")
+    entry = Entry.parse(row.type, row.body)
+    _checked_id(entry.filing()["id"])
+    return entry
+
+
+def _checkpoint_thread(space: Space, data: Any, version: int) -> tuple[str, str | None, list[Row]]:
+    rows = [
+        Row(
+            "",
+            _checked_id(row["id"]),
+            str(row["type"]),
+            lookup=str(row["lookup"]),
+            at=float(row["at"]),
+            body=str(row["body"]),
+            blob=base64.b64decode(row["blob"], validate=True),
+        )
+        for row in data["rows"]
+    ]
+    handle = data["handle"] and _checked_id(data["handle"])
+    return space.name(data["thread"], "The thread's id"), handle, [upgraded(row, version) for row in rows]
+
+
+def _checked_id(id: str) -> str:
+    if not _ID.fullmatch(id):
+        raise InvalidInputError(f"{id!r:.80} is not one of Retentive's ids. Leave the ids in an export as they are.")
+    return id
+
+
+def _new_entries(entries: list[Entry], batch: Batch) -> list[Entry]:
+    """What is stored stays unless the export's is later, so that an old export winds nothing back."""
+    partition = batch.partition
+    partition.fetch([entry.filing()["id"] for entry in entries])
+    records = {entry.filing()["lookup"]: entry.record for entry in entries if isinstance(entry, Remembered)}
+    doubled = [records[row.lookup] for row in partition.find(*records) if row.id != records[row.lookup].id]
+    if key := next((record.key for record in doubled if record.key), None):
+        raise InvalidInputError(
+            f"The key {key!r} is another memory's here than in the export. Nothing was imported. "
+            "Forget that memory, or import as another user."
+        )
+    known = {record.id for record in doubled}
+    return [
+        entry
+        for entry in entries
+        if not (isinstance(entry, Remembered | EarlierVersion) and entry.record.id in known)
+        and ((row := partition.get(entry.filing()["id"])) is None or _age(entry) > _age(Entry.of(row)))
+    ]
+
+
+def _age(entry: Entry) -> tuple[int, float, bool]:
+    version = entry.record.version if isinstance(entry, Remembered) else 0
+    return version, entry.filing().get("at", 0.0), isinstance(entry, StoredTool) and entry.source is not None
+
+
+def _put_entries(entries: list[Entry], batch: Batch) -> int:
+    return len([batch.put(entry) for entry in _new_entries(entries, batch)])
+
+
+def _put_checkpoints(claim: Row, rows: list[Row], batch: Batch) -> bool:
+    if (held := batch.get(CLAIM)) and held.lookup != claim.lookup:
+        raise InvalidInputError(
+            f"The checkpoints of thread {claim.body} are another user's here. Nothing was imported."
+        )
+    for row in (claim, *rows):
+        if batch.get(row.id) is None:
+            batch.put_verbatim(row._replace(owner=claim.owner))
+    if batch.rows:
+        batch.delete(*batch.partition.get_many([DELETED]))
+    return bool(batch.rows)
