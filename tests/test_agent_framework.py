@@ -1,5 +1,5 @@
 import pytest
-from agent_framework import Agent, ContextProvider, Message, tool
+from agent_framework import Agent, ContextProvider, Message, chat_middleware, tool
 from agent_framework.openai import OpenAIChatCompletionClient
 
 from retentive import ToolCall
@@ -49,3 +49,49 @@ async def test_what_another_provider_adds_is_sent_but_not_stored(memory, client,
     providers = [RetentiveProvider(memory, user=lambda session: "bob"), Clock("clock")]
     await Agent(client, tools=[pay], context_providers=providers).run('call pay {"amount": 5}')
     assert provider.seen().count("It is noon") == 1 and memory.bind(user="bob").stats().messages == 4
+
+
+@pytest.mark.parametrize("propagate", [False, True])
+async def test_a_sub_agent_has_its_callers_user_and_a_thread_of_its_own(memory, client, provider, propagate):
+    helper = Agent(client, name="helper", context_providers=[RetentiveProvider(memory)])
+    tools = [helper.as_tool(propagate_session=propagate)]
+    agent = Agent(client, tools=tools, context_providers=[RetentiveProvider(memory)])
+    for name, task in (("bob", "Bob has diabetes"), ("cy", "who has diabetes?")):
+        provider.requests.clear()
+        session = agent.create_session(session_id="t")
+        session.state["user_id"] = name
+        await agent.run(f'call helper {{"task": "{task}"}}', session=session)
+        assert [message.role for message in memory.bind(user=name).thread("t").history()] == [
+            "user",
+            "assistant",
+            "tool",
+            "assistant",
+        ]
+    assert "Bob has" not in str(provider.requests) and "interrupted" not in str(provider.requests)
+    assert memory.users() == ["bob", "cy"]
+
+
+async def test_what_a_middleware_rewrites_is_sent_as_rewritten_and_stored_once(memory, client, provider):
+    @chat_middleware
+    async def hide(context, call_next):
+        context.messages = [
+            Message("user", [each.text.replace("a@b.org", "[email]")]) if each.role == "user" else each
+            for each in context.messages
+        ]
+        await call_next()
+
+    agent = Agent(client, middleware=[hide], context_providers=[RetentiveProvider(memory)])
+    session = agent.create_session()
+    for request in ("Mail a@b.org", "Again, a@b.org"):
+        await agent.run(request, session=session)
+    assert provider.seen() == "Mail [email]\nNoted, thank you.\nAgain, [email]"
+    assert memory.stats().messages == 4
+
+
+async def test_a_run_is_completed_when_history_is_saved_after_each_call(memory, client):
+    options = {"context_providers": [RetentiveProvider(memory)], "require_per_service_call_history_persistence": True}
+    agent = Agent(client, tools=[pay], **options)
+    session = agent.create_session()
+    for request in ("Hello", 'call pay {"amount": 5}'):
+        await agent.run(request, session=session)
+    assert statuses(memory) == [("completed", []), ("completed", ["success"])] and memory.stats().messages == 6

@@ -2,11 +2,12 @@
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_model_call
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from retentive_integrations.langgraph import RetentiveMiddleware, RetentiveSaver, recall_node, record_node
 from scripted_langchain import Scripted, calling, on
@@ -152,3 +153,47 @@ def test_the_nodes_keep_a_long_thread_in_budget_and_store_each_message_once(memo
     assert all(texts(prompt).count("Be brief") == 1 for prompt in model.prompts)
     assert len(said(memory)) == memory.stats().messages == 33 and memory.thread("t").summaries()
     assert statuses(memory) == [("completed", ["success"])] * 8
+
+
+def test_workers_sent_off_together_each_answer_their_own_job(memory, saver):
+    model = Scripted(script=lambda messages: f"did {messages[-1].text}")
+    graph = StateGraph(MessagesState).add_node("worker", create_agent(model, middleware=[RetentiveMiddleware(memory)]))
+    graph.add_conditional_edges(
+        START, lambda state: [Send("worker", {"messages": [*state["messages"], HumanMessage(job)]}) for job in "abcd"]
+    )
+    said = graph.compile(checkpointer=saver).invoke({"messages": ["go"]}, on("t"))["messages"]
+    assert [message.text for message in said if message.type == "ai"] == ["did a", "did b", "did c", "did d"]
+    assert memory.thread("t").erase().threads == 4
+
+
+@pytest.mark.parametrize("kept", [0, 1, 2, 3, 99])
+def test_a_client_may_resend_any_end_of_the_history_under_a_changing_prompt(memory, kept):
+    model, history = Scripted(script=lambda messages: f"A {messages[-1].text}"), []
+    agent = create_agent(model, middleware=[RetentiveMiddleware(memory, recall_tokens=0)])
+    for number in range(4):
+        sent = [("system", f"It is 10:0{number}"), *history[max(len(history) - kept, 0) :], ("user", f"q{number}")]
+        history += [sent[-1], ("assistant", agent.invoke({"messages": sent}, on("t"))["messages"][-1].text)]
+    assert texts(model.prompts[-1]) == ["It is 10:03", *(text for _, text in history[:-1])]
+    assert memory.stats().messages == 9
+
+
+def test_nodes_with_no_checkpointer_do_not_repeat_the_thread_after_a_system_message(memory):
+    model, graph = Scripted(), StateGraph(MessagesState)
+    graph.add_node("recall", recall_node(memory, recall_tokens=0)).add_node("record", record_node(memory))
+    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    agent = graph.add_edge(START, "recall").add_edge("recall", "model").add_edge("model", "record").compile()
+    for number in range(4):
+        agent.invoke({"messages": [("system", "Be brief"), f"q{number}"]}, on("t"))
+    assert list(map(len, model.prompts)) == [2, 4, 6, 8] and statuses(memory) == [("completed", [])] * 4
+
+
+def test_what_an_outer_middleware_trims_stays_out(memory, checkpointer):
+    @wrap_model_call
+    def latest_only(request, handler):
+        return handler(request.override(messages=request.messages[-1:]))
+
+    model = Scripted()
+    agent = create_agent(model, middleware=[latest_only, RetentiveMiddleware(memory)], checkpointer=checkpointer)
+    for request in ("one", "two"):
+        agent.invoke({"messages": [request]}, on("t"))
+    assert model.seen() == "two" and memory.stats().messages == 4

@@ -102,3 +102,12 @@ def test_retry_feedback_reaches_the_model_without_starting_a_run(memory, model, 
 
     agent.run_sync("Hello")
     assert "Say it better" in provider.seen() and statuses(memory) == [("completed", [])]
+
+
+async def test_a_history_built_from_new_messages_stays_whole_through_folds(memory, model):
+    agent, history = Agent(model, capabilities=[RetentiveCapability(memory, max_tokens=1000)]), []
+    for number in range(10):
+        request = f"q{number} " + "I like walking by the sea. " * 30
+        history += (await agent.run(request, message_history=history, conversation_id="t")).new_messages()
+    assert memory.thread("t").summaries()
+    assert [message.role for message in memory.thread("t").history()] == ["user", "assistant"] * 10

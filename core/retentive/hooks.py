@@ -247,7 +247,12 @@ class Run:
     def _keep_secrets(self, editor: Editor, placed: Iterable[tuple[int, Message]]) -> None:
         for position, given in placed:
             stored = editor.node_at(position).message
-            if (stored.text, stored.tool_calls, stored.reasoning) != (given.text, given.tool_calls, given.reasoning):
+            masked = (stored.text, stored.tool_calls, stored.reasoning) != (
+                given.text,
+                given.tool_calls,
+                given.reasoning,
+            )
+            if masked and given.role != "system":
                 self._unmasked[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)
                 self._space.engine.open_turns[self._space.owner, self.thread.id] = self._unmasked
 

@@ -72,13 +72,12 @@ class Editor:
 
     def follow(self, messages: Sequence[Message]) -> list[int]:
         """For a caller that may hold only the end of the conversation, or a copy of it with fresh ids."""
-        start = self._locate(messages[0].id) if messages else None
-        if start is not None:
-            return self.sync(messages, start, by_content=True)
-        common = self.agreement(messages, by_content=True)
-        if any(message.role == "assistant" for message in messages[:common]):
-            return self.sync(messages, by_content=True)
-        return self.add(messages)
+        prompts = next((at for at, message in enumerate(messages) if message.role != "system"), 0) if len(self) else 0
+        spoken = messages[prompts:]  # the application's prompt comes with every turn, and may change each time
+        start = self._locate(spoken[0].id) if spoken else None
+        start = self._overlap(spoken) if start is None else start
+        positions = self.add(spoken) if start is None else self.sync(spoken, start, by_content=True)
+        return [*positions[:1] * prompts, *positions]
 
     def agreement(self, messages: Sequence[Message], start: int = 0, *, by_content: bool = False) -> int:
         """How many of `messages` the branch already has, from `start` on."""
@@ -107,6 +106,17 @@ class Editor:
             forked = bool(old and old.forked) or self.kept < len(self._stored)
             head = replace(old or Head(thread=self.thread, updated=now()), updated=now(), tip=tip, closed=False)
             self.batch.put(replace(head, forked=forked, **changes))
+
+    def _overlap(self, messages: Sequence[Message]) -> int | None:
+        """Where the messages repeat the branch: its opening, or all of its end. Only an answer shows that they do."""
+        first = next((at for at in range(len(self)) if self.node_at(at).message.role != "system"), 0)
+        for start in (first, *range(max(len(self) - len(messages), first + 1), len(self))):
+            common = self.agreement(messages, start, by_content=True)
+            if (start == first or start + common == len(self)) and any(
+                m.role == "assistant" for m in messages[:common]
+            ):
+                return start
+        return None
 
     def _locate(self, message_id: str | None) -> int | None:
         if message_id is None:

@@ -24,22 +24,6 @@ ENTRY_TYPES = frozenset(
     | {"thread", "message", "link", "recalled", "summary"}
     | {"trace", "step", "call"}
 )
-    [
-        "record",
-        "version",
-        "thread",
-        "message",
-        "link",
-        "recalled",
-        "summary",
-        "trace",
-        "step",
-        "call",
-        "tool",
-        "item",
-        "pause",
-    ]
-)
 """What is the user's, as opposed to the store's own bookkeeping."""
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 from agent_framework import (
     ChatContext,
@@ -17,26 +18,39 @@ from agent_framework import (
 )
 from agent_framework import Message as AgentMessage
 
-from retentive import Run, ToolCall
+from retentive import Message, Run, ToolCall
 from retentive.records.trace import as_text, jsonable
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 
 Next = Callable[[], Awaitable[None]]
 
 
+class Caller(NamedTuple):
+    user: str | None
+    thread: str
+    call: str
+
+
+CALLER: ContextVar[Caller | None] = ContextVar("retentive_caller", default=None)
+"""The run whose tool is being called. The framework tells an agent that is used as a tool nothing of it."""
+
+
 class ModelCalls(ChatMiddleware):
-    def __init__(self, run: Run, source_id: str) -> None:
-        self.run, self._source_id = run, source_id
+    def __init__(self, run: Run, source_id: str, opening: Sequence[Message]) -> None:
+        """`opening` is the history and the input that the run starts with."""
+        self.run, self._source_id, self._opening = run, source_id, opening
         self.cut_short = False
 
     async def process(self, context: ChatContext, call_next: Next) -> None:
         others = [message for message in context.messages if self._is_anothers(message)]
-        own = from_agent(message for message in context.messages if not self._is_anothers(message))
+        own = [message for message in context.messages if not self._is_anothers(message)]
+        restored, edits = self._unedited(from_agent(own))
         self.cut_short = False
-        await asyncio.to_thread(self.run.catch_up, own)
+        await asyncio.to_thread(self.run.catch_up, restored)
         options = context.options or {}
         if not options.get("conversation_id"):  # with one, the service holds the history and is sent only what is new
-            context.messages = [*others, *to_agent(await asyncio.to_thread(self.run.window))]
+            window = await asyncio.to_thread(self.run.window)
+            context.messages = [*others, *to_agent([edits.get((each.role, each.text), each) for each in window])]
             if getattr(context.client, "STORES_BY_DEFAULT", False) and options.get("store") is None:
                 context.options = {**options, "store": False}
         async with self._noting_failure():
@@ -51,6 +65,15 @@ class ModelCalls(ChatMiddleware):
             async for update in stream:
                 yield update
             await self._answered(await stream.get_final_response())
+
+    def _unedited(self, given: list[Message]) -> tuple[list[Message], dict[tuple[str, str], Message]]:
+        """Undoes what an outer middleware rewrote, which is sent to the model but not stored."""
+        if [message.role for message in given[: len(self._opening)]] != [message.role for message in self._opening]:
+            return given, {}
+        edits = {
+            (old.role, old.text): new for old, new in zip(self._opening, given, strict=False) if old.text != new.text
+        }
+        return [*self._opening, *given[len(self._opening) :]] if edits else given, edits
 
     def _is_anothers(self, message: AgentMessage) -> bool:
         source = message.additional_properties.get("_attribution", {}).get("source_id", self._source_id)
@@ -72,11 +95,12 @@ class ModelCalls(ChatMiddleware):
 
 
 class ToolCalls(FunctionMiddleware):
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, user: str | None) -> None:
+        self._run, self._user = run, user
 
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
         started = time.perf_counter()
+        token = CALLER.set(Caller(self._user, self._run.thread.id, str(context.metadata.get("call_id"))))
         try:
             await call_next()
         except MiddlewareTermination:
@@ -84,6 +108,8 @@ class ToolCalls(FunctionMiddleware):
         except Exception as error:
             await self._ended(context, f"{type(error).__name__}: {error}", "error", started)
             raise
+        finally:
+            CALLER.reset(token)
         results = context.result if isinstance(context.result, list) else [context.result]
         await self._ended(context, "\n".join(as_text(getattr(r, "text", r)) for r in results), "success", started)
 

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Unpack
-from weakref import WeakKeyDictionary
 
 from agent_framework import AgentSession, FunctionTool, HistoryProvider, SessionContext
 from agent_framework import Message as AgentMessage
@@ -12,8 +11,9 @@ from agent_framework import Message as AgentMessage
 from retentive import Memory, Tool, ToolContext
 from retentive.adapting import Options, Wiring
 from retentive.context.previews import MARK
+from retentive.threads.entries import sub_thread
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
-from retentive_integrations.agent_framework.middleware import ModelCalls, ToolCalls
+from retentive_integrations.agent_framework.middleware import CALLER, ModelCalls, ToolCalls
 
 
 class RetentiveProvider(HistoryProvider):
@@ -30,16 +30,17 @@ class RetentiveProvider(HistoryProvider):
         """`user` picks the user from the session, in place of `session.state["user_id"]`."""
         super().__init__(source_id)
         self._wiring, self._resolver = Wiring(memory, **options), user
-        self._watching: WeakKeyDictionary[SessionContext, ModelCalls] = WeakKeyDictionary()
 
     async def before_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
+        caller, thread = CALLER.get(), context.session_id
         memory = self._wiring.for_user(
-            session.state.get("user_id"), self._resolver and partial(self._resolver, session)
+            session.state.get("user_id", caller and caller.user), self._resolver and partial(self._resolver, session)
         )
-        run = self._wiring.run(memory, context.session_id)
-        calls = self._watching[context] = ModelCalls(run, self.source_id)
+        if caller and thread == caller.thread:
+            thread = sub_thread(caller.thread, f"{agent.name}-{caller.call}")
+        run = self._wiring.run(memory, thread)
         given = [message for message in from_agent(context.input_messages) if message.role != "system"]
         await asyncio.to_thread(run.advance, given, "tail")
         window = await asyncio.to_thread(run.window)
@@ -47,18 +48,21 @@ class RetentiveProvider(HistoryProvider):
         earlier = window[: -len(given)] if given else [m for m in window if m.metadata.get(MARK) != "unanswered"]
         if session.service_session_id:
             earlier = [message for message in earlier[-1:] if message.metadata.get(MARK) == "recalled"]
+        calls = context.metadata[self.source_id] = ModelCalls(run, self.source_id, [*earlier, *given])
         tool_context = self._wiring.context(memory, run.thread.id)
         context.extend_messages(self, to_agent(earlier))
         context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in self._wiring.tools])
-        context.extend_middleware(self.source_id, [calls, ToolCalls(run)])
+        context.extend_middleware(self.source_id, [calls, ToolCalls(run, memory.user)])
 
     async def after_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
-        if (calls := self._watching.get(context)) and (response := context.response):
+        if (calls := context.metadata.get(self.source_id)) and (response := context.response):
             # A run that waits for approval is not over: the one that brings the answer goes on with its trace.
-            store = calls.run.catch_up if response.user_input_requests or calls.cut_short else calls.run.finish
-            await asyncio.to_thread(store, from_agent(response.messages))
+            # Nor is one whose agent asks for this hook after every model call, and has tools to run yet.
+            said = from_agent(response.messages)
+            unfinished = response.user_input_requests or calls.cut_short or (said and said[-1].tool_calls)
+            await asyncio.to_thread(calls.run.catch_up if unfinished else calls.run.finish, said)
 
     async def get_messages(
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any

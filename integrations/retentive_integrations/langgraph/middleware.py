@@ -96,13 +96,14 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
         run = self._runs.run(request.state["messages"])
         history = request.state["messages"]
         run.advance(from_langchain(history), holding())
-        # What an outer middleware changed or added for this call alone is passed on, but not stored.
+        # What an outer middleware changed, added or removed for this call alone is honoured, but not stored.
         in_state = {message.id: message for message in history}
         passing = [message for message in request.messages if message is not in_state.get(message.id)]
         edited = {message.id: message for message in passing if in_state.get(message.id, message) != message}
         added = [message for message in passing if message.id not in in_state and message.type != "system"]
         instructions = [message for message in request.messages if message.type == "system"]
-        window = [edited.get(message.id, message) for message in to_langchain(run.window())]
+        removed = in_state.keys() - {message.id for message in request.messages}
+        window = [edited.get(each.id, each) for each in to_langchain(run.window()) if each.id not in removed]
         return run, request.override(messages=[*instructions, *window, *added])
 
     def _tool_ended(self, request: ToolCallRequest, outcome: ToolOutcome | BaseException, seconds: float) -> None:

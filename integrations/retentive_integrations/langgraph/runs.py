@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -81,4 +81,14 @@ def _thread(messages: Sequence[BaseMessage]) -> str | None:
     # As a tool it starts afresh with each call. As a node it may carry one conversation on from turn to turn.
     path = [part if part.startswith("tools:") else part.partition(":")[0] for part in parents]
     name = next(part for part in reversed(parents) if not part.isdigit()).partition(":")[0]
-    return sub_thread(str(thread), f"{name}-{derived_id(path, opening)}")
+    key = derived_id(path, opening)
+    # Workers that `Send` starts in one step have all that in common, and must not write to one thread at once.
+    step = configurable.get("checkpoint_map", {}).get("|".join(parents[:-1]))
+    if _tasks_of(str(thread), key, step).setdefault("first", parents) != parents:
+        key = derived_id(parents, opening)
+    return sub_thread(str(thread), f"{name}-{key}")
+
+
+@lru_cache(10_000)
+def _tasks_of(thread: str, key: str, step: str | None) -> dict[str, list[str]]:
+    return {}

@@ -44,6 +44,8 @@ class History:
     instructions: list[Any] = field(default_factory=list)
     asides: dict[int, list[Any]] = field(default_factory=dict)
     """Parts such as retry feedback, by how many messages came before. They are sent but not stored."""
+    runs: dict[str | None, str | None] = field(default_factory=dict)
+    """The run that each request belongs to, by which `new_messages()` finds it after a compaction."""
 
     @classmethod
     def of(cls, history: Iterable[ModelMessage]) -> "History":
@@ -55,6 +57,7 @@ class History:
             for part in message.parts:
                 if converted := _from_part(part):
                     read.messages.append(converted)
+                    read.runs[converted.id] = message.run_id
                 elif isinstance(part, SystemPromptPart) and not read.messages:
                     read.instructions.append(part)
                 else:
@@ -65,14 +68,15 @@ class History:
         """The window, with the instructions first and each aside ahead of the message that it came before."""
         ahead = {self.messages[at].id: parts for at, parts in self.asides.items() if at < len(self.messages)}
         calls = {call.id: call.name for message in window for call in message.tool_calls}
-        items = list(self.instructions)
+        items: list[tuple[Any, str | None]] = [(part, None) for part in self.instructions]
         for message in window:
-            items += [*ahead.pop(message.id, ()), _to_pydantic(message, calls)]
-        items += self.asides.get(len(self.messages), ())
+            run = None if message.metadata.get(MARK) == "copy" else self.runs.get(message.id)
+            items += [(part, run) for part in (*ahead.pop(message.id, ()), _to_pydantic(message, calls))]
+        items += [(part, items[-1][1] if items else None) for part in self.asides.get(len(self.messages), ())]
         outgoing: list[ModelMessage] = []
-        for responses, group in groupby(items, lambda item: isinstance(item, ModelResponse)):
-            some = list(group)
-            outgoing += some if responses else [ModelRequest(some)]
+        for (responses, run), group in groupby(items, lambda item: (isinstance(item[0], ModelResponse), item[1])):
+            some = [part for part, _ in group]
+            outgoing += some if responses else [ModelRequest(some, run_id=run)]
         return outgoing
 
 
