@@ -82,3 +82,11 @@ def free_port():
 def statuses(memory):
     """Each trace's status and those of its calls, oldest first."""
     return [(trace.status, [call.status for call in trace.tool_calls]) for trace in memory.traces.list()[::-1]]
+
+
+def retentive(*arguments, expect=0, **options):
+    """Runs the command line, and returns what it printed: its output if it succeeds, and its errors if not."""
+    command = [sys.executable, "-m", "retentive", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    assert done.returncode == expect and "Traceback" not in done.stderr, done.stderr
+    return done.stderr + done.stdout if expect else done.stdout

@@ -74,3 +74,37 @@ def test_the_airline_transcripts_come_back_exactly(open_memory, data, airline):
     assert only_in_results
     for code in only_in_results:
         assert any(code in text for text in texts(memory.search(code)))
+
+
+SAVED_AS = {
+    "BOM": lambda text: text.encode("utf-8-sig"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
+}
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_file_reads_the_same_however_it_was_saved(memory, tmp_path, save):
+    said = [{"Role": "USER", "Content": "Café?", "at": "3 June 2024 10:00"}, {"role": " Assistant", "content": "Oui"}]
+    (tmp_path / "log.jsonl").write_bytes(
+        save("\n" + "\n \n".join(json.dumps(each, ensure_ascii=False) for each in said))
+    )
+    (tmp_path / "notes.md").write_bytes(save("# Café\n\nOpen daily.\n"))
+    memory.import_files([tmp_path / "log.jsonl", tmp_path / "notes.md"])
+
+    first, second = memory.thread(memory.threads()[0]).history()
+    assert (first.role, first.text, first.at.isoformat(), second.role) == (
+        "user",
+        "Café?",
+        "2024-06-03T10:00:00+00:00",
+        "assistant",
+    )
+    assert memory.list()[0].text == "# Café\n\nOpen daily.\n"
+
+
+def test_a_legacy_code_page_is_refused_by_name(memory, tmp_path):
+    (tmp_path / "notes.txt").write_bytes("Menu\nCafé".encode("cp1252"))
+    with pytest.raises(InvalidInputError, match=r"notes\.txt, line 2.*Windows-1252"):
+        memory.import_files(tmp_path / "notes.txt")

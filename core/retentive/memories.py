@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import islice
 from typing import Any, TypedDict
 
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
@@ -104,8 +105,9 @@ class Memories:
 
     def remember(self, items: Iterable[tuple[str, Details]]) -> list[Record]:
         """All in one commit."""
-        changes = [self.checked({"text": text, **details}) for text, details in items]
-        at_most(len(changes), BATCH_ITEMS, "The batch", "memories")
+        given = list(islice(items, BATCH_ITEMS + 1))
+        at_most(len(given), BATCH_ITEMS, "The batch", "memories")
+        changes = [self.checked({"text": text, **details}) for text, details in given]
         return self._space.write(lambda batch: self.plan_remember(batch, changes))
 
     def plan_remember(self, batch: Batch, changes: list[dict[str, Any]]) -> list[Record]:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,7 +34,11 @@ class Session:
     shared: Annotated[bool, typer.Option("--shared", help="Use the space that every user can read.")] = False
     embedder: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", envvar="RETENTIVE_EMBEDDER", help="A sentence-transformers model."),
+        typer.Option(
+            metavar="MODEL",
+            envvar="RETENTIVE_EMBEDDER",
+            help="A sentence-transformers model, or none for keywords alone.",
+        ),
     ] = None
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 
@@ -43,8 +47,13 @@ class Session:
         location = locate(self.store)
         if not create and "://" not in location and not Path(location, MARKER).exists():
             raise StoreError(f"There is no store at {location}. Check --store, or start one with `retentive import`.")
-        with Memory(location, **{"user": self.user, "embedder": self.embedder, **options}) as memory:
+        embedder = False if self.embedder == "none" else self.embedder
+        with Memory(location, **{"user": self.user, "embedder": embedder, **options}) as memory:
             yield memory.shared if self.shared else memory
+
+    def look(self) -> AbstractContextManager[Memory]:
+        """For a command that embeds nothing, and so works whichever embedder made the store."""
+        return self.open(embedder=False)
 
 
 def command(name: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:

@@ -2,9 +2,10 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 
 from rich.console import Console
 from rich.table import Table
@@ -12,6 +13,8 @@ from rich.text import Text
 
 from retentive.recall.indexer import Progress
 from retentive.records.text import printable
+
+_UNWRAPPED = 2000
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,12 @@ class Result:
             print(json.dumps(to_jsonable_python(self.data), indent=2))
         elif isinstance(self.view, str):
             print(printable(self.view))
-        else:
-            Console(width=None if sys.stdout.isatty() else 160).print(self.view)
+        elif sys.stdout.isatty():
+            Console().print(self.view)
+        else:  # a row to a line, for grep
+            with (console := Console(width=_UNWRAPPED)).capture() as captured:
+                console.print(self.view)
+            print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "Nothing found.") -> Table | str:
@@ -38,8 +45,21 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str =
     for index, column in enumerate(columns, 1):
         grid.add_column(column, no_wrap=index < len(columns), overflow="fold")
     for row in rows:
-        grid.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
+        grid.add_row(*(Text(_cell(cell)) for cell in row))
     return grid if grid.row_count else empty
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count).capitalize()
+
+
+def _cell(value: object) -> str:
+    return f"{value:%Y-%m-%d %H:%M}" if isinstance(value, datetime) else "" if value is None else printable(str(value))
+
+
+def working(label: str) -> AbstractContextManager[object]:
+    """A spinner, on a terminal."""
+    return Console(stderr=True).status(label)
 
 
 def note(message: str) -> None:

@@ -3,30 +3,45 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from retentive.cli.app import Session, command
-from retentive.cli.output import Result, progress_bar
+from retentive.cli.output import Result, counted, note, progress_bar, working
+from retentive.errors import NotFoundError
 
 
 @command("import")
-def import_files(session: Session, files: Annotated[list[Path], Argument(help="Chat logs or text files.")]) -> Result:
-    """Import OpenAI-style chat logs and text files, all or nothing."""
+def import_files(
+    session: Session,
+    files: Annotated[list[Path], Argument(help="Chat logs or text files, or one export.")],
+    trust: Annotated[
+        bool, Option("--trust", help="Also restore tool source and checkpoints, which can run code.")
+    ] = False,
+) -> Result:
+    """Import OpenAI-style chat logs, text files or an export, all or nothing."""
     with session.open(create=True) as memory, progress_bar("Embedding") as progress:
-        imported = memory.import_files(files, progress)
+        imported = memory.import_files(files, progress, trust=trust)
+    if imported.untrusted:
+        note(
+            f"Left out {imported.untrusted} tool sources or threads of checkpoints. Import again with --trust for those."
+        )
     counts = {
         "new messages": imported.messages,
+        "entries restored": imported.restored,
         "already stored": imported.already_stored,
         "threads": imported.threads,
         "traces": imported.traces,
         "documents": imported.documents,
     }
-    return Result(imported, "Imported. " + ", ".join(f"{what}: {count:,}" for what, count in counts.items()) + ".")
+    return Result(imported, f"Imported. {counted(counts) or 'Nothing was new'}.")
 
 
-@command("reindex")
-def reindex(session: Session) -> Result:
-    """Fill in missing vectors, or rebuild them all with another --embedder."""
-    with progress_bar("Embedding") as progress, session.open(reindex=progress) as memory:
-        embedder = memory.stats().embedder
-    return Result({"embedder": embedder}, f"Every item now has a vector from {embedder}.")
+@command("export")
+def export(session: Session, file: Annotated[Path, Argument(help="The JSON Lines file to write.")]) -> Result:
+    """Export one --user, or else the whole store."""
+    with session.look() as memory, working("Exporting"):
+        if session.user is not None and session.user not in memory.users():
+            raise NotFoundError(f"User {session.user!r} was not found. See `retentive users`.")
+        exported = memory.export(file, all_users=session.user is None and not session.shared)
+    counts = {"users": exported.users, "entries": sum(exported.entries.values())}
+    return Result(exported, f"Exported to {exported.path}. {counted(counts) or 'It is empty'}.")

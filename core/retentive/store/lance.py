@@ -21,7 +21,7 @@ _INDEXED_FROM_ROWS = 20_000
 _INDEXED_COLUMNS = ("key", "owner", "thread", "lookup", "seq")
 _ROWS_PER_FRAGMENT = 10_000
 _READ_ATTEMPTS = 6
-_CONFLICTS = ("commit conflict", "retryable", "concurrent writers", "divide by zero")
+_CONFLICTS = ("commit conflict", "retryable", "concurrent writers", "incompatible transaction", "divide by zero")
 _MOVED = ("not found", "no such file", "nosuchkey")
 _FORMAT_KEY = "retentive:format"
 

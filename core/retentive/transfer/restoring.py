@@ -22,7 +22,7 @@ from retentive.tools.toolbox import StoredTool
 from retentive.transfer.chat_logs import at_line, json_values
 from retentive.transfer.exporting import CHECKPOINT_THREAD, END, ENTRY_TYPES, SIGNATURE
 
-_ID = re.compile(r"[a-z2-7]{8,32}")
+_ID = re.compile(r"[a-z0-9]{8,32}")
 _START = re.compile(rf'\s*\{{\s*"{SIGNATURE}"')
 
 

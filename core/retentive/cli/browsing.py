@@ -1,0 +1,102 @@
+"""Commands that show users, conversations, traces and tools."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from retentive.cli.app import Session, command
+from retentive.cli.output import Result, note, table
+from retentive.errors import InvalidInputError, NotFoundError
+from retentive.reasoning.accounts import verdict
+from retentive.records import Message
+from retentive.records.text import clip
+from retentive.threads.entries import spoken
+
+Limit = Annotated[int | None, Option(min=0, help="Only the newest so many.")]
+
+
+@command("users")
+def users(session: Session) -> Result:
+    """List everyone who has data in the store."""
+    with session.look() as memory:
+        names = memory.users()
+    return Result(names, table(("user",), zip(names), "No users."))
+
+
+@command("threads")
+def threads(session: Session, limit: Limit = None) -> Result:
+    """List threads, the last written first."""
+    with session.look() as memory:
+        histories = {name: memory.thread(name).history() for name in memory.threads()[:limit]}
+    found = [
+        {
+            "thread": name,
+            "messages": len(history),
+            "last": history[-1].at if history else None,
+            "opening": next((clip(message.text, 80) for message in history if message.role == "user"), ""),
+        }
+        for name, history in histories.items()
+    ]
+    rows = ([*each.values()] for each in found)
+    return Result(found, table(("thread", "messages", "last", "opening"), rows, "No threads."))
+
+
+@command("history")
+def history(session: Session, thread: Annotated[str, Argument(help="The thread's id.")], limit: Limit = None) -> Result:
+    """Show a thread's messages, oldest first."""
+    with session.look() as memory:
+        if thread not in memory.threads():
+            raise NotFoundError(f"Thread {thread!r} was not found. Check --user, or see `retentive threads`.")
+        summaries = memory.thread(thread).summaries()
+        if summaries and not session.json:
+            note("Summaries: " + ", ".join(f"{each.id} ({each.message_count} messages)" for each in summaries))
+        return _transcript(memory.thread(thread).history(limit))
+
+
+@command("expand")
+def expand(session: Session, id: Annotated[str, Argument(help="The summary's id.")]) -> Result:
+    """Show the original messages behind a summary."""
+    with session.look() as memory:
+        return _transcript(memory.expand(id))
+
+
+@command("traces")
+def traces(
+    session: Session,
+    task: Annotated[str | None, Argument(help="Show the traces of tasks like this one.")] = None,
+    thread: Annotated[str | None, Option(help="Only in this thread.")] = None,
+    lessons: Annotated[bool, Option("--lessons", help="Show recurring failures, and what fixed them.")] = False,
+    limit: Annotated[int, Option(min=1, help="How many.")] = 20,
+) -> Result:
+    """List what agents did, newest first."""
+    if sum(map(bool, (task, thread, lessons))) > 1:
+        raise InvalidInputError("A task, --thread and --lessons do not go together. Give one of them.")
+    with session.open() if task else session.look() as memory:
+        if lessons:
+            learned = memory.traces.lessons()[:limit]
+            return Result(learned, table(("times", "lesson"), ((each.count, each) for each in learned), "No failures."))
+        found = memory.traces.similar(task, limit) if task else memory.traces.list(thread, limit)
+    rows = ((each.id, each.at, verdict(each), len(each.tool_calls), clip(each.task, 100)) for each in found)
+    return Result(found, table(("id", "time", "outcome", "calls", "task"), rows, "No traces."))
+
+
+@command("tools")
+def tools(
+    session: Session, query: Annotated[str | None, Argument(help="Search the toolbox for this.")] = None
+) -> Result:
+    """List the toolbox, and how every tool that has been called has fared."""
+    with session.open() if query else session.look() as memory:
+        stats = memory.traces.tool_stats()
+        kept = {tool.name: tool for tool in (memory.toolbox.search(query) if query else memory.toolbox.list())}
+    found, rows = [], []
+    for name in kept if query else {**stats, **kept}:
+        used, about = stats.get(name), kept[name].description if name in kept else None
+        found.append({"name": name, "description": about, "stats": used})
+        mean = f"{used.mean_duration:.2f} s" if used and used.mean_duration is not None else None
+        rows.append((name, used.calls if used else 0, used.failures if used else 0, mean, clip(about or "", 100)))
+    return Result(found, table(("tool", "calls", "failures", "mean time", "description"), rows, "No tools."))
+
+
+def _transcript(messages: list[Message]) -> Result:
+    rows = ((each.at, clip(each.name or each.role, 24), spoken(each)) for each in messages)
+    return Result(messages, table(("time", "from", "text"), rows, "No messages."))

@@ -1,0 +1,180 @@
+import os
+import subprocess
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+
+import lancedb
+import pytest
+
+from populated import contents, graph, populate, populate_thread
+from retentive import Erased, StoreError, UserRequiredError, purge
+from retentive.store.local import LocalBackend
+from support import on_disk, python_command, texts, user
+
+
+def remains(folder, text):
+    """Lance may compress text, so besides searching the bytes this reads every version that is left."""
+    found = on_disk(folder, text)
+    for path in folder.rglob("*.lance"):
+        if path.is_dir():
+            table = lancedb.connect(path.parent).open_table(path.stem)
+            for version in table.list_versions():
+                table.checkout(version["version"])
+                found += [path] if text in str(table.to_arrow().to_pylist()) else []
+    return found
+
+
+@pytest.mark.parametrize("drained", [False, True])
+def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, open_memory, location, folder, drained):
+    zed, watching = stored.bind(user="zedekiah"), open_memory(location, user="zedekiah")
+    populate(stored, "kestrel")
+    stored.remember_many(f"filler {number}" for number in range(300))  # a few deletions in a large file
+    zed.traces.share(populate(zed, "quagga").id)
+    assert "quagga" in stored.before_run("find the task", thread="quoting").context.text
+    if drained:
+        stored.maintain()
+    before = contents(stored)
+    assert remains(folder, "quagga") and watching.search("quagga")
+
+    assert zed.erase() == Erased(
+        threads=2, messages=7, summaries=1, memories=2, versions=2, traces=2, tools=2, items=1, checkpoints=3
+    )
+    assert remains(folder, "quagga") == remains(folder, "zedekiah") == []
+    assert not any(contents(watching).values()) and stored.users() == ["ada"]
+    after = contents(stored)
+    assert after["threads"].pop("quoting")[0] == before["threads"].pop("quoting")[0] and after == before
+    assert "kestrel" in stored.search("kestrel new")[0].text and all(finding.ok for finding in stored.doctor())
+    zed.thread("t").add(user("Back again"))
+    assert texts(watching.thread("t").history()) == ["Back again"]
+
+
+def test_erasing_a_thread_takes_what_other_threads_recalled_of_it(stored, folder):
+    populate(stored, "kestrel")
+    before = contents(stored)
+    stored.traces.share(populate_thread(stored, "gone", "quagga").id)
+    assert "quagga" in stored.before_run("What was the opening answer?", thread="later").context.text
+
+    assert stored.thread("gone").erase() == Erased(
+        threads=1, messages=5, summaries=1, memories=1, versions=1, traces=1, checkpoints=3
+    )
+    assert remains(folder, "quagga") == []
+    stored.thread("later").erase()
+    assert contents(stored) == before
+
+
+def test_checkpoints_go_with_the_user_whose_run_wrote_them(open_memory, folder):
+    memory = open_memory(user=None)
+    for name in ("quagga", "kestrel"):
+        graph(memory).invoke({"messages": [f"{name} said"]}, {"configurable": {"thread_id": name[0], "user_id": name}})
+    assert memory.users() == ["kestrel", "quagga"]
+    assert memory.bind(user="quagga").erase().checkpoints == 3
+    assert remains(folder, "quagga") == [] and graph(memory).get_state({"configurable": {"thread_id": "k"}}).values
+
+
+def test_an_erasure_that_names_nobody_is_refused(open_memory):
+    memory = open_memory(user=None)
+    memory.remember("Kept")
+    with pytest.raises(UserRequiredError, match="bind"):
+        memory.erase()
+    with pytest.raises(ValueError, match="empty"):
+        memory.bind(user=" ").erase()
+    assert memory.bind(user="nobody").erase() == Erased() and texts(memory.list()) == ["Kept"]
+
+
+@pytest.mark.parametrize("step", ["_delete_own", "_delete_checkpoints", "purge"])
+def test_an_erasure_cut_short_is_finished_at_the_next_open(memory, open_memory, folder, step):
+    populate(memory, "quagga")
+    memory.maintain()
+    code = """
+        import os, retentive.erasure
+        setattr(retentive.erasure, sys.argv[2], lambda *arguments, **options: os._exit(9))
+        Memory(sys.argv[1], user="ada", embedder=False).erase()
+    """
+    assert subprocess.run(python_command(code, folder, step)).returncode == 9
+    assert remains(folder, "quagga") and "unfinished" in memory.doctor()[-1].problems[0]
+    since = [] if step == "_delete_own" else [memory.remember("Written since")]
+    assert open_memory().list() == since
+    assert remains(folder, "quagga") == [] and memory.doctor()[-1].ok
+
+
+def test_reads_and_writes_go_on_while_the_disk_is_scrubbed(memory, monkeypatch):
+    memory.bind(user="bob").remember("To be erased")
+    drain, scrubbing, written = LocalBackend._drain, threading.Event(), threading.Event()
+
+    def slow(backend):
+        scrubbing.set()
+        assert written.wait(60)
+        return drain(backend)
+
+    monkeypatch.setattr(LocalBackend, "_drain", slow)
+    eraser = threading.Thread(target=memory.bind(user="bob").erase)
+    eraser.start()
+    assert scrubbing.wait(60)
+    memory.remember("copper kettle")
+    assert texts(memory.search("kettle")) == ["copper kettle"] and eraser.is_alive()
+    written.set()
+    eraser.join()
+
+
+def test_an_erasure_that_cannot_clean_the_disk_says_so_and_the_store_still_opens(memory, open_memory, monkeypatch):
+    def refuse(backend, urgent):
+        raise StoreError("No space left")
+
+    memory.remember("quagga")
+    monkeypatch.setattr(LocalBackend, "scrub", refuse)
+    with pytest.raises(StoreError, match="No space"):
+        memory.erase()
+    assert "Finishing an erasure failed" in open_memory().stats().health
+    monkeypatch.undo()
+
+
+def test_a_run_in_progress_does_not_bring_an_erased_thread_back(memory):
+    run = memory.before_run("quagga?", thread="t")
+    memory.thread("t").erase()
+    memory.after_run(run, [user("quagga?"), {"role": "assistant", "content": "quagga!"}])
+    assert memory.threads() == memory.traces.list() == []
+
+
+def test_a_forgotten_or_expired_memory_leaves_the_disk_with_maintenance(memory, folder):
+    record = memory.remember("quagga lives here")
+    memory.remember("okapi", expires=timedelta(hours=1))
+    assert "quagga" in memory.before_run("who lives here?", thread="t").context.text
+    memory.maintain()
+    memory.forget(record.id)
+    memory.maintain(now=datetime.now(UTC) + timedelta(hours=2))
+    assert remains(folder, "quagga") == remains(folder, "okapi") == []
+
+
+def test_that_happens_by_itself_once_a_day(open_memory, folder, monkeypatch):
+    with open_memory() as memory:
+        record = memory.remember("quagga")
+    with open_memory() as memory:
+        memory.forget(record.id)
+    assert remains(folder, "quagga")
+    monkeypatch.setattr(purge, "_EVERY_SECONDS", 0)
+    open_memory().close()
+    assert remains(folder, "quagga") == []
+
+
+def test_retention_deletes_what_is_older_for_every_user(open_memory, location):
+    memory = open_memory(location, retention=timedelta(days=30))
+    bob = memory.bind(user="bob")
+    bob.traces.share(populate(bob, "quagga").id)
+    memory.shared.remember("Policy")
+    memory.remember("Old", at=time.time() - 31 * 86400)
+    memory.maintain()
+    assert memory.list() == [] and all(contents(bob).values())
+
+    memory.maintain(now=datetime.now(UTC) + timedelta(days=31))
+    assert [name for name, left in contents(bob).items() if left] == ["tools"]
+    assert texts(memory.shared.list()) == ["Policy"] and memory.traces.similar("quagga task") == []
+    with pytest.raises(ValueError, match="timedelta"):
+        open_memory(retention=30)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_store_its_backup_and_its_export_are_private_to_their_owner(memory, folder, tmp_path):
+    memory.backup(tmp_path / "copy")
+    memory.export(tmp_path / "export")
+    assert [path.stat().st_mode & 0o077 for path in (folder, tmp_path / "copy", tmp_path / "export")] == [0, 0, 0]
