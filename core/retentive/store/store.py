@@ -27,7 +27,7 @@ T = TypeVar("T")
 SETTINGS = "m-settings"
 """The partition of facts about the store itself."""
 SHARED = "m-shared"
-RESIDENT_ROWS = 100_000
+RESIDENT_ROWS = 50_000
 _CONTENTION_SECONDS = 120
 _CACHED_AT_LEAST, _CACHED_AT_MOST = 3, 1000
 

@@ -79,5 +79,5 @@ def _lines(store: Store, user: str | None) -> Iterator[dict[str, Any]]:
 
 
 def _checkpoint_row(row: Row) -> dict[str, Any]:
-    blob = base64.b64encode(row.blob).decode()
-    return {"id": row.id, "type": row.type, "lookup": row.lookup, "at": row.at, "body": row.body, "blob": blob}
+    fields = {name: getattr(row, name) for name in ("id", "type", "lookup", "parent", "at", "body")}
+    return fields | {"blob": base64.b64encode(row.blob).decode()}

@@ -138,6 +138,7 @@ def _checkpoint_thread(space: Space, data: Any, version: int) -> tuple[str, str 
             _checked_id(row["id"]),
             str(row["type"]),
             lookup=str(row["lookup"]),
+            parent=str(row["parent"]),
             at=float(row["at"]),
             body=str(row["body"]),
             blob=base64.b64decode(row["blob"], validate=True),
