@@ -2,12 +2,15 @@
 
 import json
 import re
+import tempfile
 import time
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from statistics import median
 
-from retentive import Message
+from peers import Peer
+from retentive import Message, ToolCall
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 
@@ -66,6 +69,22 @@ def timed(function, *arguments, **options):
     started = time.perf_counter()
     function(*arguments, **options)
     return time.perf_counter() - started
+
+
+def unit_seconds(python, texts=tuple(f"What did we decide about order {number}?" for number in range(200))):
+    """The unit of every speed figure: one bare sentence-transformers call."""
+    with tempfile.TemporaryDirectory() as folder, Peer(python, "unit", folder) as unit:
+        return median(unit.search("", text, 1)[1] for text in texts)
+
+
+def whole_turn(memory, thread, request, reply):
+    """before_run, two windows, one tool call and after_run."""
+    run = memory.before_run(request, thread=thread, max_tokens=4000)
+    run.window()
+    call = ToolCall("look_up", {"topic": request[-20:]}, id="c")
+    run.record([Message("assistant", "", tool_calls=[call]), Message("tool", f"Found: {reply[:60]}", tool_call_id="c")])
+    run.window()
+    memory.after_run(run, reply)
 
 
 def folder_mb(folder):

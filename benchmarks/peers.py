@@ -25,7 +25,7 @@ ENVIRONMENT = {
 
 
 class Peer:
-    """One of "mem0", "langgraph" or "unit". Calls return (value, seconds), timed inside the worker. Ids are strings.
+    """One of "mem0", "langgraph", "retentive" or "unit". Calls return (value, seconds), timed inside the worker.
 
     The constructor does not wait for the worker, so a cold start is the time from it to the first result.
     """
@@ -66,14 +66,39 @@ class Peer:
         return reply["value"], reply["seconds"]
 
 
-class Store:
-    def peak_mb(self):
-        status = Path("/proc/self/status")
-        if status.exists():  # on Linux, getrusage would include the parent's peak
-            return int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
-        import resource
+def peak_mb():
+    status = Path("/proc/self/status")
+    if status.exists():  # on Linux, getrusage would include the parent's peak
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
+    import resource
 
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # macOS counts bytes
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # macOS counts bytes
+
+
+class Store:
+    peak_mb = staticmethod(peak_mb)
+
+    def close(self):
+        pass
+
+
+class Retentive(Store):
+    """Driven in the same way as the peers, under this project's own Python."""
+
+    def __init__(self, folder):
+        from retentive import Memory
+
+        self.memory = Memory(folder)
+        self.close = self.memory.close
+
+    def add_many(self, user, items):
+        self.memory.bind(user=user).thread("t").add({"role": "user", "content": text, "id": id} for id, text in items)
+
+    def search(self, user, query, k):
+        return [hit.id for hit in self.memory.bind(user=user).search(query, k)]
+
+    def describe(self):
+        return f"Retentive {version('retentive')}"
 
 
 class Unit(Store):
@@ -163,7 +188,7 @@ def serve(name, folder):
     os.dup2(2, 1)  # whatever a library prints, even from C, goes to stderr
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        store = {"mem0": Mem0, "langgraph": LangGraph, "unit": Unit}[name](folder)
+        store = {"mem0": Mem0, "langgraph": LangGraph, "unit": Unit, "retentive": Retentive}[name](folder)
     except Exception as error:
         print(json.dumps({"error": f"could not start: {error!r}"}), file=replies)
         raise
@@ -175,6 +200,7 @@ def serve(name, folder):
         except Exception as error:
             reply = {"error": f"{type(error).__name__}: {error}"}
         print(json.dumps(reply), file=replies)
+    store.close()
 
 
 if __name__ == "__main__":

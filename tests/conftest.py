@@ -1,13 +1,17 @@
 import json
 import os
+import shutil
 from contextlib import closing
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from provider import Provider
 from retentive import Memory
+from retentive.store import direct
+from s3 import BUCKET, S3Server
 from support import WordEmbedder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -25,8 +29,8 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def open_memory(folder):
-    """Opens memories, by default with a cheap embedder, and closes them after the test."""
+def open_memory(folder, monkeypatch):
+    """Opens memories, by default with a cheap embedder, and closes them while the test's patches still hold."""
     opened = []
 
     def open(path=folder, **options):
@@ -49,9 +53,28 @@ def real(open_memory):
     return open_memory(embedder=None)
 
 
-@pytest.fixture(params=["journal", "direct"])
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's `weed` on the PATH as an S3 server (see docs/deployment.md)")
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3_location(s3, monkeypatch):
+    """The options are in the environment, where the processes that a test starts find them too."""
+    for name, value in s3.options().items():
+        monkeypatch.setenv("AWS_" + name.removeprefix("aws_").upper(), value)
+    monkeypatch.setattr(direct, "_GRACE_SECONDS", 0.2)
+    return f"s3://{BUCKET}/{uuid4()}"
+
+
+@pytest.fixture(params=["journal", "direct", "s3"])
 def location(request, folder):
     """A place for a store, on each backend. A URI is written through Lance's own commits, with no journal."""
+    if request.param == "s3":
+        return request.getfixturevalue("s3_location")
     return str(folder) if request.param == "journal" else folder.as_uri()
 
 

@@ -90,3 +90,17 @@ def retentive(*arguments, expect=0, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
     assert done.returncode == expect and "Traceback" not in done.stderr, done.stderr
     return done.stderr + done.stdout if expect else done.stdout
+
+
+def remains(folder, text):
+    """Lance may compress text, so besides searching the bytes this reads every version that is left."""
+    import lancedb
+
+    found = on_disk(folder, text)
+    for path in folder.rglob("*.lance"):
+        if path.is_dir():
+            table = lancedb.connect(path.parent).open_table(path.stem)
+            for version in table.list_versions():
+                table.checkout(version["version"])
+                found += [path] if text in str(table.to_arrow().to_pylist()) else []
+    return found

@@ -1,32 +1,37 @@
 import os
+import shutil
 import subprocess
 import threading
 import time
 from datetime import UTC, datetime, timedelta
 
-import lancedb
 import pytest
+from pyarrow.fs import FileSelector
 
 from populated import contents, graph, populate, populate_thread
 from retentive import Erased, StoreError, UserRequiredError, purge
 from retentive.store.local import LocalBackend
-from support import on_disk, python_command, texts, user
+from support import python_command, remains, texts, user
 
 
-def remains(folder, text):
-    """Lance may compress text, so besides searching the bytes this reads every version that is left."""
-    found = on_disk(folder, text)
-    for path in folder.rglob("*.lance"):
-        if path.is_dir():
-            table = lancedb.connect(path.parent).open_table(path.stem)
-            for version in table.list_versions():
-                table.checkout(version["version"])
-                found += [path] if text in str(table.to_arrow().to_pylist()) else []
-    return found
+@pytest.fixture
+def files(request, location, folder):
+    """Gives a folder that holds the store's files as they are now."""
+
+    def download():
+        shutil.rmtree(folder, ignore_errors=True)
+        bucket = request.getfixturevalue("s3").files
+        for file in bucket.get_file_info(FileSelector(prefix := location.removeprefix("s3://"), recursive=True)):
+            if file.is_file:
+                (path := folder / file.path.removeprefix(f"{prefix}/")).parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(bucket.open_input_stream(file.path).read())
+        return folder
+
+    return download if location.startswith("s3:") else lambda: folder
 
 
 @pytest.mark.parametrize("drained", [False, True])
-def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, open_memory, location, folder, drained):
+def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, open_memory, location, files, drained):
     zed, watching = stored.bind(user="zedekiah"), open_memory(location, user="zedekiah")
     populate(stored, "kestrel")
     stored.remember_many(f"filler {number}" for number in range(300))  # a few deletions in a large file
@@ -35,12 +40,12 @@ def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, o
     if drained:
         stored.maintain()
     before = contents(stored)
-    assert remains(folder, "quagga") and watching.search("quagga")
+    assert remains(files(), "quagga") and watching.search("quagga")
 
     assert zed.erase() == Erased(
         threads=2, messages=7, summaries=1, memories=2, versions=2, traces=2, tools=2, items=1, checkpoints=3
     )
-    assert remains(folder, "quagga") == remains(folder, "zedekiah") == []
+    assert remains(files(), "quagga") == remains(files(), "zedekiah") == []
     assert not any(contents(watching).values()) and stored.users() == ["ada"]
     after = contents(stored)
     assert after["threads"].pop("quoting")[0] == before["threads"].pop("quoting")[0] and after == before
@@ -49,7 +54,7 @@ def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, o
     assert texts(watching.thread("t").history()) == ["Back again"]
 
 
-def test_erasing_a_thread_takes_what_other_threads_recalled_of_it(stored, folder):
+def test_erasing_a_thread_takes_what_other_threads_recalled_of_it(stored, files):
     populate(stored, "kestrel")
     before = contents(stored)
     stored.traces.share(populate_thread(stored, "gone", "quagga").id)
@@ -58,7 +63,7 @@ def test_erasing_a_thread_takes_what_other_threads_recalled_of_it(stored, folder
     assert stored.thread("gone").erase() == Erased(
         threads=1, messages=5, summaries=1, memories=1, versions=1, traces=1, checkpoints=3
     )
-    assert remains(folder, "quagga") == []
+    assert remains(files(), "quagga") == []
     stored.thread("later").erase()
     assert contents(stored) == before
 

@@ -29,15 +29,17 @@ class Chores:
     def when_due(self) -> None:
         if time.monotonic() >= self._next:
             self._next = time.monotonic() + _EVERY_SECONDS
-            resume_erasures(self._store, begun_by=time.time() - _EVERY_SECONDS)
+            resume_erasures(self._engine, begun_by=time.time() - _EVERY_SECONDS)
             self._sweep(time.time(), _THREADS_PER_ROUND)
             if purge_is_due(self._store):
-                purge(self._store)
+                purge(self._engine)
+        self._engine.searcher.coverer.refresh_all()
 
     def run(self, now: float) -> None:
-        resume_erasures(self._store)
+        resume_erasures(self._engine)
         self._sweep(now, None)
-        purge(self._store)
+        purge(self._engine)
+        self._engine.searcher.coverer.refresh_all()
 
     def _sweep(self, now: float, most_threads: int | None) -> None:
         store, retention = self._store, self._engine.retention

@@ -17,7 +17,7 @@ from retentive.checkpoints.entries import CLAIM, Timeline
 from retentive.errors import UserRequiredError
 from retentive.purge import purge
 from retentive.reasoning.entries import TraceHead
-from retentive.space import Space, thread_key
+from retentive.space import Engine, Space, thread_key
 from retentive.store.batch import Batch
 from retentive.store.entries import Entry
 from retentive.store.rows import CHECKPOINTS, Row, Where, new_id
@@ -106,29 +106,30 @@ def unfinished_erasures(store: Store) -> list[Order]:
         return [Order.of(row) for row in settings.of_type(Order.TYPE)]
 
 
-def resume_erasures(store: Store, begun_by: float = math.inf) -> None:
-    for order in unfinished_erasures(store):
+def resume_erasures(engine: Engine, begun_by: float = math.inf) -> None:
+    for order in unfinished_erasures(engine.store):
         if order.at <= begun_by:
-            _carry_out(store, order, written_by=order.at)
+            _carry_out(engine, order, written_by=order.at)
 
 
 def _erase(space: Space, threads: tuple[str, ...] | None) -> Erased:
     order, store = Order(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.engine.store
     store.write(SETTINGS, lambda batch: batch.put(order))
-    return _carry_out(store, order, written_by=math.inf)
+    return _carry_out(space.engine, order, written_by=math.inf)
 
 
-def _carry_out(store: Store, order: Order, written_by: float) -> Erased:
+def _carry_out(engine: Engine, order: Order, written_by: float) -> Erased:
     """What is kept outside the user's partition has no receipt, so there the time of writing decides."""
 
     def doomed(row: Row) -> bool:
         return order.covers(row) and row.seq <= written_by * 1e6
 
+    store = engine.store
     erased = store.write(order.owner, partial(_delete_own, store, order))
     store.write(SHARED, partial(_delete_shared_traces, order.owner, doomed))
     claims = store.backend.select(Where(table=CHECKPOINTS, types=[CLAIM], lookups=[order.owner]))
     checkpoints = sum(store.write(claim.owner, partial(_delete_checkpoints, claim)) for claim in filter(doomed, claims))
-    purge(store, urgent=True)
+    purge(engine, urgent=True)
     for owner in (SETTINGS, order.owner):
         store.write(owner, lambda batch: batch.delete(*batch.partition.get_many([order.id])))
     return replace(erased, checkpoints=checkpoints)

@@ -1,5 +1,7 @@
 """Remembered facts: writing, versioning, finding and forgetting them."""
 
+import heapq
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -174,10 +176,9 @@ class Memories:
             raise self._missing(id)
 
     def newest(self, wanted: Filter, limit: int | None) -> list[Record]:
-        with self._space.read() as partition:
-            rows = list(filter(wanted.admits, live_records(partition)))
-        rows.sort(key=lambda row: (row.at, row.seq), reverse=True)
-        return [Remembered.of(row).record for row in rows[:limit]]
+        rows = filter(wanted.admits, filter(_live, self._space.engine.store.scan(self._space.owner)))
+        newest = heapq.nlargest(sys.maxsize if limit is None else limit, rows, key=lambda row: (row.at, row.seq))
+        return [Remembered.of(row).record for row in newest]
 
     def _revise(self, batch: Batch, old: Record, change: Mapping[str, Any]) -> Record:
         if batch.stored_form(Remembered(record=self._placed(old, change))).record == old:
@@ -271,10 +272,6 @@ def _heading(record: Record) -> str | None:
     """The entity's name and type, the title, or failing those the key."""
     entity = f"{record.name} ({record.entity_type})" if record.name and record.entity_type else record.name
     return ", ".join(filter(None, (entity, record.title if record.title != record.name else None))) or record.key
-
-
-def live_records(partition: Partition) -> list[Row]:
-    return list(filter(_live, partition.of_type(Remembered.TYPE)))
 
 
 def _live(row: Row) -> bool:

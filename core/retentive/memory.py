@@ -120,10 +120,6 @@ class Memory:
         backend = open_backend(location, storage_options or {}, sync_each_write=sync_each_write)
         store = Store(location, backend, gate, checked_count(cache_mb, "cache_mb") << 20)
         migrate(store)
-        try:
-            resume_erasures(store)
-        except StoreError as error:  # the store is still of use, and stats() and doctor() tell of it
-            store.report("Finishing an erasure", error)
         indexer = Indexer(store, chosen)
         engine = Engine(
             store=store,
@@ -141,6 +137,10 @@ class Memory:
             model_timeout=model_timeout,
             retention=retention,
         )
+        try:
+            resume_erasures(engine)
+        except StoreError as error:  # the store is still of use, and stats() and doctor() tell of it
+            store.report("Finishing an erasure", error)
         store.chores = Chores(engine).when_due
         self._space = Space(engine).bind(user=user, agent=agent, project=project, thread=thread)
         if reindex:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from retentive.space import Engine
 from retentive.store.batch import Batch
 from retentive.store.entries import Entry
 from retentive.store.rows import HEAD, TABLES, TOMBSTONE_SECONDS, Where, pages
@@ -28,11 +29,13 @@ def purge_is_due(store: Store) -> bool:
     return time.time() - _last_purge(store) >= _EVERY_SECONDS
 
 
-def purge(store: Store, *, urgent: bool = False) -> None:
+def purge(engine: Engine, *, urgent: bool = False) -> None:
     """Unless it is `urgent`, this does nothing when nothing has been deleted since the last time."""
+    store = engine.store
     started, deleted = time.time(), _deleted_since(store, _last_purge(store) - _CLOCK_SLACK)
     _drop_quotations(store, deleted)
     if deleted or urgent:
+        engine.searcher.coverer.cleanse(deleted.keys())
         store.backend.scrub(urgent=urgent)
     store.write(SETTINGS, lambda batch: batch.put(LastPurge(at=started)))
 

@@ -1,9 +1,10 @@
 """What a user has stored, and whether the store is well."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass
 
-from retentive.memories import Remembered, live_records
+from retentive.memories import Remembered
 from retentive.reasoning.entries import TraceCall, TraceHead
 from retentive.records import KINDS
 from retentive.space import Space
@@ -46,7 +47,9 @@ def gather_stats(space: Space) -> Stats:
         memories = sum(kinds.values())
         for kind, type in _TYPE_OF_KIND.items():
             kinds[kind] += partition.count(type)
-        entities = (row for row in live_records(partition) if "kind:entity" in row.labels) if kinds["entity"] else ()
+        entities = (
+            (row for row in partition.labelled("kind:entity") if row.due > time.time()) if kinds["entity"] else ()
+        )
         entity_types = Counter(Remembered.of(row).record.entity_type or "unspecified" for row in entities)
         counts = {type: partition.count(type) for type in (Node.TYPE, Head.TYPE, TraceHead.TYPE)}
         lacking = (

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,8 +11,7 @@ import typer
 from retentive.cli.output import Result
 from retentive.errors import StoreError
 from retentive.memory import Memory
-from retentive.store.local import MARKER
-from retentive.store.store import locate
+from retentive.store.store import holds_a_store, locate
 
 app = typer.Typer(
     help="Memory for AI agents: put things in, and see what an agent would get back.",
@@ -45,7 +43,7 @@ class Session:
     @contextmanager
     def open(self, *, create: bool = False, **options: Any) -> Iterator[Memory]:
         location = locate(self.store)
-        if not create and "://" not in location and not Path(location, MARKER).exists():
+        if not create and not holds_a_store(location):
             raise StoreError(f"There is no store at {location}. Check --store, or start one with `retentive import`.")
         embedder = False if self.embedder == "none" else self.embedder
         with Memory(location, **{"user": self.user, "embedder": embedder, **options}) as memory:

@@ -22,9 +22,7 @@ def import_files(
     with session.open(create=True) as memory, progress_bar("Embedding") as progress:
         imported = memory.import_files(files, progress, trust=trust)
     if imported.untrusted:
-        note(
-            f"Left out {imported.untrusted} tool sources or threads of checkpoints. Import again with --trust for those."
-        )
+        note(f"Left out {imported.untrusted} tool sources or threads of checkpoints, which need --trust.")
     counts = {
         "new messages": imported.messages,
         "entries restored": imported.restored,

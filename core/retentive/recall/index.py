@@ -43,7 +43,7 @@ class Index:
 
     def __init__(self, model: str, unrelated_cosine: float = 0.0) -> None:
         """Only vectors marked with `model` are used. Cosines are rescaled so that unrelated texts score about 0."""
-        self._model, self._unrelated = model, unrelated_cosine
+        self.model, self._unrelated = model, unrelated_cosine
         self._dimension = int(model.partition("/")[2] or 0)
         self._arrivals: dict[str, Row] = {}
         self._clear()
@@ -195,7 +195,7 @@ class Index:
         alone = [NOBODY if "role:" in row.labels else slot for slot, row in enumerate(rows, first_slot)]
         for name, values in {
             "alive": [True] * len(rows),
-            "embedded": [bool(row.vectors) and row.model == self._model for row in rows],
+            "embedded": [bool(row.vectors) and row.model == self.model for row in rows],
             "at": [row.at for row in rows],
             "due": [row.due for row in rows],
             "discovered": [row.discovered for row in rows],

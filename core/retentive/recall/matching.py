@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,26 +59,46 @@ class Match:
         return total
 
 
-def match(pools: Sequence[tuple[Index, Mask]], query: Query) -> list[Match]:
-    """Statistics come from the allowed rows of all `pools` together, so that their scores compare."""
+class Sample(NamedTuple):
+    """Rows that count towards the statistics, each as `weight` rows, and are not ranked."""
+
+    rows: Index
+    allowed: Mask
+    weight: float
+
+
+def match(pools: Sequence[tuple[Index, Mask]], query: Query, samples: Sequence[Sample] = ()) -> list[Match]:
+    """Statistics come from the allowed rows of all `pools` and `samples` together, so that their scores compare."""
     matches = [Match(index, allowed, query) for index, allowed in pools]
-    searched = [each.allowed[each.index.owner] for each in matches]
-    passages = sum(map(np.count_nonzero, searched))
-    length = sum(float(each.index.length @ mask) for each, mask in zip(matches, searched, strict=True))
-    holders = sum(np.bincount(each.keyword, minlength=len(query.keywords)) for each in matches)
+    weighted = [(each, 1.0) for each in matches] + [
+        (Match(rows, mask, query), weight) for rows, mask, weight in samples
+    ]
+    passages, length, holders = 0.0, 0.0, np.zeros(len(query.keywords))
+    for each, weight in weighted:
+        searched = each.allowed[each.index.owner]
+        passages += weight * np.count_nonzero(searched)
+        length += weight * float(each.index.length @ searched)
+        holders += weight * np.bincount(each.keyword, minlength=len(query.keywords))
     rarity = np.log((passages + _PRIOR_ROWS + 1) / (holders + 0.5))
-    for each in matches:
+    for each, _ in weighted:
         each.weigh(rarity / rarity.sum(), max(length / passages, 1))
-    cosine_mean, cosine_spread = _scale([m.cosine[m.allowed & m.index.embedded] for m in matches], *_PRIOR_COSINE)
-    bm25_mean, bm25_spread = _scale([m.bm25[m.allowed] for m in matches], *_PRIOR_BM25)
+    cosines = [(each.cosine[each.allowed & each.index.embedded], weight) for each, weight in weighted]
+    cosine_mean, cosine_spread = _scale(cosines, *_PRIOR_COSINE)
+    bm25_mean, bm25_spread = _scale([(each.bm25[each.allowed], weight) for each, weight in weighted], *_PRIOR_BM25)
     for each in matches:
         each.meaning = (each.cosine - cosine_mean) / cosine_spread * (each.index.embedded & each.allowed)
         each.wording = (each.bm25 - bm25_mean) / bm25_spread * each.allowed
     return matches
 
 
-def _scale(samples: list[Values], prior_mean: float, prior_spread: float) -> tuple[float, float]:
-    count = sum(map(len, samples)) + _PRIOR_ROWS
-    mean = (sum(float(sample.sum()) for sample in samples) + _PRIOR_ROWS * prior_mean) / count
-    squares = sum(float(sample @ sample) for sample in samples) + _PRIOR_ROWS * (prior_mean**2 + prior_spread**2)
-    return mean, sqrt(squares / count - mean**2)
+def _scale(groups: list[tuple[Values, float]], prior_mean: float, prior_spread: float) -> tuple[float, float]:
+    count, total, squares = (
+        float(_PRIOR_ROWS),
+        _PRIOR_ROWS * prior_mean,
+        _PRIOR_ROWS * (prior_mean**2 + prior_spread**2),
+    )
+    for values, weight in groups:
+        count += weight * len(values)
+        total += weight * float(values.sum())
+        squares += weight * float(values @ values)
+    return total / count, sqrt(squares / count - (total / count) ** 2)

@@ -2,29 +2,36 @@
 
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from retentive.errors import InvalidInputError, RetentiveWarning
+from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
+from retentive.recall.coverage import REFRESH_ROWS, Coverer
 from retentive.recall.cues import Query
 from retentive.recall.filters import Filter
 from retentive.recall.index import Index, Mask
 from retentive.recall.indexer import Indexer
-from retentive.recall.matching import match
+from retentive.recall.large import LargePartition
+from retentive.recall.matching import Sample, match
 from retentive.recall.ranker import Ranked, rank
 from retentive.recall.related import Corrections, close_memories
 from retentive.recall.rerankers import RERANKED, Reranker, rerank
 from retentive.recall.weights import DEFAULT, Weights
 from retentive.records import Hit
 from retentive.store.entries import Entry
-from retentive.store.partition import Partition
 from retentive.store.rows import Row
 from retentive.store.store import SHARED, Store
 
+Pool = tuple[Index, Mask]
+
 _CORRECTION_CHAIN = 3
+_MOST_PROBES = 5
+"""In a large partition, each row whose like is looked for costs a search of its own."""
+_LONGEST_TAIL = 10 * REFRESH_ROWS
 
 
 class Searcher:
@@ -34,6 +41,7 @@ class Searcher:
         self._store, self._indexer, self._reranker = store, indexer, reranker
         self._weights = {**DEFAULT, **weights}
         self._warned = False
+        self.coverer = Coverer(store, indexer)
 
     def search(self, owners: Sequence[str], query: Query, wanted: Filter, k: int) -> list[Hit]:
         return [to_hit(ranked) for ranked in self.ranked(owners, query, wanted, k)]
@@ -45,8 +53,9 @@ class Searcher:
             return []
         weights = weights or self._weights
         reranker = self._reranker if weights.get("reranker") and not query.only_time else None
-        with self._pools(owners, wanted, self._model(query)) as pools:
-            ranked = rank(match(pools, query), query, max(k, RERANKED) if reranker else k, weights) if pools else []
+        count = max(k, RERANKED) if reranker else k
+        with self._pools(owners, wanted, self._model(query), [query], count) as (pools, samples):
+            ranked = rank(match(pools, query, samples), query, count, weights) if pools else []
             lacking = sum(np.count_nonzero(allowed & ~index.embedded) for index, allowed in pools)
         if lacking and query.vector is not None:
             self._indexer.verify(len(query.vector))
@@ -62,14 +71,14 @@ class Searcher:
         """Other rows of the same partition that say much the same."""
         if not row.model:
             return []
-        with self._pools([row.owner], wanted, row.model) as pools:
+        with self._around(row.owner, [unranked(row)], wanted) as pools:
             return [other for index, allowed in pools for other in close_memories(index, allowed, row, limit)]
 
     def corrections(self, owner: str, found: Sequence[Ranked], wanted: Filter) -> dict[str, list[Row]]:
         """For each of the owner's rows among `found`, the later statements that may correct it, and theirs in turn."""
         found = [ranked for ranked in found if ranked.row.owner == owner and ranked.row.model]
         chains: dict[str, list[Row]] = {}
-        with self._pools([owner] if found else [], wanted, found[0].row.model if found else "") as pools:
+        with self._around(owner, found, wanted) as pools:
             for corrections in (Corrections(index, allowed) for index, allowed in pools):
                 for ranked in found:
                     chain = corrections.of(ranked.row, ranked.passage)
@@ -79,16 +88,51 @@ class Searcher:
         return chains
 
     @contextmanager
-    def _pools(self, owners: Sequence[str], wanted: Filter, model: str) -> Iterator[list[tuple[Index, Mask]]]:
-        with ExitStack() as stack:
-            indexes = [self._index(stack.enter_context(self._store.read(owner)), model) for owner in owners]
-            masks = ((index, index.allowed(wanted, time.time())) for index in indexes if len(index.rows) > 1)
-            yield [(index, allowed) for index, allowed in masks if allowed.any()]
+    def _around(self, owner: str, found: Sequence[Ranked], wanted: Filter) -> Iterator[list[Pool]]:
+        """A pool that holds these rows and those that are like them."""
+        rows, probes = [ranked.row for ranked in found], list(map(_probe, found[:_MOST_PROBES]))
+        with self._pools([owner] if rows else [], wanted, rows[0].model if rows else "", probes, 1, rows) as (pools, _):
+            yield pools
 
-    def _index(self, partition: Partition, model: str) -> Index:
-        index = partition.view(f"index {model}", lambda: Index(model, self._indexer.unrelated_cosine(model)))
-        index.settle()
-        return index
+    @contextmanager
+    def _pools(
+        self,
+        owners: Sequence[str],
+        wanted: Filter,
+        model: str,
+        queries: Sequence[Query],
+        k: int,
+        seeds: Sequence[Row] = (),
+    ) -> Iterator[tuple[list[Pool], list[Sample]]]:
+        """A resident partition is searched whole. Of a large one, the pool is what `queries` find."""
+        new_index = partial(Index, model, self._indexer.unrelated_cosine(model))
+        indexes, samples = [], []
+        with ExitStack() as stack:
+            for partition in (stack.enter_context(self._store.read(owner)) for owner in owners):
+                if partition.resident:
+                    indexes.append(partition.view(f"index {model}", new_index))
+                    indexes[-1].settle()
+                    continue
+                large = partition.view(
+                    f"large {model}", partial(LargePartition, partition, self._store.backend, new_index)
+                )
+                indexes.append(
+                    self._search_large(partition.owner, large, partial(large.index_for, queries, wanted, k, seeds))
+                )
+                samples.append(large.sample(wanted))
+            masks = ((index, index.allowed(wanted, time.time())) for index in indexes if len(index.rows) > 1)
+            yield [(index, allowed) for index, allowed in masks if allowed.any()], samples
+
+    def _search_large(self, owner: str, large: LargePartition, search: Callable[[], Index]) -> Index:
+        """Upkeep keeps the table fresh. Only if it is missing or far behind does a search wait for that."""
+        if large.coverage and large.coverage == self.coverer.of(owner):
+            try:
+                return search()
+            except StoreError:
+                if large.coverage == self.coverer.of(owner):  # otherwise the table was replaced during the search
+                    raise
+        large.use(self.coverer.refresh(owner, _LONGEST_TAIL))
+        return search()
 
     def _model(self, query: Query) -> str:
         return self._indexer.current_mark() if query.vector is None else self._indexer.mark(len(query.vector))
@@ -102,6 +146,11 @@ class Searcher:
                 RetentiveWarning,
                 stacklevel=2,
             )
+
+
+def _probe(ranked: Ranked) -> Query:
+    vectors = np.frombuffer(ranked.row.vectors, np.float16).reshape(-1, int(ranked.row.model.partition("/")[2]))
+    return Query("", [], vectors[min(ranked.passage, len(vectors) - 1)].astype(np.float32))
 
 
 def unranked(row: Row) -> Ranked:

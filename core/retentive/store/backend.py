@@ -1,11 +1,14 @@
 """The narrow interface between the store and where its rows live."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from retentive.store.rows import Row, Where
+
+if TYPE_CHECKING:
+    from retentive.store.search_table import SearchTable
 
 START = 1
 """The cursor of a partition that was read and had never been written."""
@@ -20,8 +23,11 @@ class Backend(Protocol):
 
     def set_format(self, version: int) -> None: ...
 
-    def select(self, where: Where, limit: int | None = None) -> list[Row]:
-        """Rows in the order of writing. With `limit`, at least the newest that many."""
+    def select(self, where: Where) -> list[Row]:
+        """Rows in the order of writing."""
+
+    def stream(self, where: Where) -> Iterator[list[Row]]:
+        """Pages of rows as of one moment, in any order. Call it while `locked`."""
 
     def keys(self, where: Where) -> dict[str, list[str]]:
         """The ids of the rows that match, by owner and in the order of writing."""
@@ -39,6 +45,13 @@ class Backend(Protocol):
 
     def exclusive(self) -> AbstractContextManager[object]:
         """Keeps other writers out until the next commit, where the backend is able to."""
+
+    def locked(self) -> AbstractContextManager[object]:
+        """Keeps others' maintenance out, as far as the backend is able to. Reads and writes go on."""
+
+    def search_table(self, name: str) -> "SearchTable": ...
+
+    def search_tables(self) -> list[str]: ...
 
     def maintain(self, *, wait: bool) -> bool:
         """Does the routine work that is due, and says whether none is left."""

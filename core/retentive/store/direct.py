@@ -14,6 +14,7 @@ from retentive.store.formats import check_format, current_format
 from retentive.store.lance import COMMITS_PER_COMPACTION, LanceTable
 from retentive.store.local import LocalBackend
 from retentive.store.rows import HEAD, TABLES, Row, Where, by_owner, sequenced, table_of
+from retentive.store.search_table import SearchTable
 
 _KEEP_VERSIONS = timedelta(minutes=10)
 """Long enough for any writer on another machine to finish with the version that it read."""
@@ -26,7 +27,8 @@ class DirectBackend:
     """Every commit also rewrites its partition's head row, so that the later of two racing writers is refused."""
 
     def __init__(self, uri: str, options: Mapping[str, str]) -> None:
-        self._uri = uri
+        self._uri, self._options = uri, options
+        self._maintaining = threading.RLock()
         self._tables = {name: LanceTable(uri, name, options) for name in TABLES}
         self._lock = threading.Lock()
         self._versions: dict[str, int] = {}
@@ -42,8 +44,11 @@ class DirectBackend:
             self._persist(partial(table.set_format, version))
         self.format = version
 
-    def select(self, where: Where, limit: int | None = None) -> list[Row]:
-        return [row for row in self._tables[where.source].select(where, limit) if row.id != HEAD]
+    def select(self, where: Where) -> list[Row]:
+        return [row for row in self._tables[where.source].select(where) if row.id != HEAD]
+
+    def stream(self, where: Where) -> Iterator[list[Row]]:
+        return self._tables[where.source].stream(where)
 
     def keys(self, where: Where) -> dict[str, list[str]]:
         return by_owner(self._tables[where.source].keys(where))
@@ -81,6 +86,15 @@ class DirectBackend:
     def exclusive(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    def locked(self) -> AbstractContextManager[object]:
+        return self._maintaining
+
+    def search_table(self, name: str) -> SearchTable:
+        return SearchTable(f"{self._uri.rstrip('/')}/search", name, self._options)
+
+    def search_tables(self) -> list[str]:
+        return self.search_table("").siblings()
+
     def maintain(self, *, wait: bool) -> bool:
         if self._commits >= COMMITS_PER_COMPACTION // 2 or wait:
             self._commits = 0
@@ -109,7 +123,7 @@ class DirectBackend:
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
-        with self._lock:
+        with self._maintaining, self._lock:
             for table in self._tables.values():
                 table.release()
             yield

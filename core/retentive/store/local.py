@@ -15,8 +15,10 @@ from retentive.errors import StoreError
 from retentive.store.backend import START
 from retentive.store.formats import check_format, current_format
 from retentive.store.journal import Journal
-from retentive.store.lance import NO_VERSIONS, LanceTable
+from retentive.store.lance import LanceTable
 from retentive.store.rows import TABLES, Row, Where, by_owner, table_of
+from retentive.store.search_table import SearchTable
+from retentive.store.table import NO_VERSIONS
 
 MARKER = "retentive.json"
 _DRAIN_ROWS, _DRAIN_BYTES = 10_000, 64_000_000
@@ -44,11 +46,18 @@ class LocalBackend:
             _write_format(self.folder / MARKER, version)
         self.format = version
 
-    def select(self, where: Where, limit: int | None = None) -> list[Row]:
+    def select(self, where: Where) -> list[Row]:
         pending, hidden = self.journal.select(where)
         table = self._existing(where.source)
-        stored = table.select(where, limit and limit + len(hidden)) if table else []
+        stored = table.select(where) if table else []
         return sorted([row for row in stored if row[:2] not in hidden] + pending, key=lambda row: row.seq)
+
+    def stream(self, where: Where) -> Iterator[list[Row]]:
+        pending, hidden = self.journal.select(where)
+        table = self._existing(where.source)
+        for page in table.stream(where) if table else ():
+            yield [row for row in page if row[:2] not in hidden]
+        yield pending
 
     def keys(self, where: Where) -> dict[str, list[str]]:
         pending, hidden = self.journal.select(where)
@@ -90,6 +99,12 @@ class LocalBackend:
 
     def exclusive(self) -> AbstractContextManager[object]:
         return self.journal.exclusive()
+
+    def search_table(self, name: str) -> SearchTable:
+        return SearchTable(str(self.folder / "search"), name, {"local_fsync": "true"})
+
+    def search_tables(self) -> list[str]:
+        return [path.stem for path in self.folder.glob("search/*.lance")]
 
     def maintain(self, *, wait: bool) -> bool:
         if not self.journal.backlog():
@@ -136,7 +151,8 @@ class LocalBackend:
         with self.locked(), self.suspended():
             for name, table in tables.items():
                 self._create(name)
-                table.copy_to(self._tables[name])
+                for page in filter(None, table.stream(Where())):
+                    self._tables[name].append(page)
 
     def problems(self) -> list[str]:
         self.journal.check()

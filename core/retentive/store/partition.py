@@ -28,7 +28,9 @@ class Partition:
     """
 
     cursor: int
+    resident: bool
     _refreshed: float
+    _deletions: int
 
     def __init__(self, backend: Backend, owner: str, max_rows: int | None) -> None:
         self.owner = owner
@@ -40,10 +42,16 @@ class Partition:
         most = self._max_rows
         if time.time() - self._refreshed > TOMBSTONE_SECONDS / 2 or (most and len(self._rows) > most):
             self._clear()
+        if most and not self.resident and self._deletions > most // 2:  # it may be small now
+            self._clear()
         if most and not self.cursor and self._backend.count(Where(owner=self.owner)) > most:
             self.resident, self.cursor = False, self._backend.head(self.owner)
         self.apply(*self._backend.changes(self.owner, self.cursor))
         self._refreshed = time.time()
+
+    @property
+    def large(self) -> bool:
+        return not self.resident or len(self._rows) > (self._max_rows or len(self._rows))
 
     def apply(self, rows: Iterable[Row], cursor: int) -> None:
         for row in rows:
@@ -54,6 +62,7 @@ class Partition:
             if thread:
                 for view in self._views.get(thread, {}).values():
                     view.apply(row)
+            self._deletions += not row.type
         self.cursor = cursor
 
     def get(self, id: str) -> Row | None:
@@ -84,6 +93,11 @@ class Partition:
 
     def always(self) -> list[Row]:
         return self._group("label", ALWAYS, Where(owner=self.owner, label=ALWAYS))
+
+    def labelled(self, label: str) -> list[Row]:
+        if not self.resident:
+            return self._backend.select(Where(owner=self.owner, label=label))
+        return [row for row in self._rows.values() if label in row.labels]
 
     def find(self, *lookups: str) -> list[Row]:
         if not self.resident and (missing := [key for key in lookups if ("lookup", key) not in self._fetched]):
@@ -150,6 +164,7 @@ class Partition:
     def _clear(self) -> None:
         self.cursor = 0
         self.resident = True
+        self._deletions = 0
         self.size = 0
         """An estimate of the bytes held."""
         self._refreshed = time.time()

@@ -68,9 +68,9 @@ class Where:
     types: Sequence[str] | None = None
     thread: str | None = None
     lookups: Sequence[str] | None = None
+    parents: Sequence[str] | None = None
     label: str | None = None
     after_seq: int | None = None
-    until_seq: int | None = None
     not_embedded_by: str | None = None
     due_by: float | None = None
     older_than: float | None = None
@@ -86,14 +86,15 @@ class Where:
         for column, value in (("owner", self.owner), ("thread", self.thread)):
             if value is not None:
                 clauses.append(f"{column} = {quoted(value)}")
-        for column, values in (("id", self.ids), ("type", self.types), ("lookup", self.lookups)):
+        choices = {"id": self.ids, "type": self.types, "lookup": self.lookups, "parent": self.parents}
+        for column, values in choices.items():
             if values is not None:
                 clauses.append(f"{column} IN ({', '.join(map(quoted, values))})" if values else "seq < 0")
         if self.label is not None:
             clauses.append(has_label(self.label))
         if self.not_embedded_by is not None:
             clauses.append(f"cuts != X'' AND model != {quoted(self.not_embedded_by)}")
-        bounds = {"seq >": self.after_seq, "seq <=": self.until_seq, "due <=": self.due_by, "at <": self.older_than}
+        bounds = {"seq >": self.after_seq, "due <=": self.due_by, "at <": self.older_than}
         clauses += [f"{test} {bound!r}" for test, bound in bounds.items() if bound is not None]
         return " AND ".join(clauses) or "seq >= 0"
 

@@ -17,7 +17,8 @@ from retentive.store.admission import Gate
 from retentive.store.backend import Backend, Conflict
 from retentive.store.batch import Batch
 from retentive.store.direct import DirectBackend
-from retentive.store.local import LocalBackend
+from retentive.store.lance import LanceTable
+from retentive.store.local import MARKER, LocalBackend
 from retentive.store.partition import Partition
 from retentive.store.rows import MEMORIES, Row, Where, pages, table_of
 from retentive.store.upkeep import Upkeep
@@ -44,6 +45,10 @@ def locate(path: str | os.PathLike[str] | None) -> str:
     if not location.strip() or "\0" in location:
         raise InvalidInputError(f"{path!r} is not a place for a store. Give a folder, or a URI such as s3://bucket/x.")
     return location if "://" in location else str(Path(location).expanduser().absolute())
+
+
+def holds_a_store(location: str) -> bool:
+    return LanceTable(location, MEMORIES, {}).open() if "://" in location else Path(location, MARKER).exists()
 
 
 def open_backend(location: str, options: Mapping[str, str], *, sync_each_write: bool) -> Backend:
@@ -117,6 +122,14 @@ class Store:
                 time.sleep(random.uniform(0, pause))
                 pause = min(2 * pause + 0.02, 0.5)
         raise StoreError(f"Other writers kept {self.location} busy for {_CONTENTION_SECONDS} seconds. Try again.")
+
+    def is_large(self, owner: str) -> bool:
+        return self.backend.count(Where(owner=owner)) > RESIDENT_ROWS
+
+    def large_partitions(self) -> list[str]:
+        """Of those that this process is using."""
+        with self._cache_lock:
+            return [owner for owner, partition in self._partitions.items() if partition.large]
 
     def report(self, activity: str, error: BaseException) -> None:
         logger.error("%s failed: %s", activity, error, exc_info=error)

@@ -1,0 +1,125 @@
+"""Time, memory and disk at 3,000 rows, beside mem0 and LangGraph's SqliteStore; then 20,000 single writes.
+
+python benchmarks/speed.py locomo.json --peers PYTHON
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median, quantiles
+
+from common import folder_mb, print_table, read_locomo, timed, unit_seconds, whole_turn
+from peers import Peer
+from retentive import Memory, Message
+from retentive.recall.embedders import OnnxEmbedder
+
+ROWS, ROUNDS, WRITES, COLD_STARTS = 3000, 100, 20_000, 3
+STORES = {"retentive": "Retentive", "mem0": "mem0", "langgraph": "SqliteStore"}
+
+
+def varied(texts):
+    """Without end, and no two alike, since a store may skip a text that it has seen."""
+    for lap in range(sys.maxsize):
+        yield from (f"{text} ({lap})" if lap else text for text in texts)
+
+
+def measure(python, name, folder, texts, asked):
+    """Adds and searches take turns. Each store runs in a process of its own."""
+    items = [(str(number), text) for number, text in enumerate(islice(varied(texts), ROWS + ROUNDS))]
+    with Peer(python, name, folder) as peer:
+        peer.add("ada", *items[0])  # loads the model
+        rate = (ROWS - 1) / peer.add_many("ada", items[1:ROWS])[1]
+        adds, searches = [], []
+        for item, question in zip(items[ROWS:], asked, strict=False):
+            adds.append(peer.add("ada", *item)[1])
+            searches.append(peer.search("ada", question, 10)[1])
+        peak, description = peer.peak_mb()[0], peer.describe()[0]
+    starts = []
+    for _ in range(COLD_STARTS):
+        started = time.perf_counter()
+        with Peer(python, name, folder) as peer:
+            peer.search("ada", asked[0], 10)
+            starts.append(time.perf_counter() - started)
+    print(description, file=sys.stderr)
+    return {"add": adds, "search": searches}, (round(rate), median(starts), round(peak), folder_mb(folder))
+
+
+def turns(folder, texts, asked):
+    with Memory(folder, user="ada") as memory:
+        memory.context(asked[0])
+        return {
+            "context": [timed(memory.context, question, max_tokens=1000) for question in asked[:ROUNDS]],
+            "whole turn": [
+                timed(whole_turn, memory, f"turns {number // 20}", question, text)
+                for number, (question, text) in enumerate(zip(asked[ROUNDS : 2 * ROUNDS], texts, strict=False))
+            ],
+        }
+
+
+def bulk_share(folder, texts):
+    """Importing a chat log, against embedding the same texts and nothing more."""
+    said, log, shares = list(islice(varied(texts), ROWS)), folder.with_suffix(".json"), []
+    log.write_text(json.dumps([{"role": "user", "content": text} for text in said]))
+    for attempt in range(3):
+        with Memory(folder, user=attempt) as memory:
+            memory.remember("The model is loaded.")
+            shares.append(timed(OnnxEmbedder().embed, said) / timed(memory.import_files, log))
+    return median(shares)
+
+
+def ageing(folder, texts, asked):
+    """The same rows, written one by one with no manual upkeep and imported at once."""
+    said, rows = list(islice(varied(texts), WRITES + ROUNDS)), []
+    for name in ("imported at once", "written one by one"):
+        with Memory(folder / name, user="ada") as memory:
+            thread = memory.thread("t")
+            for batch in [said[:WRITES]] if name == "imported at once" else zip(said[:WRITES]):
+                thread.add(Message("user", text) for text in batch)
+            time.sleep(15)  # for upkeep to come to rest
+            disk = folder_mb(folder / name)
+            pairs = [
+                (timed(thread.add, Message("user", text)), timed(memory.search, question, 10))
+                for text, question in zip(said[WRITES:], cycle(asked))
+            ]
+        rows.append((name, *(1000 * median(seconds) for seconds in zip(*pairs, strict=True)), disk))
+    print_table((f"{WRITES:,} messages", "add, ms", "search, ms", "disk MB"), rows, 2)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("locomo")
+    parser.add_argument("--peers", metavar="PYTHON", required=True, help="has benchmarks/peers-requirements.txt")
+    parser.add_argument("--quick", action="store_true", help="Retentive alone, without the 20,000 writes")
+    options = parser.parse_args()
+    conversations = read_locomo(options.locomo)
+    texts = [message.text for each in conversations for message in each.turns]
+    asked = [question for each in conversations for question, _ in each.questions]
+    unit = unit_seconds(options.peers, asked[:ROUNDS])
+    print(f"One unit is {1000 * unit:.1f} ms.\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, timings, totals = Path(scratch), [], []
+        for name, label in islice(STORES.items(), 1 if options.quick else None):
+            ours = name == "retentive"
+            steps, whole = measure(sys.executable if ours else options.peers, name, folder / name, texts, asked)
+            steps |= turns(folder / name, texts, asked) if ours else {}
+            totals.append((label, *whole))
+            for step, seconds in steps.items():
+                p50, p95 = median(seconds), quantiles(seconds, n=20)[-1]
+                timings.append((step, label, p50 / unit, p95 / unit, 1000 * p50, 1000 * p95))
+        print_table(
+            ("step", "store", "p50, units", "p95, units", "p50, ms", "p95, ms"),
+            sorted(timings, key=lambda row: row[0]),
+            2,
+        )
+        print_table(("store", "bulk rows a second", "cold start, s", "peak MB", "disk MB"), totals, 1)
+        print(f"Bulk import runs at {bulk_share(folder / 'bulk', texts):.0%} of the embedder's own rate.\n")
+        if not options.quick:
+            ageing(folder, texts, asked)
+
+
+if __name__ == "__main__":
+    main()

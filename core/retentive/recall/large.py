@@ -1,0 +1,118 @@
+"""Searching a partition that is too large to hold in memory.
+
+Its search table names candidates, its latest changes are searched in memory, and a sample stands in for the
+statistics of the whole. The ranker then scores them all as it would any rows.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from retentive.recall.candidates import Candidates
+from retentive.recall.coverage import Coverage
+from retentive.recall.cues import Query
+from retentive.recall.filters import Filter
+from retentive.recall.index import Index
+from retentive.recall.matching import Sample, match
+from retentive.store.backend import Backend
+from retentive.store.partition import Partition
+from retentive.store.rows import Row, Where, quoted
+from retentive.store.search_table import has_any
+
+_SAMPLE_ROWS = 2000
+_LEAST_CANDIDATES, _CANDIDATES_PER_HIT = 30, 2
+_FILTER_AFTERWARDS_FROM = 0.8
+"""A filter that admits this share of the rows is cheaper to apply to the candidates than inside the index."""
+_MOST_PERIODS = 2
+
+
+class LargePartition:
+    """A view of the partition, so it is told of every change."""
+
+    def __init__(self, partition: Partition, backend: Backend, new_index: Callable[[], Index]) -> None:
+        self._partition, self._backend, self._new_index = partition, backend, new_index
+        self.coverage: Coverage | None = None
+        self._tail = new_index()
+
+    def apply(self, row: Row) -> None:
+        if self.coverage and row.seq > self.coverage.seq:
+            self._tail.apply(row)
+
+    def use(self, coverage: Coverage) -> None:
+        self._table = self._backend.search_table(coverage.table)
+        if self.coverage is None or self.coverage.table != coverage.table:
+            self._sample = self._indexed(self._select(self._table.sample(_SAMPLE_ROWS)))
+        self._passages_per_sampled = self._table.size() / len(self._sample.length)
+        self._tail = self._indexed(self._backend.select(Where(owner=coverage.owner, after_seq=coverage.seq)))
+        self.coverage = coverage
+
+    def sample(self, wanted: Filter) -> Sample:
+        return Sample(self._sample, self._sample.allowed(wanted, time.time()), self._passages_per_sampled)
+
+    def index_for(self, queries: Sequence[Query], wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
+        """An index of the `seeds`, and of the rows that may be among the best `k` for any of the queries."""
+        count = max(_LEAST_CANDIDATES, _CANDIDATES_PER_HIT * k) + min(len(wanted.hidden), 4 * _LEAST_CANDIDATES)
+        searches = [search for query in queries for search in self._searches(query, wanted, count)]
+        with ThreadPoolExecutor(2) as pool:
+            pending = [pool.submit(search) for search in searches]
+            recent = [row for query in queries for row in self._recent(query, wanted, count)]
+            ids = dict.fromkeys(id for found in pending for id in found.result())
+        rows = {row.id: row for row in (*seeds, *recent, *self._partition.get_many(list(ids)))}
+        rows.update((row.id, row) for row in self._neighbours(list(rows.values())))
+        return self._indexed(sorted(rows.values(), key=lambda row: row.seq))
+
+    def _searches(self, query: Query, wanted: Filter, count: int) -> Iterator[Callable[[], list[str]]]:
+        assert self.coverage
+        periods = [
+            replace(wanted, since=max(start, wanted.since or start), until=min(end, wanted.until or end))
+            for start, end, _ in query.periods[:_MOST_PERIODS]
+        ]
+        if query.only_time:
+            yield from (partial(self._table.first, count, _predicate(period)) for period in periods)
+            return
+        for narrowed in (wanted, *periods):
+            share = (np.count_nonzero(self.sample(narrowed).allowed) + 1) / len(self._sample.rows)
+            where = None if share >= _FILTER_AFTERWARDS_FROM else _predicate(narrowed)
+            if query.vector is not None and self.coverage.model == self._tail.model:
+                yield partial(self._table.nearest, query.vector, count, where, share if where else 1.0)
+            if query.keywords:
+                yield partial(self._table.matching, query.keywords, count, where)
+            if query.exact:  # a row that holds an identifier comes first, however little else it shares
+                yield partial(self._table.matching, sorted(query.exact), count, where)
+
+    def _recent(self, query: Query, wanted: Filter, count: int) -> list[Row]:
+        self._tail.settle()
+        if not (allowed := self._tail.allowed(wanted, time.time())).any():
+            return []
+        [matched] = match([(self._tail, allowed)], query)
+        return [self._tail.rows[slot] for slot in Candidates(matched, query, count).slots]
+
+    def _neighbours(self, rows: Sequence[Row]) -> list[Row]:
+        if not (messages := [row for row in rows if "role:" in row.labels]):
+            return []
+        replies = self._backend.select(Where(owner=self._partition.owner, parents=[row.id for row in messages]))
+        return [*self._partition.get_many([row.parent for row in messages if row.parent]), *replies]
+
+    def _select(self, ids: Sequence[str]) -> list[Row]:
+        return self._backend.select(Where(owner=self._partition.owner, ids=ids))
+
+    def _indexed(self, rows: Sequence[Row]) -> Index:
+        index = self._new_index()
+        for row in rows:
+            index.apply(row)
+        index.settle()
+        return index
+
+
+def _predicate(wanted: Filter) -> str:
+    """Expiry and hidden rows are left to `Index.allowed`."""
+    clauses = [has_any(group) for group in wanted.needs]
+    clauses += [f"NOT {has_any(wanted.shuns)}"] if wanted.shuns else []
+    clauses += [] if wanted.thread is None else [f"thread = {quoted(wanted.thread)}"]
+    first, last = wanted.discovered or (None, None)
+    bounds = {"at >=": wanted.since, "at <=": wanted.until, "discovered >=": first, "discovered <=": last}
+    return " AND ".join([*clauses, *(f"{test} {bound!r}" for test, bound in bounds.items() if bound is not None)])

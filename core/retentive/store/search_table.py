@@ -1,0 +1,128 @@
+"""Lance's vector and full-text indexes over the passages of one large partition.
+
+The table is derived and only ever appended to. What it returns are ids to look at: the rows themselves come from the
+partition, so a stale entry costs time but never shows anything.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retentive.store.rows import Row, quoted
+from retentive.store.table import NO_VERSIONS, Table
+
+_KEEP_VERSIONS = timedelta(minutes=1)
+_LEAST_VECTORS = 5000
+"""Fewer are searched exactly."""
+_PASSAGES_PER_CLUSTER = 2000
+_PROBES = 24
+
+
+class SearchTable(Table):
+    def create(self, dimension: int) -> None:
+        import pyarrow as pa
+
+        columns = [
+            ("id", pa.string()),
+            ("terms", pa.string()),
+            ("labels", pa.list_(pa.string())),
+            ("thread", pa.string()),
+            ("at", pa.float64()),
+            ("discovered", pa.int64()),
+            ("vector", pa.list_(pa.float32(), dimension or 1)),  # float16 would take five times as long to index
+        ]
+        self._create(pa.schema(columns))
+
+    def add(self, pages: Iterable[Sequence[Row]], model: str) -> None:
+        def change(table: Any) -> None:
+            schema = table.schema
+            for rows in pages:
+                if any(row.cuts for row in rows):
+                    table.add(_passages(rows, model, schema))
+
+        self._write("write", change)
+
+    def index(self) -> None:
+        """Builds the indexes, or takes what has been added since into them."""
+        from lancedb.index import FTS, BTree, IvfRq, LabelList
+
+        def change(table: Any) -> None:
+            if not table.list_indices():
+                table.optimize(cleanup_older_than=NO_VERSIONS)
+                # The terms have been analysed already, and must be taken as they are.
+                verbatim = dict.fromkeys(("stem", "remove_stop_words", "ascii_folding", "lower_case"), False)
+                table.create_index("terms", config=FTS(base_tokenizer="whitespace", max_token_length=None, **verbatim))
+                table.create_index("labels", config=LabelList())
+                table.create_index("thread", config=BTree())
+                table.create_index("at", config=BTree())
+                if (vectors := table.count_rows("vector IS NOT NULL")) >= _LEAST_VECTORS:
+                    clusters = max(vectors // _PASSAGES_PER_CLUSTER, 2)
+                    table.create_index("vector", config=IvfRq("dot", clusters, sample_rate=100, max_iterations=20))
+            table.optimize(cleanup_older_than=_KEEP_VERSIONS)
+
+        self._write("index", change)
+
+    def size(self) -> int:
+        return int(self._read(lambda table: table.count_rows()))
+
+    def sample(self, count: int) -> list[str]:
+        """Spread evenly over the table."""
+        offsets = list(range(0, size := self.size(), max(size // count, 1)))
+        return self._ids(lambda table: table.take_offsets(offsets).select(["id"])) if offsets else []
+
+    def nearest(self, vector: NDArray[np.float32], count: int, where: str | None, share: float) -> list[str]:
+        """The smaller the `share` of rows that `where` admits, the further afield the search has to look."""
+
+        def query(table: Any) -> Any:
+            search = table.search(vector).distance_type("dot").nprobes(math.ceil(_PROBES / share))
+            return _narrowed(search.select(["id", "_distance"]), where, count)
+
+        return self._ids(query)
+
+    def matching(self, terms: Sequence[str], count: int, where: str | None) -> list[str]:
+        from lancedb.query import MatchQuery
+
+        words = MatchQuery(" ".join(terms), "terms")
+        return self._ids(lambda table: _narrowed(table.search(words).select(["id", "_score"]), where, count))
+
+    def first(self, count: int, where: str) -> list[str]:
+        return self._ids(lambda table: _narrowed(table.search().select(["id"]), where, count))
+
+    def drop(self) -> None:
+        self.release()
+        self._guarded("drop", lambda: self._database().drop_table(self.name, ignore_missing=True))
+
+    def siblings(self) -> list[str]:
+        """The names of all tables in the same place."""
+        return list(self._guarded("list", lambda: self._database().list_tables().tables))
+
+    def _ids(self, query: Callable[[Any], Any]) -> list[str]:
+        ids: list[str] = self._read(lambda table: query(table).to_arrow())["id"].to_pylist()
+        return ids
+
+
+def has_any(labels: Iterable[str]) -> str:
+    return f"array_has_any(labels, [{', '.join(map(quoted, labels))}])"
+
+
+def _narrowed(search: Any, where: str | None, count: int) -> Any:
+    return (search.where(where) if where else search).limit(count)
+
+
+def _passages(rows: Sequence[Row], model: str, schema: Any) -> Any:
+    import pyarrow as pa
+
+    dimension = schema.field("vector").type.list_size
+    entries, vectors = [], []
+    for row in (row for row in rows if row.cuts):
+        labels, packed = row.labels.split(), row.vectors if row.model == model else b""
+        for number, terms in enumerate(row.terms.split("\n")):
+            entries.append((row.id, terms, labels, row.thread, row.at, row.discovered))
+            vectors.append(packed[2 * dimension * number : 2 * dimension * (number + 1)])
+    values = np.frombuffer(b"".join(each or bytes(2 * dimension) for each in vectors), np.float16).astype(np.float32)
+    column = pa.FixedSizeListArray.from_arrays(values, dimension, mask=pa.array([not each for each in vectors]))
+    return pa.table([*map(list, zip(*entries, strict=True)), column], schema=schema)
