@@ -52,6 +52,7 @@ def test_changes_filters_times_and_neighbours_work_before_and_after_indexing(lar
 
     assert FILLER[0] not in texts(reader.search(FILLER[0])) and FILLER[1] not in texts(reader.search(FILLER[1]))
     assert reader.search("copper kettle")[0].id == stale.id
+    assert doomed.id not in [hit.id for hit in open_memory(location, embedder=SumOfWords()).search(FILLER[0])]
     for narrowed in ({"tags": "rare"}, {"until": "2025-01-01"}, {"discovered_since": "2023-01-01"}):
         assert texts(reader.search(FILLER[2], **narrowed)) == ["tax deadline"]
     assert reader.search("what happened yesterday", now=datetime(2024, 3, 6, tzinfo=UTC))[0].text == "tax deadline"
@@ -72,8 +73,8 @@ def test_upkeep_builds_the_table_and_erasure_reaches_it(open_memory, folder):
     memory.thread("t").erase()
     assert remains(folder, "quagga") == [] and memory.search(FILLER[0])[0].text == FILLER[0]
     assert memory.erase().memories == len(FILLER)
-    memory.remember("Back again")
-    assert texts(memory.search("again")) == ["Back again"]
+    memory.remember("A kettle")
+    assert texts(memory.search("kettle")) == ["A kettle"]
     assert remains(folder, FILLER[0].split()[0]) == list(folder.glob("search/*")) == []
 
 

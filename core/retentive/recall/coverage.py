@@ -32,6 +32,11 @@ class Coverage(Entry, type="coverage"):
     def filing(self) -> dict[str, Any]:
         return {"id": self.owner}
 
+    @property
+    def changes(self) -> Where:
+        """Those that the table lacks."""
+        return Where(owner=self.owner, after_seq=self.seq, tombstones=True)
+
 
 class Coverer:
     def __init__(self, store: Store, indexer: Indexer) -> None:
@@ -80,7 +85,7 @@ class Coverer:
         return current if fits else None
 
     def _lag(self, coverage: Coverage) -> int:
-        return self._backend.count(Where(owner=coverage.owner, after_seq=coverage.seq))
+        return self._backend.count(coverage.changes)
 
     def _model(self) -> str:
         recorded = self._indexer.recorded()
@@ -102,12 +107,12 @@ class Coverer:
 
         def pages() -> Iterator[list[Row]]:
             nonlocal latest
-            for page in self._backend.stream(Where(owner=coverage.owner, after_seq=coverage.seq)):
+            for page in self._backend.stream(coverage.changes):
                 latest = max([latest, *(row.seq for row in page)])
                 yield page
 
         table = self._backend.search_table(coverage.table)
-        table.add(pages(), coverage.model)
+        table.update(pages(), coverage.model)
         table.index()
         return replace(coverage, seq=latest)
 

@@ -57,6 +57,8 @@ class OnnxEmbedder:
         if len(tokens) == 1:
             return _mean_pooled(session, tokens)
         batches = _batches(tokens)
+        if len(batches) == 1:  # a turn's few messages, for which padding costs more than batching saves
+            batches = [[index] for index in batches[0]]
         vectors = np.empty((len(tokens), 384), np.float32)
 
         def fill(batch: list[int]) -> None:

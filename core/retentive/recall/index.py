@@ -46,6 +46,7 @@ class Index:
         self.model, self._unrelated = model, unrelated_cosine
         self._dimension = int(model.partition("/")[2] or 0)
         self._arrivals: dict[str, Row] = {}
+        self._last_query: tuple[Vectors, Vectors] | None = None
         self._clear()
 
     def apply(self, row: Row) -> None:
@@ -106,8 +107,9 @@ class Index:
         """For each passage. It is 0 where there is no vector."""
         if vector is None:
             return np.zeros(len(self.length), np.float32)
-        cosines: Vectors = self._vectors.values @ vector
-        return self.rescaled(cosines)
+        if self._last_query is None or self._last_query[0] is not vector:  # a context asks for traces, then the rest
+            self._last_query = vector, self.rescaled(self._vectors.values @ vector)
+        return self._last_query[1]
 
     def rescaled(self, cosines: Vectors) -> Vectors:
         return np.maximum(cosines - self._unrelated, 0) / (1 - self._unrelated) if self._unrelated else cosines
@@ -171,6 +173,7 @@ class Index:
         self._slots.clear()
 
     def _add(self, rows: Sequence[Row]) -> None:
+        self._last_query = None
         first_slot, start = len(self.rows), len(self.length)
         firsts: list[int] = []
         owners: list[int] = []

@@ -21,7 +21,7 @@ from retentive.recall.matching import Sample, match
 from retentive.store.backend import Backend
 from retentive.store.partition import Partition
 from retentive.store.rows import Row, Where, quoted
-from retentive.store.search_table import has_any
+from retentive.store.search_table import Found, has_any
 
 _SAMPLE_ROWS = 2000
 _LEAST_CANDIDATES, _CANDIDATES_PER_HIT = 30, 2
@@ -37,17 +37,21 @@ class LargePartition:
         self._partition, self._backend, self._new_index = partition, backend, new_index
         self.coverage: Coverage | None = None
         self._tail = new_index()
+        self._changed: set[str] = set()
+        """The rows of which the table's copy may be stale."""
 
     def apply(self, row: Row) -> None:
         if self.coverage and row.seq > self.coverage.seq:
             self._tail.apply(row)
+            self._changed.add(row.id)
 
     def use(self, coverage: Coverage) -> None:
         self._table = self._backend.search_table(coverage.table)
         if self.coverage is None or self.coverage.table != coverage.table:
-            self._sample = self._indexed(self._select(self._table.sample(_SAMPLE_ROWS)))
+            self._sample = self._indexed(self._rows(self._table.sample(_SAMPLE_ROWS)))
         self._passages_per_sampled = self._table.size() / len(self._sample.length)
-        self._tail = self._indexed(self._backend.select(Where(owner=coverage.owner, after_seq=coverage.seq)))
+        changes = self._backend.select(coverage.changes)
+        self._tail, self._changed = self._indexed(changes), {row.id for row in changes}
         self.coverage = coverage
 
     def sample(self, wanted: Filter) -> Sample:
@@ -60,12 +64,12 @@ class LargePartition:
         with ThreadPoolExecutor(2) as pool:
             pending = [pool.submit(search) for search in searches]
             recent = [row for query in queries for row in self._recent(query, wanted, count)]
-            ids = dict.fromkeys(id for found in pending for id in found.result())
-        rows = {row.id: row for row in (*seeds, *recent, *self._partition.get_many(list(ids)))}
+            found = {id: row for each in pending for id, row in each.result().items() if id not in self._changed}
+        rows = {row.id: row for row in (*self._rows(found), *recent, *seeds)}
         rows.update((row.id, row) for row in self._neighbours(list(rows.values())))
         return self._indexed(sorted(rows.values(), key=lambda row: row.seq))
 
-    def _searches(self, query: Query, wanted: Filter, count: int) -> Iterator[Callable[[], list[str]]]:
+    def _searches(self, query: Query, wanted: Filter, count: int) -> Iterator[Callable[[], Found]]:
         assert self.coverage
         periods = [
             replace(wanted, since=max(start, wanted.since or start), until=min(end, wanted.until or end))
@@ -97,8 +101,8 @@ class LargePartition:
         replies = self._backend.select(Where(owner=self._partition.owner, parents=[row.id for row in messages]))
         return [*self._partition.get_many([row.parent for row in messages if row.parent]), *replies]
 
-    def _select(self, ids: Sequence[str]) -> list[Row]:
-        return self._backend.select(Where(owner=self._partition.owner, ids=ids))
+    def _rows(self, found: Found) -> list[Row]:
+        return [*filter(None, found.values()), *self._partition.get_many([id for id in found if not found[id]])]
 
     def _indexed(self, rows: Sequence[Row]) -> Index:
         index = self._new_index()

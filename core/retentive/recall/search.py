@@ -80,11 +80,11 @@ class Searcher:
         chains: dict[str, list[Row]] = {}
         with self._around(owner, found, wanted) as pools:
             for corrections in (Corrections(index, allowed) for index, allowed in pools):
-                for ranked in found:
-                    chain = corrections.of(ranked.row, ranked.passage)
-                    if chain:
-                        chain += [row for row in corrections.of(chain[0], 0) if row not in chain]
-                    chains[ranked.row.id] = chain[:_CORRECTION_CHAIN]
+                direct = corrections.of([(ranked.row, ranked.passage) for ranked in found])
+                chains = {ranked.row.id: chain for ranked, chain in zip(found, direct, strict=True) if chain}
+                further = corrections.of([(chain[0], 0) for chain in chains.values()]) if chains else []
+                for chain, rows in zip(chains.values(), further, strict=True):
+                    chain[:] = (chain + [row for row in rows if row not in chain])[:_CORRECTION_CHAIN]
         return chains
 
     @contextmanager

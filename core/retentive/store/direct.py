@@ -11,7 +11,7 @@ from pathlib import Path
 from retentive.errors import StoreError
 from retentive.store.backend import START, Conflict
 from retentive.store.formats import check_format, current_format
-from retentive.store.lance import COMMITS_PER_COMPACTION, LanceTable
+from retentive.store.lance import LanceTable
 from retentive.store.local import LocalBackend
 from retentive.store.rows import HEAD, TABLES, Row, Where, by_owner, sequenced, table_of
 from retentive.store.search_table import SearchTable
@@ -21,6 +21,9 @@ _KEEP_VERSIONS = timedelta(minutes=10)
 _GRACE_SECONDS = 2.0
 """How long another machine may take between looking at a table and committing to it."""
 _ATTEMPTS = 20
+_SPARE_FRAGMENTS = 10
+"""Each costs every write a request."""
+_HOT_SECONDS = 1.5
 
 
 class DirectBackend:
@@ -96,12 +99,12 @@ class DirectBackend:
         return self.search_table("").siblings()
 
     def maintain(self, *, wait: bool) -> bool:
-        if self._commits >= COMMITS_PER_COMPACTION // 2 or wait:
+        if self._commits >= _SPARE_FRAGMENTS // 2 or wait:
             self._commits = 0
             for table in self._tables.values():
                 with suppress(Conflict):  # another machine is writing or compacting; a later round does it
-                    if table.needs_compaction():
-                        table.compact(_KEEP_VERSIONS)
+                    if table.needs_compaction(_SPARE_FRAGMENTS):
+                        table.compact(_KEEP_VERSIONS, 0 if wait else _HOT_SECONDS)
         return True
 
     def scrub(self, *, urgent: bool) -> None:

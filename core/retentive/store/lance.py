@@ -11,7 +11,6 @@ from retentive.errors import StoreError
 from retentive.store.rows import HEAD, TOMBSTONE_SECONDS, Row, Where, quoted
 from retentive.store.table import Table
 
-COMMITS_PER_COMPACTION = 24
 _INDEXED_FROM_ROWS = 20_000
 """Below this a scan is as quick as an index."""
 _INDEXED_COLUMNS = ("key", "owner", "thread", "lookup", "parent", "seq")
@@ -78,13 +77,16 @@ class LanceTable(Table):
         """For rows that the table cannot have yet."""
         self._write("write", lambda table: table.add(_to_arrow(rows)))
 
-    def needs_compaction(self) -> bool:
+    def needs_compaction(self, spare_fragments: int) -> bool:
         fragments = self._read(lambda table: table.stats())
         spare = fragments["fragment_stats"]["num_fragments"] - 2 * fragments["num_rows"] // _ROWS_PER_FRAGMENT
-        return bool(spare >= COMMITS_PER_COMPACTION or self._read(_lacks_indexes) or self._read(_outgrew_indexes))
+        return bool(spare >= spare_fragments or self._read(_lacks_indexes) or self._read(_outgrew_indexes))
 
-    def compact(self, keep: timedelta) -> None:
-        """Merges small files, updates the indexes, and removes versions older than `keep`."""
+    def compact(self, keep: timedelta, hot_seconds: float = 0) -> None:
+        """Merges small files, updates the indexes, and removes versions older than `keep`.
+
+        A write to any file being merged undoes all of it, so those written in the last `hot_seconds` are left out.
+        """
 
         def change(table: Any) -> None:
             from lancedb.index import BTree
@@ -94,7 +96,9 @@ class LanceTable(Table):
                 table.delete(stale)
             for column in _INDEXED_COLUMNS if _lacks_indexes(table) else ():
                 table.create_index(column, config=BTree(), replace=True)
-            table.optimize(cleanup_older_than=keep, compaction_options={"target_rows_per_fragment": _ROWS_PER_FRAGMENT})
+            hot = _fragments_written_since(table, time.time() - hot_seconds) if hot_seconds else []
+            options = {"target_rows_per_fragment": _ROWS_PER_FRAGMENT, "excluded_fragment_ids": hot}
+            table.optimize(cleanup_older_than=keep, compaction_options=options)
 
         self._write("compact", change)
 
@@ -128,6 +132,11 @@ def _outgrew_indexes(table: Any) -> bool:
     """Rows that no index covers are scanned by every read."""
     stats = table.index_stats("key_idx")
     return bool(stats and stats.num_unindexed_rows >= max(_INDEXED_FROM_ROWS, stats.num_indexed_rows // 20))
+
+
+def _fragments_written_since(table: Any, moment: float) -> list[int]:
+    rows = _scan(table, Where(after_seq=int(moment * 1e6), tombstones=True), ["seq"]).with_row_id(True).to_arrow()
+    return list({address >> 32 for address in rows["_rowid"].to_pylist()})
 
 
 def _scan(table: Any, where: Where, columns: Sequence[str]) -> Any:

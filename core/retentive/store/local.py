@@ -23,6 +23,7 @@ from retentive.store.table import NO_VERSIONS
 MARKER = "retentive.json"
 _DRAIN_ROWS, _DRAIN_BYTES = 10_000, 64_000_000
 _SHRINK_SECONDS = 60
+_SPARE_FRAGMENTS = 24
 
 
 class LocalBackend:
@@ -112,7 +113,7 @@ class LocalBackend:
         try:
             with self.locked(wait=wait):
                 for table in self._drain():
-                    if table.needs_compaction():
+                    if table.needs_compaction(_SPARE_FRAGMENTS):
                         table.compact(keep=NO_VERSIONS)
                 self.journal.shrink()
         except Timeout:

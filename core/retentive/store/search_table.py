@@ -1,9 +1,11 @@
 """Lance's vector and full-text indexes over the passages of one large partition.
 
-The table is derived and only ever appended to. What it returns are ids to look at: the rows themselves come from the
-partition, so a stale entry costs time but never shows anything.
+The table is derived, and can be rebuilt at any time. Fetching scattered rows from the partition costs four times the
+search, so on a local disk an entry carries a copy of its row. On object storage no lock keeps two machines from
+refreshing at once and reviving a stale copy, so there an entry carries only the id.
 """
 
+import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
@@ -20,6 +22,10 @@ _LEAST_VECTORS = 5000
 """Fewer are searched exactly."""
 _PASSAGES_PER_CLUSTER = 2000
 _PROBES = 24
+_LARGEST_COPY = 8000
+
+Found = dict[str, Row | None]
+"""By id, the row if the table has a copy."""
 
 
 class SearchTable(Table):
@@ -33,16 +39,21 @@ class SearchTable(Table):
             ("thread", pa.string()),
             ("at", pa.float64()),
             ("discovered", pa.int64()),
+            ("copy", pa.large_binary()),
             ("vector", pa.list_(pa.float32(), dimension or 1)),  # float16 would take five times as long to index
         ]
         self._create(pa.schema(columns))
 
-    def add(self, pages: Iterable[Sequence[Row]], model: str) -> None:
+    def update(self, pages: Iterable[Sequence[Row]], model: str) -> None:
+        """Each row, or tombstone, takes the place of what the table has for its id."""
+
         def change(table: Any) -> None:
-            schema = table.schema
-            for rows in pages:
+            fresh = table.count_rows() == 0
+            for rows in filter(None, pages):
+                if not fresh:
+                    table.delete(f"id IN ({', '.join(quoted(row.id) for row in rows)})")
                 if any(row.cuts for row in rows):
-                    table.add(_passages(rows, model, schema))
+                    table.add(_passages(rows, model, table.schema, copies="://" not in self._uri))
 
         self._write("write", change)
 
@@ -57,8 +68,8 @@ class SearchTable(Table):
                 verbatim = dict.fromkeys(("stem", "remove_stop_words", "ascii_folding", "lower_case"), False)
                 table.create_index("terms", config=FTS(base_tokenizer="whitespace", max_token_length=None, **verbatim))
                 table.create_index("labels", config=LabelList())
-                table.create_index("thread", config=BTree())
-                table.create_index("at", config=BTree())
+                for column in ("id", "thread", "at"):
+                    table.create_index(column, config=BTree())
                 if (vectors := table.count_rows("vector IS NOT NULL")) >= _LEAST_VECTORS:
                     clusters = max(vectors // _PASSAGES_PER_CLUSTER, 2)
                     table.create_index("vector", config=IvfRq("dot", clusters, sample_rate=100, max_iterations=20))
@@ -69,28 +80,28 @@ class SearchTable(Table):
     def size(self) -> int:
         return int(self._read(lambda table: table.count_rows()))
 
-    def sample(self, count: int) -> list[str]:
+    def sample(self, count: int) -> Found:
         """Spread evenly over the table."""
         offsets = list(range(0, size := self.size(), max(size // count, 1)))
-        return self._ids(lambda table: table.take_offsets(offsets).select(["id"])) if offsets else []
+        return self._found(lambda table: table.take_offsets(offsets).select(["id", "copy"])) if offsets else {}
 
-    def nearest(self, vector: NDArray[np.float32], count: int, where: str | None, share: float) -> list[str]:
+    def nearest(self, vector: NDArray[np.float32], count: int, where: str | None, share: float) -> Found:
         """The smaller the `share` of rows that `where` admits, the further afield the search has to look."""
 
         def query(table: Any) -> Any:
             search = table.search(vector).distance_type("dot").nprobes(math.ceil(_PROBES / share))
-            return _narrowed(search.select(["id", "_distance"]), where, count)
+            return _narrowed(search.select(["id", "copy", "_distance"]), where, count)
 
-        return self._ids(query)
+        return self._found(query)
 
-    def matching(self, terms: Sequence[str], count: int, where: str | None) -> list[str]:
+    def matching(self, terms: Sequence[str], count: int, where: str | None) -> Found:
         from lancedb.query import MatchQuery
 
         words = MatchQuery(" ".join(terms), "terms")
-        return self._ids(lambda table: _narrowed(table.search(words).select(["id", "_score"]), where, count))
+        return self._found(lambda table: _narrowed(table.search(words).select(["id", "copy", "_score"]), where, count))
 
-    def first(self, count: int, where: str) -> list[str]:
-        return self._ids(lambda table: _narrowed(table.search().select(["id"]), where, count))
+    def first(self, count: int, where: str) -> Found:
+        return self._found(lambda table: _narrowed(table.search().select(["id", "copy"]), where, count))
 
     def drop(self) -> None:
         self.release()
@@ -100,9 +111,10 @@ class SearchTable(Table):
         """The names of all tables in the same place."""
         return list(self._guarded("list", lambda: self._database().list_tables().tables))
 
-    def _ids(self, query: Callable[[Any], Any]) -> list[str]:
-        ids: list[str] = self._read(lambda table: query(table).to_arrow())["id"].to_pylist()
-        return ids
+    def _found(self, query: Callable[[Any], Any]) -> Found:
+        found = self._read(lambda table: query(table).to_arrow())
+        pairs = zip(found["id"].to_pylist(), found["copy"].to_pylist(), strict=True)
+        return {id: _unpacked(copy) if copy else None for id, copy in pairs}
 
 
 def has_any(labels: Iterable[str]) -> str:
@@ -113,16 +125,29 @@ def _narrowed(search: Any, where: str | None, count: int) -> Any:
     return (search.where(where) if where else search).limit(count)
 
 
-def _passages(rows: Sequence[Row], model: str, schema: Any) -> Any:
+def _passages(rows: Sequence[Row], model: str, schema: Any, *, copies: bool) -> Any:
     import pyarrow as pa
 
     dimension = schema.field("vector").type.list_size
     entries, vectors = [], []
     for row in (row for row in rows if row.cuts):
         labels, packed = row.labels.split(), row.vectors if row.model == model else b""
+        copy = _packed(row) if copies and row.size <= _LARGEST_COPY else None
         for number, terms in enumerate(row.terms.split("\n")):
-            entries.append((row.id, terms, labels, row.thread, row.at, row.discovered))
+            entries.append((row.id, terms, labels, row.thread, row.at, row.discovered, copy))
             vectors.append(packed[2 * dimension * number : 2 * dimension * (number + 1)])
     values = np.frombuffer(b"".join(each or bytes(2 * dimension) for each in vectors), np.float16).astype(np.float32)
     column = pa.FixedSizeListArray.from_arrays(values, dimension, mask=pa.array([not each for each in vectors]))
     return pa.table([*map(list, zip(*entries, strict=True)), column], schema=schema)
+
+
+def _packed(row: Row) -> bytes:
+    plain = [len(value) if isinstance(value, bytes) else value for value in row]
+    return b"".join((json.dumps(plain).encode(), b"\0", row.cuts, row.vectors))
+
+
+def _unpacked(copy: bytes) -> Row:
+    plain, _, binary = copy.partition(b"\0")
+    fields = json.loads(plain)
+    cuts = fields[Row._fields.index("cuts")]
+    return Row(*fields)._replace(blob=b"", cuts=binary[:cuts], vectors=binary[cuts:])

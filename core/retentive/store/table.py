@@ -1,5 +1,6 @@
 """A Lance table, with its errors explained. Importing LanceDB takes a second or more, so it waits until one is used."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -47,6 +48,8 @@ class Table:
         return handle
 
     def _database(self) -> Any:
+        # Lance warns on stderr of conflicts and small files, which are routine here and dealt with.
+        os.environ.setdefault("LANCEDB_LOG", "error")
         import lancedb
 
         session = lancedb.Session(_INDEX_CACHE_BYTES, _METADATA_CACHE_BYTES)
