@@ -26,20 +26,21 @@ class Chores:
         self._engine, self._store = engine, engine.store
         self._next = 0.0
 
-    def when_due(self) -> None:
+    def when_due(self, closing: bool) -> bool:
+        """Says whether nothing is left for later."""
         if time.monotonic() >= self._next:
             self._next = time.monotonic() + _EVERY_SECONDS
             resume_erasures(self._engine, begun_by=time.time() - _EVERY_SECONDS)
             self._sweep(time.time(), _THREADS_PER_ROUND)
             if purge_is_due(self._store):
                 purge(self._engine)
-        self._engine.searcher.coverer.refresh_all()
+        return self._engine.searcher.coverer.refresh(patient=not closing)
 
     def run(self, now: float) -> None:
         resume_erasures(self._engine)
         self._sweep(now, None)
         purge(self._engine)
-        self._engine.searcher.coverer.refresh_all()
+        self._engine.searcher.coverer.refresh(patient=False)
 
     def _sweep(self, now: float, most_threads: int | None) -> None:
         store, retention = self._store, self._engine.retention

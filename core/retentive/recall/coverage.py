@@ -1,21 +1,19 @@
-"""Building and refreshing the search tables of partitions that are too large to hold in memory."""
+"""Building and replacing the search tables of partitions that are too large to hold in memory."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from retentive.recall.indexer import Indexer
-from retentive.store.backend import Conflict
 from retentive.store.batch import Batch
 from retentive.store.entries import Entry
 from retentive.store.rows import HEAD, Row, Where, new_id
 from retentive.store.store import SETTINGS, Store
 
-REFRESH_ROWS = 2000
-"""Until this many changes have gathered, they are searched in memory."""
-_RETRAIN_GROWTH = 3
+_STALE_SHARE, _STALE_FROM, _STALE_BY = 0.05, 2000, 50_000
+"""Changes are searched in memory until they are this share of the table, within these bounds."""
+_TOO_STALE_TO_USE = 2 * _STALE_BY
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,9 +23,8 @@ class Coverage(Entry, type="coverage"):
     owner: str
     table: str
     model: str
-    built_at: int
-    built_size: int = 0
-    seq: int = 0
+    size: int
+    seq: int
 
     def filing(self) -> dict[str, Any]:
         return {"id": self.owner}
@@ -41,87 +38,84 @@ class Coverage(Entry, type="coverage"):
 class Coverer:
     def __init__(self, store: Store, indexer: Indexer) -> None:
         self._store, self._backend, self._indexer = store, store.backend, indexer
+        self._last_seen: dict[str, int] = {}
 
     def of(self, owner: str) -> Coverage | None:
         with self._store.read(SETTINGS) as settings:
             row = settings.get(owner)
         return Coverage.of(row) if row else None
 
-    def refresh_all(self) -> None:
-        for owner in self._store.large_partitions():
-            with suppress(Conflict):  # another machine is refreshing it
-                if self.of(owner) or self._store.is_large(owner):
-                    self.refresh(owner)
+    def usable(self, owner: str) -> Coverage:
+        """For a search, which waits for a build only if there is no table, or it is far behind."""
+        return self._within(owner, _TOO_STALE_TO_USE) or self._build_unless(owner, _TOO_STALE_TO_USE)
 
-    def refresh(self, owner: str, behind: int = REFRESH_ROWS) -> Coverage:
-        """Brings the table up to date if it lacks at least `behind` changes."""
-        if (current := self._usable(owner)) and self._lag(current) < behind:
-            return current
-        with self._backend.locked():
-            if (current := self._usable(owner)) is None:
-                return self._build(owner)
-            if (lag := self._lag(current)) < behind:
-                return current
-            if self._backend.search_table(current.table).size() + lag > _RETRAIN_GROWTH * current.built_size:
-                return self._build(owner)
-            return self._publish(self._extend(current))
+    def refresh(self, *, patient: bool) -> bool:
+        """Says whether all is fresh. A `patient` call waits for a bulk import to end, which would outdate its work."""
+        fresh = True
+        for owner in self._store.large_partitions():
+            size = self._backend.count(Where(owner=owner))
+            stale = min(max(int(size * _STALE_SHARE), _STALE_FROM), _STALE_BY)
+            growing, self._last_seen[owner] = size - self._last_seen.get(owner, 0) > _STALE_FROM, size
+            if self._within(owner, stale) is None and self._store.is_large(owner):
+                if patient and growing:
+                    fresh = False
+                else:
+                    self._build_unless(owner, stale)
+        return fresh
 
     def cleanse(self, owners: Collection[str]) -> None:
-        """An index keeps the words of deleted rows, so a table that has had any is replaced."""
-        with self._store.read(SETTINGS) as settings:
-            covered = [Coverage.of(row) for row in settings.of_type(Coverage.TYPE) if row.id in owners]
+        """Replaces or drops every table that holds a deleted row, and any that a killed builder left."""
         with self._backend.locked():
-            for each in covered:
-                gone = Where(owner=each.owner, types=[""], tombstones=True, after_seq=each.built_at)
-                if not self._store.is_large(each.owner):
-                    self._store.write(SETTINGS, partial(Batch.delete_ids, ids=[each.owner]))
-                elif set(self._backend.keys(gone).get(each.owner, ())) - {HEAD}:
-                    self._build(each.owner)
-            self._drop_unused(owners)
+            for coverage in filter(None, map(self.of, owners)):
+                deleted = self._backend.keys(
+                    Where(owner=coverage.owner, types=[""], tombstones=True, after_seq=coverage.seq)
+                )
+                if not self._store.is_large(coverage.owner):
+                    self._store.write(SETTINGS, partial(Batch.delete_ids, ids=[coverage.owner]))
+                elif set(deleted.get(coverage.owner, ())) - {HEAD}:
+                    self._build(coverage.owner)
+            for name in self._backend.search_tables():
+                owner = name.rpartition("-")[0]
+                if owner in owners and name != getattr(self.of(owner), "table", None):
+                    self._backend.search_table(name).drop()
 
-    def _usable(self, owner: str) -> Coverage | None:
-        current = self.of(owner)
-        fits = current and current.model == self._model() and self._backend.search_table(current.table).open()
-        return current if fits else None
-
-    def _lag(self, coverage: Coverage) -> int:
-        return self._backend.count(coverage.changes)
+    def _within(self, owner: str, changes: int) -> Coverage | None:
+        coverage = self.of(owner)
+        if coverage is None or coverage.model != self._model() or not self._backend.search_table(coverage.table).open():
+            return None
+        return coverage if self._backend.count(coverage.changes) < changes else None
 
     def _model(self) -> str:
         recorded = self._indexer.recorded()
         return recorded.mark if recorded else ""
 
+    def _build_unless(self, owner: str, changes: int) -> Coverage:
+        with self._backend.locked():
+            return self._within(owner, changes) or self._build(owner)  # whoever held the lock may have built it
+
     def _build(self, owner: str) -> Coverage:
         """Aside, so that the old table serves until the new one is whole."""
-        name, model = f"{owner}-{new_id()}", self._model()
-        table = self._backend.search_table(name)
-        table.create(int(model.partition("/")[2] or 0))
-        built = self._extend(Coverage(owner=owner, table=name, model=model, built_at=self._backend.head(owner)))
-        old, built = self.of(owner), self._publish(replace(built, built_size=table.size()))
-        if old:
-            self._backend.search_table(old.table).drop()
-        return built
-
-    def _extend(self, coverage: Coverage) -> Coverage:
-        latest = coverage.seq
+        table, model, latest = self._backend.search_table(f"{owner}-{new_id()}"), self._model(), 0
 
         def pages() -> Iterator[list[Row]]:
             nonlocal latest
-            for page in self._backend.stream(coverage.changes):
+            for page in self._backend.stream(Where(owner=owner, tombstones=True)):
                 latest = max([latest, *(row.seq for row in page)])
                 yield page
 
-        table = self._backend.search_table(coverage.table)
-        table.update(pages(), coverage.model)
-        table.index()
-        return replace(coverage, seq=latest)
+        try:
+            table.build(pages(), model)
+        except BaseException:
+            table.drop()
+            raise
+        built = Coverage(owner=owner, table=table.name, model=model, size=table.size(), seq=latest)
 
-    def _publish(self, coverage: Coverage) -> Coverage:
-        return self._store.write(SETTINGS, lambda batch: batch.put(coverage))
+        def publish(batch: Batch) -> tuple[Coverage, Coverage | None]:
+            """Returns the table to keep and the one to drop. Another machine may have built a later one."""
+            held = Coverage.of(row) if (row := batch.get(owner)) else None
+            return (held, built) if held and held.seq > built.seq else (batch.put(built), held)
 
-    def _drop_unused(self, owners: Collection[str]) -> None:
-        """Also those that a killed builder left."""
-        for name in self._backend.search_tables():
-            owner = name.rpartition("-")[0]
-            if owner in owners and name != getattr(self.of(owner), "table", None):
-                self._backend.search_table(name).drop()
+        kept, spare = self._store.write(SETTINGS, publish)
+        if spare:
+            self._backend.search_table(spare.table).drop()
+        return kept

@@ -24,7 +24,7 @@ from retentive.store.rows import Row, Where, quoted
 from retentive.store.search_table import Found, has_any
 
 _SAMPLE_ROWS = 2000
-_LEAST_CANDIDATES, _CANDIDATES_PER_HIT = 30, 2
+_LEAST_CANDIDATES, _CANDIDATES_PER_HIT = 40, 2
 _FILTER_AFTERWARDS_FROM = 0.8
 """A filter that admits this share of the rows is cheaper to apply to the candidates than inside the index."""
 _MOST_PERIODS = 2
@@ -47,19 +47,21 @@ class LargePartition:
 
     def use(self, coverage: Coverage) -> None:
         self._table = self._backend.search_table(coverage.table)
-        if self.coverage is None or self.coverage.table != coverage.table:
-            self._sample = self._indexed(self._rows(self._table.sample(_SAMPLE_ROWS)))
-        self._passages_per_sampled = self._table.size() / len(self._sample.length)
+        self._sample = self._indexed(self._rows(self._table.sample(_SAMPLE_ROWS)))
+        self._frequencies = self._table.frequencies()
         changes = self._backend.select(coverage.changes)
         self._tail, self._changed = self._indexed(changes), {row.id for row in changes}
         self.coverage = coverage
 
     def sample(self, wanted: Filter) -> Sample:
-        return Sample(self._sample, self._sample.allowed(wanted, time.time()), self._passages_per_sampled)
+        assert self.coverage
+        allowed = self._sample.allowed(wanted, time.time())
+        share, weight = allowed.mean(), self.coverage.size / len(self._sample.length)
+        return Sample(self._sample, allowed, weight, lambda term: share * self._frequencies.get(term, 0))
 
     def index_for(self, queries: Sequence[Query], wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
         """An index of the `seeds`, and of the rows that may be among the best `k` for any of the queries."""
-        count = max(_LEAST_CANDIDATES, _CANDIDATES_PER_HIT * k) + min(len(wanted.hidden), 4 * _LEAST_CANDIDATES)
+        count = max(_LEAST_CANDIDATES, _CANDIDATES_PER_HIT * k) + min(len(wanted.hidden), 3 * _LEAST_CANDIDATES)
         searches = [search for query in queries for search in self._searches(query, wanted, count)]
         with ThreadPoolExecutor(2) as pool:
             pending = [pool.submit(search) for search in searches]

@@ -1,6 +1,6 @@
 """How well a query matches every row of the indexes that a user can read, on one scale."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -65,20 +65,24 @@ class Sample(NamedTuple):
     rows: Index
     allowed: Mask
     weight: float
+    holders: Callable[[str], float]
+    """How many of all the passages that it stands for have a term. A sample is too small to tell."""
 
 
 def match(pools: Sequence[tuple[Index, Mask]], query: Query, samples: Sequence[Sample] = ()) -> list[Match]:
     """Statistics come from the allowed rows of all `pools` and `samples` together, so that their scores compare."""
     matches = [Match(index, allowed, query) for index, allowed in pools]
     weighted = [(each, 1.0) for each in matches] + [
-        (Match(rows, mask, query), weight) for rows, mask, weight in samples
+        (Match(each.rows, each.allowed, query), each.weight) for each in samples
     ]
-    passages, length, holders = 0.0, 0.0, np.zeros(len(query.keywords))
+    passages = length = 0.0
     for each, weight in weighted:
         searched = each.allowed[each.index.owner]
         passages += weight * np.count_nonzero(searched)
         length += weight * float(each.index.length @ searched)
-        holders += weight * np.bincount(each.keyword, minlength=len(query.keywords))
+    holders = sum(np.bincount(each.keyword, minlength=len(query.keywords)) for each in matches)
+    for sample in samples:
+        holders = np.maximum(holders, np.minimum([*map(sample.holders, query.keywords)], passages))
     rarity = np.log((passages + _PRIOR_ROWS + 1) / (holders + 0.5))
     for each, _ in weighted:
         each.weigh(rarity / rarity.sum(), max(length / passages, 1))

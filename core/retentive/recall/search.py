@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
-from retentive.recall.coverage import REFRESH_ROWS, Coverer
+from retentive.recall.coverage import Coverer
 from retentive.recall.cues import Query
 from retentive.recall.filters import Filter
 from retentive.recall.index import Index, Mask
@@ -31,7 +31,6 @@ Pool = tuple[Index, Mask]
 _CORRECTION_CHAIN = 3
 _MOST_PROBES = 5
 """In a large partition, each row whose like is looked for costs a search of its own."""
-_LONGEST_TAIL = 10 * REFRESH_ROWS
 
 
 class Searcher:
@@ -124,14 +123,13 @@ class Searcher:
             yield [(index, allowed) for index, allowed in masks if allowed.any()], samples
 
     def _search_large(self, owner: str, large: LargePartition, search: Callable[[], Index]) -> Index:
-        """Upkeep keeps the table fresh. Only if it is missing or far behind does a search wait for that."""
         if large.coverage and large.coverage == self.coverer.of(owner):
             try:
                 return search()
             except StoreError:
                 if large.coverage == self.coverer.of(owner):  # otherwise the table was replaced during the search
                     raise
-        large.use(self.coverer.refresh(owner, _LONGEST_TAIL))
+        large.use(self.coverer.usable(owner))
         return search()
 
     def _model(self, query: Query) -> str:

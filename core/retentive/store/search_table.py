@@ -1,84 +1,73 @@
 """Lance's vector and full-text indexes over the passages of one large partition.
 
-The table is derived, and can be rebuilt at any time. Fetching scattered rows from the partition costs four times the
-search, so on a local disk an entry carries a copy of its row. On object storage no lock keeps two machines from
-refreshing at once and reviving a stale copy, so there an entry carries only the id.
+A table is a snapshot: it is built once and replaced, never changed. So no crash or racing machine can leave it
+inconsistent, and no index keeps the words of a deleted row. Each entry carries a copy of its row, because fetching
+scattered rows from the partition costs four times the search.
 """
 
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
-from datetime import timedelta
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retentive.store.rows import Row, quoted
-from retentive.store.table import NO_VERSIONS, Table
+from retentive.store.table import Table
 
-_KEEP_VERSIONS = timedelta(minutes=1)
 _LEAST_VECTORS = 5000
 """Fewer are searched exactly."""
 _PASSAGES_PER_CLUSTER = 2000
 _PROBES = 24
 _LARGEST_COPY = 8000
+_FREQUENCIES = ""
+"""The id of the one entry that is no passage, and holds how many passages have each term."""
+_COUNTED_TERMS = 300_000
 
 Found = dict[str, Row | None]
 """By id, the row if the table has a copy."""
 
 
 class SearchTable(Table):
-    def create(self, dimension: int) -> None:
+    def build(self, pages: Iterable[Sequence[Row]], model: str) -> None:
         import pyarrow as pa
-
-        columns = [
-            ("id", pa.string()),
-            ("terms", pa.string()),
-            ("labels", pa.list_(pa.string())),
-            ("thread", pa.string()),
-            ("at", pa.float64()),
-            ("discovered", pa.int64()),
-            ("copy", pa.large_binary()),
-            ("vector", pa.list_(pa.float32(), dimension or 1)),  # float16 would take five times as long to index
-        ]
-        self._create(pa.schema(columns))
-
-    def update(self, pages: Iterable[Sequence[Row]], model: str) -> None:
-        """Each row, or tombstone, takes the place of what the table has for its id."""
-
-        def change(table: Any) -> None:
-            fresh = table.count_rows() == 0
-            for rows in filter(None, pages):
-                if not fresh:
-                    table.delete(f"id IN ({', '.join(quoted(row.id) for row in rows)})")
-                if any(row.cuts for row in rows):
-                    table.add(_passages(rows, model, table.schema, copies="://" not in self._uri))
-
-        self._write("write", change)
-
-    def index(self) -> None:
-        """Builds the indexes, or takes what has been added since into them."""
         from lancedb.index import FTS, BTree, IvfRq, LabelList
 
-        def change(table: Any) -> None:
-            if not table.list_indices():
-                table.optimize(cleanup_older_than=NO_VERSIONS)
-                # The terms have been analysed already, and must be taken as they are.
-                verbatim = dict.fromkeys(("stem", "remove_stop_words", "ascii_folding", "lower_case"), False)
-                table.create_index("terms", config=FTS(base_tokenizer="whitespace", max_token_length=None, **verbatim))
-                table.create_index("labels", config=LabelList())
-                for column in ("id", "thread", "at"):
-                    table.create_index(column, config=BTree())
-                if (vectors := table.count_rows("vector IS NOT NULL")) >= _LEAST_VECTORS:
-                    clusters = max(vectors // _PASSAGES_PER_CLUSTER, 2)
-                    table.create_index("vector", config=IvfRq("dot", clusters, sample_rate=100, max_iterations=20))
-            table.optimize(cleanup_older_than=_KEEP_VERSIONS)
+        schema, counts = _schema(int(model.partition("/")[2] or 1)), Counter[str]()
 
-        self._write("index", change)
+        def batches() -> Iterator[Any]:
+            for rows in filter(None, ([row for row in page if row.cuts] for page in pages)):
+                yield _passages(rows, model, schema)
+                for terms in (line for row in rows for line in row.terms.split("\n")):
+                    counts.update(set(terms.split()))
+            frequencies = json.dumps(dict(counts.most_common(_COUNTED_TERMS))).encode()
+            yield pa.RecordBatch.from_pylist([{"id": _FREQUENCIES, "copy": frequencies}], schema)
+
+        def change(table: Any) -> None:
+            table.add(pa.RecordBatchReader.from_batches(schema, batches()))
+            # The terms have been analysed already, and must be taken as they are.
+            verbatim = dict.fromkeys(("stem", "remove_stop_words", "ascii_folding", "lower_case"), False)
+            table.create_index("terms", config=FTS(base_tokenizer="whitespace", max_token_length=None, **verbatim))
+            table.create_index("labels", config=LabelList())
+            for column in ("thread", "at"):
+                table.create_index(column, config=BTree())
+            if (vectors := table.count_rows("vector IS NOT NULL")) >= _LEAST_VECTORS:
+                clusters = max(vectors // _PASSAGES_PER_CLUSTER, 2)
+                table.create_index("vector", config=IvfRq("dot", clusters, sample_rate=100, max_iterations=20))
+
+        self._create(schema)
+        self._write("build", change)
 
     def size(self) -> int:
         return int(self._read(lambda table: table.count_rows()))
+
+    def frequencies(self) -> dict[str, int]:
+        """Of the commoner terms. They are in the last entry."""
+        found = self._read(lambda table: table.take_offsets([table.count_rows() - 1]).select(["copy"]).to_arrow())
+        counts: dict[str, int] = json.loads(found["copy"][0].as_py())
+        return counts
 
     def sample(self, count: int) -> Found:
         """Spread evenly over the table."""
@@ -114,7 +103,7 @@ class SearchTable(Table):
     def _found(self, query: Callable[[Any], Any]) -> Found:
         found = self._read(lambda table: query(table).to_arrow())
         pairs = zip(found["id"].to_pylist(), found["copy"].to_pylist(), strict=True)
-        return {id: _unpacked(copy) if copy else None for id, copy in pairs}
+        return {id: _unpacked(copy) if copy else None for id, copy in pairs if id != _FREQUENCIES}
 
 
 def has_any(labels: Iterable[str]) -> str:
@@ -125,20 +114,37 @@ def _narrowed(search: Any, where: str | None, count: int) -> Any:
     return (search.where(where) if where else search).limit(count)
 
 
-def _passages(rows: Sequence[Row], model: str, schema: Any, *, copies: bool) -> Any:
+def _schema(dimension: int) -> Any:
+    import pyarrow as pa
+
+    return pa.schema(
+        {
+            "id": pa.string(),
+            "terms": pa.string(),
+            "labels": pa.list_(pa.string()),
+            "thread": pa.string(),
+            "at": pa.float64(),
+            "discovered": pa.int64(),
+            "copy": pa.large_binary(),
+            "vector": pa.list_(pa.float32(), dimension),  # float16 would take five times as long to index
+        }
+    )
+
+
+def _passages(rows: Sequence[Row], model: str, schema: Any) -> Any:
     import pyarrow as pa
 
     dimension = schema.field("vector").type.list_size
     entries, vectors = [], []
-    for row in (row for row in rows if row.cuts):
+    for row in rows:
         labels, packed = row.labels.split(), row.vectors if row.model == model else b""
-        copy = _packed(row) if copies and row.size <= _LARGEST_COPY else None
+        copy = _packed(row) if row.size <= _LARGEST_COPY else None
         for number, terms in enumerate(row.terms.split("\n")):
             entries.append((row.id, terms, labels, row.thread, row.at, row.discovered, copy))
             vectors.append(packed[2 * dimension * number : 2 * dimension * (number + 1)])
     values = np.frombuffer(b"".join(each or bytes(2 * dimension) for each in vectors), np.float16).astype(np.float32)
     column = pa.FixedSizeListArray.from_arrays(values, dimension, mask=pa.array([not each for each in vectors]))
-    return pa.table([*map(list, zip(*entries, strict=True)), column], schema=schema)
+    return pa.record_batch([*map(list, zip(*entries, strict=True)), column], schema=schema)
 
 
 def _packed(row: Row) -> bytes:

@@ -62,8 +62,8 @@ class Store:
         self.location, self.backend, self.gate = location, backend, gate
         self.faults: deque[str] = deque(maxlen=20)
         """The latest failures that were survived, for `stats()` to show."""
-        self.chores: Callable[[], None] = lambda: None
-        """Routine work of the layers above, done along with the store's own."""
+        self.chores: Callable[[bool], bool] = lambda closing: True
+        """Routine work of the layers above, done along with the store's own. It says whether it is finished."""
         self.upkeep = Upkeep(self._maintain, lambda error: self.report("Maintenance", error))
         self._cache_bytes = cache_bytes
         self.closed = False
@@ -144,7 +144,7 @@ class Store:
             return
         self.upkeep.stop()
         try:
-            self.chores()
+            self.chores(True)
             self.backend.maintain(wait=True)
         finally:
             self.closed = True
@@ -178,5 +178,5 @@ class Store:
                 excess -= self._partitions.popitem(last=False)[1].size
 
     def _maintain(self) -> bool:
-        self.chores()
-        return self.backend.maintain(wait=False)
+        finished = self.chores(False)
+        return self.backend.maintain(wait=False) and finished
