@@ -58,3 +58,9 @@ def test_the_estimate_errs_high(airline):
     samples = [message["content"] or "" for line in airline for message in line["messages"]]
     samples += [generator.randbytes(200).hex(), "会议室在三楼。" * 20, "Đèn số 3 → ✓ 🎉" * 20, "Привет, как дела?"]
     assert [text for text in samples if estimate_tokens(text) < count_tokens(text)] == []
+
+
+def test_the_calls_of_many_like_traces_do_not_fill_a_context(memory):
+    for number in range(9):
+        memory.traces.record("Refund", [ToolCall("refund", {"order": number}, result="refund sent")])
+    assert [hit.kind for hit in memory.context("refund order").items].count("tool_log") == 3

@@ -37,6 +37,10 @@ class AsyncThread(_Async[Thread]):
     def id(self) -> str:
         return self.blocking.id
 
+    @property
+    def space(self) -> Space:
+        return self.blocking.space
+
     add = _awaitable(Thread.add)
     sync = _awaitable(Thread.sync)
     history = _awaitable(Thread.history)
@@ -156,6 +160,8 @@ class AsyncMemory(_Async[Memory]):
     erase = _awaitable(Memory.erase)
     users = _awaitable(Memory.users)
     doctor = _awaitable(Memory.doctor)
+    to_arrow = _awaitable(Memory.to_arrow)
+    to_pandas = _awaitable(Memory.to_pandas)
     expand = _awaitable(Memory.expand)
     read = _awaitable(Memory.read)
     maintain = _awaitable(Memory.maintain)

@@ -31,6 +31,7 @@ from retentive.recall.reindex import reindex as rebuild_vectors
 from retentive.recall.rerankers import Reranker, cross_encoder
 from retentive.recall.search import Searcher
 from retentive.records import Context, Hit, Message, MessageLike, Record
+from retentive.records.displayed import Listing
 from retentive.records.times import When, as_moment
 from retentive.space import OPEN, Engine, Extractor, Filters, Names, Space, Summarizer, names_in, users
 from retentive.stats import Stats, gather_stats
@@ -217,28 +218,28 @@ class Memory:
         """Makes a new version with the same id. None clears an optional detail."""
         return Memories(self._space).update(id, details if text is None else {"text": text, **details})
 
-    def versions(self, id: str) -> builtins.list[Record]:
+    def versions(self, id: str) -> Listing[Record]:
         """Oldest first, ending with the current one."""
-        return Memories(self._space).versions(id)
+        return Listing(Memories(self._space).versions(id))
 
     def forget(self, id: str) -> None:
         """Removes a memory with all its versions, or raises `NotFoundError`."""
         Memories(self._space).forget(id)
 
-    def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> builtins.list[Record]:
+    def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> Listing[Record]:
         """The user's own memories, newest first."""
         limit = None if limit is None else checked_count(limit, "limit", 0)
-        return Memories(self._space).newest(self._space.filter(kind, **filters), limit)
+        return Listing(Memories(self._space).newest(self._space.filter(kind, **filters), limit))
 
     def search(
         self, query: str, k: int = 5, *, kind: Names = None, now: When | None = None, **filters: Unpack[Filters]
-    ) -> builtins.list[Hit]:
+    ) -> Listing[Hit]:
         """The best `k` of everything that the user can see and the filters admit.
 
         A time in the query, such as "last Tuesday", is counted from `now`. It lifts what was said then.
         """
         wanted = self._space.filter(kind, **filters)
-        return self._space.search(self._space.query(query, now), wanted, checked_count(k, "k"))
+        return Listing(self._space.search(self._space.query(query, now), wanted, checked_count(k, "k")))
 
     def context(
         self,
@@ -264,7 +265,7 @@ class Memory:
             rows = sorted(partition.of_type(Head.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
         return [Head.of(row).thread for row in rows]
 
-    def expand(self, summary_id: str) -> builtins.list[Message]:
+    def expand(self, summary_id: str) -> Listing[Message]:
         """Exactly the originals that a summary stands for, in order, through any depth. A preview's handle works."""
         return compaction.expand(self._space, summary_id)
 
@@ -356,6 +357,24 @@ class Memory:
 
     def stats(self) -> Stats:
         return gather_stats(self._space)
+
+    def to_arrow(self, what: str = "all", *, vectors: bool = False) -> Any:
+        """The user's data as a `pyarrow.Table`, in the order of writing.
+
+        Args:
+            what: "all" for everything that can be searched, in common columns; or with every column "memories",
+                "messages", "summaries", "traces", "tool_calls", "tools" or "items".
+            vectors: Adds the vector of each row's first passage.
+        """
+        from retentive.display.tables import user_table  # it imports pyarrow, which is slow
+
+        return user_table(self._space, what, vectors=vectors)
+
+    def to_pandas(self, what: str = "all", *, vectors: bool = False) -> Any:
+        """As `to_arrow`, as a `DataFrame`. It needs pandas, which comes with the `notebook` extra."""
+        from retentive.display.tables import as_pandas
+
+        return as_pandas(self.to_arrow(what, vectors=vectors))
 
     def reindex(self, progress: Progress | None = None) -> int:
         """Gives every user's items a vector from this embedder, and returns how many lacked one."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from retentive.memories import Remembered
 from retentive.reasoning.entries import TraceCall, TraceHead
 from retentive.records import KINDS
+from retentive.records.displayed import Displayed
 from retentive.space import Space
 from retentive.threads.entries import Fold, Head, Node
 from retentive.tools.toolbox import StoredTool
@@ -20,7 +21,7 @@ _TYPE_OF_KIND = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Stats:
+class Stats(Displayed):
     kinds: dict[str, int]
     """Messages count as `conversational`, and traces' tool calls as `tool_log`."""
     memories: int
@@ -33,6 +34,10 @@ class Stats:
     embedder: str | None
     problems: tuple[str, ...]
     """What is wrong, including the faults that this process's runs have survived."""
+
+    def __repr__(self) -> str:
+        counts = f"{self.memories} memories, {self.messages} messages, {self.threads} threads, {self.traces} traces"
+        return f"Stats({counts}, {self.disk_bytes / 1e6:.1f} MB, {self.health!r})"
 
     @property
     def health(self) -> str:

@@ -8,6 +8,7 @@ from math import log
 from retentive.context import layout
 from retentive.context.budget import NO_ROOM, Budget
 from retentive.reasoning.accounts import accounts
+from retentive.reasoning.entries import TraceCall
 from retentive.recall.cues import Query
 from retentive.recall.filters import Filter
 from retentive.recall.ranker import RELEVANT, Ranked, is_relevant
@@ -25,6 +26,8 @@ _RECENT_MESSAGES, _RECENT_CHARS = 12, 800
 _SMALLEST_LINE = 12
 _LINE_OVERHEAD_CHARS = 60
 _CHARS_PER_TOKEN = 3
+_MOST_BARE_CALLS = 3
+"""Calls that only a trace holds are much alike, and Similar Past Tasks tells of them more briefly."""
 
 
 class Assembly:
@@ -69,16 +72,16 @@ class Assembly:
         for order, row in reversed(list(enumerate(rows))):
             if row and Node.of(row).document():
                 hit = _shortened(replace(whole_hit(row), reason="recent"), min(_RECENT_CHARS, allowance * 2))
-                line = replace(layout.line_for(hit, self._space.engine.timezone, layout.RECENT), order=(order,))
+                line = replace(layout.line_for(hit, self._space.engine.timezone), order=(order,))
                 if not hit.text or not (spent := self._budget.offer([(hit, line)], allowance)):
                     break
                 allowance -= spent
 
     def _add_tasks(self) -> None:
         allowance = int(self._max_tokens * _TASKS_SHARE)
-        for hit in accounts(self._space, self._query, self._in_view):
-            line = layout.line_for(hit, self._space.engine.timezone, layout.TASKS)
-            allowance -= self._budget.offer([(replace(hit, reason="similar task"), line)], allowance)
+        for account in accounts(self._space, self._query, self._in_view):
+            hit = replace(account, reason="similar task")
+            allowance -= self._budget.offer([(hit, layout.line_for(hit, self._space.engine.timezone))], allowance)
 
     def _add_relevant(self) -> None:
         searcher, wanted = self._space.engine.searcher, self._visible()
@@ -93,6 +96,11 @@ class Assembly:
                 self._budget.drop(hit, "not relevant enough")
             elif self._budget.left < _SMALLEST_LINE:
                 self._budget.drop(hit, NO_ROOM)
+            elif (
+                ranked.row.type == TraceCall.TYPE
+                and sum(each.row.type == TraceCall.TYPE for each in shown) >= _MOST_BARE_CALLS
+            ):
+                self._budget.drop(hit, "enough tool calls are shown")
             elif _gist(hit) in self._texts or any(repeats(ranked, other) for other in shown):
                 self._budget.drop(hit, "repeats another item")
             # A statement is shown with what may correct it, or not at all.

@@ -15,6 +15,7 @@ from retentive.limits import checked_count, checked_name, checked_text
 from retentive.memories import Memories, Remembered
 from retentive.reasoning.recorder import Recorder
 from retentive.records import Message, Summary
+from retentive.records.displayed import Listing
 from retentive.space import Space, thread_key
 from retentive.store.batch import Batch
 from retentive.threads.entries import Fold, Node
@@ -58,16 +59,16 @@ def summaries(space: Space, thread: str) -> list[Summary]:
         return [fold.summary for fold in tree.folds.values() if tree.position(fold.last) is not None]
 
 
-def expand(space: Space, id: str) -> list[Message]:
+def expand(space: Space, id: str) -> Listing[Message]:
     for owner in space.readable:
         with space.read(owner) as partition:
             row = partition.get(checked_name(id, "The summary's id"))
             if row and row.type == Fold.TYPE:
                 fold = Fold.of(row)
                 tree = Tree.of(partition, fold.thread)
-                return [tree.copy(node) for node in tree.path(fold.first, fold.last)]
+                return Listing(map(tree.copy, tree.path(fold.first, fold.last)))
             if row and row.type == Node.TYPE:
-                return [Node.of(row).message]
+                return Listing([Node.of(row).message])
     raise NotFoundError(f"Summary {id!r} was not found. Use the id that a summary or a preview shows.")
 
 

@@ -57,6 +57,12 @@ class View:
         self._requests: dict[str, list[Shown]] = {}
         self._last_request: tuple[int, int, str] = (0, 0, "")
 
+    def as_of(self, length: int) -> "View":
+        """When the branch had this many messages, and only the summaries made by then."""
+        past = View(self.tree, self.budget, self._count, self._unmasked, self._find)
+        past.branch = self.branch[:length]
+        return past
+
     def spans_backwards(self) -> Iterator[Span]:
         end = len(self.branch)
         while end > 0:
@@ -195,7 +201,9 @@ class View:
         usable = [
             fold
             for fold in folds
-            if fold.summary.tier != "archive" and (fold.budget or self.budget) * _BUDGET_TOLERANCE >= self.budget
+            if fold.summary.tier != "archive"
+            and (fold.budget or self.budget) * _BUDGET_TOLERANCE >= self.budget
+            and (self.tree.position(fold.made_at) or 0) < len(self.branch)
         ]
         return max(reversed(usable), key=lambda fold: fold.summary.message_count, default=None)
 

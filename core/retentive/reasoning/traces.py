@@ -14,6 +14,7 @@ from retentive.reasoning.recorder import Recorder, outcome_of, task_of
 from retentive.reasoning.similar import similar_traces
 from retentive.reasoning.statistics import ToolStats, tool_stats
 from retentive.records import MessageLike, Step, ToolCall, Trace, as_messages
+from retentive.records.displayed import Listing
 from retentive.records.times import When, as_moment, now
 from retentive.space import Space, thread_key
 from retentive.store.batch import Batch
@@ -86,12 +87,11 @@ class Traces:
         replace(self._space, shared=True).write(plan)
         return trace
 
-    def similar(self, task: str, k: int = 3, *, success: bool | None = None) -> builtins.list[Trace]:
+    def similar(self, task: str, k: int = 3, *, success: bool | None = None) -> Listing[Trace]:
         """The user's own and shared traces with a like task, best first. `success` keeps only those so graded."""
         labels = () if success is None else (f"success:{bool(success)}",)
-        return [
-            trace for _, trace in similar_traces(self._space, self._space.query(task), checked_count(k, "k"), labels)
-        ]
+        found = similar_traces(self._space, self._space.query(task), checked_count(k, "k"), labels)
+        return Listing(trace for _, trace in found)
 
     def tool_stats(self) -> dict[str, ToolStats]:
         with self._space.read() as partition:
@@ -133,12 +133,12 @@ class Traces:
             raise _not_found(trace_id)
         return trace
 
-    def list(self, thread: str | None = None, limit: int | None = None) -> builtins.list[Trace]:
+    def list(self, thread: str | None = None, limit: int | None = None) -> Listing[Trace]:
         """Newest first."""
         with self._space.read() as partition:
             rows = partition.of_type(TraceHead.TYPE) if thread is None else partition.in_thread(thread_key(thread))
             heads = sorted((row for row in rows if row.type == TraceHead.TYPE), key=lambda row: (row.at, row.seq))
-            return [load_trace(partition, row) for row in heads[::-1][:limit]]
+            return Listing(load_trace(partition, row) for row in heads[::-1][:limit])
 
 
 def _not_found(trace_id: str) -> NotFoundError:

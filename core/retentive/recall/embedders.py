@@ -4,6 +4,7 @@ import json
 import os
 import re
 import threading
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
@@ -164,7 +165,9 @@ def _tokenizer(path: Path) -> Any:
 
 def _model_file(name: str) -> str:
     """From the cache without touching the network, or else downloaded with a progress bar."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's, in any notebook without ipywidgets
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(DEFAULT_MODEL, name)
     return cached if isinstance(cached, str) else hf_hub_download(DEFAULT_MODEL, name)

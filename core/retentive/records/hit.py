@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from retentive.records.displayed import Displayed
+from retentive.records.text import clip
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Hit:
+class Hit(Displayed):
     id: str
     ref: str
     """The short id shown to models. It equals `id`, except for a message that came with an id of its own."""
@@ -38,9 +41,12 @@ class Hit:
     order: int = field(default=0, repr=False, compare=False)
     """Rises in the order of writing, which settles ties of `at`."""
 
+    def __repr__(self) -> str:
+        return f"Hit({self.score:.2f}, {self.id!r}, {self.name or self.role or self.kind!r}, {clip(self.text, 80)!r})"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Context:
+class Context(Displayed):
     """Text for a prompt, with an account of what went into it."""
 
     text: str = ""
@@ -48,6 +54,11 @@ class Context:
     max_tokens: int = 0
     items: list[Hit] = field(default_factory=list)
     dropped: list[Hit] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return (
+            f"Context({self.tokens} of {self.max_tokens} tokens, {len(self.items)} kept, {len(self.dropped)} dropped)"
+        )
 
     def __str__(self) -> str:
         return self.text

@@ -1,14 +1,16 @@
 """Messages, and the summaries that stand in for them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from retentive.errors import InvalidInputError
+from retentive.errors import InvalidInputError, NotFoundError
 from retentive.limits import BATCH_ITEMS, at_most, checked_name, checked_text, one_of
 from retentive.records import openai
+from retentive.records.displayed import Displayed
+from retentive.records.text import clip
 from retentive.records.times import as_moment
 from retentive.records.trace import ToolCall, call_status
 
@@ -17,7 +19,7 @@ _ROLE_SYNONYMS = {"developer": "system", "human": "user", "ai": "assistant", "mo
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class Message(Displayed):
     role: str
     text: str = ""
     name: str | None = None
@@ -52,6 +54,10 @@ class Message:
             checked_name(self.id, "A message's id")
         if self.status is not None:
             settle("status", call_status(self.status))
+
+    def __repr__(self) -> str:
+        calls = f", calls={[call.name for call in self.tool_calls]}" if self.tool_calls else ""
+        return f"Message({self.role!r}, {clip(self.text, 80)!r}{calls})"
 
     @classmethod
     def from_openai(cls, message: Mapping[str, Any]) -> "Message":
@@ -91,8 +97,14 @@ def _as_message(item: Any) -> Message:
     )
 
 
+class _Expandable(Displayed):
+    """Keeps the way back to the store out of the fields, so that a summary still compares and pickles as data."""
+
+    __slots__ = ("_expand",)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Summary:
+class Summary(_Expandable):
     """Stands in for a run of messages; the originals stay in the store."""
 
     id: str
@@ -105,3 +117,17 @@ class Summary:
     """How many messages it covers, through every level."""
     level: int = 1
     tier: str = "durable"
+
+    def __repr__(self) -> str:
+        return f"Summary({self.id!r}, {self.message_count} messages, {clip(self.text, 80)!r})"
+
+    def originals(self) -> list[Message]:
+        """The same as `memory.expand(summary.id)`."""
+        expand: Callable[[str], list[Message]] | None = getattr(self, "_expand", None)
+        if expand is None:
+            raise NotFoundError(f"This copy of the summary is not tied to a store. Use memory.expand({self.id!r}).")
+        return expand(self.id)
+
+    def _tied_to(self, expand: Callable[[str], list[Message]]) -> "Summary":
+        object.__setattr__(tied := replace(self), "_expand", expand)
+        return tied

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
+from retentive.records.displayed import Displayed
+from retentive.records.text import clip
+
 KINDS = (
     "conversational",
     "knowledge_base",
@@ -22,7 +25,7 @@ SCOPES = ("session", "agent", "project", "global")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Record:
+class Record(Displayed):
     """One version of something remembered."""
 
     id: str
@@ -55,3 +58,7 @@ class Record:
     project: str | None = None
     similar: "tuple[Record, ...]" = field(default=(), compare=False, repr=False)
     """On the result of `remember`: close memories that were already there, in case one should be updated."""
+
+    def __repr__(self) -> str:
+        key = f", key={self.key!r}" if self.key else ""
+        return f"Record({self.id!r}, {clip(self.text, 80)!r}{key})"

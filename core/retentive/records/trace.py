@@ -7,6 +7,8 @@ from typing import Any
 
 from retentive.errors import InvalidInputError
 from retentive.limits import checked_name, one_of
+from retentive.records.displayed import Displayed
+from retentive.records.text import clip
 
 CALL_STATUSES = ("success", "error", "pending", "denied")
 """Only the first two say anything about the tool: a pending call has no result yet, and a denied one never ran."""
@@ -84,7 +86,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Trace:
+class Trace(Displayed):
     id: str
     task: str
     at: datetime
@@ -98,6 +100,10 @@ class Trace:
     metadata: dict[str, Any] = field(default_factory=dict)
     score: float | None = field(default=None, compare=False)
     """On the results of `similar`: how like the task it is, from 0 to 1."""
+
+    def __repr__(self) -> str:
+        calls = [f"{call.name}: {call.status}" for call in self.tool_calls[:8]] + ["…"] * (len(self.tool_calls) > 8)
+        return f"Trace({self.id!r}, {clip(self.task, 60)!r}, {self.status}, success={self.success}, calls={calls})"
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:

@@ -1,0 +1,1 @@
+"""Ways to look inside a memory: HTML for notebooks, and tables for analysis."""
