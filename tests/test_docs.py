@@ -1,11 +1,13 @@
 """Each page's Python examples run, in order, and its links lead somewhere."""
 
+import json
 import os
 import re
+import shlex
 
 import pytest
 
-from support import ROOT, run_python
+from support import ROOT, retentive, run_python, user
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNER = """
@@ -31,6 +33,14 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, provider):
     environment = {"OPENAI_BASE_URL": provider.url, "OPENAI_API_BASE": provider.url, "OPENAI_API_KEY": "none"}
     run_python(RUNNER, input=page.read_text("utf-8"), cwd=tmp_path, env=os.environ | environment)
     assert provider.refused == []
+
+
+def test_the_command_lines_examples_run(tmp_path):
+    (tmp_path / "chats.jsonl").write_text(json.dumps([user("I live in Lisbon")]))
+    (tmp_path / "notes.md").write_text("Prefers aisle seats")
+    lines = re.findall(r"^retentive (.*)", (ROOT / "docs/cli.md").read_text("utf-8"), re.MULTILINE)
+    printed = [retentive(*shlex.split(line), cwd=tmp_path) for line in lines]
+    assert "Lisbon" in printed[1] and "Erased" in printed[-2]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -164,10 +164,12 @@ class Memory:
 
     @property
     def path(self) -> str:
+        """The store's folder or URI."""
         return self._space.engine.store.location
 
     @property
     def user(self) -> str | None:
+        """None when the handle names no user."""
         return self._space.user
 
     @property
@@ -275,10 +277,12 @@ class Memory:
 
     @property
     def traces(self) -> Traces:
+        """What agents did."""
         return Traces(self._space)
 
     @property
     def toolbox(self) -> Toolbox:
+        """Tools that can be searched for and run."""
         return Toolbox(self._space)
 
     def tools(
@@ -356,6 +360,7 @@ class Memory:
         return examine(self._space.engine)
 
     def stats(self) -> Stats:
+        """Counts the user's data, and tells of the store's health."""
         return gather_stats(self._space)
 
     def to_arrow(self, what: str = "all", *, vectors: bool = False) -> Any:

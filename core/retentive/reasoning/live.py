@@ -45,6 +45,7 @@ class LiveTrace:
         await asyncio.to_thread(self.__exit__, kind, error, traceback)
 
     def start_step(self, thought: str | None = None, action: str | None = None) -> None:
+        """Calls and observations from now on belong to this step."""
         with self._lock:
             step = Step(thought, action)
             self._write(lambda recorder: recorder.step(self._steps, step))
@@ -72,6 +73,7 @@ class LiveTrace:
             self._calls += 1
 
     def add_observation(self, observation: str) -> None:
+        """Adds to the current step."""
         with self._lock:
             if not self._steps:
                 self.start_step()
@@ -80,6 +82,7 @@ class LiveTrace:
             self._step = step
 
     def set_outcome(self, outcome: str | None = None, success: bool | None = None) -> None:
+        """Without `success` the trace stays ungraded."""
         self._write(lambda recorder: recorder.save(outcome=outcome, success=success))
 
     def _write(self, change: Callable[[Recorder], None]) -> None:

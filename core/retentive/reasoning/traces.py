@@ -94,6 +94,7 @@ class Traces:
         return Listing(trace for _, trace in found)
 
     def tool_stats(self) -> dict[str, ToolStats]:
+        """By tool, the most used first."""
         with self._space.read() as partition:
             return tool_stats(TraceCall.of(row).call for row in partition.of_type(TraceCall.TYPE))
 
@@ -107,6 +108,7 @@ class Traces:
         ]
 
     def get(self, trace_id: str) -> Trace | None:
+        """One of the user's own, or a shared one."""
         for owner in self._space.readable:
             with self._space.read(owner) as partition:
                 row = partition.get(checked_name(trace_id, "The trace's id"))
@@ -115,6 +117,7 @@ class Traces:
         return None
 
     def latest(self, thread: str | None = None) -> Trace | None:
+        """The newest, of all or of one thread."""
         return next(iter(self.list(thread, limit=1)), None)
 
     def _new(self, task: str, thread: str | None, at: When | None, **fields: Any) -> Trace:

@@ -84,6 +84,7 @@ class Toolbox:
         return self.add_many([schema], update)[0]
 
     def add_many(self, schemas: Iterable[Mapping[str, Any]], update: bool = False) -> builtins.list[Tool]:
+        """In one commit."""
         read = map(read_schema, schemas)
         return self._store(
             [StoredTool(name=name, description=text, parameters=fields, at=now()) for name, text, fields in read],
@@ -102,6 +103,8 @@ class Toolbox:
         raise NotFoundError(f"The tool {name!r} was not found in the toolbox. Search the toolbox for its exact name.")
 
     def remove(self, name: str) -> None:
+        """Raises `NotFoundError` unless the tool is this user's own."""
+
         def plan(batch: Batch) -> bool:
             if row := batch.partition.get(_id_of(name)):
                 batch.delete(row)
