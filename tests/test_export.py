@@ -91,11 +91,14 @@ def test_a_key_that_is_taken_stops_the_whole_import(memory, fresh, file):
         (lambda lines: [lines[0], lines[1].replace('"record",', '"erasure",'), *lines[2:]], "line 2: Unknown type"),
         (lambda lines: [lines[0], lines[1].replace('"id": "', '"id": "\''), *lines[2:]], "line 2: .* ids"),
         (lambda lines: [lines[0], lines[1].replace('"at": "', '"at": "x'), *lines[2:]], "line 2: Cannot store"),
+        (lambda lines: [line.replace('"tip": "', '"tip": "x') for line in lines], "'t' refers to a message"),
+        (lambda lines: [json.dumps({"retentive_export": "one"}), *lines[1:]], "line 1: an export starts"),
         (lambda lines: [json.dumps({"retentive_export": 99}), *lines[1:]], "format 99"),
     ],
 )
 def test_a_damaged_export_is_refused_whole(memory, fresh, file, damage, complaint):
     memory.remember_many(["One", "Two"])
+    memory.thread("t").add(user("Three"))
     memory.export(file)
     file.write_text("\n".join(damage(file.read_text().splitlines())))
     with pytest.raises((InvalidInputError, FormatVersionError), match=complaint):

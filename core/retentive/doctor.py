@@ -11,7 +11,7 @@ from retentive.errors import RetentiveError, StoreError
 from retentive.space import Engine
 from retentive.store.entries import Entry
 from retentive.store.rows import CHECKPOINTS, Where
-from retentive.threads.entries import Head, Link, Node
+from retentive.threads.entries import broken_threads
 
 _RESTORE = "Restore a backup, or erase what is affected."
 
@@ -44,21 +44,18 @@ def _files(engine: Engine) -> Iterator[str]:
 
 
 def _entries(engine: Engine) -> Iterator[str]:
-    unreadable, broken = Counter[str](), set[str]()
-    for owner in engine.store.backend.keys(Where()):
-        ids, needed = {""}, {}
+    unreadable = Counter[str]()
+
+    def readable(owner: str) -> Iterator[Entry]:
         for row in engine.store.scan(owner):
-            ids.add(row.id)
             try:
-                entry = Entry.of(row)
+                yield Entry.of(row)
             except StoreError:
                 unreadable[row.type] += 1
-                continue
-            if isinstance(entry, Node | Link | Head):
-                needed[entry.tip if isinstance(entry, Head) else entry.parent] = entry.thread
-        broken.update(needed[id] for id in needed.keys() - ids)
+
+    for owner in engine.store.backend.keys(Where()):
+        yield from (f"Thread {thread!r} has lost a message. {_RESTORE}" for thread in broken_threads(readable(owner)))
     yield from (f"{count} rows of type {type!r} cannot be read. {_RESTORE}" for type, count in unreadable.items())
-    yield from (f"Thread {thread!r} has lost a message. {_RESTORE}" for thread in sorted(broken))
 
 
 def _checkpoints(engine: Engine) -> Iterator[str]:

@@ -36,7 +36,7 @@ def checked_budget(max_tokens: object) -> int:
 
 
 def summary_tokens(budget: int) -> int:
-    return min(int(budget * 0.7), 540 + budget // 6, 3000)
+    return min(int(budget * 0.7), max(600 + budget // 10, budget // 4), 3000)
 
 
 @contextmanager

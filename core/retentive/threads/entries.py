@@ -1,5 +1,6 @@
 """The rows that make up a thread."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -190,3 +191,14 @@ def spoken(message: Message) -> str:
 def sub_thread(thread: str, name: str) -> str:
     """The id of a thread that a sub-agent keeps for `thread`, and that is erased with it."""
     return f"{thread}/sub-agent:{name}"
+
+
+def broken_threads(entries: Iterable[Entry]) -> list[str]:
+    """Those that refer to a node that is not among these, which are all of one user's."""
+    nodes, needed = {""}, dict[str, str]()
+    for entry in entries:
+        if isinstance(entry, Node | Link):
+            nodes.add(entry.id)
+        if isinstance(entry, Node | Link | Head | Fold):
+            needed |= {getattr(entry, name, ""): entry.thread for name in ("parent", "target", "tip", "first", "last")}
+    return sorted({needed[id] for id in needed.keys() - nodes})

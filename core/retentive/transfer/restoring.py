@@ -18,6 +18,7 @@ from retentive.store.batch import Batch
 from retentive.store.entries import Entry
 from retentive.store.formats import check_format, upgraded
 from retentive.store.rows import Row
+from retentive.threads.entries import broken_threads
 from retentive.tools.toolbox import StoredTool
 from retentive.transfer.chat_logs import at_line, json_values
 from retentive.transfer.exporting import CHECKPOINT_THREAD, END, ENTRY_TYPES, SIGNATURE
@@ -96,6 +97,11 @@ def _read(space: Space, path: Path, text: str, restored: Restored, trust: bool) 
                 raise
             except (AssertionError, KeyError, TypeError, ValueError) as error:
                 raise InvalidInputError(f"This is not a line of an export ({error!r}). Export it again.") from error
+    if broken := [thread for part in parts.values() for thread in broken_threads(part.entries)]:
+        raise InvalidInputError(
+            f"{path}: thread {broken[0]!r} refers to a message that is not in the file. Nothing was imported. "
+            "Leave the ids in an export as they are, and take out only whole threads."
+        )
     return parts
 
 
@@ -106,10 +112,14 @@ def _lines(path: Path, text: str) -> Iterator[tuple[int, int, Any]]:
         fields = line if isinstance(line, dict) else {}
         if not version and type(fields.get(SIGNATURE)) is int and fields[SIGNATURE] > 0:
             check_format(version := fields[SIGNATURE], str(path))
-        elif version and fields.get("type") != END:
+        elif not version:
+            raise InvalidInputError(
+                f'{path}, line {number}: an export starts like {{"{SIGNATURE}": 1}}. Nothing was imported.'
+            )
+        elif fields.get("type") != END:
             count += 1
             yield number, version, line
-        elif version and fields.get("entries") == count:
+        elif fields.get("entries") == count:
             version, count = 0, 0
         else:
             raise InvalidInputError(
