@@ -98,8 +98,9 @@ def main():
     conversations = read_locomo(options.locomo)
     texts = [message.text for each in conversations for message in each.turns]
     asked = [question for each in conversations for question, _ in each.questions]
-    unit = unit_seconds(options.peers, asked[:ROUNDS])
-    print(f"One unit is {1000 * unit:.1f} ms.\n")
+    added = list(islice(varied(texts), ROWS, ROWS + ROUNDS))
+    by_message, by_question = unit_seconds(options.peers, added), unit_seconds(options.peers, asked[:ROUNDS])
+    print(f"One unit is {1000 * by_message:.1f} ms for an added message, {1000 * by_question:.1f} ms for a question.\n")
     with tempfile.TemporaryDirectory() as scratch:
         folder, timings, totals = Path(scratch), [], []
         for name, label in islice(STORES.items(), 1 if options.quick else None):
@@ -109,6 +110,7 @@ def main():
             totals.append((label, *whole))
             for step, seconds in steps.items():
                 p50, p95 = median(seconds), quantiles(seconds, n=20)[-1]
+                unit = by_message if step == "add" else by_question
                 timings.append((step, label, p50 / unit, p95 / unit, 1000 * p50, 1000 * p95))
         print_table(
             ("step", "store", "p50, units", "p95, units", "p50, ms", "p95, ms"),

@@ -95,6 +95,8 @@ def test_export_import_and_backup_carry_a_store_over(memory, open_memory, run, t
         (["erase", "--yes"], 2, "Say what to erase"),
         (["import", "missing.json", "--embedder", "none"], 2, "missing.json"),
         (["export", "no/such/folder.jsonl"], 2, "Could not write"),
+        (["erase", "--user", "ada", "--shared", "--yes"], 2, "not both"),
+        (["remember", "x", "--expires", "2001-01-01"], 2, "has passed"),
         (["frobnicate"], 2, "No such command"),
     ],
 )

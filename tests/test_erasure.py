@@ -4,13 +4,17 @@ import subprocess
 import threading
 import time
 from datetime import UTC, datetime, timedelta
+from typing import Annotated
 
 import pytest
+from langgraph.channels import UntrackedValue
+from langgraph.graph import START, MessagesState, StateGraph
 from pyarrow.fs import FileSelector
 
 from populated import contents, graph, populate, populate_thread
 from retentive import Erased, StoreError, UserRequiredError, purge
 from retentive.store.local import LocalBackend
+from retentive_integrations.langgraph import RetentiveSaver, recall_node
 from support import python_command, remains, texts, user
 
 
@@ -183,3 +187,32 @@ def test_a_store_its_backup_and_its_export_are_private_to_their_owner(memory, fo
     memory.backup(tmp_path / "copy")
     memory.export(tmp_path / "export")
     assert [path.stat().st_mode & 0o077 for path in (folder, tmp_path / "copy", tmp_path / "export")] == [0, 0, 0]
+
+
+def test_a_thread_takes_only_the_facts_that_came_from_it_alone(open_memory):
+    facts = ["Known before", "Confirmed after", "Only said there"]
+    memory = open_memory(extractor=lambda messages: [(fact, [messages[0].id]) for fact in facts])
+    memory.remember(facts[0])
+    memory.thread("t").add(user("Hello"))
+    memory.thread("t").close()
+    memory.remember(facts[1])
+    assert memory.thread("t").erase().memories == 1 and sorted(texts(memory.list())) == sorted(facts[:2])
+
+
+def test_a_window_in_an_untracked_key_stays_out_of_checkpoints(memory, folder):
+    class State(MessagesState):
+        prompt: Annotated[list, UntrackedValue]
+
+    def answer(state):
+        return {"messages": [("ai", str("quagga" in state["prompt"][0].text))]}
+
+    record, graph = memory.remember("quagga lives here"), StateGraph(State)
+    graph.add_sequence([("recall", recall_node(memory, into="prompt")), answer]).add_edge(START, "recall")
+    agent = graph.compile(checkpointer=RetentiveSaver(memory))
+    assert (
+        agent.invoke({"messages": ["who lives here?"]}, {"configurable": {"thread_id": "t"}})["messages"][1].text
+        == "True"
+    )
+    memory.forget(record.id)
+    memory.maintain()
+    assert remains(folder, "quagga") == []

@@ -132,3 +132,34 @@ def test_a_backup_overwrites_nothing(memory, folder, tmp_path):
     for place in (tmp_path, folder / "inside"):
         with pytest.raises(InvalidInputError, match=r"new folder|outside"):
             memory.backup(place)
+
+
+def test_what_is_forgotten_or_expired_does_not_travel(memory, fresh, file):
+    record = memory.remember("quagga lives here")
+    assert memory.before_run("who lives here?", thread="t").context.items
+    memory.forget(record.id)
+    memory.remember("okapi one", key="door")
+    memory.remember("okapi two", key="door", expires="2001-01-01")
+    memory.remember("Current", key="door")
+    memory.export(file)
+    assert "quagga" not in file.read_text() and "okapi" not in file.read_text()
+    fresh.bind(user="ada").remember("Expired here", key="door", expires="2001-01-01")
+    fresh.import_files(file)
+    assert texts(fresh.bind(user="ada").list()) == ["Current"]
+
+
+def test_a_memory_that_changed_in_both_places_keeps_its_local_history(memory, fresh, file):
+    record, other = memory.remember("Oslo", key="city"), fresh.bind(user="ada")
+    memory.export(file)
+    other.import_files(file)
+    memory.remember_many(["Rome", "Paris"], key="city")
+    other.remember("Lisbon", key="city")
+    memory.export(file)
+    other.import_files(file)
+    assert texts(other.versions(record.id)) == ["Oslo", "Lisbon"]
+
+
+def test_an_export_overwrites_no_other_kind_of_file(memory, file):
+    file.write_text("[]")
+    with pytest.raises(InvalidInputError, match="left alone"):
+        memory.export(file)

@@ -27,6 +27,17 @@ KEY = f"sk-proj-{BODY}"
         '{"password": "<open sesame>"}',
         "my password is <hunter22>",
         "PGPASSWORD=<sunshine> psql",
+        'my password is "<Hunter2!x>"',
+        "**Password:** <Hunter2!x>",
+        "Password:\t<Hunter2!x>",
+        "Password:\n<Hunter2!x>",
+        "os.environ['DB_PASSWORD'] = '<Hunter2x>'",
+        "DB_PASS=<Hunter2x>",
+        "mysql --password <Hunter2x>",
+        f"Authorization: <{BODY}>",
+        f"aws_secret_access_key = </{BODY}>",
+        f'{{"token": "<{BODY}>"}}',
+        f"?token=<{BODY}>&page=2",
     ],
 )
 def test_a_secret_is_masked_and_its_surroundings_are_kept(template):
@@ -43,6 +54,8 @@ def test_a_secret_is_masked_and_its_surroundings_are_kept(template):
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "a risk-assessment-for-the-whole-department",
         "api_key = os.environ['KEY']",
+        '{"token": "the", "max_token": 4096, "password": null}',
+        "token = tokenizer_for_the_model(text)",
         "The password is wrong. See https://example.org:8080/a@b",
     ],
 )
@@ -52,7 +65,8 @@ def test_what_only_resembles_a_secret_is_left_alone(text):
 
 def test_no_way_in_lets_a_secret_reach_the_disk(open_memory, folder, tmp_path):
     memory, carrier = open_memory(redact=[r"EMP-\d{6}"]), f"{KEY} EMP-123456"
-    memory.remember(carrier, title=carrier, tags=[carrier], metadata={carrier: [carrier], "api_key": BODY})
+    memory.remember(carrier, title=carrier, tags=[carrier], metadata={carrier: [carrier], "api_key": [BODY]})
+    memory.remember("Login", metadata={"password": 123456, "token": BODY, "secret": BODY})
     exchange = [user(carrier), assistant(carrier, call("c", "use", key=carrier)), result("c", carrier)]
     memory.thread("t").add([*exchange, Message("user", "x", name=KEY, native={"any": {"deep": [carrier]}})])
     memory.thread("t").add_summary(carrier, [memory.thread("t").history()[0].id])

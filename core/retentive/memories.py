@@ -119,7 +119,11 @@ class Memories:
         records = []
         for change, draft, lookup in zip(changes, drafts, lookups, strict=True):
             old = held.get(lookup)
-            held[lookup] = self._revise(batch, old, change) if old else batch.put(Remembered(record=draft)).record
+            if old is None:
+                held[lookup] = batch.put(Remembered(record=draft)).record
+            elif "thread" not in change:  # what a thread yields must not tie an older memory to that thread's erasure
+                untied = {} if old.scope == "session" else {"thread": None}
+                held[lookup] = self._revise(batch, old, change | untied)
             records.append(held[lookup])
         return records
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from retentive.cli.output import Result
-from retentive.errors import StoreError
+from retentive.errors import InvalidInputError, StoreError
 from retentive.memory import Memory
 from retentive.store.store import holds_a_store, locate
 
@@ -42,6 +42,8 @@ class Session:
 
     @contextmanager
     def open(self, *, create: bool = False, **options: Any) -> Iterator[Memory]:
+        if self.shared and self.user is not None:
+            raise InvalidInputError("The shared space belongs to no user. Give --shared or --user, not both.")
         location = locate(self.store)
         if not create and not holds_a_store(location):
             raise StoreError(f"There is no store at {location}. Check --store, or start one with `retentive import`.")

@@ -59,6 +59,8 @@ def doctor(session: Session) -> Result:
 @command("reindex")
 def reindex(session: Session) -> Result:
     """Fill in missing vectors, or rebuild them all with another --embedder."""
+    if session.embedder == "none":
+        raise InvalidInputError("Reindexing needs an embedder. Name one with --embedder, or leave that out.")
     with progress_bar("Embedding") as progress, session.open(reindex=progress) as memory:
         embedder = memory.stats().embedder
     return Result({"embedder": embedder}, f"Every item now has a vector from {embedder}.")

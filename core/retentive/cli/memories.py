@@ -7,9 +7,11 @@ from typer import Argument, Option
 
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, table
+from retentive.errors import InvalidInputError
 from retentive.limits import TEXT_CHARS
 from retentive.reasoning.accounts import describe
 from retentive.records.text import clip
+from retentive.records.times import as_moment, now
 
 
 @command("remember")
@@ -34,6 +36,8 @@ def remember(
         "expires": expires,
         "pinned": pinned,
     }
+    if expires and as_moment(expires, "--expires") <= now():
+        raise InvalidInputError(f"--expires {expires} has passed, so nothing would be remembered. Give a later time.")
     with session.open(create=True) as memory:
         record = memory.remember(text, **{name: value for name, value in given.items() if value})  # type: ignore[arg-type]
     lines = [f"Remembered {record.id}" + (f", version {record.version}." if record.version > 1 else ".")]

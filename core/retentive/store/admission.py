@@ -14,7 +14,7 @@ from uuid import UUID
 
 from retentive.errors import InvalidInputError
 from retentive.limits import ENTRY_CHARS, METADATA_CHARS, NESTING, at_most
-from retentive.store.secrets import Masker
+from retentive.store.secrets import MASK, Masker
 
 _SIGNATURES = ("signature", "thought_signature", "encrypted_content")
 _ENVELOPE = 4
@@ -67,9 +67,7 @@ class Gate:
         )
 
     def _field(self, name: str, value: object, depth: int, native: bool) -> Any:
-        if self._masker and isinstance(value, str):
-            return self._masker.field(name, well_formed(value))
-        return self._plain(value, depth, native)
+        return MASK if self._masker and self._masker.hides(name, value) else self._plain(value, depth, native)
 
     def _record(self, record: Any, depth: int, native: bool) -> dict[str, Any]:
         plain = {}

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote, urlparse
 
 from retentive.errors import StoreError
 from retentive.store.backend import START, Conflict
@@ -38,7 +39,11 @@ class DirectBackend:
         self._heads: dict[str, dict[str, int]] = {}
         """For each table, the heads known at its version. They save a query whenever nothing has changed."""
         self._commits = 0
-        self._grace = _GRACE_SECONDS / 10 if uri.startswith("file:") else _GRACE_SECONDS
+        self._grace = _GRACE_SECONDS
+        if uri.startswith("file:"):
+            self._grace /= 10
+            with suppress(OSError):  # opening the tables says what is wrong
+                Path(unquote(urlparse(uri).path)).mkdir(0o700, parents=True)
         self.format = self._prepare()
         check_format(self.format, uri)
 

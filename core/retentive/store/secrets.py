@@ -25,9 +25,10 @@ _TOKENS = (
 )
 _BOUNDARY = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt]))"  # the second case is a line break inside a JSON string
 _NAME = (
-    r"pass(?:word|wd|phrase)|pwd|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|account|private)[_ -]?key"
+    r"pass(?:word|wd|phrase)|(?-i:_PASS)|pwd|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|account|private)[_ -]?key"
     r"|(?:access|refresh|auth|api|session|bearer)[_-]?token|(?-i:TOKEN)"
 )
+_IS = r"(?:\\?[\"']?\]?\*{0,2}[ \t]{0,8}[:=]\*{0,2}\s{0,8}| is:? )"  # as in code, JSON, Markdown or a sentence
 _NOT_CODE = r"(?=[^\s\"'\\]{0,200}?(?:\d|[!#%*+/@]\w))"  # tells a value from a variable or an ordinary word
 _NOT_A_REFERENCE = r"(?![/$<{\[]|https?://|(?-i:[a-z_.]{1,60})[(\[])"  # a path, a placeholder, a link or a call
 _RULES = (
@@ -43,14 +44,19 @@ _RULES = (
     (("authorization",), r"(?i)authorization\\?[\"']?: {0,8}\\?[\"']?(?:basic|bearer|token) +([\w.~+/=-]{6,}+)"),
     (
         ("pass", "pwd", "secret", "key", "token"),
-        rf"(?i)(?:{_NAME})\\?[\"']? {{0,8}}[:=] {{0,8}}\\?"
+        rf"(?i)(?:{_NAME}){_IS}\\?"
         r"(?:\"((?:[^\"\\\n]|\\[^\"\n]){1,500}+)\\?\"|'([^'\n]{1,500}+)')",
     ),
     (
         ("pass", "pwd", "secret", "key", "token"),
-        rf"(?i)(?:{_NAME})(?: {{0,8}}[:=] {{0,8}}| is:? ){_NOT_CODE}{_NOT_A_REFERENCE}"
+        rf"(?i)(?:(?:{_NAME})(?![\"'\\]){_IS}|--password ){_NOT_CODE}{_NOT_A_REFERENCE}"
         r"((?:[^\s\"'\\,;&.]|[,;&.](?![\s\"']|$|\w{1,40}=)){6,}+)",
     ),
+    (
+        ("token", "authorization", "secret"),  # names that say less, so the value must be long and hold a digit
+        rf"(?i)(?:\btoken|authorization|secret_access_key){_IS}\\?[\"']?(?=[\w/+=-]{{0,200}}?\d)([\w/+=-]{{16,}}+)",
+    ),
+    (("<password>",), r"(?i)<password>([^<\n]{1,500}+)<"),
     (("password=", "passwd="), r"(?:PASSWORD|PASSWD|[?&;-][Pp]assword)=([^\s\"'\\,;&$()\[\]{}<>]{3,}+)"),
 )
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
@@ -78,9 +84,14 @@ class Masker:
                 text = pattern.sub(_mask_group, text)
         return text
 
-    def field(self, name: str, value: str) -> str:
-        """Masks the value of a dict entry, whose name alone may say that it is a secret."""
-        return MASK if value and _SECRET_FIELD.search(name[-32:]) and name != "pwd" else self(value)
+    def hides(self, name: str, value: object) -> bool:
+        """Whether a dict entry's name says that its value is a secret."""
+        if type(value) is int:
+            return name.lower().endswith("password")
+        if name.lower() == "token":
+            return isinstance(value, str) and MASK in self(f"token={value[:200]}")
+        textual = isinstance(value, str) or (isinstance(value, list) and all(isinstance(each, str) for each in value))
+        return bool(textual and value and name != "pwd" and _SECRET_FIELD.search(name[-32:]))
 
 
 def _mask_group(match: re.Match[str]) -> str:

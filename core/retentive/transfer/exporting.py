@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,10 +13,12 @@ from typing import Any
 
 from retentive.checkpoints.entries import CLAIM, DELETED
 from retentive.errors import InvalidInputError
+from retentive.memories import EarlierVersion
 from retentive.space import DEFAULT_USER, Space, owner_of, users
 from retentive.store.formats import current_format
 from retentive.store.rows import CHECKPOINTS, Row, Where
 from retentive.store.store import SHARED, Store
+from retentive.threads.entries import Head, Recalled
 
 SIGNATURE = "retentive_export"
 CHECKPOINT_THREAD, END = "checkpoints", "end"
@@ -36,17 +39,23 @@ class Exported:
 
 
 def export(space: Space, path: Path, *, all_users: bool) -> Exported:
-    """The file appears whole or not at all, and only its owner can read it."""
+    """The file appears whole or not at all, and only its owner can read it. It may replace an earlier export."""
     store = space.engine.store
     names: list[str | None] = [None, *users(store)] if all_users else [_user_of(space)]
     counts = Counter[str]()
     try:
+        if path.is_file():
+            with path.open("rb") as old:
+                if (start := old.read(100)) and SIGNATURE.encode() not in start:
+                    raise InvalidInputError(
+                        f"{path} exists and is not an export, so it was left alone. Name another file."
+                    )
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
             draft = Path(folder, "draft")
             draft.touch(0o600)
             with draft.open("w", encoding="utf-8", newline="\n") as file:
                 print(json.dumps({SIGNATURE: current_format()}), file=file)
-                for line in (line for name in names for line in _lines(store, name)):
+                for line in (line for name in names for line in _lines(store, name, all_users)):
                     print(json.dumps(line, ensure_ascii=False), file=file)
                     counts[line["type"]] += 1
                 print(json.dumps({"type": END, "entries": counts.total()}), file=file, flush=True)
@@ -63,10 +72,21 @@ def _user_of(space: Space) -> str | None:
     return None if space.owner == SHARED else space.user or DEFAULT_USER
 
 
-def _lines(store: Store, user: str | None) -> Iterator[dict[str, Any]]:
-    owner = SHARED if user is None else owner_of(user)
+def _lines(store: Store, user: str | None, all_users: bool) -> Iterator[dict[str, Any]]:
+    owner, now = SHARED if user is None else owner_of(user), time.time()
+
+    def is_exported(id: str) -> bool:
+        for holder in (owner, SHARED) if all_users else (owner,):
+            with store.read(holder) as partition:
+                if row := partition.get(id):
+                    return row.type == Head.TYPE or row.due > now
+        return False
+
     for row in store.scan(owner):
-        if row.type in ENTRY_TYPES:
+        # What has been forgotten or has expired must not travel as a version of it, or in a block that quotes it.
+        sources = [line.ref for line in Recalled.of(row).lines] if row.type == Recalled.TYPE else []
+        sources += [row.lookup] if row.type == EarlierVersion.TYPE else [row.id] if row.due <= now else []
+        if row.type in ENTRY_TYPES and all(map(is_exported, sources)):
             yield {"type": row.type, "user": user, "data": json.loads(row.body)}
     for claim in store.backend.select(Where(table=CHECKPOINTS, types=[CLAIM], lookups=[owner])):
         rows = [_checkpoint_row(row) for row in store.scan(claim.owner) if row.type not in (CLAIM, DELETED)]

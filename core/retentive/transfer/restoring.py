@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,6 +18,7 @@ from retentive.space import Space
 from retentive.store.batch import Batch
 from retentive.store.entries import Entry
 from retentive.store.formats import check_format, upgraded
+from retentive.store.partition import Partition
 from retentive.store.rows import Row
 from retentive.threads.entries import broken_threads
 from retentive.tools.toolbox import StoredTool
@@ -166,23 +168,34 @@ def _checked_id(id: str) -> str:
 
 
 def _new_entries(entries: list[Entry], batch: Batch) -> list[Entry]:
-    """What is stored stays unless the export's is later, so that an old export winds nothing back."""
-    partition = batch.partition
-    partition.fetch([entry.filing()["id"] for entry in entries])
+    """What is stored stays unless the export carries on from it, so that an old export winds nothing back."""
+    held = {row.id: Entry.of(row) for row in batch.partition.get_many([entry.filing()["id"] for entry in entries])}
+    settled = _settled_memories(entries, held, batch.partition)
+    return [
+        entry
+        for entry in entries
+        if not (isinstance(entry, Remembered | EarlierVersion) and entry.record.id in settled)
+        and ((old := held.get(entry.filing()["id"])) is None or _age(entry) > _age(old))
+    ]
+
+
+def _settled_memories(entries: list[Entry], held: dict[str, Entry], partition: Partition) -> set[str]:
+    """The export's memories that are here already under another id, or whose current version it does not have."""
     records = {entry.filing()["lookup"]: entry.record for entry in entries if isinstance(entry, Remembered)}
-    doubled = [records[row.lookup] for row in partition.find(*records) if row.id != records[row.lookup].id]
+    live = (row for row in partition.find(*records) if row.due > time.time())
+    doubled = [records[row.lookup] for row in live if row.id != records[row.lookup].id]
     if key := next((record.key for record in doubled if record.key), None):
         raise InvalidInputError(
             f"The key {key!r} is another memory's here than in the export. Nothing was imported. "
             "Forget that memory, or import as another user."
         )
-    known = {record.id for record in doubled}
-    return [
-        entry
-        for entry in entries
-        if not (isinstance(entry, Remembered | EarlierVersion) and entry.record.id in known)
-        and ((row := partition.get(entry.filing()["id"])) is None or _age(entry) > _age(Entry.of(row)))
-    ]
+    earlier = {
+        (each.record.id, each.record.version): each.record for each in entries if isinstance(each, EarlierVersion)
+    }
+    current = (entry.record for entry in held.values() if isinstance(entry, Remembered))
+    return {record.id for record in doubled} | {
+        each.id for each in current if earlier.get((each.id, each.version)) != each
+    }
 
 
 def _age(entry: Entry) -> tuple[int, float, bool]:
