@@ -104,7 +104,7 @@ class Assembly:
             elif _gist(hit) in self._texts or any(repeats(ranked, other) for other in shown):
                 self._budget.drop(hit, "repeats another item")
             # A statement is shown with what may correct it, or not at all.
-            elif self._keep(replace(hit, reason="relevant"), *self._unseen(corrections.get(hit.ref, []))):
+            elif self._keep(hit._with(reason="relevant"), *self._unseen(corrections.get(hit.ref, []))):
                 shown.append(ranked)
 
     def _visible(self) -> Filter:
@@ -112,7 +112,7 @@ class Assembly:
 
     def _unseen(self, corrections: list[Row]) -> list[Hit]:
         rows = [row for row in corrections if row.id not in self._budget.refs]
-        return [replace(to_hit(unranked(row)), reason="may correct an earlier item", score=RELEVANT) for row in rows]
+        return [to_hit(unranked(row))._with(reason="may correct an earlier item", score=RELEVANT) for row in rows]
 
     def _keep(self, *hits: Hit) -> bool:
         group = [(hit, layout.line_for(hit, self._space.engine.timezone)) for hit in hits]

@@ -1,7 +1,6 @@
 """Filling a context up to its token budget, with a reason for everything kept or dropped."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from retentive.context.layout import CLOSING, OPENING, bullet, heading, render
 from retentive.context.tokens import TokenCounter
@@ -26,7 +25,7 @@ class Budget:
         costs = [self._count(bullet(line) + "\n") for _, line in group]
         headings = {text for _, line in group for text in (heading(line.section), line.group) if text} - self._headings
         cost = sum(costs) + sum(self._count(text + "\n") for text in headings)
-        priced = [(replace(hit, tokens=tokens), line) for (hit, line), tokens in zip(group, costs, strict=True)]
+        priced = [(hit._with(tokens=tokens), line) for (hit, line), tokens in zip(group, costs, strict=True)]
         if cost > min(self.left, self.left if limit is None else limit):
             self.drop(priced[0][0], NO_ROOM)
             return 0
@@ -37,7 +36,7 @@ class Budget:
         return cost
 
     def drop(self, hit: Hit, reason: str) -> None:
-        self._dropped.append(replace(hit, reason=reason))
+        self._dropped.append(hit._with(reason=reason))
 
     def close(self) -> tuple[Context, list[Line]]:
         """The context, and its lines with the most important first."""

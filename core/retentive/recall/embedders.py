@@ -143,6 +143,7 @@ def _load_onnx() -> tuple[Any, Any]:
     options = onnxruntime.SessionOptions()
     # One thread is quickest for a short text, and a thread pool would not survive a fork.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it plans for one shape of input, and texts differ in length
     try:
         tokenizer = _tokenizer(Path(_model_file("tokenizer.json")))
         session = onnxruntime.InferenceSession(

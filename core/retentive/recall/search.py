@@ -165,6 +165,6 @@ def to_hit(ranked: Ranked) -> Hit:
     cuts = memoryview(row.cuts).cast("i")
     partial = len(cuts) > 2
     text = hit.text[cuts[2 * ranked.passage] : cuts[2 * ranked.passage + 1]].strip() if partial else hit.text
-    return replace(
-        hit, text=text, partial=partial, score=ranked.score, why=ranked.why, shared=row.owner == SHARED, order=row.seq
+    return hit._with(
+        text=text, partial=partial, score=ranked.score, why=ranked.why, shared=row.owner == SHARED, order=row.seq
     )

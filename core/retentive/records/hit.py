@@ -8,7 +8,7 @@ from retentive.records.displayed import Displayed
 from retentive.records.text import clip
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Hit(Displayed):
     id: str
     ref: str
@@ -40,6 +40,12 @@ class Hit(Displayed):
     """In a context: what its line costs."""
     order: int = field(default=0, repr=False, compare=False)
     """Rises in the order of writing, which settles ties of `at`."""
+
+    def _with(self, **changes: Any) -> "Hit":
+        """As `dataclasses.replace`, in a tenth of the time. One context makes hundreds of these copies."""
+        changed = object.__new__(Hit)
+        vars(changed).update(vars(self), **changes)
+        return changed
 
     def __repr__(self) -> str:
         return f"Hit({self.score:.2f}, {self.id!r}, {self.name or self.role or self.kind!r}, {clip(self.text, 80)!r})"

@@ -59,6 +59,7 @@ _RULES = (
     (("<password>",), r"(?i)<password>([^<\n]{1,500}+)<"),
     (("password=", "passwd="), r"(?:PASSWORD|PASSWD|[?&;-][Pp]assword)=([^\s\"'\\,;&$()\[\]{}<>]{3,}+)"),
 )
+_WORDS = {word for words, _ in _RULES for word in words}
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 
 
@@ -79,8 +80,9 @@ class Masker:
             return text
         text = self._tokens.sub(MASK, text)
         lowered = text.lower()
-        for words, pattern in self._rules:
-            if any(word in lowered for word in words):
+        present = {word for word in _WORDS if word in lowered}
+        for words, pattern in self._rules if present else ():
+            if not present.isdisjoint(words):
                 text = pattern.sub(_mask_group, text)
         return text
 

@@ -1,9 +1,11 @@
 """A Lance table, with its errors explained. Importing LanceDB takes a second or more, so it waits until one is used."""
 
+import gc
 import os
 import time
 from collections.abc import Callable, Mapping
 from datetime import timedelta
+from functools import cache
 from typing import Any, TypeVar
 
 from retentive.errors import RetentiveError, StoreError
@@ -48,10 +50,7 @@ class Table:
         return handle
 
     def _database(self) -> Any:
-        # Lance warns on stderr of conflicts and small files, which are routine here and dealt with.
-        os.environ.setdefault("LANCEDB_LOG", "error")
-        import lancedb
-
+        lancedb = _lancedb()
         session = lancedb.Session(_INDEX_CACHE_BYTES, _METADATA_CACHE_BYTES)
         return lancedb.connect(
             self._uri, read_consistency_interval=timedelta(0), storage_options=self._options, session=session
@@ -97,6 +96,20 @@ class Table:
                 f"Could not {verb} the table {self.name!r} in {self._uri}: {error}. "
                 "Check that the location can be reached and written and has free space, then run `retentive doctor`."
             ) from error
+
+
+@cache
+def _lancedb() -> Any:
+    # Lance warns on stderr of conflicts and small files, which are routine here and dealt with.
+    os.environ.setdefault("LANCEDB_LOG", "error")
+    collecting = gc.isenabled()
+    gc.disable()  # the import builds hundreds of classes and frees none, so collecting meanwhile only slows it
+    try:
+        import lancedb
+    finally:
+        if collecting:
+            gc.enable()
+    return lancedb
 
 
 def _mentions(error: StoreError, signs: tuple[str, ...]) -> bool:
