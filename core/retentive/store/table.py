@@ -18,7 +18,14 @@ NO_VERSIONS = timedelta(milliseconds=1)
 _INDEX_CACHE_BYTES, _METADATA_CACHE_BYTES = 400 << 20, 64 << 20
 """For each table. LanceDB's own limits run to gigabytes."""
 _READ_ATTEMPTS = 6
-_CONFLICTS = ("commit conflict", "retryable", "concurrent writers", "incompatible transaction", "divide by zero")
+_CONFLICTS = (
+    "commit conflict",
+    "retryable",
+    "concurrent writers",
+    "incompatible transaction",
+    "primary key is already set",  # by a racing creator
+    "divide by zero",  # see `LanceTable.upsert`
+)
 _MOVED = ("not found", "no such file", "nosuchkey")
 
 
