@@ -52,7 +52,8 @@ def build(saver):
     graph.add_node("inner", StateGraph(MessagesState).add_node(ask).add_edge(START, "ask").compile())
     graph.add_node(edit)
     graph.add_edge(START, "left").add_edge(START, "right").add_edge(["left", "right"], "inner")
-    return graph.add_edge("inner", "edit").compile(saver)
+    # LangGraph saves a task's writes in the background. With one worker they are saved before `edit` changes them.
+    return graph.add_edge("inner", "edit").compile(saver).with_config(max_concurrency=1)
 
 
 def say(graph, text, config=None, **options):

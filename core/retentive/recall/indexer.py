@@ -159,8 +159,8 @@ class Indexer:
                 f"The embedder {self.embedder.name!r} must return one finite vector for each of {len(texts)} texts, "
                 f"and returned an array of shape {vectors.shape}. Nothing was stored."
             )
-        unit: Vectors = vectors / np.maximum(np.sqrt((vectors * vectors).sum(axis=1, keepdims=True)), 1e-12)
-        return unit
+        lengths = np.maximum(np.sqrt((vectors * vectors).sum(axis=1, keepdims=True)), 1e-12)
+        return np.asarray(vectors / lengths, np.float32)
 
     def _mismatch(self, recorded: EmbedderIdentity, given: str) -> EmbedderMismatchError:
         return EmbedderMismatchError(

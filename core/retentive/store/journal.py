@@ -62,7 +62,7 @@ class _Connection:
                 self._open = None
 
     def _connect(self) -> sqlite3.Connection:
-        database = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         database.executescript(f"PRAGMA synchronous = {self._synchronous}; PRAGMA secure_delete = ON;")
         return database
 
