@@ -11,7 +11,7 @@ import pytest
 
 from retentive import StoreError
 from retentive.store.rows import Row
-from support import ROOT, retentive, run_python, texts, user
+from support import ROOT, python_command, retentive, run_python, texts, user
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX processes and permissions")
 
@@ -115,3 +115,16 @@ def test_the_doctor_finds_each_kind_of_damage(memory, open_memory):
     problems = " ".join(problem for finding in memory.doctor() for problem in finding.problems)
     for part in ("'t' has lost a message", "'record' cannot be read", "retentive reindex"):
         assert part in problems
+
+
+def test_a_script_that_ends_during_a_drain_ends_quietly(open_memory, folder):
+    code = """
+        import lancedb, threading, time
+        from retentive.store.lance import LanceTable
+        create, draining = LanceTable.create, threading.Event()
+        LanceTable.create = lambda table: (draining.set(), time.sleep(1), create(table))
+        Memory(sys.argv[1], user="ada", embedder=False).remember_many(f"note {n}" for n in range(5000))
+        assert draining.wait(100)
+    """
+    done = subprocess.run(python_command(code, folder), capture_output=True, text=True, timeout=200)
+    assert (done.returncode, done.stderr) == (0, "") and open_memory().stats().memories == 5000

@@ -54,5 +54,7 @@ class Upkeep:
             try:
                 return self._stopped or self._work()
             except Exception as error:
-                self._report(error)
+                # The process is ending under the work, which loses nothing: the next process takes it up.
+                if not any(sign in str(error) for sign in ("interpreter shutdown", "after shutdown")):
+                    self._report(error)
                 return True
