@@ -94,3 +94,13 @@ def test_the_cache_keeps_to_its_cap(open_memory):
     held = memory.space.engine.store._partitions.values()
     assert 1 << 20 < sum(partition.size for partition in held) <= 2 << 20
     assert memory.bind(user=0).search(FILLER[0])[0].text == FILLER[0]
+
+
+def test_a_purge_leaves_another_machines_build_alone(open_memory, folder):
+    memory = open_memory(folder.as_uri(), embedder=False)
+    first, *_ = memory.remember_many(FILLER)
+    unpublished = memory.space.engine.store.backend.search_table(f"{memory.space.owner}-building")
+    unpublished.build([], "")
+    memory.forget(first.id)
+    memory.maintain()
+    assert unpublished.size() == 1

@@ -76,8 +76,13 @@ class Coverer:
                     self._build(coverage.owner)
             for name in self._backend.search_tables():
                 owner = name.rpartition("-")[0]
-                if owner in owners and name != getattr(self.of(owner), "table", None):
+                if owner in owners and self._is_abandoned(owner, name):
                     self._backend.search_table(name).drop()
+
+    def _is_abandoned(self, owner: str, name: str) -> bool:
+        """With no lock between machines, an unpublished table of a large partition may be a build in progress."""
+        building = "://" in self._store.location and self._store.is_large(owner)
+        return not building and name != getattr(self.of(owner), "table", None)
 
     def _within(self, owner: str, changes: int) -> Coverage | None:
         coverage = self.of(owner)

@@ -123,14 +123,16 @@ class Searcher:
             yield [(index, allowed) for index, allowed in masks if allowed.any()], samples
 
     def _search_large(self, owner: str, large: LargePartition, search: Callable[[], Index]) -> Index:
-        if large.coverage and large.coverage == self.coverer.of(owner):
+        while True:
+            current = self.coverer.of(owner)
+            coverage = current if current and current == large.coverage else self.coverer.usable(owner)
             try:
+                if coverage != large.coverage:
+                    large.use(coverage)
                 return search()
             except StoreError:
-                if large.coverage == self.coverer.of(owner):  # otherwise the table was replaced during the search
+                if coverage == self.coverer.of(owner):  # otherwise the table was replaced during the search
                     raise
-        large.use(self.coverer.usable(owner))
-        return search()
 
     def _model(self, query: Query) -> str:
         return self._indexer.current_mark() if query.vector is None else self._indexer.mark(len(query.vector))
