@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentive.store.rows import Row, quoted
-from retentive.store.table import Table
+from retentive.store.table import NO_VERSIONS, Table
 
 _LEAST_VECTORS = 5000
 """Fewer are searched exactly."""
@@ -46,7 +46,10 @@ class SearchTable(Table):
             yield pa.RecordBatch.from_pylist([{"id": _FREQUENCIES, "copy": frequencies}], schema)
 
         def change(table: Any) -> None:
-            table.add(pa.RecordBatchReader.from_batches(schema, batches()))
+            # Not as one stream: Lance would pull it on a thread that reading the pages needs too, and could deadlock.
+            for batch in batches():
+                table.add(pa.Table.from_batches([batch]))
+            table.optimize(cleanup_older_than=NO_VERSIONS)
             # The terms have been analysed already, and must be taken as they are.
             verbatim = dict.fromkeys(("stem", "remove_stop_words", "ascii_folding", "lower_case"), False)
             table.create_index("terms", config=FTS(base_tokenizer="whitespace", max_token_length=None, **verbatim))
