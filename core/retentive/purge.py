@@ -8,7 +8,7 @@ from typing import Any
 from retentive.space import Engine
 from retentive.store.batch import Batch
 from retentive.store.entries import Entry
-from retentive.store.rows import HEAD, TABLES, TOMBSTONE_SECONDS, Where, pages
+from retentive.store.rows import TABLES, TOMBSTONE_SECONDS, Where, pages
 from retentive.store.store import SETTINGS, SHARED, Store
 from retentive.threads.entries import Recalled
 
@@ -51,8 +51,7 @@ def _deleted_since(store: Store, moment: float) -> dict[str, set[str]]:
         store.backend.keys(Where(table=table, types=[""], tombstones=True, after_seq=int(moment * 1e6)))
         for table in TABLES
     )
-    deleted = {owner: set(ids) - {HEAD} for each in found for owner, ids in each.items() if owner != SETTINGS}
-    return {owner: ids for owner, ids in deleted.items() if ids}
+    return {owner: set(ids) for each in found for owner, ids in each.items() if owner != SETTINGS}
 
 
 def _drop_quotations(store: Store, deleted: dict[str, set[str]]) -> None:

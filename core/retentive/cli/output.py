@@ -5,14 +5,13 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from retentive.recall.indexer import Progress
-from retentive.records.text import printable
+from retentive.records.text import cell, printable
 
 _UNWRAPPED = 2000
 
@@ -45,16 +44,12 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str =
     for index, column in enumerate(columns, 1):
         grid.add_column(column, no_wrap=index < len(columns), overflow="fold")
     for row in rows:
-        grid.add_row(*(Text(_cell(cell)) for cell in row))
+        grid.add_row(*(Text(cell(value)) for value in row))
     return grid if grid.row_count else empty
 
 
 def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count).capitalize()
-
-
-def _cell(value: object) -> str:
-    return f"{value:%Y-%m-%d %H:%M}" if isinstance(value, datetime) else "" if value is None else printable(str(value))
 
 
 def working(label: str) -> AbstractContextManager[object]:

@@ -1,10 +1,9 @@
 """Building HTML in which anything that is not `Html` already is escaped."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from html import escape
 
-from retentive.records.text import clip, printable
+from retentive.records.text import cell, clip
 
 PALETTE = ("#3b82c4", "#e08a2e", "#3fa36b", "#a06cd5", "#d4587a", "#2fa8b3", "#a8923a", "#7a8bd9", "#8c8c8c")
 GOOD, BAD, NEUTRAL = PALETTE[2], "#d9534f", PALETTE[-1]
@@ -33,12 +32,12 @@ class Html(str):
 
 
 def tag(name: str, *children: object, css: str = "", **attributes: str) -> Html:
-    pairs = "".join(f' {key}="{_escaped(value)}"' for key, value in {"class": css, **attributes}.items() if value)
+    pairs = "".join(f' {key}="{escape(cell(value))}"' for key, value in {"class": css, **attributes}.items() if value)
     return Html(f"<{name}{pairs}>{joined(children)}</{name}>")
 
 
 def joined(children: Iterable[object]) -> Html:
-    return Html("".join(child if isinstance(child, Html) else _escaped(child) for child in children))
+    return Html("".join(child if isinstance(child, Html) else escape(cell(child)) for child in children))
 
 
 def page(*children: object) -> Html:
@@ -48,7 +47,7 @@ def page(*children: object) -> Html:
 
 def table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> Html:
     head = tag("thead", tag("tr", *(tag("th", column) for column in columns))) if columns else None
-    return tag("table", head, tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows)))
+    return tag("table", head, tag("tbody", *(tag("tr", *(tag("td", value) for value in row)) for row in rows)))
 
 
 def heading(title: str, *notes: object) -> Html:
@@ -70,13 +69,7 @@ def badge(label: object, colour: str = NEUTRAL) -> Html:
     return tag("span", label, css="badge", style=f"background: {colour}44")
 
 
-def bar(*parts: tuple[float, str], title: str = "", width: int | None = None) -> Html:
+def bar(*parts: tuple[float, str], width: int | None = None) -> Html:
     """Each part is a share of the whole and a colour."""
     spans = (tag("span", style=f"width: {share:.1%}; background: {colour}") for share, colour in parts)
-    return tag("div", *spans, css="bar", title=title, style=f"width: {width}px" if width else "")
-
-
-def _escaped(value: object) -> str:
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M}"
-    return "" if value is None else escape(printable(str(value)))
+    return tag("div", *spans, css="bar", style=f"width: {width}px" if width else "")

@@ -19,7 +19,7 @@ from retentive.records import Hit, Message, Record, Summary, ToolCall, Trace
 from retentive.records.trace import as_text, jsonable
 from retentive.space import Space
 from retentive.store.entries import Entry
-from retentive.store.rows import Row
+from retentive.store.rows import Row, dimension_of
 from retentive.threads.entries import Fold, Node
 from retentive.tools.toolbox import StoredTool
 
@@ -100,8 +100,4 @@ def _table(columns: Sequence[str], lines: list[Line]) -> Any:
 
 def _vector(row: Row) -> Any:
     """That of the first passage."""
-    return (
-        np.frombuffer(row.vectors, np.float16, int(row.model.partition("/")[2])).astype(np.float32)
-        if row.vectors
-        else None
-    )
+    return np.frombuffer(row.vectors, np.float16, dimension_of(row.model)).astype(np.float32) if row.vectors else None

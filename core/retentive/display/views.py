@@ -102,8 +102,9 @@ def _thread(thread: Thread) -> Html:
     summaries = [summary for summary in thread.summaries() if summary.tier != "archive"]
     title = heading(f"Thread {thread.id}", f"{len(history)} messages", summaries and f"{len(summaries)} summaries")
     widest = max(summaries, key=lambda summary: summary.message_count, default=None)
-    opening = widest if widest and widest.originals()[0].id == history[0].id else None
-    rest = history[len(opening.originals()) if opening else 0 :]
+    covered = widest.originals() if widest else []
+    opening = widest if covered and covered[0].id == history[0].id else None
+    rest = history[len(covered) if opening else 0 :]
     return joined([title, opening and _summary(opening), _left_out(len(rest)), _messages(rest[-_MOST_ROWS:])])
 
 

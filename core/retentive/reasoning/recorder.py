@@ -9,7 +9,7 @@ from retentive.reasoning.entries import TASK_CHARS, TraceCall, TraceHead, TraceS
 from retentive.records import Message, Step, ToolCall, Trace
 from retentive.records.pairing import exchanges
 from retentive.records.text import clip
-from retentive.records.trace import as_text, jsonable
+from retentive.records.trace import as_text, error_text, jsonable
 from retentive.store.batch import Batch
 from retentive.store.rows import derived_id
 
@@ -44,7 +44,7 @@ class Recorder:
         elif isinstance(error, asyncio.CancelledError | GeneratorExit | KeyboardInterrupt):
             self.abandon()
         else:
-            cause = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+            cause = error if isinstance(error, str) else error_text(error)
             self.save(status="failed", success=False, outcome=clip(self._batch.gate.text(cause), OUTCOME_CHARS))
 
     def abandon(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from retentive.recall.indexer import Indexer
 from retentive.store.batch import Batch
 from retentive.store.entries import Entry
-from retentive.store.rows import HEAD, Row, Where, new_id
+from retentive.store.rows import Row, Where, new_id
 from retentive.store.store import SETTINGS, Store
 
 _STALE_SHARE, _STALE_FROM, _STALE_BY = 0.05, 2000, 50_000
@@ -72,7 +72,7 @@ class Coverer:
                 )
                 if not self._store.is_large(coverage.owner):
                     self._store.write(SETTINGS, partial(Batch.delete_ids, ids=[coverage.owner]))
-                elif set(deleted.get(coverage.owner, ())) - {HEAD}:
+                elif deleted:
                     self._build(coverage.owner)
             for name in self._backend.search_tables():
                 owner = name.rpartition("-")[0]

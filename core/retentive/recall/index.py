@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from retentive.recall.embedders import Vectors
 from retentive.recall.filters import SPEAKER, Filter
-from retentive.store.rows import Row
+from retentive.store.rows import Row, dimension_of
 
 Slots = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -44,7 +44,7 @@ class Index:
     def __init__(self, model: str, unrelated_cosine: float = 0.0) -> None:
         """Only vectors marked with `model` are used. Cosines are rescaled so that unrelated texts score about 0."""
         self.model, self._unrelated = model, unrelated_cosine
-        self._dimension = int(model.partition("/")[2] or 0)
+        self._dimension = dimension_of(model)
         self._arrivals: dict[str, Row] = {}
         self._last_query: tuple[Vectors, Vectors] | None = None
         self._clear()

@@ -23,7 +23,7 @@ from retentive.recall.rerankers import RERANKED, Reranker, rerank
 from retentive.recall.weights import DEFAULT, Weights
 from retentive.records import Hit
 from retentive.store.entries import Entry
-from retentive.store.rows import Row
+from retentive.store.rows import Row, dimension_of
 from retentive.store.store import SHARED, Store
 
 Pool = tuple[Index, Mask]
@@ -149,7 +149,7 @@ class Searcher:
 
 
 def _probe(ranked: Ranked) -> Query:
-    vectors = np.frombuffer(ranked.row.vectors, np.float16).reshape(-1, int(ranked.row.model.partition("/")[2]))
+    vectors = np.frombuffer(ranked.row.vectors, np.float16).reshape(-1, dimension_of(ranked.row.model))
     return Query("", [], vectors[min(ranked.passage, len(vectors) - 1)].astype(np.float32))
 
 

@@ -1,4 +1,4 @@
-"""What lets a result show itself in a notebook."""
+"""What lets a result show itself in a notebook. Its imports point up a layer, so they wait until one is shown."""
 
 from typing import Any, TypeVar
 
@@ -9,7 +9,7 @@ class Displayed:
     __slots__ = ()
 
     def _repr_html_(self) -> str | None:
-        from retentive.display.views import view  # the one import that points up, and only a notebook runs it
+        from retentive.display.views import view
 
         return view(self)
 

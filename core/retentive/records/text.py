@@ -1,6 +1,7 @@
 """Making stored text safe to show, in a prompt or a terminal."""
 
 import re
+from datetime import datetime
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]{0,20}"
@@ -18,6 +19,13 @@ _LINE_START = re.compile(
 def printable(text: str) -> str:
     """Spells out the control characters that could drive a terminal or hide text."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def cell(value: object) -> str:
+    """Any value as a table shows it."""
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
+    return "" if value is None else printable(str(value))
 
 
 def neutral(text: str) -> str:

@@ -27,6 +27,11 @@ def as_text(value: object) -> str:
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
+def error_text(error: BaseException) -> str:
+    """How a trace records the failure of a run or a tool."""
+    return f"{type(error).__name__}: {error}"
+
+
 def jsonable(value: object) -> Any:
     """Whatever a tool or a framework produced, as plain JSON data. What has no JSON form becomes its `str`."""
     from pydantic_core import to_json

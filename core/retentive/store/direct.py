@@ -59,7 +59,7 @@ class DirectBackend:
         return self._tables[where.source].stream(where)
 
     def keys(self, where: Where) -> dict[str, list[str]]:
-        return by_owner(self._tables[where.source].keys(where))
+        return by_owner((owner, id) for owner, id in self._tables[where.source].keys(where) if id != HEAD)
 
     def count(self, where: Where) -> int:
         return self._tables[where.source].count(where)

@@ -24,6 +24,8 @@ MARKER = "retentive.json"
 _DRAIN_ROWS, _DRAIN_BYTES = 10_000, 64_000_000
 _SHRINK_SECONDS = 60
 _SPARE_FRAGMENTS = 24
+_SYNCED = {"local_fsync": "true"}
+"""The journal is trimmed after a drain, so Lance must have reached the disk by then."""
 
 
 class LocalBackend:
@@ -35,8 +37,7 @@ class LocalBackend:
     def __init__(self, folder: Path, *, sync_each_write: bool) -> None:
         self.folder = folder
         self.journal = Journal(folder / "journal.sqlite", sync_each_write=sync_each_write)
-        # The journal is trimmed after a drain, so Lance must have reached the disk by then.
-        self._tables = {name: LanceTable(str(folder), name, {"local_fsync": "true"}) for name in TABLES}
+        self._tables = {name: LanceTable(str(folder), name, _SYNCED) for name in TABLES}
         with self._file_errors():
             self._prepare()
             self.format = _read_format(folder / MARKER)
@@ -85,7 +86,7 @@ class LocalBackend:
         table = self._existing(table_of(owner)) if since < head.drained else None
         if table is None:
             if since < head.drained > START:
-                raise StoreError(f"{self.folder / table_of(owner)}.lance is missing. Restore it from a backup.")
+                raise StoreError(self._missing_table(owner))
             return pending, head.seq
         stored = table.select(Where(owner=owner, after_seq=since, tombstones=True))
         rows = sorted(stored + pending, key=lambda row: row.seq)
@@ -102,7 +103,7 @@ class LocalBackend:
         return self.journal.exclusive()
 
     def search_table(self, name: str) -> SearchTable:
-        return SearchTable(str(self.folder / "search"), name, {"local_fsync": "true"})
+        return SearchTable(str(self.folder / "search"), name, _SYNCED)
 
     def search_tables(self) -> list[str]:
         return [path.stem for path in self.folder.glob("search/*.lance")]
@@ -164,7 +165,7 @@ class LocalBackend:
             problems.append("The disk has less free space than the store takes, and erasure may need that much.")
         for owner in self.journal.drained_owners():
             if self._existing(table_of(owner)) is None:
-                return [*problems, f"{self.folder / table_of(owner)}.lance is missing. Restore it from a backup."]
+                return [*problems, self._missing_table(owner)]
         return problems
 
     def disk_bytes(self) -> int:
@@ -204,13 +205,16 @@ class LocalBackend:
         """Builds the table aside and renames it, so that no reader or crash meets half of one."""
         if self._existing(name) is None:
             shutil.rmtree(self.folder / "new.lance", ignore_errors=True)
-            table = LanceTable(str(self.folder), "new", {"local_fsync": "true"})
+            table = LanceTable(str(self.folder), "new", _SYNCED)
             table.create()
             table.set_format(self.format)
             (self.folder / "new.lance").rename(self.folder / f"{name}.lance")
 
     def _existing(self, name: str) -> LanceTable | None:
         return self._tables[name] if (self.folder / f"{name}.lance").exists() else None
+
+    def _missing_table(self, owner: str) -> str:
+        return f"{self.folder / table_of(owner)}.lance is missing. Restore it from a backup."
 
     def _prepare(self) -> None:
         marker = self.folder / MARKER

@@ -19,6 +19,7 @@ HEAD = "head"
 """The id of the typeless row that holds a partition's latest `seq` where there is no journal."""
 
 MEMORIES, CHECKPOINTS = TABLES = ("memories", "checkpoints")
+_PAGE = 1000
 
 
 class Row(NamedTuple):
@@ -118,8 +119,13 @@ def by_owner(keys: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     return grouped
 
 
-def pages(ids: Sequence[str], size: int = 1000) -> Iterator[list[str]]:
-    return (list(ids[start : start + size]) for start in range(0, len(ids), size))
+def dimension_of(model: str) -> int:
+    """The length of the vectors that a row's `model` stands for: 0 if there are none."""
+    return int(model.partition("/")[2] or 0)
+
+
+def pages(ids: Sequence[str]) -> Iterator[list[str]]:
+    return (list(ids[start : start + _PAGE]) for start in range(0, len(ids), _PAGE))
 
 
 def opaque(*parts: object) -> str:

@@ -8,13 +8,13 @@ scattered rows from the partition costs four times the search.
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retentive.store.rows import Row, quoted
+from retentive.store.rows import Row, dimension_of, quoted
 from retentive.store.table import NO_VERSIONS, Table
 
 _LEAST_VECTORS = 5000
@@ -35,20 +35,16 @@ class SearchTable(Table):
         import pyarrow as pa
         from lancedb.index import FTS, BTree, IvfRq, LabelList
 
-        schema, counts = _schema(int(model.partition("/")[2] or 1)), Counter[str]()
-
-        def batches() -> Iterator[Any]:
-            for rows in filter(None, ([row for row in page if row.cuts] for page in pages)):
-                yield _passages(rows, model, schema)
-                for terms in (line for row in rows for line in row.terms.split("\n")):
-                    counts.update(set(terms.split()))
-            frequencies = json.dumps(dict(counts.most_common(_COUNTED_TERMS))).encode()
-            yield pa.RecordBatch.from_pylist([{"id": _FREQUENCIES, "copy": frequencies}], schema)
+        schema, counts = _schema(dimension_of(model) or 1), Counter[str]()
 
         def change(table: Any) -> None:
             # Not as one stream: Lance would pull it on a thread that reading the pages needs too, and could deadlock.
-            for batch in batches():
-                table.add(pa.Table.from_batches([batch]))
+            for rows in filter(None, ([row for row in page if row.cuts] for page in pages)):
+                table.add(_passages(rows, model, schema))
+                for terms in (line for row in rows for line in row.terms.split("\n")):
+                    counts.update(set(terms.split()))
+            frequencies = json.dumps(dict(counts.most_common(_COUNTED_TERMS))).encode()
+            table.add(pa.Table.from_pylist([{"id": _FREQUENCIES, "copy": frequencies}], schema))
             table.optimize(cleanup_older_than=NO_VERSIONS)
             # The terms have been analysed already, and must be taken as they are.
             verbatim = dict.fromkeys(("stem", "remove_stop_words", "ascii_folding", "lower_case"), False)
@@ -147,7 +143,7 @@ def _passages(rows: Sequence[Row], model: str, schema: Any) -> Any:
             vectors.append(packed[2 * dimension * number : 2 * dimension * (number + 1)])
     values = np.frombuffer(b"".join(each or bytes(2 * dimension) for each in vectors), np.float16).astype(np.float32)
     column = pa.FixedSizeListArray.from_arrays(values, dimension, mask=pa.array([not each for each in vectors]))
-    return pa.record_batch([*map(list, zip(*entries, strict=True)), column], schema=schema)
+    return pa.table([*map(list, zip(*entries, strict=True)), column], schema=schema)
 
 
 def _packed(row: Row) -> bytes:

@@ -52,9 +52,9 @@ def is_export(text: str) -> bool:
 def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progress | None) -> Restored:
     restored, store = Restored(), space.engine.store
     parts = _read(space, path, text, restored, trust)
-    if (space.user is not None or space.shared) and len(parts) > 1:
-        raise InvalidInputError(f"{path} holds a whole store, so it cannot go to one user. Import it with no user.")
     named = space.user is not None or space.shared
+    if named and len(parts) > 1:
+        raise InvalidInputError(f"{path} holds a whole store, so it cannot go to one user. Import it with no user.")
     targets = [
         (space if named else replace(space, user=user, shared=user is None), part) for user, part in parts.items()
     ]
@@ -66,7 +66,7 @@ def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progr
     # A rehearsal, so that a clash in the last user's data is found before the first user's is written.
     for target, part in targets:
         with target.read() as partition:
-            _new_entries(part.entries, Batch(partition, store.gate))
+            _new_entries(part.entries, partition)
     for _, claim, rows in threads:
         with store.read(claim.owner) as partition:
             _put_checkpoints(claim, rows, Batch(partition, store.gate))
@@ -167,10 +167,10 @@ def _checked_id(id: str) -> str:
     return id
 
 
-def _new_entries(entries: list[Entry], batch: Batch) -> list[Entry]:
+def _new_entries(entries: list[Entry], partition: Partition) -> list[Entry]:
     """What is stored stays unless the export carries on from it, so that an old export winds nothing back."""
-    held = {row.id: Entry.of(row) for row in batch.partition.get_many([entry.filing()["id"] for entry in entries])}
-    settled = _settled_memories(entries, held, batch.partition)
+    held = {row.id: Entry.of(row) for row in partition.get_many([entry.filing()["id"] for entry in entries])}
+    settled = _settled_memories(entries, held, partition)
     return [
         entry
         for entry in entries
@@ -204,7 +204,7 @@ def _age(entry: Entry) -> tuple[int, float, bool]:
 
 
 def _put_entries(entries: list[Entry], batch: Batch) -> int:
-    return len([batch.put(entry) for entry in _new_entries(entries, batch)])
+    return len([batch.put(entry) for entry in _new_entries(entries, batch.partition)])
 
 
 def _put_checkpoints(claim: Row, rows: list[Row], batch: Batch) -> bool:

@@ -19,7 +19,7 @@ from agent_framework import (
 from agent_framework import Message as AgentMessage
 
 from retentive import Message, Run, ToolCall
-from retentive.records.trace import as_text, jsonable
+from retentive.records.trace import as_text, error_text, jsonable
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 
 Next = Callable[[], Awaitable[None]]
@@ -106,7 +106,7 @@ class ToolCalls(FunctionMiddleware):
         except MiddlewareTermination:
             raise
         except Exception as error:
-            await self._ended(context, f"{type(error).__name__}: {error}", "error", started)
+            await self._ended(context, error_text(error), "error", started)
             raise
         finally:
             CALLER.reset(token)

@@ -15,7 +15,7 @@ from langgraph.types import Command
 
 from retentive import Memory, Run, ToolCall
 from retentive.adapting import Options, Wiring
-from retentive.records.trace import jsonable
+from retentive.records.trace import error_text, jsonable
 from retentive_integrations.langgraph.messages import from_langchain, to_langchain
 from retentive_integrations.langgraph.runs import Runs, UserResolver, holding
 from retentive_integrations.langgraph.tools import langchain_tools
@@ -113,7 +113,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
         if isinstance(outcome, ToolMessage):
             result, status = str(outcome.text), str(outcome.status)
         elif isinstance(outcome, Exception):
-            result, status = f"{type(outcome).__name__}: {outcome}", "error"
+            result, status = error_text(outcome), "error"
         else:
             result, status = "", "success" if isinstance(outcome, Command) else "pending"
         run.record_tool_call(

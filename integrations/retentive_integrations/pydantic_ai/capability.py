@@ -20,7 +20,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from retentive import Memory, Run, ToolCall
 from retentive.adapting import Options
-from retentive.records.trace import as_text
+from retentive.records.trace import as_text, error_text
 from retentive_integrations.pydantic_ai.messages import History, from_response
 from retentive_integrations.pydantic_ai.toolset import RetentiveToolset, UserResolver
 
@@ -112,7 +112,7 @@ class _InRun(AbstractCapability[Any]):
         except (ApprovalRequired, CallDeferred):
             raise
         except Exception as error:
-            await self._tool_ended(call, f"{type(error).__name__}: {error}", "error", started)
+            await self._tool_ended(call, error_text(error), "error", started)
             raise
         await self._tool_ended(call, as_text(result), "success", started)
         return result
