@@ -103,3 +103,11 @@ def test_export_import_and_backup_carry_a_store_over(memory, open_memory, run, t
 def test_a_mistake_gets_a_message_and_an_exit_code(memory, folder, tmp_path, arguments, code, complaint):
     memory.remember("Something")
     assert complaint in retentive(*arguments, "--store", folder, expect=code, cwd=tmp_path)
+
+
+def test_import_reads_a_pipe_into_a_new_store_and_an_old_one(folder):
+    for text in ("The kestrel hovers", "The quagga grazes"):
+        log = json.dumps({"messages": [{"role": "user", "content": text}]})
+        assert "New messages: 1" in retentive(
+            "import", "/dev/stdin", "--store", folder, "--embedder", "none", input=log
+        )

@@ -108,6 +108,7 @@ def test_any_of_the_data_becomes_a_table_with_vectors_only_on_request(memory):
     assert {what: len(memory.to_pandas(what)) for what in counts} == counts
     [called] = memory.to_arrow("tool_calls").to_pylist()
     assert (called["name"], json.loads(called["args"]), called["status"]) == ("find", {"what": "kestrel"}, "success")
+    assert memory.to_arrow("Tool_Calls").to_pylist() == [called]
     everything = memory.to_pandas()
     assert "vector" not in everything and "quagga" not in set(everything.text) and str(everything["at"].dt.tz) == "UTC"
     assert {len(vector) for vector in memory.to_pandas(vectors=True).vector} == {64}

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, counted, note, progress_bar, working
 from retentive.errors import NotFoundError
+from retentive.store.store import holds_a_store, locate
 from retentive.transfer.files import read_text
 
 
@@ -20,8 +21,10 @@ def import_files(
     ] = False,
 ) -> Result:
     """Import OpenAI-style chat logs, text files or an export, all or nothing."""
-    for file in files:
-        read_text(file.expanduser())  # so that a mistyped name creates no store
+    if not holds_a_store(locate(session.store)):  # a mistyped name must not create one
+        for file in map(Path.expanduser, files):
+            if not file.is_fifo():  # a pipe can be read only once
+                read_text(file)
     with session.open(create=True) as memory, progress_bar("Embedding") as progress:
         imported = memory.import_files(files, progress, trust=trust)
     if imported.untrusted:

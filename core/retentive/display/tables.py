@@ -49,7 +49,7 @@ _TABLES: dict[str, tuple[str | None, list[str], Callable[[Any], Sequence[object]
     "messages": (Node.TYPE, ["thread", *_columns(Message)], lambda entry: [entry.message, entry]),
     "summaries": (Fold.TYPE, _columns(Summary), lambda entry: [entry.summary]),
     "traces": (TraceHead.TYPE, _columns(Trace, "steps", "score"), lambda entry: [entry.trace]),
-    "tool_calls": (TraceCall.TYPE, ["trace", "step", "thread", "at", *_columns(ToolCall)], lambda pair: pair),
+    "tool_calls": (TraceCall.TYPE, ["trace", "step", "thread", "at", *_columns(ToolCall)], lambda entry: [entry]),
     "tools": (StoredTool.TYPE, _columns(StoredTool), lambda entry: [entry]),
     "items": (Item.TYPE, ["namespace", "key", "value", "created", "updated"], lambda entry: [entry]),
 }
@@ -61,7 +61,8 @@ def user_table(space: Space, what: str, *, vectors: bool) -> Any:
     for row in space.engine.store.scan(space.owner):
         if (row.type == type if type else row.cuts) and row.due > time.time():
             entry = Entry.of(row)
-            lines.append(_line(columns, parts((_resolved(space, entry), entry) if what == "tool_calls" else entry)))
+            call = [_resolved(space, entry)] if type == TraceCall.TYPE else []
+            lines.append(_line(columns, [*call, *parts(entry)]))
             embedded.append(_vector(row) if vectors else None)
     table = _table(columns, lines)
     return table.append_column("vector", pa.array(embedded, pa.list_(pa.float32()))) if vectors else table

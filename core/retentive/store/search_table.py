@@ -43,9 +43,10 @@ class SearchTable(Table):
                 table.add(_passages(rows, model, schema))
                 for terms in (line for row in rows for line in row.terms.split("\n")):
                     counts.update(set(terms.split()))
+            table.optimize(cleanup_older_than=NO_VERSIONS)
+            # After the compaction, which does not promise to keep this entry last.
             frequencies = json.dumps(dict(counts.most_common(_COUNTED_TERMS))).encode()
             table.add(pa.Table.from_pylist([{"id": _FREQUENCIES, "copy": frequencies}], schema))
-            table.optimize(cleanup_older_than=NO_VERSIONS)
             # The terms have been analysed already, and must be taken as they are.
             verbatim = dict.fromkeys(("stem", "remove_stop_words", "ascii_folding", "lower_case"), False)
             table.create_index("terms", config=FTS(base_tokenizer="whitespace", max_token_length=None, **verbatim))
