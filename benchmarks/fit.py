@@ -10,7 +10,7 @@ import numpy as np
 
 from common import read_locomo
 from retentive import Memory
-from retentive.recall.weights import CHOSEN, FITTED
+from retentive.search.ranking.weights import CHOSEN, FITTED
 
 SIGNALS = [name for group in FITTED.values() for name in group]
 _SHORTLIST = 150

@@ -17,8 +17,8 @@ from common import CATEGORIES, print_table, read_locomo, timed
 from fit import SIGNALS, examples, fit
 from peers import Peer
 from retentive import Evaluation, Memory, evaluate
-from retentive.recall.embedders import OnnxEmbedder
-from retentive.recall.weights import DEFAULT, FITTED
+from retentive.search.indexing.embedders import OnnxEmbedder
+from retentive.search.ranking.weights import DEFAULT, FITTED
 
 
 class Bench:

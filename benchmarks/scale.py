@@ -73,7 +73,7 @@ def serve_knowledge(path, rows):
 
 def search_exactly(path, rows):
     """The same ranker over every row. It is the one place that reaches past the public interface, and needs 6 GB."""
-    with patch("retentive.store.store.RESIDENT_ROWS", 2 * rows):
+    with patch("retentive.storage.store.RESIDENT_ROWS", 2 * rows):
         memory = Memory(path, user="ada", embedder=SumOfWords())
         return [[hit.id for hit in memory.search(question, K)] for question in knowledge_questions(rows, 1)]
 

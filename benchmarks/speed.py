@@ -15,7 +15,7 @@ from statistics import median, quantiles
 from common import folder_mb, print_table, read_locomo, timed, unit_seconds, whole_turn
 from peers import Peer
 from retentive import Memory, Message
-from retentive.recall.embedders import OnnxEmbedder
+from retentive.search.indexing.embedders import OnnxEmbedder
 
 ROWS, ROUNDS, WRITES, COLD_STARTS = 3000, 100, 20_000, 3
 STORES = {"retentive": "Retentive", "mem0": "mem0", "langgraph": "SqliteStore"}

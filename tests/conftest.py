@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from provider import Provider
 from retentive import Memory
-from retentive.store import direct
+from retentive.storage.backends import object_store
 from s3 import BUCKET, S3Server
 from support import WordEmbedder
 
@@ -66,7 +66,7 @@ def s3_location(s3, monkeypatch):
     """The options are in the environment, where the processes that a test starts find them too."""
     for name, value in s3.options().items():
         monkeypatch.setenv("AWS_" + name.removeprefix("aws_").upper(), value)
-    monkeypatch.setattr(direct, "_GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(object_store, "_GRACE_SECONDS", 0.2)
     return f"s3://{BUCKET}/{uuid4()}"
 
 

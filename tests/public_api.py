@@ -15,13 +15,13 @@ from pathlib import Path
 from typer.main import get_command
 
 import retentive
-from retentive.adapting import Options
+from retentive.adapters.base import Options
 from retentive.cli import app
-from retentive.memories import Details
-from retentive.reasoning.live import LiveTrace
-from retentive.reasoning.traces import Traces
-from retentive.space import Filters
-from retentive.tools.catalogue import BUILT_IN
+from retentive.data.facts import Details
+from retentive.data.space import Filters
+from retentive.data.traces.live import LiveTrace
+from retentive.data.traces.traces import Traces
+from retentive.tools.builtin.catalogue import BUILT_IN
 from retentive.tools.toolbox import Toolbox
 from retentive_integrations.mcp.command import app as mcp_app
 

@@ -1,9 +1,13 @@
 """Memory for AI agents, with no server, API key or LLM call."""
 
-from retentive.aio import AsyncMemory
+from retentive.api.aio import AsyncMemory
+from retentive.api.evaluation import Evaluation, evaluate
+from retentive.api.memory import Memory
 from retentive.context.paging import Page
-from retentive.doctor import Finding
-from retentive.erasure import Erased
+from retentive.conversation.run import Run, RunOptions
+from retentive.conversation.thread import Thread
+from retentive.data.traces.lessons import Lesson
+from retentive.data.traces.statistics import ToolStats
 from retentive.errors import (
     EmbedderError,
     EmbedderMismatchError,
@@ -18,18 +22,14 @@ from retentive.errors import (
     ThreadOwnerError,
     UserRequiredError,
 )
-from retentive.evaluation import Evaluation, evaluate
-from retentive.hooks import Run, RunOptions
-from retentive.memory import Memory
-from retentive.reasoning.lessons import Lesson
-from retentive.reasoning.statistics import ToolStats
-from retentive.recall.embedders import Embedder
-from retentive.records import Context, Hit, Message, Record, Step, Summary, ToolCall, Trace
-from retentive.stats import Stats
-from retentive.thread import Thread
+from retentive.maintenance.doctor import Finding
+from retentive.maintenance.erasure import Erased
+from retentive.maintenance.stats import Stats
+from retentive.search.indexing.embedders import Embedder
 from retentive.tools.tool import Tool, ToolContext
 from retentive.transfer.exporting import Exported
 from retentive.transfer.importing import Imported
+from retentive.types import Context, Hit, Message, Record, Step, Summary, ToolCall, Trace
 
 __all__ = [
     "AsyncMemory",

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from retentive.api.memory import Memory
 from retentive.context.sizes import size_of
-from retentive.context.view import total
-from retentive.context.window import viewing
-from retentive.display.markup import BAD, GOOD, NEUTRAL, PALETTE
+from retentive.context.window.fitting import viewing
+from retentive.context.window.view import total
+from retentive.conversation.thread import Thread
 from retentive.errors import InvalidInputError, needs_extra
-from retentive.memory import Memory
-from retentive.records.text import clip, printable
-from retentive.thread import Thread
+from retentive.notebook.markup import BAD, GOOD, NEUTRAL, PALETTE
+from retentive.types.text import clip, printable
 
 with needs_extra("notebook"):
     from matplotlib import pyplot

@@ -5,7 +5,7 @@ import warnings
 
 from typer import Typer
 
-from retentive.cli import browsing, care, memories, recall, transfer  # noqa: F401  # importing a module registers its commands
+from retentive.cli import browsing, facts, maintenance, search, transfer  # noqa: F401  # importing registers commands
 from retentive.cli.app import app
 from retentive.cli.output import note
 from retentive.errors import InvalidInputError, RetentiveError

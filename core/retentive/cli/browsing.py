@@ -6,11 +6,11 @@ from typer import Argument, Option
 
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, note, table
+from retentive.data.threads.entries import spoken
+from retentive.data.traces.accounts import verdict
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.reasoning.accounts import verdict
-from retentive.records import Message
-from retentive.records.text import clip
-from retentive.threads.entries import spoken
+from retentive.types import Message
+from retentive.types.text import clip
 
 Limit = Annotated[int | None, Option(min=0, help="Only the newest so many.")]
 

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from retentive.recall.indexer import Progress
-from retentive.records.text import cell, printable
+from retentive.search.indexing.indexer import Progress
+from retentive.types.text import cell, printable
 
 _UNWRAPPED = 2000
 

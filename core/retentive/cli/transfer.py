@@ -8,7 +8,7 @@ from typer import Argument, Option
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, counted, note, progress_bar, working
 from retentive.errors import NotFoundError
-from retentive.store.store import holds_a_store, locate
+from retentive.storage.store import holds_a_store, locate
 from retentive.transfer.files import read_text
 
 

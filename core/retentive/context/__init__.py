@@ -1,1 +1,1 @@
-"""What a model is shown: token counts, recalled context, and a thread's window."""
+"""What a model is shown: recalled memories, and a thread fitted to a token budget."""

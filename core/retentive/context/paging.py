@@ -4,21 +4,21 @@ import time
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from retentive.context.compaction import expand
 from retentive.context.tokens import TokenCounter
+from retentive.context.window.compaction import expand
+from retentive.data.space import Space, thread_key
+from retentive.data.threads.entries import Fold, message_lookup, spoken
+from retentive.data.traces.accounts import describe
+from retentive.data.traces.entries import TraceHead, load_trace
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.limits import QUERY_CHARS, checked_count, checked_name, checked_text
-from retentive.reasoning.accounts import describe
-from retentive.reasoning.entries import TraceHead, load_trace
-from retentive.recall.passages import passages
-from retentive.recall.search import whole_hit
-from retentive.recall.terms import terms
-from retentive.records import Hit, Message
-from retentive.space import Space, thread_key
-from retentive.store.entries import Entry
-from retentive.store.partition import Partition
-from retentive.store.rows import Row
-from retentive.threads.entries import Fold, message_lookup, spoken
+from retentive.search.indexing.passages import passages
+from retentive.search.indexing.terms import terms
+from retentive.search.searcher import whole_hit
+from retentive.storage.entry import Entry
+from retentive.storage.partition import Partition
+from retentive.storage.rows import Row
+from retentive.types import Hit, Message
+from retentive.types.limits import QUERY_CHARS, checked_count, checked_name, checked_text
 
 PAGE_TOKENS = 1000
 _CHARS_PER_TOKEN = 6

@@ -1,7 +1,7 @@
 """What a message costs in a window."""
 
 from retentive.context.tokens import TokenCounter
-from retentive.records import Message
+from retentive.types import Message
 
 PER_MESSAGE = 4
 PER_MEDIUM = 1000

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from retentive.context.layout import CLOSING, OPENING
-from retentive.context.previews import preview
-from retentive.limits import TEXT_CHARS
-from retentive.memories import Details, Memories
-from retentive.records import Message
-from retentive.records.text import neutral
-from retentive.records.trace import as_text
-from retentive.space import Space
+from retentive.context.recall.render import CLOSING, OPENING
+from retentive.context.window.previews import preview
+from retentive.data.facts import Details, Memories
+from retentive.data.space import Space
+from retentive.types import Message
+from retentive.types.limits import TEXT_CHARS
+from retentive.types.text import neutral
+from retentive.types.trace import as_text
 
 RESULT_TOKENS = 2000
 _UNSAFE_IN_JSON = re.compile(r"[<\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\uff1c]")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NotRequired
 
 from retentive.errors import InvalidInputError
-from retentive.limits import NESTING, checked_name
-from retentive.records.trace import jsonable
+from retentive.types.limits import NESTING, checked_name
+from retentive.types.trace import jsonable
 
 Schema = dict[str, Any]
 

@@ -11,7 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from retentive.errors import InvalidInputError
-from retentive.store.rows import derived_id
+from retentive.storage.rows import derived_id
 
 
 def source_of(function: Callable[..., Any]) -> str | None:

@@ -9,14 +9,14 @@ from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from retentive.context.paging import PAGE_TOKENS
+from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
-from retentive.records.text import clip, neutral
-from retentive.space import Space
 from retentive.tools.replies import Reply, capped, structured
 from retentive.tools.schema import Schema, Signature, read_signature
+from retentive.types.text import clip, neutral
 
 if TYPE_CHECKING:
-    from retentive.memory import Memory
+    from retentive.api.memory import Memory
 
 _WINDOW_SHARE = 0.25
 

@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.limits import checked_count, checked_name
-from retentive.recall.filters import GLOBAL, Filter, labelled
-from retentive.recall.weights import CATALOGUE
-from retentive.records import Hit
-from retentive.records.text import clip
-from retentive.records.times import now
-from retentive.space import Space
-from retentive.store.batch import Batch
-from retentive.store.entries import Document, Entry
-from retentive.store.rows import Row, derived_id
-from retentive.store.store import SHARED
+from retentive.search.ranking.weights import CATALOGUE
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Document, Entry
+from retentive.storage.filters import GLOBAL, Filter, labelled
+from retentive.storage.rows import Row, derived_id
+from retentive.storage.store import SHARED
 from retentive.tools.schema import Schema, read_schema
 from retentive.tools.source import load, source_of
 from retentive.tools.tool import Tool
+from retentive.types import Hit
+from retentive.types.limits import checked_count, checked_name
+from retentive.types.text import clip
+from retentive.types.times import now
 
 _NAME_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _RUNNABLE_NAME = re.compile(r"\w{1,64}", re.ASCII)
@@ -66,7 +66,7 @@ class Toolbox:
             raise InvalidInputError(
                 f"A tool is a function with a plain name, not {function!r:.80}. Define it with def."
             )
-        from retentive.tools.catalogue import BUILT_IN  # it imports pydantic, which is slow
+        from retentive.tools.builtin.catalogue import BUILT_IN  # it imports pydantic, which is slow
 
         if function.__name__ in BUILT_IN:
             raise InvalidInputError(f"The name {function.__name__!r} is taken by a memory tool. Rename the function.")

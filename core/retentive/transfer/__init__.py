@@ -1,1 +1,1 @@
-"""Files in and out: documents, chat logs, and whole stores."""
+"""Data in and out: documents, chat logs, exports and tables."""

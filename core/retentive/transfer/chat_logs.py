@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from retentive.errors import InvalidInputError
-from retentive.limits import NESTING
-from retentive.records import Message
+from retentive.types import Message
+from retentive.types.limits import NESTING
 
 _THREAD_KEYS = ("thread", "thread_id", "conversation_id", "session_id")
 _GRADES = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}

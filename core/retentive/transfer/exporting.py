@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from retentive.checkpoints.entries import CLAIM, DELETED
+from retentive.data.checkpoints.entries import CLAIM, DELETED
+from retentive.data.facts import EarlierVersion
+from retentive.data.space import DEFAULT_USER, Space, owner_of, users
+from retentive.data.threads.entries import Head, Recalled
 from retentive.errors import InvalidInputError
-from retentive.memories import EarlierVersion
-from retentive.space import DEFAULT_USER, Space, owner_of, users
-from retentive.store.formats import current_format
-from retentive.store.rows import CHECKPOINTS, Row, Where
-from retentive.store.store import SHARED, Store
-from retentive.threads.entries import Head, Recalled
+from retentive.storage.rows import CHECKPOINTS, Row, Where
+from retentive.storage.store import SHARED, Store
+from retentive.storage.versions import current_format
 
 SIGNATURE = "retentive_export"
 CHECKPOINT_THREAD, END = "checkpoints", "end"

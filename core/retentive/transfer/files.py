@@ -4,10 +4,10 @@ import codecs
 import os
 from pathlib import Path
 
+from retentive.data.facts import Details
 from retentive.errors import InvalidInputError
-from retentive.limits import FILE_BYTES, NAME_CHARS, at_most
-from retentive.memories import Details
-from retentive.store.admission import well_formed
+from retentive.storage.sanitizer import well_formed
+from retentive.types.limits import FILE_BYTES, NAME_CHARS, at_most
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

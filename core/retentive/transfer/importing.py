@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from retentive.data.facts import Memories
+from retentive.data.space import Space
+from retentive.data.threads.editor import Editor
+from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.errors import InvalidInputError
-from retentive.memories import Memories
-from retentive.reasoning.recorder import Recorder, outcome_of, task_of
-from retentive.recall.indexer import Progress
-from retentive.records import Message, Trace
-from retentive.records.times import now
-from retentive.space import Space
-from retentive.store.admission import well_formed
-from retentive.store.batch import Batch
-from retentive.store.rows import derived_id
-from retentive.threads.editor import Editor
+from retentive.search.indexing.indexer import Progress
+from retentive.storage.batch import Batch
+from retentive.storage.rows import derived_id
+from retentive.storage.sanitizer import well_formed
 from retentive.transfer.chat_logs import Transcript, at_line, is_chat_log, transcripts
 from retentive.transfer.files import file_memory, read_text
 from retentive.transfer.restoring import is_export, restore
+from retentive.types import Message, Trace
+from retentive.types.times import now
 
 
 @dataclass(slots=True)

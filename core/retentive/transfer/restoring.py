@@ -10,17 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from retentive.checkpoints.entries import CLAIM, DELETED, claim_row
+from retentive.data.checkpoints.entries import CLAIM, DELETED, claim_row
+from retentive.data.facts import EarlierVersion, Remembered
+from retentive.data.space import Space
+from retentive.data.threads.entries import broken_threads
 from retentive.errors import InvalidInputError
-from retentive.memories import EarlierVersion, Remembered
-from retentive.recall.indexer import Progress
-from retentive.space import Space
-from retentive.store.batch import Batch
-from retentive.store.entries import Entry
-from retentive.store.formats import check_format, upgraded
-from retentive.store.partition import Partition
-from retentive.store.rows import Row
-from retentive.threads.entries import broken_threads
+from retentive.search.indexing.indexer import Progress
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Entry
+from retentive.storage.partition import Partition
+from retentive.storage.rows import Row
+from retentive.storage.versions import check_format, upgraded
 from retentive.tools.toolbox import StoredTool
 from retentive.transfer.chat_logs import at_line, json_values
 from retentive.transfer.exporting import CHECKPOINT_THREAD, END, ENTRY_TYPES, SIGNATURE

@@ -8,8 +8,8 @@ from agent_framework import Content
 from agent_framework import Message as AgentMessage
 
 from retentive import Message, ToolCall
-from retentive.records.openai import HIDDEN
-from retentive.records.trace import as_text, jsonable
+from retentive.types.openai_message import HIDDEN
+from retentive.types.trace import as_text, jsonable
 
 FORMAT = "agent_framework"
 _MEDIA = ("data", "uri", "hosted_file")

@@ -19,7 +19,7 @@ from agent_framework import (
 from agent_framework import Message as AgentMessage
 
 from retentive import Message, Run, ToolCall
-from retentive.records.trace import as_text, error_text, jsonable
+from retentive.types.trace import as_text, error_text, jsonable
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 
 Next = Callable[[], Awaitable[None]]

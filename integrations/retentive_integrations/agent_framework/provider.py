@@ -9,9 +9,9 @@ from agent_framework import AgentSession, FunctionTool, HistoryProvider, Session
 from agent_framework import Message as AgentMessage
 
 from retentive import Memory, Tool, ToolContext
-from retentive.adapting import Options, Wiring
-from retentive.context.previews import MARK
-from retentive.threads.entries import sub_thread
+from retentive.adapters.base import Options, Wiring
+from retentive.context.window.previews import MARK
+from retentive.data.threads.entries import sub_thread
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 from retentive_integrations.agent_framework.middleware import CALLER, ModelCalls, ToolCalls
 

@@ -16,8 +16,8 @@ from langchain_core.messages import (
 )
 
 from retentive import Message, ToolCall
-from retentive.records.openai import read_content
-from retentive.records.trace import jsonable
+from retentive.types.openai_message import read_content
+from retentive.types.trace import jsonable
 
 FORMAT = "langchain"
 _ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "function": "tool", "system": "system"}

@@ -14,8 +14,8 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from retentive import Memory, Run, ToolCall
-from retentive.adapting import Options, Wiring
-from retentive.records.trace import error_text, jsonable
+from retentive.adapters.base import Options, Wiring
+from retentive.types.trace import error_text, jsonable
 from retentive_integrations.langgraph.messages import from_langchain, to_langchain
 from retentive_integrations.langgraph.runs import Runs, UserResolver, holding
 from retentive_integrations.langgraph.tools import langchain_tools

@@ -7,8 +7,8 @@ from langchain_core.messages import AnyMessage, RemoveMessage, convert_to_messag
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from retentive import InvalidInputError, Memory
-from retentive.adapting import Options, Wiring
-from retentive.context.previews import MARK
+from retentive.adapters.base import Options, Wiring
+from retentive.context.window.previews import MARK
 from retentive_integrations.langgraph.messages import from_langchain, to_langchain
 from retentive_integrations.langgraph.runs import OPENING_KEY, Runs, UserResolver, holding, opening_of
 

@@ -10,10 +10,10 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from retentive import Memory, Run, ToolContext
-from retentive.adapting import Wiring
-from retentive.hooks import Holding
-from retentive.store.rows import derived_id
-from retentive.threads.entries import sub_thread
+from retentive.adapters.base import Wiring
+from retentive.conversation.run import Holding
+from retentive.data.threads.entries import sub_thread
+from retentive.storage.rows import derived_id
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's `Runtime`, and returns its user."""

@@ -26,9 +26,9 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from retentive import Memory
-from retentive.adapting import blocking, run_user
-from retentive.checkpoints.threads import CheckpointThread, Saved, Write, delete_runs, thread_ids
-from retentive.limits import one_of
+from retentive.adapters.base import blocking, run_user
+from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write, delete_runs, thread_ids
+from retentive.types.limits import one_of
 from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving
 
 _PLAIN_MARSHAL = 2

@@ -25,9 +25,10 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from retentive import InvalidInputError, Memory, items
-from retentive.adapting import blocking, run_user
-from retentive.items import Change, Items, Namespace
+from retentive import InvalidInputError, Memory
+from retentive.adapters.base import blocking, run_user
+from retentive.data import key_value as items
+from retentive.data.key_value import Change, Items, Namespace
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ("$eq", "$ne", *_ORDERINGS)

@@ -9,7 +9,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import SkipValidation
 
 from retentive import Memory
-from retentive.adapting import ToolOptions, Wiring
+from retentive.adapters.base import ToolOptions, Wiring
 from retentive.tools.replies import Reply
 from retentive_integrations.langgraph.runs import Runs, UserResolver
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, PrivateAttr
 
 from retentive import Memory
-from retentive.adapting import blocking, reopened
+from retentive.adapters.base import blocking, reopened
 
 
 class Located(BaseModel):

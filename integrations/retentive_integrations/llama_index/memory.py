@@ -14,8 +14,8 @@ from workflows.events import Event
 from workflows.handler import WorkflowHandler
 
 from retentive import Memory, Run, RunOptions, ToolCall
-from retentive.records.trace import jsonable
-from retentive.store.rows import new_id
+from retentive.storage.rows import new_id
+from retentive.types.trace import jsonable
 from retentive_integrations.llama_index.located import Located
 from retentive_integrations.llama_index.messages import from_llama, react_calls, to_llama
 

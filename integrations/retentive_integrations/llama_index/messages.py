@@ -9,8 +9,8 @@ from typing import Any
 from llama_index.core.base.llms.types import CachePoint, ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
 from retentive import Message, ToolCall
-from retentive.records.openai import HIDDEN
-from retentive.records.trace import jsonable
+from retentive.types.openai_message import HIDDEN
+from retentive.types.trace import jsonable
 
 FORMAT = "llama_index"
 _REACT_STEP = re.compile(r"^Action: (.+)\nAction Input: (.*)\nObservation: ((?:.|\n(?!Thought: ))*)", re.MULTILINE)

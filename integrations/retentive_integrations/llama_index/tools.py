@@ -12,7 +12,7 @@ from llama_index.core.schema import QueryType
 from llama_index.core.tools import AsyncBaseTool, FunctionTool, ToolMetadata, ToolOutput
 
 from retentive import Memory, Tool, ToolContext
-from retentive.adapting import ToolOptions, Wiring, blocking
+from retentive.adapters.base import ToolOptions, Wiring, blocking
 from retentive.tools.replies import RESULT_TOKENS, Reply, capped
 from retentive_integrations.llama_index.memory import RetentiveMemory
 

@@ -19,8 +19,8 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 
 from retentive import Memory, Run, ToolCall
-from retentive.adapting import Options
-from retentive.records.trace import as_text, error_text
+from retentive.adapters.base import Options
+from retentive.types.trace import as_text, error_text
 from retentive_integrations.pydantic_ai.messages import History, from_response
 from retentive_integrations.pydantic_ai.toolset import RetentiveToolset, UserResolver
 

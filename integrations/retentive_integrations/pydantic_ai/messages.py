@@ -24,11 +24,11 @@ from pydantic_ai.messages import (
 )
 
 from retentive import Message, ToolCall
-from retentive.context.previews import MARK
-from retentive.context.view import SUMMARY_OPENING
-from retentive.records.openai import HIDDEN
-from retentive.records.trace import as_text
-from retentive.store.rows import derived_id
+from retentive.context.window.previews import MARK
+from retentive.context.window.view import SUMMARY_OPENING
+from retentive.storage.rows import derived_id
+from retentive.types.openai_message import HIDDEN
+from retentive.types.trace import as_text
 
 FORMAT = "pydantic_ai"
 _STATUSES = {"success": "success", "failed": "error", "retried": "error", "denied": "denied"}

@@ -8,7 +8,7 @@ from pydantic_ai import FunctionToolset, RunContext, ToolFailed
 from pydantic_ai import Tool as AgentTool
 
 from retentive import Memory, Tool
-from retentive.adapting import Options, Wiring
+from retentive.adapters.base import Options, Wiring
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's deps, and returns its user."""

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from retentive.context.digest.episodes import Detail, Episode, best_of, field_worth, values_in
-from retentive.records import ToolCall
-from retentive.records.text import clip
-from retentive.store.rows import derived_id
+from retentive.storage.rows import derived_id
+from retentive.types import ToolCall
+from retentive.types.text import clip
 
 TROUBLE = re.compile(
     r"\b(?:errors?|fail(?:ed|ure|ing)?|fatal|denied|not found|panic)\b|\w(?:Error|Exception)\b|^E  ", re.I

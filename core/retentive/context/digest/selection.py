@@ -11,9 +11,9 @@ from retentive.context.digest.episodes import Detail, Episode, Values, names_som
 from retentive.context.digest.results import call_episode
 from retentive.context.digest.speech import speech_episode
 from retentive.context.tokens import TokenCounter
-from retentive.records import Message
-from retentive.records.pairing import exchanges
-from retentive.records.text import clip
+from retentive.types import Message
+from retentive.types.pairing import exchanges
+from retentive.types.text import clip
 
 _ALREADY_SHOWN, _REPEAT_AT_MOST = 0.6, 3.0
 """A value is worth this much of itself a second time, since it now belongs to something else too."""

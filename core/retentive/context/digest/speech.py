@@ -3,10 +3,10 @@
 import re
 
 from retentive.context.digest.episodes import Detail, Episode, best_of, values_in
-from retentive.recall.terms import words
-from retentive.recall.traits import CHANGE, traits
-from retentive.records import Message
-from retentive.records.text import clip
+from retentive.search.indexing.terms import words
+from retentive.search.indexing.traits import CHANGE, traits
+from retentive.types import Message
+from retentive.types.text import clip
 
 _SENTENCE_BREAK = re.compile(r"(?<=[^\W\d]{2}[.!?])\s+|(?<=[\w)]{3}[.!?])\s+|(?<=[。！？])|\n+")
 _MARKUP = re.compile(r"\*\*|^\s*(?:[-*#>]+|\d+\.)\s+")

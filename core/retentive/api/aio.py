@@ -1,0 +1,169 @@
+"""The same interface to `await`. Every call runs the synchronous core in a worker thread."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from types import TracebackType
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+
+from retentive.api.memory import FilePath, Memory
+from retentive.conversation.thread import Thread
+from retentive.data.space import Space
+from retentive.data.traces.live import LiveTrace
+from retentive.data.traces.traces import Traces
+from retentive.tools.toolbox import Toolbox
+
+P = ParamSpec("P")
+R = TypeVar("R")
+S = TypeVar("S")
+
+
+class _Async(Generic[S]):
+    def __init__(self, blocking: S) -> None:
+        self.blocking = blocking
+        """The synchronous object behind this one."""
+
+
+def _awaitable(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: _Async[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await asyncio.to_thread(method, self.blocking, *args, **kwargs)
+
+    return call
+
+
+class AsyncThread(_Async[Thread]):
+    @property
+    def id(self) -> str:
+        return self.blocking.id
+
+    @property
+    def space(self) -> Space:
+        return self.blocking.space
+
+    add = _awaitable(Thread.add)
+    sync = _awaitable(Thread.sync)
+    history = _awaitable(Thread.history)
+    window = _awaitable(Thread.window)
+    compact = _awaitable(Thread.compact)
+    add_summary = _awaitable(Thread.add_summary)
+    summaries = _awaitable(Thread.summaries)
+    close = _awaitable(Thread.close)
+    erase = _awaitable(Thread.erase)
+
+
+class AsyncLiveTrace(_Async[LiveTrace]):
+    async def __aenter__(self) -> Self:
+        await self.blocking.__aenter__()
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        await self.blocking.__aexit__(kind, error, traceback)
+
+    @property
+    def id(self) -> str:
+        return self.blocking.id
+
+    start_step = _awaitable(LiveTrace.start_step)
+    record_tool_call = _awaitable(LiveTrace.record_tool_call)
+    add_observation = _awaitable(LiveTrace.add_observation)
+    set_outcome = _awaitable(LiveTrace.set_outcome)
+
+
+class AsyncToolbox(_Async[Toolbox]):
+    create = _awaitable(Toolbox.create)
+    add = _awaitable(Toolbox.add)
+    add_many = _awaitable(Toolbox.add_many)
+    get = _awaitable(Toolbox.get)
+    remove = _awaitable(Toolbox.remove)
+    list = _awaitable(Toolbox.list)
+    search = _awaitable(Toolbox.search)
+
+
+class AsyncTraces(_Async[Traces]):
+    def start(self, task: str, thread: str | None = None, **options: Any) -> AsyncLiveTrace:
+        return AsyncLiveTrace(self.blocking.start(task, thread, **options))
+
+    grade = _awaitable(Traces.grade)
+    share = _awaitable(Traces.share)
+    similar = _awaitable(Traces.similar)
+    tool_stats = _awaitable(Traces.tool_stats)
+    lessons = _awaitable(Traces.lessons)
+    record = _awaitable(Traces.record)
+    from_messages = _awaitable(Traces.from_messages)
+    get = _awaitable(Traces.get)
+    latest = _awaitable(Traces.latest)
+    list = _awaitable(Traces.list)
+
+
+class AsyncMemory(_Async[Memory]):
+    """Takes the arguments of `Memory`, or an open `Memory`. Opening blocks, so do it at start-up."""
+
+    def __init__(self, path: Memory | FilePath | None = None, **options: Any) -> None:
+        super().__init__(path.bind(**options) if isinstance(path, Memory) else Memory(path, **options))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    @property
+    def path(self) -> str:
+        return self.blocking.path
+
+    @property
+    def user(self) -> str | None:
+        return self.blocking.user
+
+    @property
+    def shared(self) -> "AsyncMemory":
+        return AsyncMemory(self.blocking.shared)
+
+    @property
+    def traces(self) -> AsyncTraces:
+        return AsyncTraces(self.blocking.traces)
+
+    @property
+    def toolbox(self) -> AsyncToolbox:
+        return AsyncToolbox(self.blocking.toolbox)
+
+    @property
+    def space(self) -> Space:
+        return self.blocking.space
+
+    def bind(self, **names: str | None) -> "AsyncMemory":
+        return AsyncMemory(self.blocking, **names)
+
+    def thread(self, id: str, *, scope: str = "global") -> AsyncThread:
+        return AsyncThread(self.blocking.thread(id, scope=scope))
+
+    close = _awaitable(Memory.close)
+    remember = _awaitable(Memory.remember)
+    remember_many = _awaitable(Memory.remember_many)
+    add_file = _awaitable(Memory.add_file)
+    get = _awaitable(Memory.get)
+    update = _awaitable(Memory.update)
+    versions = _awaitable(Memory.versions)
+    forget = _awaitable(Memory.forget)
+    list = _awaitable(Memory.list)
+    search = _awaitable(Memory.search)
+    context = _awaitable(Memory.context)
+    threads = _awaitable(Memory.threads)
+    before_run = _awaitable(Memory.before_run)
+    after_run = _awaitable(Memory.after_run)
+    tools = _awaitable(Memory.tools)
+    heartbeats_paused_until = _awaitable(Memory.heartbeats_paused_until)
+    import_files = _awaitable(Memory.import_files)
+    export = _awaitable(Memory.export)
+    backup = _awaitable(Memory.backup)
+    erase = _awaitable(Memory.erase)
+    users = _awaitable(Memory.users)
+    doctor = _awaitable(Memory.doctor)
+    to_arrow = _awaitable(Memory.to_arrow)
+    to_pandas = _awaitable(Memory.to_pandas)
+    expand = _awaitable(Memory.expand)
+    read = _awaitable(Memory.read)
+    maintain = _awaitable(Memory.maintain)
+    stats = _awaitable(Memory.stats)
+    reindex = _awaitable(Memory.reindex)

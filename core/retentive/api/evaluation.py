@@ -1,0 +1,60 @@
+"""Measuring recall on questions whose evidence you know."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from retentive.api.memory import Memory
+from retentive.errors import InvalidInputError
+
+Search = Callable[[str, int], Sequence[str]]
+"""Takes a question and k, and returns ids, best first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    question: str
+    evidence: frozenset[str]
+    found: tuple[str, ...]
+
+    def recall(self, k: int) -> float:
+        return len(self.evidence.intersection(self.found[:k])) / len(self.evidence)
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    answers: tuple[Answered, ...]
+
+    def recall(self, k: int = 10) -> float:
+        """The mean share of a question's evidence among its first `k` hits."""
+        return fmean(answer.recall(k) for answer in self.answers)
+
+    def misses(self, k: int = 10) -> list[Answered]:
+        """The questions with evidence outside the first `k`, the worst first."""
+        return sorted((answer for answer in self.answers if answer.recall(k) < 1), key=lambda answer: answer.recall(k))
+
+    def __repr__(self) -> str:
+        figures = ", ".join(f"recall@{k} {self.recall(k):.3f}" for k in (1, 5, 10))
+        return f"Evaluation({len(self.answers)} questions: {figures})"
+
+
+def evaluate(memory: Memory | Search, questions: Iterable[tuple[str, Collection[str]]], depth: int = 20) -> Evaluation:
+    """Searches for each question, which comes with the ids of the messages or memories that answer it.
+
+    To compare with another system, pass a function in place of the memory.
+    """
+    answers = []
+    for question, evidence in questions:
+        if not evidence:
+            raise InvalidInputError(f"The question {question!r} has no evidence. Give the ids that answer it.")
+        found = (
+            [hit.id for hit in memory.search(question, depth)]
+            if isinstance(memory, Memory)
+            else memory(question, depth)
+        )
+        answers.append(
+            Answered(question, frozenset([evidence] if isinstance(evidence, str) else evidence), tuple(found))
+        )
+    if not answers:
+        raise InvalidInputError("There are no questions to evaluate. Give pairs of a question and its evidence ids.")
+    return Evaluation(tuple(answers))

@@ -1,0 +1,406 @@
+"""The public face: `Memory` wires the parts together and decides nothing itself."""
+
+import builtins
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta, tzinfo
+from pathlib import Path
+from typing import Any, Literal, Self, Unpack
+from zoneinfo import ZoneInfo
+
+from retentive.context import paging
+from retentive.context.paging import Page
+from retentive.context.recall.builder import Assembly
+from retentive.context.tokens import TokenCounter
+from retentive.context.tokens import count_tokens as count_o200k_tokens
+from retentive.context.window import compaction
+from retentive.conversation.run import ON_ERROR, Run, RunOptions, request_messages
+from retentive.conversation.thread import Thread
+from retentive.data.facts import Details, Memories
+from retentive.data.space import OPEN, Engine, Extractor, Filters, Names, Space, Summarizer, names_in, users
+from retentive.data.threads.entries import Head
+from retentive.data.traces.failures import looks_like_error
+from retentive.data.traces.traces import Traces
+from retentive.errors import InvalidInputError, StoreError
+from retentive.maintenance.doctor import Finding, examine
+from retentive.maintenance.erasure import Erased, erase_user, resume_erasures
+from retentive.maintenance.schedule import Chores
+from retentive.maintenance.stats import Stats, gather_stats
+from retentive.search.indexing.embedders import Embedder, resolve_embedder
+from retentive.search.indexing.indexer import Indexer, Progress
+from retentive.search.indexing.reindex import reindex as rebuild_vectors
+from retentive.search.ranking.rerankers import Reranker, cross_encoder
+from retentive.search.searcher import Searcher
+from retentive.storage.backup import back_up
+from retentive.storage.migration import migrate
+from retentive.storage.sanitizer import Gate
+from retentive.storage.secrets import Masker
+from retentive.storage.store import Store, locate, open_backend
+from retentive.tools.builtin.heartbeats import paused_until
+from retentive.tools.tool import Tool, ToolContext
+from retentive.tools.toolbox import Toolbox
+from retentive.transfer.exporting import Exported, export
+from retentive.transfer.files import file_memory
+from retentive.transfer.importing import Imported, import_files
+from retentive.types import Context, Hit, Message, MessageLike, Record
+from retentive.types.display import Listing
+from retentive.types.limits import checked_count, one_of
+from retentive.types.times import When, as_moment
+
+FilePath = str | os.PathLike[str]
+
+
+class Memory:
+    """One user's handle on a store. It is safe to share between threads, and many processes may open one store."""
+
+    def __init__(
+        self,
+        path: FilePath | None = None,
+        *,
+        user: str | None = None,
+        agent: str | None = None,
+        project: str | None = None,
+        thread: str | None = None,
+        require_user: bool = False,
+        embedder: Embedder | str | Literal[False] | None = None,
+        reindex: bool | Progress = False,
+        reranker: Reranker | str | None = None,
+        weights: Mapping[str, float] | None = None,
+        count_tokens: TokenCounter = count_o200k_tokens,
+        is_error: Callable[[str], bool] = looks_like_error,
+        summarizer: Summarizer | None = None,
+        extractor: Extractor | None = None,
+        model_timeout: float = 60.0,
+        timezone: str | tzinfo = UTC,
+        redact: bool | Iterable[str | re.Pattern[str]] = True,
+        on_error: str = "log",
+        durability: str = "normal",
+        retention: timedelta | None = None,
+        cache_mb: int = 512,
+        storage_options: Mapping[str, str] | None = None,
+    ) -> None:
+        """Opens the store, creating it if need be.
+
+        Args:
+            path: A folder or a URI such as `s3://bucket/prefix`. By default `$RETENTIVE_STORE`, or else the
+                platform's data folder.
+            user: Whose memory this is. Nothing crosses from one user to another.
+            agent: The current agent, for the `agent` scope.
+            project: The current project, for the `project` scope.
+            thread: The current thread, for the `session` scope and working memories.
+            require_user: Refuse to fall back on the default user.
+            embedder: A sentence-transformers model's name, an `Embedder`, or False for keywords alone.
+            reindex: Rebuild the vectors now if another embedder made them. A function is told of progress.
+            reranker: A sentence-transformers cross-encoder's name, or a function that scores texts for a query.
+            weights: Replaces the weights of some of the ranker's signals, named as in `hit.why`.
+            count_tokens: Counts the tokens of a text, for every budget.
+            is_error: Says whether a tool's text result reports a failure.
+            summarizer: Writes summaries in place of the built-in digest, which takes over if it fails.
+            extractor: Distils facts from a thread when it is closed.
+            model_timeout: The seconds that either of those two may take.
+            timezone: Where "yesterday" is read and dates are shown.
+            redact: False stores secrets as they are. Regular expressions are masked as well as the built-in ones.
+            on_error: Inside an agent's run, "log" survives a fault in recall or recording and "raise" does not.
+            durability: "normal" survives a killed process; "full" also survives a power cut.
+            retention: Every user's memories, traces and idle threads are deleted once they are this old.
+            cache_mb: The memory that users' indexes may take before the least recently used is dropped.
+            storage_options: Passed to LanceDB, for object storage.
+        """
+        location, zone = locate(path), _zone(timezone)
+        chosen = None if embedder is False else resolve_embedder(embedder)
+        patterns = () if isinstance(redact, bool) else [redact] if isinstance(redact, str | re.Pattern) else redact
+        gate = Gate(None if redact is False else Masker(patterns))
+        on_error = one_of(on_error, ON_ERROR, "on_error")
+        sync_each_write = one_of(durability, ("normal", "full"), "durability") == "full"
+        if retention is not None and not (isinstance(retention, timedelta) and retention > timedelta(0)):
+            raise InvalidInputError(
+                f"retention must be a positive timedelta, such as timedelta(days=90), not {retention!r}."
+            )
+        backend = open_backend(location, storage_options or {}, sync_each_write=sync_each_write)
+        store = Store(location, backend, gate, checked_count(cache_mb, "cache_mb") << 20)
+        migrate(store)
+        indexer = Indexer(store, chosen)
+        engine = Engine(
+            store=store,
+            indexer=indexer,
+            searcher=Searcher(
+                store, indexer, weights or {}, cross_encoder(reranker) if isinstance(reranker, str) else reranker
+            ),
+            count_tokens=count_tokens,
+            is_error=is_error,
+            timezone=zone,
+            require_user=require_user,
+            on_error=on_error,
+            summarizer=summarizer,
+            extractor=extractor,
+            model_timeout=model_timeout,
+            retention=retention,
+        )
+        try:
+            resume_erasures(engine)
+        except StoreError as error:  # the store is still of use, and stats() and doctor() tell of it
+            store.report("Finishing an erasure", error)
+        store.chores = Chores(engine).when_due
+        self._space = Space(engine).bind(user=user, agent=agent, project=project, thread=thread)
+        if reindex:
+            self.reindex(None if reindex is True else reindex)
+        indexer.verify()
+        OPEN[location] = engine
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Memory({self.path!r}, user={self.user!r})" + (".shared" if self._space.shared else "")
+
+    def close(self) -> None:
+        """Drains the journal and closes every handle on this store. No write is lost if it is never called."""
+        self._space.engine.store.close()
+
+    @property
+    def path(self) -> str:
+        """The store's folder or URI."""
+        return self._space.engine.store.location
+
+    @property
+    def user(self) -> str | None:
+        """None when the handle names no user."""
+        return self._space.user
+
+    @property
+    def space(self) -> Space:
+        """For adapters and tools. It is not part of the stable interface."""
+        return self._space
+
+    def bind(
+        self,
+        *,
+        user: str | None = None,
+        agent: str | None = None,
+        project: str | None = None,
+        thread: str | None = None,
+    ) -> Self:
+        """A cheap handle on the same store. What is not named stays as it is."""
+        return self._on(self._space.bind(user=user, agent=agent, project=project, thread=thread))
+
+    @property
+    def shared(self) -> Self:
+        """What every user may read. Only application code writes here."""
+        return self._on(replace(self._space, shared=True, thread=None))
+
+    def remember(self, text: str, **details: Unpack[Details]) -> Record:
+        """Stores a fact. Under a key that exists it makes a new version, in which details not given carry over.
+
+        The result's `similar` lists close memories, in case one of them should be updated. None is retired by guess.
+        """
+        memories = Memories(self._space)
+        return memories.with_similar(memories.remember([(text, details)])[0])
+
+    def remember_many(self, texts: Iterable[str], **details: Unpack[Details]) -> builtins.list[Record]:
+        """Stores many facts in one commit, far more quickly than one by one."""
+        return Memories(self._space).remember(
+            (text, details) for text in ([texts] if isinstance(texts, str) else texts)
+        )
+
+    def add_file(self, path: FilePath, **details: Unpack[Details]) -> Record:
+        """Keeps a text or Markdown file: its path as `source`, and its content to search."""
+        text, defaults = file_memory(path)
+        return self.remember(text, **(defaults | details))
+
+    def get(self, id: str | None = None, *, key: str | None = None) -> Record | None:
+        """By id, or by key in the narrowest scope that has it. The user's own comes before a shared one."""
+        return Memories(self._space).get(id, key)
+
+    def update(self, id: str, text: str | None = None, **details: Unpack[Details]) -> Record:
+        """Makes a new version with the same id. None clears an optional detail."""
+        return Memories(self._space).update(id, details if text is None else {"text": text, **details})
+
+    def versions(self, id: str) -> Listing[Record]:
+        """Oldest first, ending with the current one."""
+        return Listing(Memories(self._space).versions(id))
+
+    def forget(self, id: str) -> None:
+        """Removes a memory with all its versions, or raises `NotFoundError`."""
+        Memories(self._space).forget(id)
+
+    def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> Listing[Record]:
+        """The user's own memories, newest first."""
+        limit = None if limit is None else checked_count(limit, "limit", 0)
+        return Listing(Memories(self._space).newest(self._space.filter(kind, **filters), limit))
+
+    def search(
+        self, query: str, k: int = 5, *, kind: Names = None, now: When | None = None, **filters: Unpack[Filters]
+    ) -> Listing[Hit]:
+        """The best `k` of everything that the user can see and the filters admit.
+
+        A time in the query, such as "last Tuesday", is counted from `now`. It lifts what was said then.
+        """
+        wanted = self._space.filter(kind, **filters)
+        return Listing(self._space.search(self._space.query(query, now), wanted, checked_count(k, "k")))
+
+    def context(
+        self,
+        query: str,
+        thread: str | None = None,
+        max_tokens: int = 4000,
+        *,
+        include_reasoning: bool = True,
+        now: When | None = None,
+    ) -> Context:
+        """What a model should know to answer `query`, as text of at most `max_tokens`."""
+        space = self._space.bind(thread=thread)
+        assembly = Assembly(space, space.query(query, now), checked_count(max_tokens, "max_tokens"))
+        return assembly.build(recent=True, include_reasoning=include_reasoning)[0]
+
+    def thread(self, id: str, *, scope: str = "global") -> Thread:
+        """`scope` says who, within this user, can recall the messages added through it."""
+        return Thread(self._space, id, scope)
+
+    def threads(self) -> builtins.list[str]:
+        """The ids of the user's threads, the last written first."""
+        with self._space.read() as partition:
+            rows = sorted(partition.of_type(Head.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
+        return [Head.of(row).thread for row in rows]
+
+    def expand(self, summary_id: str) -> Listing[Message]:
+        """Exactly the originals that a summary stands for, in order, through any depth. A preview's handle works."""
+        return compaction.expand(self._space, summary_id)
+
+    def read(self, id: str, offset: int = 0, query: str | None = None, max_tokens: int = paging.PAGE_TOKENS) -> Page:
+        """A page of anything with an id, from `offset` characters on; or with `query`, its passages that match."""
+        return paging.read(self._space, id, offset, query, max_tokens)
+
+    @property
+    def traces(self) -> Traces:
+        """What agents did."""
+        return Traces(self._space)
+
+    @property
+    def toolbox(self) -> Toolbox:
+        """Tools that can be searched for and run."""
+        return Toolbox(self._space)
+
+    def tools(
+        self,
+        names: Iterable[str] = (),
+        *,
+        preset: str = "default",
+        include_base_tools: bool = True,
+        read_only: bool = False,
+        trust_source: bool = False,
+        on_message: Callable[[str], object] | None = None,
+    ) -> builtins.list[Tool]:
+        """Tools for an agent, in no framework's form and bound to this handle.
+
+        Args:
+            names: More memory tools, or tools from the toolbox.
+            preset: The base set: "default", "single" or "memgpt".
+            include_base_tools: False leaves the base set out.
+            read_only: Leaves out every memory tool that writes.
+            trust_source: Runs the stored source of a toolbox tool that this process did not create.
+            on_message: Called with what the agent passes to `send_message`.
+        """
+        from retentive.tools.builtin.catalogue import choose  # it imports pydantic, which is slow
+
+        context = ToolContext(self, self._space.thread, on_message=on_message)
+        base = preset if include_base_tools else None
+        return choose(context, names_in(names, "tool's name"), base, read_only=read_only, trust_source=trust_source)
+
+    def heartbeats_paused_until(self) -> datetime | None:
+        """The deadline that this agent set with `pause_heartbeats`, if it has not passed."""
+        return paused_until(self._space)
+
+    def before_run(
+        self, /, prompt: str | MessageLike | Iterable[MessageLike], thread: str | None = None, **options: Any
+    ) -> Run:
+        """Stores the user's request, recalls for it and opens a trace. `options` are those of `RunOptions`."""
+        run = Run(self._space, thread, RunOptions(**options))
+        run.advance(request_messages(prompt))
+        return run
+
+    def after_run(
+        self, run: Run, messages: str | Iterable[MessageLike] = (), error: BaseException | str | None = None
+    ) -> None:
+        """Stores what the run produced and closes its trace. Messages that are already stored are not stored again."""
+        run.finish(messages, error)
+
+    def import_files(
+        self, paths: FilePath | Iterable[FilePath], progress: Progress | None = None, *, trust: bool = False
+    ) -> Imported:
+        """Imports chat logs and text files, all or nothing, or an export. What is already stored is not stored again.
+
+        An export's tool source and checkpoints can run code when loaded, so they come back only with `trust`.
+        """
+        files = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return import_files(self._space, files, progress, trust=trust)
+
+    def export(self, path: FilePath, *, all_users: bool = False) -> Exported:
+        """Writes all of this user's data as JSON Lines, or with `all_users` the whole store's."""
+        return export(self._space, Path(path).expanduser(), all_users=all_users)
+
+    def backup(self, folder: FilePath) -> str:
+        """Copies the whole store, while it is in use, to a new folder that opens as a store. Returns its path."""
+        return back_up(self._space.engine.store, os.fspath(folder))
+
+    def erase(self) -> Erased:
+        """Removes all of this user's data, from the disk too. The user must be named."""
+        return erase_user(self._space)
+
+    def users(self) -> builtins.list[str]:
+        """Everyone who has data in the store. It is for the application, and no agent's tool offers it."""
+        return users(self._space.engine.store)
+
+    def doctor(self) -> builtins.list[Finding]:
+        """Reads the whole store, and says what is wrong with it and what to do."""
+        return examine(self._space.engine)
+
+    def stats(self) -> Stats:
+        """Counts the user's data, and tells of the store's health."""
+        return gather_stats(self._space)
+
+    def to_arrow(self, what: str = "all", *, vectors: bool = False) -> Any:
+        """The user's data as a `pyarrow.Table`, in the order of writing.
+
+        Args:
+            what: "all" for everything that can be searched, in common columns; or with every column "memories",
+                "messages", "summaries", "traces", "tool_calls", "tools" or "items".
+            vectors: Adds the vector of each row's first passage.
+        """
+        from retentive.transfer.tables import user_table  # it imports pyarrow, which is slow
+
+        return user_table(self._space, what, vectors=vectors)
+
+    def to_pandas(self, what: str = "all", *, vectors: bool = False) -> Any:
+        """As `to_arrow`, as a `DataFrame`. It needs pandas, which comes with the `notebook` extra."""
+        from retentive.transfer.tables import as_pandas
+
+        return as_pandas(self.to_arrow(what, vectors=vectors))
+
+    def reindex(self, progress: Progress | None = None) -> int:
+        """Gives every user's items a vector from this embedder, and returns how many lacked one."""
+        return rebuild_vectors(self._space.engine.store, self._space.engine.indexer, progress)
+
+    def maintain(self, now: When | None = None) -> None:
+        """Does the background work at once: expiry, closing idle threads, removing deleted text, compaction."""
+        engine = self._space.engine
+        Chores(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
+        engine.store.backend.maintain(wait=True)
+
+    @classmethod
+    def _on(cls, space: Space) -> Self:
+        handle = object.__new__(cls)
+        handle._space = space
+        return handle
+
+
+def _zone(timezone: str | tzinfo) -> tzinfo:
+    try:
+        return timezone if isinstance(timezone, tzinfo) else ZoneInfo(timezone)
+    except (KeyError, ValueError, TypeError, OSError) as error:
+        raise InvalidInputError(f"Unknown time zone {timezone!r}. Use a name such as 'Europe/Oslo'.") from error

@@ -1,0 +1,66 @@
+"""Commands that look after a store."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Abort, Argument, Option, confirm
+
+from retentive.cli.app import Session, command
+from retentive.cli.output import Result, counted, progress_bar, table, working
+from retentive.data.space import DEFAULT_USER
+from retentive.errors import InvalidInputError, StoreError
+from retentive.maintenance.doctor import Finding
+
+
+@command("erase")
+def erase(
+    session: Session,
+    thread: Annotated[str | None, Option(help="Only this thread.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> Result:
+    """Remove a user or a thread for good, from the disk too."""
+    if session.user is None and not session.shared and thread is None:
+        raise InvalidInputError("Say what to erase with --user, --thread or --shared. The default user is 'default'.")
+    whose = "the shared space" if session.shared else f"user {session.user or DEFAULT_USER!r}"
+    what = f"all of {whose}" if thread is None else f"thread {thread!r} of {whose}"
+    with session.look() as memory:
+        if not yes and not confirm(f"Erase {what}? This cannot be undone.", err=True):
+            raise Abort
+        with working("Erasing"):
+            erased = memory.erase() if thread is None else memory.thread(thread).erase()
+    if not (summary := counted(asdict(erased))):
+        return Result(
+            erased, f"Nothing was stored for {what}. See `retentive users` and `retentive threads`.", failed=True
+        )
+    return Result(erased, f"Erased {what}. {summary}.")
+
+
+@command("backup")
+def backup(session: Session, folder: Annotated[str, Argument(help="A new folder.")]) -> Result:
+    """Copy the whole store, even while it is in use. The copy opens as a store."""
+    with session.look() as memory, working("Copying"):
+        path = memory.backup(folder)
+    return Result({"path": path}, f"Backed up to {path}.")
+
+
+@command("doctor")
+def doctor(session: Session) -> Result:
+    """Check the whole store, and say what to do about any fault."""
+    try:
+        with session.look() as memory, working("Checking"):
+            findings = memory.doctor()
+    except StoreError as error:
+        findings = [Finding("opening", (str(error),))]
+    rows = [(finding.check, problem) for finding in findings for problem in finding.problems or ["ok"]]
+    data = [{**asdict(finding), "ok": finding.ok} for finding in findings]
+    return Result(data, table(("check", "result"), rows), failed=not all(finding.ok for finding in findings))
+
+
+@command("reindex")
+def reindex(session: Session) -> Result:
+    """Fill in missing vectors, or rebuild them all with another --embedder."""
+    if session.embedder == "none":
+        raise InvalidInputError("Reindexing needs an embedder. Name one with --embedder, or leave that out.")
+    with progress_bar("Embedding") as progress, session.open(reindex=progress) as memory:
+        embedder = memory.stats().embedder
+    return Result({"embedder": embedder}, f"Every item now has a vector from {embedder}.")

@@ -1,0 +1,1 @@
+"""Fitting a thread to a token budget, with summaries and previews in place of what does not fit."""

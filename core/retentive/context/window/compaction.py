@@ -1,0 +1,154 @@
+"""Summaries that the application asks for, the originals behind any summary, and closing a thread."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from retentive.context.window.fitting import viewing
+from retentive.context.window.summarize import Folding, consult, settled, store_fold
+from retentive.context.window.view import Span, View
+from retentive.data.facts import Memories, Remembered
+from retentive.data.space import Space, thread_key
+from retentive.data.threads.entries import Fold, Node
+from retentive.data.threads.tree import Tree
+from retentive.data.traces.recorder import Recorder
+from retentive.errors import InvalidInputError, NotFoundError
+from retentive.storage.batch import Batch
+from retentive.types import Message, Summary
+from retentive.types.display import Listing
+from retentive.types.limits import checked_count, checked_name, checked_text
+
+_ANY_BUDGET = sys.maxsize
+"""Sees only the summaries that every window uses."""
+SUMMARY_TOKENS = 800
+_MOST_FACTS, _FACT_CHARS = 100, 2000
+
+
+def compact(space: Space, thread: str, keep_last: int, max_tokens: int) -> Summary | None:
+    with viewing(space, thread, _ANY_BUDGET) as view:
+        cut = len(view.branch) - checked_count(keep_last, "keep_last", 0)
+        spans = [span for span in view.spans_backwards() if span.end <= cut][::-1]
+        if not spans or (len(spans) == 1 and spans[0].fold):
+            return spans[0].fold.summary if spans and spans[0].fold else None
+        folding = _asked_for(view, spans)
+    return space.write(partial(store_fold, fold=folding.fold(space, checked_count(max_tokens, "max_tokens"))))
+
+
+def add_summary(space: Space, thread: str, text: str, source_ids: Iterable[str]) -> Summary:
+    if not checked_text(text, "The summary").strip():
+        raise InvalidInputError("The summary is empty. Write one, or call compact() for the built-in one.")
+    with viewing(space, thread, _ANY_BUDGET) as view:
+        spans = sorted((_span_of(view, id) for id in dict.fromkeys(source_ids)), key=lambda span: span.start)
+        if not spans or any(one.end != other.start for one, other in pairwise(spans)):
+            raise InvalidInputError("A summary covers one unbroken run of messages. Give every id from first to last.")
+        if any(0 < at < len(view.branch) and view.message(at).role == "tool" for at in (spans[0].start, spans[-1].end)):
+            raise InvalidInputError("That would part a tool call from its results. Include both, or neither.")
+        folding = _asked_for(view, spans)
+    summary = space.write(partial(store_fold, fold=folding.fold(space, SUMMARY_TOKENS, text)))
+    if summary is None:
+        raise NotFoundError(f"Thread {thread!r} was erased before the summary could be stored.")
+    return summary
+
+
+def summaries(space: Space, thread: str) -> list[Summary]:
+    with space.read() as partition:
+        tree = Tree.of(partition, thread)
+        return [fold.summary for fold in tree.folds.values() if tree.position(fold.last) is not None]
+
+
+def expand(space: Space, id: str) -> Listing[Message]:
+    for owner in space.readable:
+        with space.read(owner) as partition:
+            row = partition.get(checked_name(id, "The summary's id"))
+            if row and row.type == Fold.TYPE:
+                fold = Fold.of(row)
+                tree = Tree.of(partition, fold.thread)
+                return Listing(map(tree.copy, tree.path(fold.first, fold.last)))
+            if row and row.type == Node.TYPE:
+                return Listing([Node.of(row).message])
+    raise NotFoundError(f"Summary {id!r} was not found. Use the id that a summary or a preview shows.")
+
+
+def close(space: Space, thread: str) -> Summary | None:
+    with viewing(space, thread, _ANY_BUDGET) as view:
+        head = view.tree.head
+        archived = [fold for fold in view.tree.folds.values() if fold.summary.tier == "archive"]
+        filed = next((fold.summary for fold in archived if head and fold.last == head.tip), None)
+        folding = Folding.of(view, _whole(view)) if view.branch and not filed else None
+        distilled = view.tree.position(head.distilled) if head and head.distilled else None
+        fresh = view.branch[0 if distilled is None else distilled + 1 :] if space.engine.extractor and folding else []
+        unread = [view.tree.copy(id) for id in fresh]
+    fold = replace(folding, tier="archive").fold(space, SUMMARY_TOKENS) if folding else None
+    facts = _extract(space, thread, [message for message in unread if message.role != "system"])
+
+    def plan(batch: Batch) -> Summary | None:
+        rows = batch.partition.in_thread(thread_key(thread))
+        batch.delete(*(row for row in rows if row.type == Remembered.TYPE and "tier:working" in row.labels))
+        current = Tree.of(batch.partition, thread).head
+        if current is None or head is None:
+            return None
+        Memories(space).plan_remember(batch, facts or [])
+        if current.tip == head.tip:  # otherwise a write has reopened it already
+            batch.update(replace(current, closed=True, distilled=head.tip if facts is not None else head.distilled))
+            recorder = Recorder.resume(batch, current.trace, space.engine.is_error)
+            if recorder:
+                recorder.abandon()
+        return store_fold(batch, fold) if fold else filed
+
+    return space.write(plan)
+
+
+def _whole(view: View) -> list[Span]:
+    """The branch from its latest summary of the start on, whatever that was made for."""
+    for end in range(len(view.branch), 0, -1):
+        for id in view.tree.folds_ending.get(view.branch[end - 1], ()):
+            if (fold := view.tree.folds[id]).first == view.branch[0]:
+                return [Span(0, end, fold), Span(end, len(view.branch))]
+    return [Span(0, len(view.branch))]
+
+
+def _asked_for(view: View, spans: Sequence[Span]) -> Folding:
+    folding = Folding.of(view, spans)
+    last = view.message(len(view.branch) - 1)
+    unfinished = last.role != "assistant" or bool(last.tool_calls)
+    asked = view.tree.position(view.request_before(len(view.branch)))
+    folding.keeps_request = unfinished and asked is not None and spans[0].start <= asked < spans[-1].end
+    return folding
+
+
+def _span_of(view: View, id: str) -> Span:
+    tree = view.tree
+    fold = tree.folds.get(checked_name(id, "A source id"))
+    start, last = (tree.position(fold.first), tree.position(fold.last)) if fold else (tree.locate(id),) * 2
+    if start is None or last is None:
+        raise NotFoundError(
+            f"{id!r} was not found on the thread's current branch. Take ids from history() or summaries()."
+        )
+    return Span(start, last + 1, fold)
+
+
+def _extract(space: Space, thread: str, messages: list[Message]) -> list[dict[str, Any]] | None:
+    """None when there is no extractor, or it failed."""
+    extractor, ids = space.engine.extractor, {message.id for message in messages}
+    if extractor is None or not messages:
+        return None
+
+    def ask() -> list[dict[str, Any]]:
+        facts: list[dict[str, Any]] = []
+        for text, sources in settled(extractor(messages)) or ():
+            cited = [sources] if isinstance(sources, str) else list(sources)
+            if not cited or not ids.issuperset(cited) or len(text) > _FACT_CHARS or len(facts) == _MOST_FACTS:
+                raise ValueError(
+                    f"it returned {text!r:.80} citing {cited!r:.80}, and may return up to "
+                    f" {_MOST_FACTS} facts of {_FACT_CHARS} characters, "
+                    "each with the ids of some of the messages that it was given"
+                )
+            at = max(message.at for message in messages if message.id in cited and message.at)
+            details = {"text": text, "category": "fact", "at": at, "metadata": {"source_ids": cited}}
+            facts.append(Memories(space).checked(details) | {"thread": thread})
+        return facts
+
+    return consult(space, "The extractor", ask)

@@ -1,0 +1,136 @@
+"""A thread within a token budget. It folds rarely and in large steps, so that most requests extend the one before."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from retentive.context.sizes import PER_MESSAGE
+from retentive.context.window.summarize import Folding, store_fold
+from retentive.context.window.view import Shown, Span, View, framed, total
+from retentive.data.space import Space
+from retentive.data.threads.entries import spoken
+from retentive.data.threads.tree import Tree
+from retentive.errors import InvalidInputError, StoreError
+from retentive.storage.rows import Row
+from retentive.types import Message
+from retentive.types.limits import checked_count
+
+T = TypeVar("T")
+Spans = list[tuple[Span, list[Shown]]]
+
+SMALLEST_BUDGET = 100
+_AFTER_FOLDING = 0.5
+"""The share of the budget that a window aims to fill after a fold. The rest is room to grow."""
+_ATTEMPTS = 6
+
+
+def checked_budget(max_tokens: object) -> int:
+    if isinstance(max_tokens, int) and max_tokens < SMALLEST_BUDGET:
+        raise InvalidInputError(
+            f"A window needs at least {SMALLEST_BUDGET} tokens, for a summary and the request, not {max_tokens}. "
+            "Raise max_tokens."
+        )
+    return checked_count(max_tokens, "max_tokens")
+
+
+def summary_tokens(budget: int) -> int:
+    return min(int(budget * 0.7), max(600 + budget // 10, budget // 4), 3000)
+
+
+@contextmanager
+def viewing(space: Space, thread: str, budget: int) -> Iterator[View]:
+    with ExitStack() as stack:
+        partition = stack.enter_context(space.read())
+        tree = Tree.of(partition, thread)
+        partitions = [partition]
+
+        def find(id: str) -> Row | None:
+            if (row := partition.get(id)) is None and len(partitions) == 1:
+                partitions.append(stack.enter_context(space.read(space.readable[-1])))
+            return row or partitions[-1].get(id)
+
+        unmasked: Mapping[str, Message] = space.engine.open_turns.get((space.owner, thread), {})
+        yield View(tree, budget, space.engine.count_tokens, unmasked, find)
+
+
+class Window:
+    def __init__(self, space: Space, thread: str, budget: int) -> None:
+        self._space, self._thread, self._budget = space, thread, checked_budget(budget)
+
+    def messages(self) -> list[Message]:
+        return self._fitted(_outgoing)
+
+    def in_view(self, reserve: int = 0) -> tuple[set[str], int]:
+        """The rows that recall must not bring, and the tokens that are free: at least `reserve`, if possible."""
+
+        def survey(view: View, shown: Spans) -> tuple[set[str], int]:
+            tree = view.tree
+            refs = {ref for _, items in shown for item in items for ref in item.refs}
+            latest = [tree.source(id).id for id in view.branch[-1:]]
+            free = self._budget - sum(total(items) for _, items in shown)
+            return refs.union(tree.abandoned(), tree.folds, tree.traces, latest), free
+
+        return self._fitted(survey, reserve)
+
+    def _fitted(self, use: Callable[[View, Spans], T], reserve: int = 0) -> T:
+        for attempt in range(_ATTEMPTS):
+            with viewing(self._space, self._thread, self._budget) as view:
+                shown, whole = view.fitting()
+                crowded = (
+                    not attempt and len(shown) > 1 and sum(total(items) for _, items in shown) + reserve > self._budget
+                )
+                if whole and not crowded:
+                    return use(view, shown)
+                folding, room = self._plan(view, shown, reserve, squeeze=attempt)
+            self._space.write(partial(store_fold, fold=folding.fold(self._space, room)))
+        raise StoreError(f"Thread {self._thread!r} kept growing while it was being compacted. Try again.")
+
+    def _plan(self, view: View, shown: Spans, reserve: int, squeeze: int) -> tuple[Folding, int]:
+        """What to fold, and the tokens that its summary may take."""
+        count = self._space.engine.count_tokens
+        frame = PER_MESSAGE + count(framed("x1" * 5, len(view.branch), "x"))
+        request = view.request_before(len(view.branch))
+        asked = view.tree.position(request) if request else None
+        kept = self._tail(view, shown, asked, frame)
+        cut = kept[0][0].start if kept else len(view.branch)
+        folding = Folding.of(view, [span for span in view.spans_backwards() if span.end <= cut][::-1])
+        folding.budget, folding.keeps_request = self._budget, asked is not None and asked < cut
+        folding.still_in_view = [item.message for _, items in kept for item in items if item.message.role != "tool"]
+        room = self._budget - frame - sum(total(items) for _, items in kept)
+        room -= total(view.request(request)) if folding.keeps_request else 0
+        if not kept and shown and not shown[-1][0].fold and not squeeze:
+            latest = "\n".join(f"{item.message.role}: {spoken(item.message)}" for item in shown[-1][1] if item.node)
+            if latest and (tokens := count(latest) + 13) < room:
+                folding.verbatim, room = f"Latest step, already done:\n{latest}", room - tokens
+        # A summary that came out too large, once escaped and framed, is made again smaller.
+        return folding, max(min(room - min(reserve, room // 2), summary_tokens(self._budget)) >> squeeze**2, 0)
+
+    def _tail(self, view: View, shown: Spans, asked: int | None, frame: int) -> Spans:
+        """The latest spans, to keep as they are. It starts at a turn if it can, and leaves something to fold."""
+        allowance = max(self._budget * _AFTER_FOLDING - summary_tokens(self._budget), self._budget * 0.1)
+        request = total(view.request(view.branch[asked])) if asked is not None else 0
+        kept: Spans = []
+        size = 0
+        for span, items in reversed(shown):
+            size += total(items)
+            # Signed reasoning is refused once what precedes it changes, and a tool loop is refused without it.
+            signed = asked is not None and span.start > asked and view.message(span.start).reasoning
+            needed = size + frame + (request if asked is not None and span.start > asked else 0)
+            if span.fold or not span.start or signed or needed > self._budget or (kept and size > allowance):
+                break
+            kept.insert(0, (span, items))
+        turns = [at for at, (span, _) in enumerate(kept[:-1]) if view.message(span.start).role == "user"]
+        return kept[turns[0] :] if turns else kept
+
+
+def _outgoing(view: View, shown: Spans) -> list[Message]:
+    stale = {node for span, _ in shown if span.fold for node in view.signed_before(span.fold)}
+    messages = []
+    for item in (item for _, items in shown for item in items):
+        message = view.tree.copy(item.node) if item.node else item.message
+        messages.append(
+            replace(message, reasoning="", native=None) if message.reasoning and item.node in stale else message
+        )
+    return messages

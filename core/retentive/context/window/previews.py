@@ -1,0 +1,95 @@
+"""Stand-ins for messages that are too large to show: the same shape, less of it, and a handle to the rest."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from retentive.context.digest.results import TROUBLE, parsed
+from retentive.context.sizes import size_of
+from retentive.context.tokens import TokenCounter
+from retentive.types import Message
+
+MARK = "retentive"
+"""The metadata key on every message of a window that is not an original. Its value says what the message is."""
+PREVIEW_NOTE = re.compile(r'\[Preview[^\]\n]{0,40}\. The rest: memory_read\("(\w+)"\)\]$')
+_LEAST_CHARS, _CHARS_PER_TOKEN, _DEEPEST = 8, 5, 12
+
+
+def preview(message: Message, handle: str, max_tokens: int, count: TokenCounter) -> Message:
+    """As much as fits. Where even the handle does not, the result is larger than `max_tokens`."""
+    data = parsed(message.text)
+    omitted = f", without its {message.media} attached" if message.media else ""
+    note = f'[Preview{omitted}. The rest: memory_read("{handle}")]'
+    plain = replace(message, native=None, reasoning="", media=0, metadata={**message.metadata, MARK: "preview"})
+
+    def at(chars: int) -> Message:
+        text = shorten_text(message.text, chars) if data is None else _shorten_json(data, chars)
+        calls = [replace(call, args=_shorten(call.args, chars), raw_args=None) for call in message.tool_calls]
+        return replace(plain, text=f"{text}\n{note}".lstrip("\n"), tool_calls=calls)
+
+    return at(_largest(lambda chars: size_of(at(chars), count) <= max_tokens, max_tokens * _CHARS_PER_TOKEN))
+
+
+def shorten_text(text: str, chars: int) -> str:
+    """The start and the end, in whole lines where there are any, and the first errors in between."""
+    if len(text) <= chars or chars < _LEAST_CHARS:
+        return text if len(text) <= chars else ""
+    head, tail = text[: chars // 2], text[len(text) - chars // 3 :]
+    head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+    middle = text[len(head) : len(text) - len(tail)]
+    errors, room = [], chars - len(head) - len(tail)
+    for line in filter(TROUBLE.search, middle[:500_000].splitlines()):
+        if len(line) > room:
+            break
+        errors += [line, "…"]
+        room -= len(line) + 2
+    return "\n".join((head, f"… {len(middle):,} characters left out …", *errors, tail))
+
+
+def _shorten_json(data: Any, chars: int) -> str:
+    return json.dumps(_shorten(data, chars), ensure_ascii=False, separators=(",", ":")) if chars >= _LEAST_CHARS else ""
+
+
+def _shorten(value: Any, chars: int, depth: int = 0) -> Any:
+    """Short values stay whole and long ones share what is left. A list keeps its first items and counts the others."""
+    if isinstance(value, str):
+        return value if len(value) <= max(chars, 40) else f"{value[: max(chars, _LEAST_CHARS)]}…"
+    if not isinstance(value, dict | list):
+        return value
+    if depth >= _DEEPEST:
+        return "…"
+    if isinstance(value, list):
+        kept: list[Any] = []
+        room = chars
+        for item in value:
+            if room <= 0 or (kept and _length(item) > room):
+                return [*kept, f"… {len(value) - len(kept)} more"]
+            kept.append(_shorten(item, room, depth + 1))
+            room -= _length(kept[-1]) + 1
+        return kept
+    keys = list(value)[: max(chars // 16, 3)]
+    lengths = {key: _length(value[key]) for key in keys}
+    shortened, room = {}, chars - sum(len(key) + 4 for key in keys)
+    for left, key in zip(range(len(keys), 0, -1), sorted(keys, key=lengths.__getitem__), strict=True):
+        shortened[key] = _shorten(value[key], max(room // left, 0), depth + 1)
+        room -= _length(shortened[key])
+    more = {"…": f"{len(value) - len(keys)} more"} if len(keys) < len(value) else {}
+    return {key: shortened[key] for key in keys} | more
+
+
+def _length(value: Any) -> int:
+    """Roughly, and without reading all of a long list."""
+    if isinstance(value, list) and len(value) > 50:
+        return _length(value[:50]) * len(value) // 50
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
+
+
+def _largest(fits: Callable[[int], bool], high: int) -> int:
+    """To within a twentieth. It is 0 if nothing fits."""
+    low = 0
+    while high - low > max(high // 20, 1):
+        middle = (low + high) // 2
+        low, high = (middle, high) if fits(middle) else (low, middle)
+    return low

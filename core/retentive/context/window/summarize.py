@@ -1,0 +1,177 @@
+"""Making a summary of a span, with the application's own model if it has one and with the digest if not."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from retentive.context.digest import Digest
+from retentive.context.window.previews import shorten_text
+from retentive.context.window.view import Span, View
+from retentive.data.space import Space
+from retentive.data.threads.entries import Fold, spoken
+from retentive.storage.batch import Batch
+from retentive.storage.rows import derived_id
+from retentive.types import Message, Summary
+from retentive.types.times import now
+
+T = TypeVar("T")
+
+_MESSAGES_PER_TRIM = 200
+_CHARS_PER_TEXT, _CHARS_FOR_A_MODEL = 8_000, 200_000
+_LEAST_FOR_A_MODEL = 20
+
+
+@dataclass(slots=True)
+class Folding:
+    """All that a summary needs, taken from the thread under its lock so that the slow part can run without it."""
+
+    thread: str
+    parts: list[Fold | Message]
+    first: str
+    last: str
+    request: str
+    made_at: str
+    scope: str
+    message_count: int
+    keeps_request: bool = False
+    budget: int | None = None
+    tier: str = "durable"
+    still_in_view: list[Message] = field(default_factory=list)
+    verbatim: str = ""
+    """Added to the summary as it is."""
+
+    @classmethod
+    def of(cls, view: View, spans: Sequence[Span]) -> "Folding":
+        parts: list[Fold | Message] = []
+        for span in spans:
+            parts += [span.fold] if span.fold else map(view.message, range(span.start, span.end))
+        start, end = spans[0].start, spans[-1].end
+        last = view.tree.source(view.branch[end - 1])
+        request = view.request_before(end)
+        return cls(
+            last.thread,
+            parts,
+            view.branch[start],
+            view.branch[end - 1],
+            request,
+            view.branch[-1],
+            last.scope,
+            end - start,
+        )
+
+    @property
+    def id(self) -> str:
+        return derived_id(self.first, self.last, self.budget, self.tier, self._source_ids(), self.keeps_request)
+
+    def fold(self, space: Space, max_tokens: int, text: str | None = None) -> Fold:
+        """With `text`, the summary is already written."""
+        count = space.engine.count_tokens
+        digest = self._digest(space, max(max_tokens, 300))
+        written = text or self._ask_summarizer(space, max_tokens)
+        built_in = written or digest.text(max_tokens, count)
+        if text:
+            digest.note(text)
+        summary = Summary(
+            id=self.id,
+            text="\n".join(filter(None, (built_in, self.verbatim))),
+            thread=self.thread,
+            at=next((at for part in reversed(self.parts) if (at := _subject(part).at)), now()),
+            source_ids=self._source_ids(),
+            message_count=self.message_count,
+            level=1 + max((part.summary.level for part in self.parts if isinstance(part, Fold)), default=0),
+            tier=self.tier,
+        )
+        return Fold(
+            summary=summary,
+            first=self.first,
+            last=self.last,
+            budget=self.budget,
+            request=self.request,
+            keeps_request=self.keeps_request,
+            made_at=self.made_at,
+            digest=digest.saved(),
+            scope=self.scope,
+        )
+
+    def _source_ids(self) -> tuple[str, ...]:
+        return tuple(str(_subject(part).id) for part in self.parts)
+
+    def _digest(self, space: Space, max_tokens: int) -> Digest:
+        digest, pending = Digest(), list[Message]()
+        for part in [*self.parts, None]:
+            full = len(pending) >= _MESSAGES_PER_TRIM and isinstance(part, Message) and part.role != "tool"
+            if full or not isinstance(part, Message):
+                digest.absorb(pending, space.engine.is_error)
+                pending = []
+            if full:
+                digest.trim(max_tokens, space.engine.count_tokens)
+            if isinstance(part, Fold):
+                digest.extend(Digest.load(part.digest))
+            elif part:
+                pending.append(part)
+        digest.attend_to(self.still_in_view)
+        digest.trim(max_tokens, space.engine.count_tokens)
+        return digest
+
+    def _ask_summarizer(self, space: Space, max_tokens: int) -> str | None:
+        engine = space.engine
+        summarizer = engine.summarizer
+        if summarizer is None or max_tokens < _LEAST_FOR_A_MODEL:
+            return None
+        chars = max(min(_CHARS_PER_TEXT, _CHARS_FOR_A_MODEL // len(self.parts)), 200)
+        texts = [text for part in self.parts if (text := _for_a_model(part, chars))]
+
+        def ask() -> str:
+            text = settled(summarizer(texts, max_tokens=max_tokens))
+            if not isinstance(text, str) or not text.strip():
+                raise ValueError(f"it returned {text!r:.80} in place of a summary")
+            if (tokens := engine.count_tokens(text)) > max_tokens:
+                raise ValueError(f"it returned {tokens} tokens when {max_tokens} were allowed")
+            return text
+
+        return consult(space, "The summarizer", ask) if texts else None
+
+
+def store_fold(batch: Batch, fold: Fold) -> Summary | None:
+    """Nothing is stored if the thread was erased meanwhile."""
+    return batch.put(fold).summary if batch.partition.get(fold.last) else None
+
+
+def settled(answer: Any) -> Any:
+    """The application's model may be an async function. This runs in a thread that has no loop."""
+    return asyncio.run(answer) if inspect.iscoroutine(answer) else answer
+
+
+def consult(space: Space, who: str, ask: Callable[[], T]) -> T | None:
+    """The answer of the application's model, or None, with a reported fault, if it fails or stalls."""
+    answer: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(ask())
+        except Exception as error:
+            answer.set_exception(error)
+
+    # A daemon thread, unlike an executor's, cannot keep the process from exiting.
+    worker = threading.Thread(target=run, daemon=True)
+    worker.start()
+    worker.join(space.engine.model_timeout)
+    failure = answer.exception() if answer.done() else TimeoutError(f"no answer in {space.engine.model_timeout} s")
+    if failure:
+        space.engine.store.report(who, failure)
+    return None if failure else answer.result()
+
+
+def _subject(part: Fold | Message) -> Summary | Message:
+    return part.summary if isinstance(part, Fold) else part
+
+
+def _for_a_model(part: Fold | Message, chars: int) -> str:
+    if isinstance(part, Fold):
+        return part.summary.text
+    text = "" if part.role == "system" else spoken(part)
+    return text and f"{part.name or part.role}: {shorten_text(text, chars)}"

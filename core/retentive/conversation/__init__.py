@@ -1,0 +1,1 @@
+"""A thread as an application uses it, and one run of an agent on it."""

@@ -1,0 +1,99 @@
+"""One conversation."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from retentive.context.window import compaction
+from retentive.context.window.fitting import Window
+from retentive.context.window.restore import unfolded
+from retentive.data.space import Space
+from retentive.data.threads.editor import Editor
+from retentive.data.threads.tree import Tree
+from retentive.maintenance.erasure import Erased, erase_thread
+from retentive.storage.batch import Batch
+from retentive.storage.filters import scope_label
+from retentive.types import SCOPES, Message, MessageLike, Summary, as_messages
+from retentive.types.display import Displayed, Listing
+from retentive.types.limits import checked_count, one_of
+
+
+class Thread(Displayed):
+    """Get one from `memory.thread(id)`. It exists from its first message on."""
+
+    def __init__(self, space: Space, id: str, scope: str = "global") -> None:
+        self.id = space.name(id, "The thread's id")
+        self._space = space.bind(thread=self.id)
+        scope = one_of(scope, SCOPES, "scope")
+        self._scope = scope_label(scope, self._space.within(scope))
+
+    def __repr__(self) -> str:
+        return f"Thread({self.id!r})"
+
+    @property
+    def space(self) -> Space:
+        """It is not part of the stable interface."""
+        return self._space
+
+    def add(self, messages: MessageLike | Iterable[MessageLike]) -> list[Message]:
+        """Appends one or many messages, all or none, and returns them as stored.
+
+        A message with no id is always new. A known id changes nothing if its content is the same; otherwise the
+        message is revised in place on a new branch.
+        """
+        return self._edit(Editor.add, as_messages(messages))
+
+    def sync(self, messages: Iterable[MessageLike]) -> list[Message]:
+        """Makes this whole history the current branch, storing only what is new. A window stands for its originals."""
+        return self._edit(lambda editor, given: editor.sync(unfolded(editor.tree, given)), as_messages(messages))
+
+    def history(self, limit: int | None = None) -> Listing[Message]:
+        """The originals on the current branch, oldest first. With `limit`, only the last so many."""
+        with self._space.read() as partition:
+            tree = Tree.of(partition, self.id)
+            branch = tree.branch
+            start = 0 if limit is None else max(len(branch) - checked_count(limit, "limit", 0), 0)
+            return Listing(map(tree.copy, branch[start:]))
+
+    def window(self, max_tokens: int) -> Listing[Message]:
+        """The messages to send to a model: within the budget, and with every tool call and result paired.
+
+        Older turns are folded into a summary when they must be. System messages are left to the application.
+        """
+        return Listing(Window(self._space, self.id, max_tokens).messages())
+
+    def compact(self, keep_last: int = 4, max_tokens: int = compaction.SUMMARY_TOKENS) -> Summary | None:
+        """Folds all but the last messages now, keeping more if that would part a call from its results.
+
+        It returns None when there is nothing to fold.
+        """
+        summary = compaction.compact(self._space, self.id, keep_last, max_tokens)
+        return summary and self._tied(summary)
+
+    def add_summary(self, text: str, source_ids: Iterable[str]) -> Summary:
+        """Has windows show your own text in place of an unbroken run of messages and summaries."""
+        return self._tied(compaction.add_summary(self._space, self.id, text, source_ids))
+
+    def summaries(self) -> Listing[Summary]:
+        """Those on the current branch, oldest first."""
+        return Listing(map(self._tied, compaction.summaries(self._space, self.id)))
+
+    def close(self) -> Summary | None:
+        """Ends the thread's working memories, and files a summary of it in the archive. A write reopens it."""
+        summary = compaction.close(self._space, self.id)
+        return summary and self._tied(summary)
+
+    def erase(self) -> Erased:
+        """Removes the thread from the disk, with its summaries, traces, checkpoints and the memories tied to it."""
+        return erase_thread(self._space, self.id)
+
+    def _tied(self, summary: Summary) -> Summary:
+        return summary._tied_to(partial(compaction.expand, self._space))
+
+    def _edit(self, place: Callable[[Editor, Sequence[Message]], list[int]], messages: list[Message]) -> list[Message]:
+        def plan(batch: Batch) -> list[Message]:
+            editor = Editor(batch, self.id, self._scope)
+            positions = place(editor, messages)
+            editor.save()
+            return [editor.copy_at(position) for position in positions]
+
+        return self._space.write(plan)

@@ -1,0 +1,213 @@
+"""Saving and loading the checkpoints of one thread."""
+
+import json
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from retentive.data.checkpoints import deleting, values
+from retentive.data.checkpoints.entries import (
+    CLAIM,
+    DELETED,
+    POINT,
+    WRITES,
+    Point,
+    Timeline,
+    claim_row,
+    partition_of,
+    point_id,
+    run_lookup,
+)
+from retentive.data.checkpoints.values import Codec
+from retentive.data.space import DEFAULT_USER, Space, owner_of
+from retentive.errors import InvalidInputError, ThreadOwnerError
+from retentive.storage.batch import Batch
+from retentive.storage.partition import Partition
+from retentive.storage.rows import CHECKPOINTS, Row, Where, opaque
+
+logger = logging.getLogger("retentive")
+
+
+class Write(NamedTuple):
+    path: str
+    task: str
+    position: int
+    """A negative one replaces what the task wrote there before. Otherwise the first write wins."""
+    channel: str
+    value: Any
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Saved:
+    namespace: str
+    id: str
+    parent: str | None
+    header: Any
+    """All of the checkpoint that is not a channel's value."""
+    values: Mapping[str, Any]
+    writes: Sequence[Write] = ()
+
+
+class CheckpointThread:
+    """`user` is the one that the run names, if any. A thread belongs to whoever first wrote it."""
+
+    def __init__(self, space: Space, thread: object, codec: Codec, user: str | None = None) -> None:
+        self.id = space.name(thread, "The thread's id")
+        self._space, self._codec, self._named = space.bind(user=user), codec, user is not None
+        self._store, self._handle = space.engine.store, _handle_of(space)
+        self._partition = partition_of(self._handle, self.id)
+
+    def save(self, saved: Saved, versions: Mapping[str, Any], replayed: Collection[str], run: str | None) -> None:
+        """A channel whose version is the same as in the parent is not serialised again."""
+        tag, header = self._codec.dumps(saved.header)
+
+        def plan(batch: Batch) -> None:
+            parent = Timeline.of(batch.partition).points.get(point_id(saved.namespace, saved.parent or ""))
+            if saved.parent and parent is None and batch.get(DELETED):
+                return self._drop_late_write()
+            self._claim(batch)
+            writer, stored = values.Writer(batch, self._codec), {}
+            for channel, value in saved.values.items():
+                version, old = str(versions.get(channel, "")).lstrip("0"), parent and parent.values.get(channel)
+                stored[channel] = old if old and version and old[0] == version else [version, writer.put(value)]
+            absent = sorted({*replayed, *(parent.replayed if parent else ())} - stored.keys())
+            point = Point(saved.namespace, saved.id, saved.parent, run, stored, absent, tag)
+            return batch.put_verbatim(point.row(self._partition, header))
+
+        self._write(plan)
+
+    def add_writes(self, namespace: str, id: str, task: str, writes: Sequence[Write]) -> None:
+        """One task's. They may arrive before their checkpoint does."""
+        point = point_id(namespace, id)
+
+        def plan(batch: Batch) -> None:
+            if (deleted := batch.get(DELETED)) and id <= deleted.body and not batch.get(point):
+                return self._drop_late_write()
+            self._claim(batch)
+            old, writer = batch.get(key := opaque(point, task)), values.Writer(batch, self._codec)
+            kept = {write[2]: write for write in json.loads(old.body)} if old else {}
+            for write in writes:
+                if write.position < 0 or write.position not in kept:
+                    kept[write.position] = write._replace(value=writer.put(write.value))
+            body = json.dumps([*kept.values()], separators=(",", ":"))
+            return batch.put_verbatim(Row(self._partition, key, WRITES, lookup=point, body=body))
+
+        self._write(plan)
+
+    def load(self, namespace: str, id: str | None, wanted: Callable[[Any], bool] = bool) -> Saved | None:
+        """Without an id, the latest. Values are loaded only if the header is `wanted`."""
+        with self._reading() as partition:
+            point = Timeline.of(partition).find(namespace, id)
+            row = partition.get(point.key) if point else None
+            if not (point and row and wanted(header := self._codec.loads(point.tag, row.blob))):
+                return None
+            return Saved(
+                namespace=namespace,
+                id=point.id,
+                parent=point.parent,
+                header=header,
+                values={name: values.load(partition, value, self._codec) for name, (_, value) in point.values.items()},
+                writes=self._writes(partition, point),
+            )
+
+    def ids(self, namespace: str | None) -> list[tuple[str, str]]:
+        """Each checkpoint's id and namespace."""
+        with self._reading() as partition:
+            return [(point.id, point.namespace) for point in Timeline.of(partition).visible(namespace)]
+
+    def replay(self, namespace: str, id: str | None, channel: str) -> tuple[list[Any], list[Write]]:
+        """The channel's nearest value among the ancestors, if there is one, and the writes since, oldest first."""
+        with self._reading() as partition:
+            timeline = Timeline.of(partition)
+            point, steps = timeline.find(namespace, id), []
+            while point and (point := timeline.parent_of(point)):
+                steps.append(self._writes(partition, point, channel))
+                if channel in point.values:
+                    break
+            seed = [values.load(partition, point.values[channel][1], self._codec)] if point else []
+            return seed, [write for step in reversed(steps) for write in step]
+
+    def delete(self) -> None:
+        self._write(deleting.delete_all)
+
+    def keep_latest(self) -> None:
+        self._write(deleting.keep_latest)
+
+    def copy_to(self, thread: object) -> None:
+        """The copy has the same owner."""
+        target = CheckpointThread(self._space, thread, self._codec)
+        with self._reading() as source:
+            claim, rows = source.get(CLAIM), [row for row in source.rows() if row.type not in (CLAIM, DELETED)]
+
+        def plan(batch: Batch) -> None:
+            assert claim
+            if (held := batch.get(CLAIM)) and held.lookup != claim.lookup:
+                raise InvalidInputError(f"Thread {target.id!r} is another user's. Copy to a new thread id.")
+            batch.put_verbatim(claim_row(self._handle, target.id, claim.lookup))
+            for row in rows:
+                batch.put_verbatim(row._replace(owner=batch.partition.owner))
+
+        if claim:
+            self._store.write(partition_of(self._handle, target.id), plan)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Partition]:
+        with self._store.read(self._partition) as partition:
+            self._check_owner(partition)
+            yield partition
+
+    def _write(self, plan: Callable[[Batch], None]) -> None:
+        def checked(batch: Batch) -> bool:
+            self._check_owner(batch.partition)
+            plan(batch)
+            return CLAIM in batch.rows and batch.get(CLAIM) is not None
+
+        if self._store.write(self._partition, checked):
+            self._space.enrol()
+
+    def _check_owner(self, partition: Partition) -> None:
+        if self._named and (claim := partition.get(CLAIM)) and claim.lookup != self._space.owner:
+            raise ThreadOwnerError(
+                f"Thread {self.id!r} belongs to another user than {self._space.user!r}. "
+                "Give each user thread ids of their own, such as UUIDs."
+            )
+
+    def _claim(self, batch: Batch) -> None:
+        if batch.get(CLAIM) is None:
+            batch.put_verbatim(claim_row(self._handle, self.id, self._space.owner))
+
+    def _drop_late_write(self) -> None:
+        logger.warning("Thread %r was deleted while a run was using it, so that run is no longer saved.", self.id)
+
+    def _writes(self, partition: Partition, point: Point, channel: str | None = None) -> list[Write]:
+        stored = sorted(Write(*write) for row in partition.find(point.key) for write in json.loads(row.body))
+        return [
+            write._replace(value=values.load(partition, write.value, self._codec))
+            for write in stored
+            if channel in (None, write.channel)
+        ]
+
+
+def thread_ids(space: Space, user: str | None = None) -> list[str]:
+    """The handle's threads. With a user, only those that the user owns."""
+    owners = None if user is None else [space.bind(user=user).owner]
+    where = Where(table=CHECKPOINTS, types=[CLAIM], label=_handle_of(space), lookups=owners)
+    return [json.loads(row.body) for row in space.engine.store.backend.select(where)]
+
+
+def delete_runs(space: Space, runs: Collection[str]) -> None:
+    store, handle = space.engine.store, _handle_of(space)
+
+    def plan(batch: Batch) -> None:
+        if (claim := batch.get(CLAIM)) and claim.labels == handle:
+            points = Timeline.of(batch.partition).visible()
+            deleting.keep_only(batch, [point for point in points if point.run not in runs])
+
+    for partition in store.backend.keys(Where(table=CHECKPOINTS, types=[POINT], lookups=[*map(run_lookup, runs)])):
+        store.write(partition, plan)
+
+
+def _handle_of(space: Space) -> str:
+    return owner_of(space.user or DEFAULT_USER)

@@ -1,0 +1,291 @@
+"""Remembered facts: writing, versioning, finding and forgetting them."""
+
+import heapq
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import islice
+from typing import Any, TypedDict
+
+from retentive.data.space import Names, Space, names_in, thread_key
+from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
+from retentive.storage.batch import Batch
+from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
+from retentive.storage.filters import Filter, labelled, scope_label, tag_label
+from retentive.storage.partition import Partition
+from retentive.storage.rows import ALWAYS, NEVER, Row, derived_id, new_id, opaque
+from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Record
+from retentive.types.limits import BATCH_ITEMS, NAME_CHARS, at_most, checked_name, checked_text, one_of
+from retentive.types.times import When, as_day, as_moment, now
+
+WORKING_LIFE = timedelta(days=1)
+_SIMILAR = 3
+
+
+class Details(TypedDict, total=False):
+    """What can be said about a memory besides its text. `Record` explains each."""
+
+    title: str | None
+    key: str | None
+    kind: str
+    category: str | None
+    tier: str
+    scope: str
+    tags: Names
+    metadata: Mapping[str, Any] | None
+    at: When | None
+    discovered: When | None
+    expires: When | timedelta | None
+    pinned: bool
+    name: str | None
+    entity_type: str | None
+    source: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remembered(Entry, type="record"):
+    record: Record
+
+    def filing(self) -> dict[str, Any]:
+        record = self.record
+        return {
+            "id": record.id,
+            "thread": thread_key(record.thread),
+            "lookup": _lookup(record),
+            "labels": labelled(
+                "is:record",
+                f"kind:{record.kind}",
+                f"category:{record.category}",
+                f"tier:{record.tier}",
+                scope_label(record.scope, _within(record)),
+                ALWAYS if record.pinned or record.kind == "persona" else None,
+                *map(tag_label, record.tags),
+            ),
+            "at": record.at.timestamp(),
+            "due": record.expires.timestamp() if record.expires else NEVER,
+            "discovered": record.discovered.toordinal() if record.discovered else 0,
+        }
+
+    def document(self) -> Document:
+        record = self.record
+        key = record.key if record.kind != "file" else None
+        heading = " ".join(dict.fromkeys(filter(None, (record.title or key, record.name))))
+        return Document(record.text, heading, RESULT_PASSAGES if record.kind == "tool_log" else None)
+
+    def hit(self) -> Hit:
+        record = self.record
+        return Hit(
+            id=record.id,
+            ref=record.id,
+            text=record.text,
+            kind=record.kind,
+            at=record.at,
+            title=_heading(record),
+            thread=record.thread,
+            name=record.name,
+            category=record.category,
+            tier=record.tier,
+            tags=record.tags,
+            metadata=record.metadata,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EarlierVersion(Entry, type="version"):
+    record: Record
+
+    def filing(self) -> dict[str, Any]:
+        record = self.record
+        return {"id": derived_id(record.id, record.version), "lookup": record.id, "at": record.at.timestamp()}
+
+
+class Memories:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def remember(self, items: Iterable[tuple[str, Details]]) -> list[Record]:
+        """All in one commit."""
+        given = list(islice(items, BATCH_ITEMS + 1))
+        at_most(len(given), BATCH_ITEMS, "The batch", "memories")
+        changes = [self.checked({"text": text, **details}) for text, details in given]
+        return self._space.write(lambda batch: self.plan_remember(batch, changes))
+
+    def plan_remember(self, batch: Batch, changes: list[dict[str, Any]]) -> list[Record]:
+        drafts = [self._placed(Record(id=new_id(), text="", at=now()), change) for change in changes]
+        lookups = [_lookup(replace(draft, text=batch.gate.text(draft.text))) for draft in drafts]
+        held = {row.lookup: Remembered.of(row).record for row in batch.partition.find(*lookups) if _live(row)}
+        records = []
+        for change, draft, lookup in zip(changes, drafts, lookups, strict=True):
+            old = held.get(lookup)
+            if old is None:
+                held[lookup] = batch.put(Remembered(record=draft)).record
+            elif "thread" not in change:  # what a thread yields must not tie an older memory to that thread's erasure
+                untied = {} if old.scope == "session" else {"thread": None}
+                held[lookup] = self._revise(batch, old, change | untied)
+            records.append(held[lookup])
+        return records
+
+    def with_similar(self, record: Record) -> Record:
+        with self._space.read() as partition:
+            row = partition.get(record.id)
+        visible = self._space.filter()
+        wanted = replace(visible, needs=(*visible.needs, ("is:record",)))
+        close = self._space.engine.searcher.close_to(row, wanted, _SIMILAR) if row else []
+        return replace(record, similar=tuple(Remembered.of(other).record for other in close))
+
+    def update(self, id: str, changes: Mapping[str, Any]) -> Record:
+        change = self.checked(changes)
+
+        def plan(batch: Batch) -> Record | None:
+            if (row := _record_row(batch.partition, id)) is None:
+                return None
+            record = self._revise(batch, Remembered.of(row).record, change)
+            if record.key and any(other.id != id and _live(other) for other in batch.partition.find(_lookup(record))):
+                raise InvalidInputError(f"Another memory has the key {record.key!r}. Update or forget that one.")
+            return record
+
+        if (updated := self._space.write(plan)) is None:
+            raise self._missing(id)
+        return updated
+
+    def get(self, id: str | None, key: str | None) -> Record | None:
+        if (id is None) == (key is None):
+            raise InvalidInputError("Give either an id or a key: get(record_id) or get(key=…).")
+        name = checked_name(key if id is None else id, "The id or key")
+        lookups = [opaque("key", name, *visible) for visible in self._space.visible_scopes()]
+        for owner in self._space.readable:
+            with self._space.read(owner) as partition:
+                row = _record_row(partition, name) if id else next(filter(_live, partition.find(*lookups)), None)
+            if row:
+                return Remembered.of(row).record
+        return None
+
+    def versions(self, id: str) -> list[Record]:
+        for owner in self._space.readable:
+            with self._space.read(owner) as partition:
+                if row := _record_row(partition, checked_name(id, "The id")):
+                    records = [EarlierVersion.of(old).record for old in _earlier(partition, id)]
+                    return [*sorted(records, key=lambda record: record.version), Remembered.of(row).record]
+        raise self._missing(id)
+
+    def forget(self, id: str) -> None:
+        def plan(batch: Batch) -> bool:
+            if row := _record_row(batch.partition, checked_name(id, "The id")):
+                batch.delete(row)
+            return row is not None
+
+        if not self._space.write(plan):
+            raise self._missing(id)
+
+    def newest(self, wanted: Filter, limit: int | None) -> list[Record]:
+        rows = filter(wanted.admits, filter(_live, self._space.engine.store.scan(self._space.owner)))
+        newest = heapq.nlargest(sys.maxsize if limit is None else limit, rows, key=lambda row: (row.at, row.seq))
+        return [Remembered.of(row).record for row in newest]
+
+    def _revise(self, batch: Batch, old: Record, change: Mapping[str, Any]) -> Record:
+        if batch.stored_form(Remembered(record=self._placed(old, change))).record == old:
+            if old.tier != "working" or "expires" in change:
+                return old
+            return batch.put(Remembered(record=replace(old, expires=now() + WORKING_LIFE))).record
+        batch.put(EarlierVersion(record=old))
+        base = replace(old, version=old.version + 1)
+        if batch.gate.text(change.get("text", old.text)) != old.text:  # the dates belonged to the old text
+            base = replace(base, at=now(), discovered=None, expires=None)
+        return batch.put(Remembered(record=self._placed(base, change))).record
+
+    def _placed(self, base: Record, change: Mapping[str, Any]) -> Record:
+        """`base` with the change applied, tied to the thread, agent or project of its scope."""
+        record = replace(base, **change)
+        if record.tier == "working":
+            if change.get("scope", "session") != "session":
+                raise InvalidInputError("A working memory lives in its thread. Leave out `scope`, or use another tier.")
+            record = replace(record, scope="session", expires=record.expires or now() + WORKING_LIFE)
+        elif base.tier == "working":
+            record = replace(record, scope=change.get("scope", "global"), expires=change.get("expires"))
+        if record.scope != base.scope:
+            within = self._space.within(record.scope)
+            holders = {"session": "thread", "agent": "agent", "project": "project"}
+            places: dict[str, Any] = {
+                field: within if scope == record.scope else None for scope, field in holders.items()
+            }
+            record = replace(record, **places)
+        return replace(record, name=record.name or record.title) if record.kind == "entity" else record
+
+    def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if unknown := given.keys() - {"text", *Details.__annotations__}:
+            known = ", ".join(Details.__annotations__)
+            raise InvalidInputError(f"A memory has no {', '.join(sorted(unknown))}. It has text, {known}.")
+        change = {name: value for name, value in given.items() if value is not None or name in _CLEARABLE}
+        for name, value in change.items():
+            if value is not None or name == "text":
+                change[name] = self._space.name(value, "The key") if name == "key" else _READERS[name](value)
+        return change
+
+    def _missing(self, id: str) -> RetentiveError:
+        if not self._space.shared and self.get(id, None):
+            return InvalidInputError(
+                f"The memory {id} is shared, so only the application can change it: memory.shared."
+            )
+        return NotFoundError(
+            f"Memory {id!r} was not found. It may have expired or been forgotten, or be the id of a message, "
+            "which goes only with its whole thread."
+        )
+
+
+def _text(value: object) -> str:
+    text = checked_text(value, "A memory's text")
+    if not text.strip():
+        raise InvalidInputError("A memory's text is empty. Say what to remember.")
+    return text
+
+
+_CLEARABLE = {"text", "title", "key", "discovered", "expires", "name", "entity_type", "source"}
+_READERS: dict[str, Callable[[Any], object]] = {
+    "text": _text,
+    "title": lambda value: checked_text(value, "The title", NAME_CHARS),
+    "kind": lambda value: one_of(value, KINDS, "kind"),
+    "category": lambda value: one_of(value, CATEGORIES, "category"),
+    "tier": lambda value: one_of(value, TIERS, "tier"),
+    "scope": lambda value: one_of(value, SCOPES, "scope"),
+    "tags": lambda value: tuple(dict.fromkeys(names_in(value, "tag"))),
+    "metadata": lambda value: value,
+    "at": lambda value: as_moment(value, "at"),
+    "discovered": lambda value: as_day(value, "discovered"),
+    "expires": lambda value: now() + value if isinstance(value, timedelta) else as_moment(value, "expires"),
+    "pinned": bool,
+    "name": lambda value: checked_name(value, "The entity's name"),
+    "entity_type": lambda value: checked_name(value, "The entity's type").lower(),
+    "source": lambda value: checked_text(value, "The source"),
+}
+
+
+def _within(record: Record) -> str | None:
+    return record.thread if record.scope == "session" else record.agent or record.project
+
+
+def _lookup(record: Record) -> str:
+    if record.key:
+        return opaque("key", record.key, record.scope, _within(record))
+    fleeting = record.tier == "working"
+    return opaque("text", record.text.strip(), record.kind, record.name, record.scope, _within(record), fleeting)
+
+
+def _heading(record: Record) -> str | None:
+    """The entity's name and type, the title, or failing those the key."""
+    entity = f"{record.name} ({record.entity_type})" if record.name and record.entity_type else record.name
+    return ", ".join(filter(None, (entity, record.title if record.title != record.name else None))) or record.key
+
+
+def _live(row: Row) -> bool:
+    return row.type == Remembered.TYPE and row.due > time.time()
+
+
+def _record_row(partition: Partition, id: str) -> Row | None:
+    row = partition.get(id)
+    return row if row and _live(row) else None
+
+
+def _earlier(partition: Partition, id: str) -> list[Row]:
+    return [row for row in partition.find(id) if row.type == EarlierVersion.TYPE]

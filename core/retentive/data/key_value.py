@@ -1,0 +1,142 @@
+"""Values under a namespace and a key, for frameworks with a key-value store. They stay out of the user's own recall."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from retentive.data.space import Space
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Document, Entry
+from retentive.storage.filters import ITEM, Filter, labelled
+from retentive.storage.rows import NEVER, Row, opaque
+from retentive.types import Hit
+from retentive.types.times import now
+
+Namespace = tuple[str, ...]
+Value = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item(Entry, type="item"):
+    namespace: Namespace
+    key: str
+    value: Value
+    text: str
+    """What a query is matched against."""
+    created: datetime
+    updated: datetime
+    lifetime: float | None = None
+    """In seconds, from `renewed`."""
+    renewed: float = 0.0
+
+    def filing(self) -> dict[str, Any]:
+        starts = (_label(self.namespace[:length]) for length in range(1, len(self.namespace) + 1))
+        return {
+            "id": _id_of(self.namespace, self.key),
+            "labels": labelled(ITEM, *starts),
+            "at": self.updated.timestamp(),
+            "due": NEVER if self.lifetime is None else self.renewed + self.lifetime,
+        }
+
+    def document(self) -> Document | None:
+        return Document(self.text) if self.text.strip() else None
+
+    def hit(self) -> Hit:
+        id = _id_of(self.namespace, self.key)
+        return Hit(id=id, ref=id, text=self.text, kind="knowledge_base", at=self.updated, title=self.key)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    namespace: Namespace
+    key: str
+    value: Value | None
+    """None deletes."""
+    text_of: Callable[[Value], str]
+    """It is given the value with its secrets masked."""
+    lifetime: float | None
+
+
+class Items:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def change(self, changes: Sequence[Change]) -> None:
+        """All or none."""
+
+        def plan(batch: Batch) -> None:
+            for change in changes:
+                for name in (*change.namespace, change.key):
+                    self._space.name(name, "A namespace label or key")
+                old, moment = batch.get(_id_of(change.namespace, change.key)), now()
+                if change.value is None:
+                    batch.delete(*filter(None, [old]))
+                    continue
+                value = json.loads(batch.gate.admit(change.value))
+                item = Item(
+                    namespace=change.namespace,
+                    key=change.key,
+                    value=value,
+                    text=change.text_of(value),
+                    created=Item.of(old).created if old and _live(old) else moment,
+                    updated=moment,
+                    lifetime=change.lifetime,
+                    renewed=moment.timestamp(),
+                )
+                batch.put(item)
+
+        self._space.write(plan)
+
+    def get(self, namespace: Namespace, key: str) -> Item | None:
+        with self._space.read() as partition:
+            row = partition.get(_id_of(namespace, key))
+        return Item.of(row) if row and _live(row) else None
+
+    def search(
+        self, prefix: Namespace, admits: Callable[[Value], bool] | None, query: str | None, count: int
+    ) -> list[tuple[Item, float | None]]:
+        """Best first, and then those that have no score, the latest first."""
+        rows = [row for row in self._rows() if _label(prefix) in row.labels]
+        refused = {row.id for row in rows if not admits(Item.of(row).value)} if admits else set()
+        found: dict[str, tuple[Row, float | None]] = {}
+        if query:
+            space, wanted = self._space, Filter(needs=((_label(prefix),),), shuns=(), hidden=refused)
+            for ranked in space.engine.searcher.ranked([space.owner], space.query(query), wanted, count):
+                found[ranked.row.id] = ranked.row, ranked.score
+        for row in sorted(rows, key=lambda row: (row.at, row.seq), reverse=True):
+            if row.id not in refused:
+                found.setdefault(row.id, (row, None))
+        return [(Item.of(row), score) for row, score in [*found.values()][:count]]
+
+    def namespaces(self) -> set[Namespace]:
+        return {Item.of(row).namespace for row in {row.labels: row for row in self._rows()}.values()}
+
+    def renew(self, items: Iterable[Item]) -> None:
+        """Starts their lifetimes afresh."""
+        ids = [_id_of(item.namespace, item.key) for item in items if item.lifetime is not None]
+
+        def plan(batch: Batch) -> None:
+            for row in filter(None, map(batch.get, ids)):
+                batch.put(replace(Item.of(row), renewed=time.time()))
+
+        if ids:
+            self._space.write(plan)
+
+    def _rows(self) -> list[Row]:
+        with self._space.read() as partition:
+            return list(filter(_live, partition.of_type(Item.TYPE)))
+
+
+def _id_of(namespace: Namespace, key: str) -> str:
+    return opaque("item", namespace, key)
+
+
+def _label(prefix: Namespace) -> str:
+    return f"under:{opaque(prefix)}" if prefix else ITEM
+
+
+def _live(row: Row) -> bool:
+    return row.due > time.time()

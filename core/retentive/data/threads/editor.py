@@ -1,0 +1,182 @@
+"""Changing a thread's current branch within one batch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from retentive.data.threads.entries import Head, Link, Node
+from retentive.data.threads.tree import Tree
+from retentive.storage.batch import Batch
+from retentive.storage.filters import GLOBAL
+from retentive.storage.rows import new_id
+from retentive.types import Message
+from retentive.types.times import now
+
+
+class Editor:
+    """The branch being built is the first `kept` nodes of the stored one, followed by `added`.
+
+    Methods that place messages return their positions on that branch. Call `save` last.
+    """
+
+    def __init__(self, batch: Batch, thread: str, scope: str = GLOBAL) -> None:
+        self.batch, self.thread, self._scope = batch, thread, scope
+        self.tree = Tree.of(batch.partition, thread)
+        self._stored = self.tree.branch
+        self.kept = len(self._stored)
+        self.added: list[tuple[str, Node]] = []
+        """Each node's id, and the node that holds its message."""
+        self.new_messages = 0
+        self._new_versions: dict[str, list[Node]] = {}
+        self._added_at: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return self.kept + len(self.added)
+
+    def id_at(self, position: int) -> str:
+        if position < 0:
+            return ""
+        return self._stored[position] if position < self.kept else self.added[position - self.kept][0]
+
+    def node_at(self, position: int) -> Node:
+        return self.tree.source(self._stored[position]) if position < self.kept else self.added[position - self.kept][1]
+
+    def copy_at(self, position: int) -> Message:
+        """The message, safe to hand to a caller."""
+        node = self.node_at(position)
+        return self.tree.copy(node.id) if node.id in self.tree.nodes else node.message
+
+    def add(self, messages: Sequence[Message]) -> list[int]:
+        """Appends, except that a known id is left alone if its content is the same and revised if not."""
+        positions = []
+        for message in messages:
+            position = self._locate(message.id)
+            if position is None:
+                position = self._append(message)
+            elif not self.same(self.node_at(position).message, message):
+                later = [self.node_at(at).message for at in range(position + 1, len(self))]
+                self._cut(position)
+                for each in (message, *later):
+                    self._append(each)
+            positions.append(position)
+        return positions
+
+    def sync(self, messages: Sequence[Message], start: int = 0, *, by_content: bool = False) -> list[int]:
+        """Makes `messages` the branch from `start` on, storing only what no branch holds."""
+        common = self.agreement(messages, start, by_content=by_content)
+        self._cut(start + common)
+        for message in messages[common:]:
+            if not self._rejoin(message):
+                self._append(message)
+        return list(range(start, len(self)))
+
+    def follow(self, messages: Sequence[Message]) -> list[int]:
+        """For a caller that may hold only the end of the conversation, or a copy of it with fresh ids."""
+        prompts = next((at for at, message in enumerate(messages) if message.role != "system"), 0) if len(self) else 0
+        spoken = messages[prompts:]  # the application's prompt comes with every turn, and may change each time
+        start = self._locate(spoken[0].id) if spoken else None
+        start = self._overlap(spoken) if start is None else start
+        positions = self.add(spoken) if start is None else self.sync(spoken, start, by_content=True)
+        return [*positions[:1] * prompts, *positions]
+
+    def agreement(self, messages: Sequence[Message], start: int = 0, *, by_content: bool = False) -> int:
+        """How many of `messages` the branch already has, from `start` on."""
+        count = 0
+        for position, message in zip(range(start, len(self)), messages, strict=False):
+            stored = self.node_at(position).message
+            if not ((by_content or message.id in (None, stored.id)) and self.same(stored, message)):
+                break
+            count += 1
+        return count
+
+    def same(self, stored: Message, given: Message) -> bool:
+        if _same_content(stored, given):
+            return True
+        if (stored.role, len(stored.tool_calls)) != (given.role, len(given.tool_calls)):
+            return False
+        admitted = self.batch.stored_form(Node(id="", thread="", message=given)).message
+        return _same_content(stored, admitted)
+
+    def save(self, **changes: Any) -> None:
+        old = self.tree.head
+        tip = self.id_at(len(self) - 1)
+        if old and old.tip == tip and all(getattr(old, name) == value for name, value in changes.items()):
+            return
+        if old or tip:
+            forked = bool(old and old.forked) or self.kept < len(self._stored)
+            head = replace(old or Head(thread=self.thread, updated=now()), updated=now(), tip=tip, closed=False)
+            self.batch.put(replace(head, forked=forked, **changes))
+
+    def _overlap(self, messages: Sequence[Message]) -> int | None:
+        """Where the messages repeat the branch: its opening, or all of its end. Only an answer shows that they do."""
+        first = next((at for at in range(len(self)) if self.node_at(at).message.role != "system"), 0)
+        for start in (first, *range(max(len(self) - len(messages), first + 1), len(self))):
+            common = self.agreement(messages, start, by_content=True)
+            if (start == first or start + common == len(self)) and any(
+                m.role == "assistant" for m in messages[:common]
+            ):
+                return start
+        return None
+
+    def _locate(self, message_id: str | None) -> int | None:
+        if message_id is None:
+            return None
+        message_id = self.batch.gate.text(message_id)
+        position = self.tree.locate(message_id)
+        return position if position is not None and position < self.kept else self._added_at.get(message_id)
+
+    def _cut(self, length: int) -> None:
+        del self.added[max(length - self.kept, 0) :]
+        self.kept = min(self.kept, length)
+        self._added_at = {id: at for id, at in self._added_at.items() if at < length}
+
+    def _rejoin(self, message: Message) -> bool:
+        """Steps onto an earlier branch, if one goes on with this message."""
+        for id in self.tree.children.get(self.id_at(len(self) - 1), ()):
+            source = self.tree.source(id)
+            if message.id in (None, source.message.id) and self.same(source.message, message):
+                self._place(id, self._make_current(source))
+                return True
+        return False
+
+    def _append(self, message: Message) -> int:
+        id, parent = new_id(), self.id_at(len(self) - 1)
+        source = next((node for node in self._versions(message.id) if self.same(node.message, message)), None)
+        if source:
+            self.batch.put(Link(id=id, thread=self.thread, parent=parent, target=source.id))
+        else:
+            message = replace(message, id=message.id or id, at=message.at or now())
+            source = self.batch.put(Node(id=id, thread=self.thread, parent=parent, scope=self._scope, message=message))
+            self._new_versions.setdefault(str(source.message.id), []).append(source)
+            self.new_messages += 1
+        return self._place(id, self._make_current(source))
+
+    def _place(self, id: str, source: Node) -> int:
+        self._added_at[str(source.message.id)] = len(self)
+        self.added.append((id, source))
+        return len(self) - 1
+
+    def _versions(self, message_id: str | None) -> list[Node]:
+        if message_id is None:
+            return []
+        return [*map(self.tree.source, self.tree.versions.get(message_id, ())), *self._new_versions.get(message_id, ())]
+
+    def _make_current(self, source: Node) -> Node:
+        """Only one version of a message can be found by search."""
+        versions = self._versions(source.message.id)
+        if len(versions) > 1:
+            for node in versions:
+                self.batch.put(replace(node, revised=node.id != source.id))
+        return source
+
+
+def _same_content(one: Message, other: Message) -> bool:
+    if (one.text, one.role, one.tool_call_id, one.media) != (other.text, other.role, other.tool_call_id, other.media):
+        return False
+    if one.name != other.name and one.role != "tool":  # frameworks differ on whether a result names its tool
+        return False
+    if one.media and one.native and other.native and one.native.keys() == other.native.keys():
+        return one.native == other.native
+    return [(call.id, call.name, call.args) for call in one.tool_calls] == [
+        (call.id, call.name, call.args) for call in other.tool_calls
+    ]

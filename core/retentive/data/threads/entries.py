@@ -1,0 +1,204 @@
+"""The rows that make up a thread."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from retentive.data.space import thread_key
+from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
+from retentive.storage.filters import GLOBAL, labelled, speaker_label
+from retentive.storage.rows import NEVER, derived_id, opaque
+from retentive.types import Hit, Message, Summary
+
+IDLE_AFTER = timedelta(days=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Head(Entry, type="thread"):
+    thread: str
+    updated: datetime
+    tip: str = ""
+    """The last node of the current branch."""
+    closed: bool = False
+    forked: bool = False
+    prompt: str = ""
+    """The node that started the latest run."""
+    trace: str = ""
+    """That run's trace."""
+    distilled: str = ""
+    """The last node that facts have been extracted from."""
+
+    def filing(self) -> dict[str, Any]:
+        return {
+            "id": derived_id("head", self.thread),
+            "thread": thread_key(self.thread),
+            "at": self.updated.timestamp(),
+            "due": NEVER if self.closed else (self.updated + IDLE_AFTER).timestamp(),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node(Entry, type="message"):
+    id: str
+    thread: str
+    message: Message
+    parent: str = ""
+    scope: str = GLOBAL
+    revised: bool = False
+    """Whether another version of the message has taken its place."""
+
+    def filing(self) -> dict[str, Any]:
+        message = self.message
+        assert message.at
+        return {
+            "id": self.id,
+            "thread": thread_key(self.thread),
+            "lookup": "" if message.id == self.id else message_lookup(str(message.id)),
+            "parent": self.parent,
+            "labels": labelled(
+                "kind:conversational",
+                "kind:tool_log" if message.role == "tool" else None,
+                "tier:durable",
+                f"role:{message.role}",
+                "is:answer" if message.role == "assistant" and not message.tool_calls else None,
+                "is:call" if message.tool_calls and not message.text.strip() else None,
+                speaker_label(message.name) if message.name and message.role != "tool" else None,
+                self.scope,
+            ),
+            "at": message.at.timestamp(),
+        }
+
+    def document(self) -> Document | None:
+        message, text = self.message, spoken(self.message)
+        if self.revised or message.role == "system" or not text.strip():
+            return None
+        return Document(text, message.name or "", RESULT_PASSAGES if message.role == "tool" else None)
+
+    def hit(self) -> Hit:
+        message = self.message
+        assert message.id and message.at
+        return Hit(
+            id=message.id,
+            ref=self.id,
+            text=spoken(message),
+            kind="tool_log" if message.role == "tool" else "conversational",
+            at=message.at,
+            thread=self.thread,
+            role=message.role,
+            name=message.name,
+            metadata=message.metadata,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Link(Entry, type="link"):
+    """Puts a message that is already stored on another branch."""
+
+    id: str
+    thread: str
+    target: str
+    parent: str = ""
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": self.id, "thread": thread_key(self.thread)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    """One item of a context, as it is shown."""
+
+    ref: str
+    section: str
+    text: str
+    group: str = ""
+    """A line that it shares with its neighbours, such as the day of a conversation."""
+    order: tuple[float, ...] = ()
+    """Its place within the section."""
+    seq: int = 0
+    """The change of the row that it shows, which tells whether the row has been updated since."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recalled(Entry, type="recalled"):
+    """What was recalled for a user's message. It is replayed unchanged, so that each request extends the last."""
+
+    thread: str
+    node: str
+    lines: tuple[Line, ...]
+    """Most important first."""
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": derived_id("recalled", self.node), "thread": thread_key(self.thread), "lookup": self.node}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fold(Entry, type="summary"):
+    """A summary, and the span of a branch that it stands for."""
+
+    summary: Summary
+    first: str
+    last: str
+    budget: int | None = None
+    """The budget of the window that needed it. None when it was asked for, in which case every window uses it."""
+    request: str = ""
+    """The user's request in force where the span ends."""
+    keeps_request: bool = False
+    """Whether that request was still being worked on, and so stays in view."""
+    made_at: str = ""
+    """The branch's tip at the time. Reasoning up to there was signed for a prefix that is gone."""
+    digest: dict[str, Any]
+    scope: str = GLOBAL
+
+    def filing(self) -> dict[str, Any]:
+        summary = self.summary
+        return {
+            "id": summary.id,
+            "thread": thread_key(self.thread),
+            "labels": labelled("kind:summary", "is:summary", f"tier:{summary.tier}", self.scope),
+            "at": summary.at.timestamp(),
+        }
+
+    @property
+    def thread(self) -> str:
+        return self.summary.thread
+
+    def document(self) -> Document | None:
+        return Document(self.summary.text, embedded_passages=1) if self.summary.text else None
+
+    def hit(self) -> Hit:
+        summary = self.summary
+        return Hit(
+            id=summary.id,
+            ref=summary.id,
+            text=summary.text,
+            kind="summary",
+            at=summary.at,
+            thread=self.thread,
+            tier=summary.tier,
+        )
+
+
+def message_lookup(id: str) -> str:
+    return opaque("message", id)
+
+
+def spoken(message: Message) -> str:
+    """A message's text followed by the calls it makes."""
+    return "\n".join(filter(None, (message.text, *(f"{call.name}({call.arguments})" for call in message.tool_calls))))
+
+
+def sub_thread(thread: str, name: str) -> str:
+    """The id of a thread that a sub-agent keeps for `thread`, and that is erased with it."""
+    return f"{thread}/sub-agent:{name}"
+
+
+def broken_threads(entries: Iterable[Entry]) -> list[str]:
+    """Those that refer to a node that is not among these, which are all of one user's."""
+    nodes, needed = {""}, dict[str, str]()
+    for entry in entries:
+        if isinstance(entry, Node | Link):
+            nodes.add(entry.id)
+        if isinstance(entry, Node | Link | Head | Fold):
+            needed |= {getattr(entry, name, ""): entry.thread for name in ("parent", "target", "tip", "first", "last")}
+    return sorted({needed[id] for id in needed.keys() - nodes})

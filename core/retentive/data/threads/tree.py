@@ -1,0 +1,138 @@
+"""A thread's messages as a tree, kept current as rows change."""
+
+from retentive.data.space import thread_key
+from retentive.data.threads.entries import Fold, Head, Link, Node, Recalled
+from retentive.storage.filters import TRACE
+from retentive.storage.partition import Partition
+from retentive.storage.rows import Row
+from retentive.types import Message
+
+
+class Tree:
+    """Its objects are shared between callers, so only copies may leave: see `copy`."""
+
+    def __init__(self) -> None:
+        self.head: Head | None = None
+        self.nodes: dict[str, Node | Link] = {}
+        self.children: dict[str, list[str]] = {}
+        self.versions: dict[str, list[str]] = {}
+        """For each message id, the nodes that hold a version of it."""
+        self.recalled: dict[str, Recalled] = {}
+        self.folds: dict[str, Fold] = {}
+        self.folds_ending: dict[str, list[str]] = {}
+        """For a node, the summaries whose span it ends."""
+        self.traces: set[str] = set()
+        """The runs on this thread, which its own messages and summaries already tell of."""
+        self.sizes: dict[str, int] = {}
+        self.previews: dict[tuple[str, int], Message] = {}
+        """What the window has worked out before."""
+        self._rows: dict[str, Row] = {}
+        self._branch: list[str] = []
+        self._positions: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, partition: Partition, thread: str) -> "Tree":
+        return partition.view("tree", cls, thread_key(thread))
+
+    def apply(self, row: Row) -> None:
+        if not row.type:
+            self._remove(row.id)
+        elif row.type in (Node.TYPE, Link.TYPE):
+            self._add(Node.of(row))
+            self._rows[row.id] = row
+        elif row.type == Head.TYPE:
+            self.head = Head.of(row)
+            self._rows[row.id] = row
+        elif row.type == Recalled.TYPE:
+            self.recalled[row.lookup] = Recalled.of(row)
+            self._rows[row.id] = row
+        elif TRACE in row.labels:
+            self.traces.add(row.id)
+        elif row.type == Fold.TYPE:
+            self._remove(row.id)
+            self.sizes, self.previews = {}, {}
+            self.folds[row.id] = Fold.of(row)
+            self.folds_ending.setdefault(self.folds[row.id].last, []).append(row.id)
+            self._rows[row.id] = row
+
+    @property
+    def branch(self) -> list[str]:
+        """The nodes of the current branch, oldest first. Following a new tip costs only what changed."""
+        added, id = [], self.head.tip if self.head else ""
+        while id in self.nodes and id not in self._positions:
+            added.append(id)
+            id = self.nodes[id].parent
+        shared = self._positions.get(id, -1) + 1
+        while len(self._branch) > shared:
+            del self._positions[self._branch.pop()]
+        for id in reversed(added):
+            self._positions[id] = len(self._branch)
+            self._branch.append(id)
+        return self._branch
+
+    def position(self, id: str) -> int | None:
+        """Where a node is on the current branch."""
+        return self._positions.get(id) if self.branch else None
+
+    def locate(self, message_id: str) -> int | None:
+        """Where a message is on the current branch."""
+        for id in self.versions.get(message_id, ()):
+            if (position := self.position(id)) is not None:
+                return position
+        if message_id in self.versions:  # it may be there through a link
+            return next((at for at, id in enumerate(self.branch) if self.message(id).id == message_id), None)
+        return None
+
+    def source(self, id: str) -> Node:
+        """The node that holds this node's message."""
+        node = self.nodes[id]
+        return node if isinstance(node, Node) else self.source(node.target)
+
+    def message(self, id: str) -> Message:
+        return self.source(id).message
+
+    def copy(self, id: str) -> Message:
+        return Node.of(self._rows[self.source(id).id]).message
+
+    def path(self, first: str, last: str) -> list[str]:
+        """The nodes from one to another that descends from it, on any branch."""
+        ids = [last]
+        while ids[-1] != first:
+            ids.append(self.nodes[ids[-1]].parent)
+        return ids[::-1]
+
+    def abandoned(self) -> list[str]:
+        """Messages that an edit or a fork left behind: they are not part of this conversation any more."""
+        if not (self.head and self.head.forked):
+            return []
+        current = {self.source(id).id for id in self.branch}
+        spoken = [id for id in self.branch if self.message(id).role != "system"]
+        pending = [child for id in spoken for child in self.children.get(id, ()) if self.position(child) is None]
+        left = set()
+        while pending:
+            left.add(self.source(id := pending.pop()).id)
+            pending += self.children.get(id, ())
+        return list(left - current)
+
+    def _add(self, node: Node | Link) -> None:
+        if node.id not in self.nodes:
+            self.children.setdefault(node.parent, []).append(node.id)
+            if isinstance(node, Node):
+                self.versions.setdefault(str(node.message.id), []).append(node.id)
+        self.nodes[node.id] = node
+
+    def _remove(self, id: str) -> None:
+        if (row := self._rows.pop(id, None)) is None:
+            return
+        if row.type == Head.TYPE:
+            self.head = None
+        elif row.type == Recalled.TYPE:
+            del self.recalled[row.lookup]
+        elif row.type == Fold.TYPE:
+            self.folds_ending[self.folds.pop(id).last].remove(id)
+        else:
+            node = self.nodes.pop(id)
+            self.children[node.parent].remove(id)
+            if isinstance(node, Node):
+                self.versions[str(node.message.id)].remove(id)
+            self._branch, self._positions = [], {}

@@ -1,0 +1,96 @@
+"""A trace that is written as it happens, so that a killed process leaves the steps so far."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from types import TracebackType
+from typing import Any, Self
+
+from retentive.data.space import Space
+from retentive.data.traces.recorder import Recorder
+from retentive.errors import InvalidInputError
+from retentive.storage.batch import Batch
+from retentive.types import Step, ToolCall, Trace
+
+
+class LiveTrace:
+    """Use it with `with` or `async with`. An exception marks the trace failed, and is raised again."""
+
+    def __init__(self, space: Space, trace: Trace) -> None:
+        self.id = trace.id
+        self._space, self._trace = space, replace(trace, status="running")
+        self._step, self._steps, self._calls = Step(), 0, 0
+        self._open = False
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        self._space.write(lambda batch: Recorder(batch, self._trace, self._space.engine.is_error).save())
+        self._open = True
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            self._write(lambda recorder: recorder.end(error))
+        except Exception as failure:
+            if error is None:
+                raise
+            self._space.engine.store.report("Recording", failure)  # the application's own error matters more
+        self._open = False
+
+    async def __aenter__(self) -> Self:
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        await asyncio.to_thread(self.__exit__, kind, error, traceback)
+
+    def start_step(self, thought: str | None = None, action: str | None = None) -> None:
+        """Calls and observations from now on belong to this step."""
+        with self._lock:
+            step = Step(thought, action)
+            self._write(lambda recorder: recorder.step(self._steps, step))
+            self._step, self._steps, self._calls = step, self._steps + 1, 0
+
+    def record_tool_call(
+        self,
+        name: str | ToolCall,
+        args: dict[str, Any] | None = None,
+        result: object = None,
+        *,
+        status: str | None = None,
+        duration: float | None = None,
+    ) -> None:
+        """Adds a call to the current step, starting one if there is none."""
+        call = (
+            name
+            if isinstance(name, ToolCall)
+            else ToolCall(name, args or {}, result=result, status=status, duration=duration)
+        )
+        with self._lock:
+            if not self._steps:
+                self.start_step(action=call.name)
+            self._write(lambda recorder: recorder.call(self._steps - 1, self._calls, call))
+            self._calls += 1
+
+    def add_observation(self, observation: str) -> None:
+        """Adds to the current step."""
+        with self._lock:
+            if not self._steps:
+                self.start_step()
+            step = replace(self._step, observation="\n".join(filter(None, (self._step.observation, observation))))
+            self._write(lambda recorder: recorder.step(self._steps - 1, step))
+            self._step = step
+
+    def set_outcome(self, outcome: str | None = None, success: bool | None = None) -> None:
+        """Without `success` the trace stays ungraded."""
+        self._write(lambda recorder: recorder.save(outcome=outcome, success=success))
+
+    def _write(self, change: Callable[[Recorder], None]) -> None:
+        if not self._open:
+            raise InvalidInputError("This trace is not open. Use it inside `with memory.traces.start(task) as trace:`.")
+
+        def plan(batch: Batch) -> None:
+            if recorder := Recorder.resume(batch, self.id, self._space.engine.is_error):  # unless it was erased
+                change(recorder)
+
+        self._space.write(plan)

@@ -1,0 +1,131 @@
+"""Writing a trace's steps and calls into a batch."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
+from retentive.storage.batch import Batch
+from retentive.storage.rows import derived_id
+from retentive.types import Message, Step, ToolCall, Trace
+from retentive.types.pairing import exchanges
+from retentive.types.text import clip
+from retentive.types.trace import as_text, error_text, jsonable
+
+OUTCOME_CHARS = 500
+_UNPLACED = 10**9
+"""Steps are numbered by their message's position in the thread. Those without a message come after."""
+
+
+class Recorder:
+    def __init__(self, batch: Batch, trace: Trace, is_error: Callable[[str], bool], shared_by: str = "") -> None:
+        self._batch, self.trace, self._is_error, self._shared_by = batch, trace, is_error, shared_by
+        self._acted = False
+
+    @classmethod
+    def resume(cls, batch: Batch, id: str, is_error: Callable[[str], bool]) -> "Recorder | None":
+        row = batch.partition.get(id) if id else None
+        if row is None or row.type != TraceHead.TYPE:
+            return None
+        head = TraceHead.of(row)
+        recorder = cls(batch, head.trace, is_error, head.shared_by)
+        recorder._acted = head.acted
+        return recorder
+
+    def save(self, **changes: Any) -> None:
+        self.trace = replace(self.trace, **changes)
+        self._batch.update(TraceHead(trace=self.trace, shared_by=self._shared_by, acted=self._acted))
+
+    def end(self, error: BaseException | str | None, outcome: str | None = None) -> None:
+        """A run that merely ended is not called a success."""
+        if error is None:
+            self.save(status="completed", outcome=outcome or self.trace.outcome)
+        elif isinstance(error, asyncio.CancelledError | GeneratorExit | KeyboardInterrupt):
+            self.abandon()
+        else:
+            cause = error if isinstance(error, str) else error_text(error)
+            self.save(status="failed", success=False, outcome=clip(self._batch.gate.text(cause), OUTCOME_CHARS))
+
+    def abandon(self) -> None:
+        if self.trace.status == "running":
+            self.save(status="abandoned", outcome="The run was left before it ended.")
+
+    def step(self, index: int, step: Step) -> None:
+        trace = self.trace
+        self._batch.update(
+            TraceStep(trace=trace.id, thread=trace.thread, index=index, step=replace(step, tool_calls=()))
+        )
+        for position, call in enumerate(step.tool_calls):
+            self.call(index, position, call)
+
+    def steps(self, steps: Iterable[Step]) -> None:
+        for index, step in enumerate(steps):
+            self.step(index, step)
+
+    def call(self, step: int, index: int, call: ToolCall, **placement: Any) -> None:
+        """A call with no status is judged by its result. So is a "success", which frameworks say of any text."""
+        if not self._acted:
+            self._acted = True
+            self.save()
+        if placement.get("in_thread") and call.status == "success":
+            call = replace(call, status=None)
+        if call.status is None:
+            call = replace(call, status="error" if self._is_error(as_text(call.result)) else "success")
+        if placement.get("result_node"):
+            call = replace(call, result=None)
+        else:
+            call = replace(call, result=jsonable(call.result))
+        trace = self.trace
+        self._batch.update(
+            TraceCall(trace=trace.id, thread=trace.thread, step=step, index=index, at=trace.at, call=call, **placement)
+        )
+
+    def derive(self, messages: Sequence[Message], first: int = 0, nodes: Sequence[str] | None = None) -> None:
+        """A step for each message that calls tools, numbered from `first`. `nodes` says where each message is stored.
+
+        It can be repeated as results arrive: what is already known of a call, such as its duration, is kept.
+        """
+        for start, _, results in exchanges(messages):
+            message = messages[start]
+            if not results:
+                continue
+            thought = clip(message.text or message.reasoning, OUTCOME_CHARS) or None
+            self.step(first + start, Step(thought, ", ".join(call.name for call in message.tool_calls)))
+            for index, (call, found) in enumerate(zip(message.tool_calls, results, strict=True)):
+                known = self.known(first + start, index)
+                call = replace(call, raw_args=None, duration=known.duration if known else None)
+                if found is not None:
+                    settled = known.status if known and known.status != "pending" else None
+                    call = replace(call, result=messages[found].text, status=settled or messages[found].status)
+                    placement = {"in_thread": True, "result_node": nodes[found]} if nodes else {}
+                    self.call(first + start, index, call, **placement)
+                elif known is None:
+                    self.call(first + start, index, replace(call, status="pending"), in_thread=bool(nodes))
+
+    def merge(self, calls: Iterable[ToolCall]) -> None:
+        """Adds how each call ended to its entry. A call that no message holds becomes a step of its own."""
+        rows = self._batch.partition.find(self.trace.id)
+        entries = sorted((TraceCall.of(row) for row in rows if row.type == TraceCall.TYPE), key=lambda e: e.place)
+        step = max([_UNPLACED, *(entry.step for entry in entries)])
+        for call in calls:
+            entry = next((each for each in entries if each.is_for(call)), None)
+            if entry:
+                entries.remove(entry)
+                status = call.status if call.status != "success" else entry.call.status
+                self._batch.update(replace(entry, call=replace(entry.call, duration=call.duration, status=status)))
+            else:
+                self.step(step := step + 1, Step(action=call.name, tool_calls=(call,)))
+
+    def known(self, step: int, index: int) -> ToolCall | None:
+        row = self._batch.get(derived_id(self.trace.id, step, index))
+        return TraceCall.of(row).call if row else None
+
+
+def task_of(message: Message) -> str:
+    return message.text[:TASK_CHARS]
+
+
+def outcome_of(messages: Sequence[Message]) -> str | None:
+    answer = next((message.text for message in reversed(messages) if message.role == "assistant" and message.text), "")
+    return clip(answer, OUTCOME_CHARS) or None

@@ -1,0 +1,154 @@
+"""`memory.traces`: recording what an agent did, and asking about it."""
+
+import builtins
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from retentive.data.space import Space, thread_key
+from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
+from retentive.data.traces.lessons import Lesson, lessons
+from retentive.data.traces.live import LiveTrace
+from retentive.data.traces.recorder import Recorder, outcome_of, task_of
+from retentive.data.traces.similar import similar_traces
+from retentive.data.traces.statistics import ToolStats, tool_stats
+from retentive.errors import InvalidInputError, NotFoundError
+from retentive.storage.batch import Batch
+from retentive.storage.rows import new_id
+from retentive.types import MessageLike, Step, ToolCall, Trace, as_messages
+from retentive.types.display import Listing
+from retentive.types.limits import checked_count, checked_name, checked_text
+from retentive.types.times import When, as_moment, now
+
+
+class Traces:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def record(
+        self,
+        task: str,
+        tool_calls: Iterable[ToolCall] = (),
+        *,
+        steps: Iterable[Step] = (),
+        outcome: str | None = None,
+        success: bool | None = None,
+        thread: str | None = None,
+        at: When | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Trace:
+        """Stores a finished run. Each of `tool_calls` becomes a step of its own, after any `steps`."""
+        every = [*steps, *(Step(action=_checked_call(call).name, tool_calls=(call,)) for call in tool_calls)]
+        trace = self._new(task, thread, at, outcome=outcome, success=success, metadata=dict(metadata or {}))
+        self._space.write(lambda batch: self._recorder(batch, trace).steps(every))
+        return self._existing(trace.id)
+
+    def from_messages(
+        self, messages: Iterable[MessageLike], success: bool | None = None, thread: str | None = None
+    ) -> Trace:
+        """A new trace of a transcript: its first user message is the task, and its last answer the outcome."""
+        transcript = as_messages(messages)
+        request = next((message for message in transcript if message.role == "user" and message.text.strip()), None)
+        if request is None:
+            raise InvalidInputError("The transcript has no user message to take the task from. Use traces.record().")
+        trace = self._new(task_of(request), thread, request.at, outcome=outcome_of(transcript), success=success)
+        self._space.write(lambda batch: self._recorder(batch, trace).derive(transcript))
+        return self._existing(trace.id)
+
+    def start(self, task: str, thread: str | None = None, *, metadata: Mapping[str, Any] | None = None) -> LiveTrace:
+        """For `with` or `async with`: each step is stored as it is reported."""
+        return LiveTrace(self._space, self._new(task, thread, None, metadata=dict(metadata or {})))
+
+    def grade(self, trace_id: str, success: bool | None, outcome: str | None = None) -> Trace:
+        """Says whether the run achieved its task. Only the application can know."""
+        if success not in (True, False, None):
+            raise InvalidInputError(f"success must be True, False or None, not {success!r}.")
+
+        def plan(batch: Batch) -> bool:
+            if recorder := Recorder.resume(batch, trace_id, self._space.engine.is_error):
+                recorder.save(success=success, outcome=outcome or recorder.trace.outcome)
+            return recorder is not None
+
+        if not self._space.write(plan):
+            raise _not_found(trace_id)
+        replace(self._space, shared=True).write(plan)  # its copy, if it has been shared
+        return self._existing(trace_id)
+
+    def share(self, trace_id: str) -> Trace:
+        """Lets every user's agent learn from this trace. They can read all of it, arguments and results included."""
+        trace = self._existing(trace_id)
+
+        def plan(batch: Batch) -> None:
+            if batch.get(trace.id) is None:
+                recorder = Recorder(batch, replace(trace, steps=()), self._space.engine.is_error, self._space.owner)
+                recorder.save()
+                recorder.steps(trace.steps)
+
+        replace(self._space, shared=True).write(plan)
+        return trace
+
+    def similar(self, task: str, k: int = 3, *, success: bool | None = None) -> Listing[Trace]:
+        """The user's own and shared traces with a like task, best first. `success` keeps only those so graded."""
+        labels = () if success is None else (f"success:{bool(success)}",)
+        found = similar_traces(self._space, self._space.query(task), checked_count(k, "k"), labels)
+        return Listing(trace for _, trace in found)
+
+    def tool_stats(self) -> dict[str, ToolStats]:
+        """By tool, the most used first."""
+        with self._space.read() as partition:
+            return tool_stats(TraceCall.of(row).call for row in partition.of_type(TraceCall.TYPE))
+
+    def lessons(self, tool: str | None = None, min_count: int = 1) -> builtins.list[Lesson]:
+        """Failures by tool and pattern, the most frequent first. A fix counts if it came later in the same thread."""
+        conversations: dict[object, builtins.list[ToolCall]] = {}
+        for trace in reversed(self.list()):
+            conversations.setdefault(trace.thread or (trace.id,), []).extend(trace.tool_calls)
+        return [
+            each for each in lessons(conversations.values()) if tool in (None, each.tool) and each.count >= min_count
+        ]
+
+    def get(self, trace_id: str) -> Trace | None:
+        """One of the user's own, or a shared one."""
+        for owner in self._space.readable:
+            with self._space.read(owner) as partition:
+                row = partition.get(checked_name(trace_id, "The trace's id"))
+                if row and row.type == TraceHead.TYPE:
+                    return load_trace(partition, row)
+        return None
+
+    def latest(self, thread: str | None = None) -> Trace | None:
+        """The newest, of all or of one thread."""
+        return next(iter(self.list(thread, limit=1)), None)
+
+    def _new(self, task: str, thread: str | None, at: When | None, **fields: Any) -> Trace:
+        if not checked_text(task, "The task").strip():
+            raise InvalidInputError("The task is empty. Say what the agent was asked to do.")
+        thread = self._space.thread if thread is None else self._space.name(thread, "The thread")
+        return Trace(id=new_id(), task=task, thread=thread, at=now() if at is None else as_moment(at), **fields)
+
+    def _recorder(self, batch: Batch, trace: Trace) -> Recorder:
+        recorder = Recorder(batch, trace, self._space.engine.is_error)
+        recorder.save()
+        return recorder
+
+    def _existing(self, trace_id: str) -> Trace:
+        if (trace := self.get(trace_id)) is None:
+            raise _not_found(trace_id)
+        return trace
+
+    def list(self, thread: str | None = None, limit: int | None = None) -> Listing[Trace]:
+        """Newest first."""
+        with self._space.read() as partition:
+            rows = partition.of_type(TraceHead.TYPE) if thread is None else partition.in_thread(thread_key(thread))
+            heads = sorted((row for row in rows if row.type == TraceHead.TYPE), key=lambda row: (row.at, row.seq))
+            return Listing(load_trace(partition, row) for row in heads[::-1][:limit])
+
+
+def _not_found(trace_id: str) -> NotFoundError:
+    return NotFoundError(f"Trace {trace_id!r} was not found. Take an id from traces.latest() or traces.list().")
+
+
+def _checked_call(call: object) -> ToolCall:
+    if not isinstance(call, ToolCall):
+        raise InvalidInputError(f"A tool call is a ToolCall(name, args, result=…), not {type(call).__name__}.")
+    return call

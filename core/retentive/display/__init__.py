@@ -1,1 +1,0 @@
-"""Ways to look inside a memory: HTML for notebooks, and tables for analysis."""

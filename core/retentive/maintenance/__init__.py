@@ -1,0 +1,1 @@
+"""Looking after a store: erasure, retention, health checks and the schedule of background work."""

@@ -1,0 +1,163 @@
+"""Removing a user or a thread for good.
+
+The order is stored before anything is deleted and withdrawn only once the disk is clean, so that whoever opens the
+store next can finish an erasure that was cut short.
+"""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from retentive.data.checkpoints import deleting
+from retentive.data.checkpoints.entries import CLAIM, Timeline
+from retentive.data.space import Engine, Space, thread_key
+from retentive.data.threads.entries import Head, sub_thread
+from retentive.data.traces.entries import TraceHead
+from retentive.errors import UserRequiredError
+from retentive.maintenance.purge import purge
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Entry
+from retentive.storage.rows import CHECKPOINTS, Row, Where, new_id
+from retentive.storage.store import SETTINGS, SHARED, Store
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Erased:
+    """How many of each thing an erasure removed."""
+
+    threads: int = 0
+    messages: int = 0
+    summaries: int = 0
+    memories: int = 0
+    versions: int = 0
+    """Earlier versions of those memories."""
+    traces: int = 0
+    tools: int = 0
+    items: int = 0
+    """Those of a framework's key-value store."""
+    checkpoints: int = 0
+
+
+_COUNTED = {
+    "thread": "threads",
+    "message": "messages",
+    "summary": "summaries",
+    "record": "memories",
+    "version": "versions",
+    "trace": "traces",
+    "tool": "tools",
+    "item": "items",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order(Entry, type="erasure"):
+    """It names the user and the threads only by their opaque keys."""
+
+    id: str
+    owner: str
+    threads: tuple[str, ...] | None
+    """None for all that the user has."""
+    at: float
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": self.id, "at": self.at}
+
+    def covers(self, row: Row) -> bool:
+        return self.threads is None or row.thread in self.threads
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt(Entry, type="erased"):
+    """Committed with the deletion, so that what the user writes afterwards is not erased by a resumption."""
+
+    id: str
+    erased: Erased
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": self.id}
+
+
+def erase_user(space: Space) -> Erased:
+    if space.user is None and not space.shared:
+        raise UserRequiredError(
+            "Erasing needs a user, and none was named. Use memory.bind(user=…).erase(); the default user is 'default'."
+        )
+    erased = _erase(space, None)
+    for key in [key for key in space.engine.functions if key[0] == space.owner]:
+        del space.engine.functions[key]
+    return erased
+
+
+def erase_thread(space: Space, thread: str) -> Erased:
+    """Its sub-agents' threads go with it."""
+    with space.read() as partition:
+        names = [Head.of(row).thread for row in partition.of_type(Head.TYPE)]
+    subordinate = [name for name in names if name.startswith(sub_thread(thread, ""))]
+    return _erase(space, tuple(map(thread_key, (thread, *subordinate))))
+
+
+def unfinished_erasures(store: Store) -> list[Order]:
+    with store.read(SETTINGS) as settings:
+        return [Order.of(row) for row in settings.of_type(Order.TYPE)]
+
+
+def resume_erasures(engine: Engine, begun_by: float = math.inf) -> None:
+    for order in unfinished_erasures(engine.store):
+        if order.at <= begun_by:
+            _carry_out(engine, order, written_by=order.at)
+
+
+def _erase(space: Space, threads: tuple[str, ...] | None) -> Erased:
+    order, store = Order(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.engine.store
+    store.write(SETTINGS, lambda batch: batch.put(order))
+    return _carry_out(space.engine, order, written_by=math.inf)
+
+
+def _carry_out(engine: Engine, order: Order, written_by: float) -> Erased:
+    """What is kept outside the user's partition has no receipt, so there the time of writing decides."""
+
+    def doomed(row: Row) -> bool:
+        return order.covers(row) and row.seq <= written_by * 1e6
+
+    store = engine.store
+    erased = store.write(order.owner, partial(_delete_own, store, order))
+    store.write(SHARED, partial(_delete_shared_traces, order.owner, doomed))
+    claims = store.backend.select(Where(table=CHECKPOINTS, types=[CLAIM], lookups=[order.owner]))
+    checkpoints = sum(store.write(claim.owner, partial(_delete_checkpoints, claim)) for claim in filter(doomed, claims))
+    purge(engine, urgent=True)
+    for owner in (SETTINGS, order.owner):
+        store.write(owner, lambda batch: batch.delete(*batch.partition.get_many([order.id])))
+    return replace(erased, checkpoints=checkpoints)
+
+
+def _delete_own(store: Store, order: Order, batch: Batch) -> Erased:
+    partition = batch.partition
+    if receipt := partition.get(order.id):
+        return Receipt.of(receipt).erased
+    if order not in unfinished_erasures(store):  # another process has seen to all of it
+        return Erased()
+    if order.threads is None:
+        counts = Counter({type: partition.count(type) for type in _COUNTED})
+        batch.delete_ids(set(partition.ids()) - {row.id for row in partition.of_type(Receipt.TYPE)})
+    else:
+        batch.delete(*(row for thread in order.threads for row in partition.in_thread(thread)))
+        counts = Counter(row.type for row in partition.get_many(list(batch.rows)))
+    erased = Erased(**{name: counts[type] for type, name in _COUNTED.items()})
+    return batch.put(Receipt(id=order.id, erased=erased)).erased
+
+
+def _delete_shared_traces(owner: str, doomed: Callable[[Row], bool], batch: Batch) -> None:
+    batch.delete(*(row for row in batch.partition.find(owner) if row.type == TraceHead.TYPE and doomed(row)))
+
+
+def _delete_checkpoints(claim: Row, batch: Batch) -> int:
+    if batch.get(CLAIM) != claim:  # the thread was deleted meanwhile, and its id may be someone else's now
+        return 0
+    count = len(Timeline.of(batch.partition).visible())
+    deleting.delete_all(batch)
+    return count

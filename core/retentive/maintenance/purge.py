@@ -1,0 +1,65 @@
+"""Getting what has been deleted off the disk."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from retentive.data.space import Engine
+from retentive.data.threads.entries import Recalled
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Entry
+from retentive.storage.rows import TABLES, TOMBSTONE_SECONDS, Where, pages
+from retentive.storage.store import SETTINGS, SHARED, Store
+
+_EVERY_SECONDS = TOMBSTONE_SECONDS - 3600
+"""Tombstones say what was deleted, so a purge must come before they are dropped."""
+_CLOCK_SLACK = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class LastPurge(Entry, type="purged"):
+    at: float
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": self.TYPE}
+
+
+def purge_is_due(store: Store) -> bool:
+    return time.time() - _last_purge(store) >= _EVERY_SECONDS
+
+
+def purge(engine: Engine, *, urgent: bool = False) -> None:
+    """Unless it is `urgent`, this does nothing when nothing has been deleted since the last time."""
+    store = engine.store
+    started, deleted = time.time(), _deleted_since(store, _last_purge(store) - _CLOCK_SLACK)
+    _drop_quotations(store, deleted)
+    if deleted or urgent:
+        engine.searcher.coverer.cleanse(deleted.keys())
+        store.backend.scrub(urgent=urgent)
+    store.write(SETTINGS, lambda batch: batch.put(LastPurge(at=started)))
+
+
+def _last_purge(store: Store) -> float:
+    with store.read(SETTINGS) as settings:
+        row = settings.get(LastPurge.TYPE)
+    return LastPurge.of(row).at if row else 0.0
+
+
+def _deleted_since(store: Store, moment: float) -> dict[str, set[str]]:
+    found = (
+        store.backend.keys(Where(table=table, types=[""], tombstones=True, after_seq=int(moment * 1e6)))
+        for table in TABLES
+    )
+    return {owner: set(ids) for each in found for owner, ids in each.items() if owner != SETTINGS}
+
+
+def _drop_quotations(store: Store, deleted: dict[str, set[str]]) -> None:
+    """A recalled block holds a copy of each of its items. Windows already leave out one that has lost any."""
+    shared = deleted.get(SHARED, set())
+    for owner, ids in store.backend.keys(Where(types=[Recalled.TYPE])).items() if deleted else ():
+        if gone := shared | deleted.get(owner, set()):
+            for page in pages(ids):
+                blocks = store.backend.select(Where(owner=owner, ids=page))
+                if stale := [row.id for row in blocks if any(line.ref in gone for line in Recalled.of(row).lines)]:
+                    store.write(owner, partial(Batch.delete_ids, ids=stale))

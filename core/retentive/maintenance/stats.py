@@ -1,0 +1,78 @@
+"""What a user has stored, and whether the store is well."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from retentive.data.facts import Remembered
+from retentive.data.space import Space
+from retentive.data.threads.entries import Fold, Head, Node
+from retentive.data.traces.entries import TraceCall, TraceHead
+from retentive.tools.toolbox import StoredTool
+from retentive.types import KINDS
+from retentive.types.display import Displayed
+
+_TYPE_OF_KIND = {
+    "conversational": Node.TYPE,
+    "tool_log": TraceCall.TYPE,
+    "summary": Fold.TYPE,
+    "toolbox": StoredTool.TYPE,
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stats(Displayed):
+    kinds: dict[str, int]
+    """Messages count as `conversational`, and traces' tool calls as `tool_log`."""
+    memories: int
+    messages: int
+    threads: int
+    traces: int
+    entity_types: dict[str, int]
+    disk_bytes: int
+    """The whole store's, for all users."""
+    embedder: str | None
+    problems: tuple[str, ...]
+    """What is wrong, including the faults that this process's runs have survived."""
+
+    def __repr__(self) -> str:
+        counts = f"{self.memories} memories, {self.messages} messages, {self.threads} threads, {self.traces} traces"
+        return f"Stats({counts}, {self.disk_bytes / 1e6:.1f} MB, {self.health!r})"
+
+    @property
+    def health(self) -> str:
+        return "ok" if not self.problems else "degraded: " + " ".join(dict.fromkeys(self.problems[-3:]))
+
+
+def gather_stats(space: Space) -> Stats:
+    store, indexer = space.engine.store, space.engine.indexer
+    recorded = indexer.recorded()
+    with space.read() as partition:
+        kinds = {kind: partition.count(Remembered.TYPE, f"kind:{kind}") for kind in KINDS}
+        memories = sum(kinds.values())
+        for kind, type in _TYPE_OF_KIND.items():
+            kinds[kind] += partition.count(type)
+        entities = (
+            (row for row in partition.labelled("kind:entity") if row.due > time.time()) if kinds["entity"] else ()
+        )
+        entity_types = Counter(Remembered.of(row).record.entity_type or "unspecified" for row in entities)
+        counts = {type: partition.count(type) for type in (Node.TYPE, Head.TYPE, TraceHead.TYPE)}
+        lacking = (
+            partition.count_not_embedded_by(indexer.mark(recorded.dimension if recorded else 0))
+            if indexer.embedder
+            else 0
+        )
+    problems = [*store.faults, *([str(indexer.unavailable)] if indexer.unavailable else [])]
+    if lacking:
+        problems.append(f"{lacking} items have no vector and are found by keyword alone; run `retentive reindex`.")
+    return Stats(
+        kinds=kinds,
+        memories=memories,
+        messages=counts[Node.TYPE],
+        threads=counts[Head.TYPE],
+        traces=counts[TraceHead.TYPE],
+        entity_types=dict(entity_types),
+        disk_bytes=store.backend.disk_bytes(),
+        embedder=recorded.name if recorded else None,
+        problems=tuple(problems),
+    )

@@ -1,1 +1,0 @@
-"""Finding what was stored: embedders, keywords, each user's index, and the ranker."""

@@ -1,0 +1,246 @@
+"""One partition's searchable rows as arrays: exact vector search, and BM25 with this user's own statistics."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from retentive.search.indexing.embedders import Vectors
+from retentive.storage.filters import SPEAKER, Filter
+from retentive.storage.rows import Row, dimension_of
+
+Slots = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+NOBODY = 0
+"""The slot of a row that never matches. It stands in for a missing neighbour, so that no signal needs a branch."""
+
+
+_MOST_SPEAKERS = 4
+
+
+class _Column:
+    """An array that is cheap to append to."""
+
+    def __init__(self, dtype: DTypeLike, *width: int) -> None:
+        self._buffer: NDArray[Any] = np.zeros((64, *width), dtype)
+        self.values: NDArray[Any] = self._buffer[:0]
+
+    def extend(self, values: Any) -> None:
+        start, end = len(self.values), len(self.values) + len(values)
+        if end > len(self._buffer):
+            self._buffer = np.zeros((end + end // 4, *self._buffer.shape[1:]), self._buffer.dtype)
+            self._buffer[:start] = self.values
+        self._buffer[start:end] = values
+        self.values = self._buffer[:end]
+
+
+class Index:
+    """A row has a slot, and one or more passages. A changed row gets a new slot and its old one dies."""
+
+    def __init__(self, model: str, unrelated_cosine: float = 0.0) -> None:
+        """Only vectors marked with `model` are used. Cosines are rescaled so that unrelated texts score about 0."""
+        self.model, self._unrelated = model, unrelated_cosine
+        self._dimension = dimension_of(model)
+        self._arrivals: dict[str, Row] = {}
+        self._last_query: tuple[Vectors, Vectors] | None = None
+        self._clear()
+
+    def apply(self, row: Row) -> None:
+        self._arrivals.pop(row.id, None)
+        if row.cuts or row.id in self._slots:
+            self._arrivals[row.id] = row
+
+    def settle(self) -> None:
+        """Takes in the rows that arrived since the last search."""
+        if not self._arrivals:
+            return
+        arrivals, self._arrivals = self._arrivals, {}
+        for slot in filter(None, (self._slots.pop(id, NOBODY) for id in arrivals)):
+            self.alive[slot] = False
+            self.rows[slot] = self.rows[NOBODY]
+        rows = [row for row in arrivals.values() if row.cuts]
+        if len(self.rows) > 2 * len(self._slots) + 256:
+            rows = [self.rows[slot] for slot in self._slots.values()] + rows
+            self._clear()
+        if rows:
+            self._add(rows)
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        """The columns, as arrays: see `_clear`."""
+        try:
+            column: _Column = self.__dict__["_columns"][name]
+        except KeyError:
+            raise AttributeError(name) from None
+        return column.values
+
+    def slot(self, id: str) -> int:
+        return self._slots.get(id, NOBODY)
+
+    def having(self, *labels: str) -> Mask:
+        mask = np.zeros(len(self.rows), bool)
+        for label in labels:
+            if label in self.labels:
+                mask[np.array(self.labels[label])] = True
+        return mask
+
+    def allowed(self, wanted: Filter, now: float) -> Mask:
+        mask: Mask = self.alive & (self.due > now)
+        for group in wanted.needs:
+            mask &= self.having(*group)
+        mask &= ~self.having(*wanted.shuns)
+        if wanted.thread is not None:
+            mask &= self.thread == self._threads.get(wanted.thread, -1)
+        if wanted.since is not None:
+            mask &= self.at >= wanted.since
+        if wanted.until is not None:
+            mask &= self.at <= wanted.until
+        if wanted.discovered is not None:
+            mask &= (self.discovered >= wanted.discovered[0]) & (self.discovered <= wanted.discovered[1])
+        mask[[self.slot(id) for id in wanted.hidden]] = False
+        return mask
+
+    def cosines(self, vector: Vectors | None) -> Vectors:
+        """For each passage. It is 0 where there is no vector."""
+        if vector is None:
+            return np.zeros(len(self.length), np.float32)
+        if self._last_query is None or self._last_query[0] is not vector:  # a context asks for traces, then the rest
+            self._last_query = vector, self.rescaled(self._vectors.values @ vector)
+        return self._last_query[1]
+
+    def rescaled(self, cosines: Vectors) -> Vectors:
+        return np.maximum(cosines - self._unrelated, 0) / (1 - self._unrelated) if self._unrelated else cosines
+
+    def vectors(self, passages: Slots) -> Vectors:
+        return self._vectors.values[passages]
+
+    def postings(self, terms: Sequence[str]) -> tuple[Slots, Slots, Slots]:
+        """For every passage that holds one of the terms: which term, which passage, and how often."""
+        lists = [self._postings.get(term, ()) for term in terms]
+        pairs = np.frombuffer(b"".join(filter(None, lists)), np.int32).astype(np.intp)  # type: ignore[arg-type]
+        return np.repeat(np.arange(len(terms)), [len(each) // 2 for each in lists]), pairs[::2], pairs[1::2]
+
+    def speakers_named(self, terms: Sequence[str]) -> list[Mask]:
+        """The rows of each speaker whose name is among the terms, in the order of the terms."""
+        numbers = dict.fromkeys(number for term in terms for number in self._speakers_by_word.get(term, ()))
+        return [self.speaker == number for number in list(numbers)[:_MOST_SPEAKERS]]
+
+    @property
+    def thread_count(self) -> int:
+        return len(self._threads)
+
+    def best_of_each(self, by_passage: Vectors) -> Vectors:
+        """For each slot, the highest value among its passages."""
+        if len(by_passage) == len(self.rows):
+            return by_passage
+        best: Vectors = np.maximum.reduceat(by_passage, self.first_passage)
+        return best
+
+    def _clear(self) -> None:
+        self.rows: list[Row] = []
+        self.labels: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        self._slots: dict[str, int] = {}
+        self._children: dict[str, str] = {}
+        self._threads = {"": 0}
+        self._speakers: dict[str, int] = {}
+        self._speakers_by_word: dict[str, list[int]] = {}
+        self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._vectors = _Column(np.float32, self._dimension)
+        self._columns = {
+            # For each slot:
+            "alive": _Column(bool),
+            "embedded": _Column(bool),
+            "at": _Column(float),
+            "due": _Column(float),
+            "discovered": _Column(np.int32),
+            "thread": _Column(np.intp),
+            "previous": _Column(np.intp),
+            "next": _Column(np.intp),
+            "request": _Column(np.intp),  # the user's message that this one is, or responds to
+            "speaker": _Column(np.intp),
+            "traits": _Column(np.int32),
+            "novelty": _Column(np.int32),  # how many of its terms no earlier row had
+            "first_passage": _Column(np.intp),
+            # For each passage:
+            "owner": _Column(np.intp),
+            "length": _Column(np.float32),
+        }
+        self._add([Row("", "")])
+        self.alive[NOBODY] = False
+        self._slots.clear()
+
+    def _add(self, rows: Sequence[Row]) -> None:
+        self._last_query = None
+        first_slot, start = len(self.rows), len(self.length)
+        firsts: list[int] = []
+        owners: list[int] = []
+        lengths: list[int] = []
+        novelty: list[int] = []
+        postings = self._postings
+        for slot, row in enumerate(rows, first_slot):
+            self._slots[row.id] = slot
+            firsts.append(start + len(owners))
+            for label in row.labels.split():
+                self.labels[label].append(slot)
+            known = len(postings)
+            for passage, line in enumerate(row.terms.split("\n"), firsts[-1]):
+                terms = line.split()
+                owners.append(slot)
+                lengths.append(len(terms))
+                for term, count in Counter(terms).items():
+                    postings[term].extend((passage, count))
+            novelty.append(len(postings) - known)
+        self.rows += rows
+        # A message starts with no neighbours. Any other row is its own.
+        alone = [NOBODY if "role:" in row.labels else slot for slot, row in enumerate(rows, first_slot)]
+        for name, values in {
+            "alive": [True] * len(rows),
+            "embedded": [bool(row.vectors) and row.model == self.model for row in rows],
+            "at": [row.at for row in rows],
+            "due": [row.due for row in rows],
+            "discovered": [row.discovered for row in rows],
+            "thread": [self._threads.setdefault(row.thread, len(self._threads)) for row in rows],
+            "previous": alone,
+            "next": alone,
+            "request": [NOBODY] * len(rows),
+            "speaker": [self._speaker(row.labels) for row in rows],
+            "traits": [row.traits for row in rows],
+            "novelty": novelty,
+            "first_passage": firsts,
+            "owner": owners,
+            "length": lengths,
+        }.items():
+            self._columns[name].extend(values)
+        self._link(rows)
+        self._add_vectors(first_slot)
+
+    def _link(self, rows: Sequence[Row]) -> None:
+        previous, following, request = self.previous, self.next, self.request
+        self._children.update((row.parent, row.id) for row in rows if row.parent)
+        for row in rows:
+            slot = self._slots[row.id]
+            if row.parent and (parent := self.slot(row.parent)):
+                previous[slot], following[parent] = parent, slot
+            if row.id in self._children and (child := self.slot(self._children[row.id])):
+                previous[child], following[slot] = slot, child
+            request[slot] = slot if "role:user" in row.labels else request[previous[slot]]
+
+    def _speaker(self, labels: str) -> int:
+        name = labels.partition(f" {SPEAKER}")[2].partition(" ")[0]
+        if name and name not in self._speakers:
+            self._speakers[name] = len(self._speakers) + 1
+            for word in name.split("+"):
+                self._speakers_by_word.setdefault(word, []).append(self._speakers[name])
+        return self._speakers.get(name, 0)
+
+    def _add_vectors(self, first_slot: int) -> None:
+        slots = (first_slot + np.flatnonzero(self.embedded[first_slot:])).tolist()
+        start, dimension = len(self._vectors.values), self._dimension
+        packed = bytearray((len(self.length) - start) * dimension * 2)
+        for slot, first in zip(slots, self.first_passage[slots].tolist(), strict=True):
+            offset, vectors = (first - start) * dimension * 2, self.rows[slot].vectors
+            packed[offset : offset + len(vectors)] = vectors
+        self._vectors.extend(np.frombuffer(packed, np.float16).reshape(len(self.length) - start, dimension))

@@ -1,0 +1,1 @@
+"""Preparing text for search as it is written: passages, keywords, traits and vectors."""

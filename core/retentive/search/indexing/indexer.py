@@ -1,0 +1,211 @@
+"""Gives rows their keywords and vectors, and keeps a store to one embedder."""
+
+import re
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from retentive.errors import (
+    EmbedderError,
+    EmbedderMismatchError,
+    EmbedderUnavailableError,
+    RetentiveError,
+    RetentiveWarning,
+)
+from retentive.search.indexing.embedders import Embedder, Vectors
+from retentive.search.indexing.passages import passages
+from retentive.search.indexing.terms import terms
+from retentive.search.indexing.traits import traits
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Document, Entry
+from retentive.storage.rows import derived_id
+from retentive.storage.store import SETTINGS, Store
+
+Progress = Callable[[int, int], None]
+"""Called with how much is done, and of how much."""
+
+_TEXTS_PER_CALL = 512
+_RETRY_SECONDS = 300
+_QUERY_CHARS = 2000
+_JSON_PUNCTUATION = re.compile(r'[\[\]{}",:_]+')
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedderIdentity(Entry, type="embedder"):
+    name: str
+    dimension: int
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": self.TYPE}
+
+    @property
+    def mark(self) -> str:
+        """What the rows that this embedder gave vectors have as their `model`."""
+        return f"{derived_id(self.name)}/{self.dimension}"
+
+    def __str__(self) -> str:
+        return f"{self.name!r} ({self.dimension} dimensions)"
+
+
+class Indexer:
+    def __init__(self, store: Store, embedder: Embedder | None) -> None:
+        """With no embedder, search runs on keywords and the store's own embedder is not checked."""
+        self.embedder = embedder
+        self.unavailable: EmbedderUnavailableError | None = None
+        self._store = store
+        self._retry_at = 0.0
+        self._just_stored: tuple[str, Vectors] | None = None
+        """A run stores its request and then searches with it, which need not cost two embeddings."""
+
+    def mark(self, dimension: int) -> str:
+        return EmbedderIdentity(name=self.embedder.name, dimension=dimension).mark if self.embedder else ""
+
+    def current_mark(self) -> str:
+        recorded = self.recorded()
+        return self.mark(recorded.dimension) if recorded else ""
+
+    def unrelated_cosine(self, model: str) -> float:
+        return float(getattr(self.embedder, "unrelated_cosine", 0.0)) if model and not self.unavailable else 0.0
+
+    def recorded(self) -> EmbedderIdentity | None:
+        with self._store.read(SETTINGS) as settings:
+            row = settings.get(EmbedderIdentity.TYPE)
+        return EmbedderIdentity.of(row) if row else None
+
+    def verify(self, dimension: int | None = None) -> None:
+        """Refuses a store that another embedder indexed. It loads no built-in model."""
+        if self.embedder and (recorded := self.recorded()):
+            if recorded.name != self.embedder.name:
+                raise self._mismatch(recorded, repr(self.embedder.name))
+            if (dimension := dimension or getattr(self.embedder, "dimension", None)) not in (None, recorded.dimension):
+                raise self._mismatch(recorded, f"{self.embedder.name!r} ({dimension} dimensions)")
+
+    def adopt(self) -> str:
+        """Makes this the store's embedder. Vectors made by any other are ignored from now on."""
+        assert self.embedder
+        identity = EmbedderIdentity(name=self.embedder.name, dimension=self._embed(["probe"], query=False).shape[1])
+        self.unavailable = None
+        self._store.write(SETTINGS, lambda batch: batch.put(identity))
+        return self.mark(identity.dimension)
+
+    def query_vector(self, text: str) -> Vectors | None:
+        stored, self._just_stored = self._just_stored, None
+        if stored and stored[0] == text and not hasattr(self.embedder, "embed_query"):
+            return stored[1]
+        if len(text) > _QUERY_CHARS:  # a long request usually says what it wants first or last
+            text = f"{text[: _QUERY_CHARS // 4]} {text[-_QUERY_CHARS // 4 :]}"
+        vectors = self._vectors([text], query=True)
+        return None if vectors is None else vectors[0]
+
+    def embed(self, texts: Sequence[str], progress: Progress | None) -> dict[str, bytes]:
+        """Empty when no model can be had."""
+        embedded: dict[str, bytes] = {}
+        for start in range(0, len(texts), _TEXTS_PER_CALL):
+            part = texts[start : start + _TEXTS_PER_CALL]
+            if (vectors := self._vectors(part, query=False)) is None:
+                return {}
+            embedded.update(zip(part, map(_packed, vectors), strict=True))
+            self._just_stored = (part[-1], vectors[-1])
+            if progress:
+                progress(len(embedded), len(texts))
+        return embedded
+
+    def claim(self, dimension: int) -> str:
+        """Records the embedder before its first vector is stored, and checks it before every later one."""
+        assert self.embedder
+        mine = EmbedderIdentity(name=self.embedder.name, dimension=dimension)
+
+        def plan(batch: Batch) -> EmbedderIdentity:
+            row = batch.partition.get(mine.TYPE)
+            return EmbedderIdentity.of(row) if row else batch.put(mine)
+
+        if (recorded := self._store.write(SETTINGS, plan)) != mine:
+            raise self._mismatch(recorded, str(mine))
+        return self.mark(dimension)
+
+    def _vectors(self, texts: Sequence[str], *, query: bool) -> Vectors | None:
+        if self.embedder is None or (self.unavailable and time.monotonic() < self._retry_at):
+            return None
+        try:
+            vectors = self._embed(texts, query=query)
+        except EmbedderUnavailableError as error:
+            self.unavailable, self._retry_at = error, time.monotonic() + _RETRY_SECONDS
+            warnings.warn(
+                f"{error} Until then search runs on keywords alone; `reindex` fills in the vectors afterwards.",
+                RetentiveWarning,
+                stacklevel=2,
+            )
+            return None
+        self.unavailable = None
+        return vectors
+
+    def _embed(self, texts: Sequence[str], *, query: bool) -> Vectors:
+        assert self.embedder
+        embed_query = getattr(self.embedder, "embed_query", None) if query else None
+        try:
+            vectors = np.asarray([embed_query(texts[0])] if embed_query else self.embedder.embed(texts), np.float32)
+        except RetentiveError:
+            raise
+        except Exception as error:
+            raise EmbedderError(
+                f"The embedder {self.embedder.name!r} failed: {error!r}. Nothing was stored."
+            ) from error
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
+            raise EmbedderError(
+                f"The embedder {self.embedder.name!r} must return one finite vector for each of {len(texts)} texts, "
+                f"and returned an array of shape {vectors.shape}. Nothing was stored."
+            )
+        lengths = np.maximum(np.sqrt((vectors * vectors).sum(axis=1, keepdims=True)), 1e-12)
+        return np.asarray(vectors / lengths, np.float32)
+
+    def _mismatch(self, recorded: EmbedderIdentity, given: str) -> EmbedderMismatchError:
+        return EmbedderMismatchError(
+            f"{self._store.location} was indexed with {recorded} but opened with {given}, so scores would be "
+            "meaningless. Pass the original embedder, or rebuild the vectors with `retentive reindex --embedder NAME` "
+            "or Memory(..., reindex=True)."
+        )
+
+
+class Indexing:
+    """Completes the batches of one write, embedding no text twice if the write has to be planned again."""
+
+    def __init__(self, indexer: Indexer, progress: Progress | None = None) -> None:
+        self._indexer, self._progress = indexer, progress
+        self._vectors: dict[str, bytes] = {}
+        self._mark = ""
+
+    def __call__(self, batch: Batch) -> None:
+        cuts = {id: passages(document.text) for id, document in batch.documents.items()}
+        texts = {id: _passage_texts(document, cuts[id]) for id, document in batch.documents.items()}
+        inputs = {id: list(map(_readable, texts[id][: doc.embedded_passages])) for id, doc in batch.documents.items()}
+        wanted = dict.fromkeys(text for each in inputs.values() for text in each if text not in self._vectors)
+        self._vectors.update(self._indexer.embed(list(wanted), self._progress))
+        if inputs and self._vectors and not self._mark:
+            self._mark = self._indexer.claim(len(next(iter(self._vectors.values()))) // 2)
+        for id, each in inputs.items():
+            complete = all(text in self._vectors for text in each)
+            batch.rows[id] = batch.rows[id]._replace(
+                terms="\n".join(" ".join(terms(text)) for text in texts[id]),
+                traits=traits(batch.documents[id].text),
+                cuts=np.array(cuts[id], np.int32).tobytes(),
+                vectors=b"".join(self._vectors[text] for text in each) if complete else b"",
+                model=self._mark if complete else "",
+            )
+
+
+def _packed(vector: Vectors) -> bytes:
+    return vector.astype(np.float16).tobytes()
+
+
+def _passage_texts(document: Document, cuts: list[tuple[int, int]]) -> list[str]:
+    heading = f"{document.heading}: " if document.heading else ""
+    return [heading + document.text[start:end] for start, end in cuts]
+
+
+def _readable(text: str) -> str:
+    """JSON's punctuation is half of its tokens and none of its meaning."""
+    return _JSON_PUNCTUATION.sub(" ", text) if text.count('":') > 2 else text

@@ -1,0 +1,31 @@
+"""Giving every searchable row a vector from the current embedder."""
+
+from functools import partial
+
+from retentive.errors import EmbedderUnavailableError
+from retentive.search.indexing.indexer import Indexer, Indexing, Progress
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Entry
+from retentive.storage.rows import Where, pages
+from retentive.storage.store import Store
+
+
+def reindex(store: Store, indexer: Indexer, progress: Progress | None = None) -> int:
+    """Returns how many rows it changed. If it is cut short, the store still works and a second call finishes it."""
+    if indexer.embedder is None:
+        raise EmbedderUnavailableError("This memory was opened with embedder=False. Open it with an embedder.")
+    stale = store.backend.keys(Where(not_embedded_by=indexer.adopt()))
+    done, total = 0, sum(map(len, stale.values()))
+    for owner, ids in stale.items():
+        for part in pages(ids):
+            store.write(owner, partial(_rewrite, part), Indexing(indexer))
+            done += len(part)
+            if progress:
+                progress(done, total)
+    return done
+
+
+def _rewrite(ids: list[str], batch: Batch) -> None:
+    for row in batch.partition.get_many(ids):
+        if document := Entry.of(row).document():
+            batch.rows[row.id], batch.documents[row.id] = row, document

@@ -1,0 +1,1 @@
+"""Searching a partition that is too large to hold in memory."""

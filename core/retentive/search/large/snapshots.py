@@ -1,0 +1,126 @@
+"""Building and replacing the search tables of partitions that are too large to hold in memory."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from retentive.search.indexing.indexer import Indexer
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Entry
+from retentive.storage.rows import Row, Where, new_id
+from retentive.storage.store import SETTINGS, Store
+
+_STALE_SHARE, _STALE_FROM, _STALE_BY = 0.05, 2000, 50_000
+"""Changes are searched in memory until they are this share of the table, within these bounds."""
+_TOO_STALE_TO_USE = 2 * _STALE_BY
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage(Entry, type="coverage"):
+    """Which table serves a partition, and up to which change."""
+
+    owner: str
+    table: str
+    model: str
+    size: int
+    seq: int
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": self.owner}
+
+    @property
+    def changes(self) -> Where:
+        """Those that the table lacks."""
+        return Where(owner=self.owner, after_seq=self.seq, tombstones=True)
+
+
+class Coverer:
+    def __init__(self, store: Store, indexer: Indexer) -> None:
+        self._store, self._backend, self._indexer = store, store.backend, indexer
+        self._last_seen: dict[str, int] = {}
+
+    def of(self, owner: str) -> Coverage | None:
+        with self._store.read(SETTINGS) as settings:
+            row = settings.get(owner)
+        return Coverage.of(row) if row else None
+
+    def usable(self, owner: str) -> Coverage:
+        """For a search, which waits for a build only if there is no table, or it is far behind."""
+        return self._within(owner, _TOO_STALE_TO_USE) or self._build_unless(owner, _TOO_STALE_TO_USE)
+
+    def refresh(self, *, patient: bool) -> bool:
+        """Says whether all is fresh. A `patient` call waits for a bulk import to end, which would outdate its work."""
+        fresh = True
+        for owner in self._store.large_partitions():
+            size = self._backend.count(Where(owner=owner))
+            stale = min(max(int(size * _STALE_SHARE), _STALE_FROM), _STALE_BY)
+            growing, self._last_seen[owner] = size - self._last_seen.get(owner, 0) > _STALE_FROM, size
+            if self._within(owner, stale) is None and self._store.is_large(owner):
+                if patient and growing:
+                    fresh = False
+                else:
+                    self._build_unless(owner, stale)
+        return fresh
+
+    def cleanse(self, owners: Collection[str]) -> None:
+        """Replaces or drops every table that holds a deleted row, and any that a killed builder left."""
+        with self._backend.locked():
+            for coverage in filter(None, map(self.of, owners)):
+                deleted = self._backend.keys(
+                    Where(owner=coverage.owner, types=[""], tombstones=True, after_seq=coverage.seq)
+                )
+                if not self._store.is_large(coverage.owner):
+                    self._store.write(SETTINGS, partial(Batch.delete_ids, ids=[coverage.owner]))
+                elif deleted:
+                    self._build(coverage.owner)
+            for name in self._backend.search_tables():
+                owner = name.rpartition("-")[0]
+                if owner in owners and self._is_abandoned(owner, name):
+                    self._backend.search_table(name).drop()
+
+    def _is_abandoned(self, owner: str, name: str) -> bool:
+        """With no lock between machines, an unpublished table of a large partition may be a build in progress."""
+        building = "://" in self._store.location and self._store.is_large(owner)
+        return not building and name != getattr(self.of(owner), "table", None)
+
+    def _within(self, owner: str, changes: int) -> Coverage | None:
+        coverage = self.of(owner)
+        if coverage is None or coverage.model != self._model() or not self._backend.search_table(coverage.table).open():
+            return None
+        return coverage if self._backend.count(coverage.changes) < changes else None
+
+    def _model(self) -> str:
+        recorded = self._indexer.recorded()
+        return recorded.mark if recorded else ""
+
+    def _build_unless(self, owner: str, changes: int) -> Coverage:
+        with self._backend.locked():
+            return self._within(owner, changes) or self._build(owner)  # whoever held the lock may have built it
+
+    def _build(self, owner: str) -> Coverage:
+        """Aside, so that the old table serves until the new one is whole."""
+        table, model, latest = self._backend.search_table(f"{owner}-{new_id()}"), self._model(), 0
+
+        def pages() -> Iterator[list[Row]]:
+            nonlocal latest
+            for page in self._backend.stream(Where(owner=owner, tombstones=True)):
+                latest = max([latest, *(row.seq for row in page)])
+                yield page
+
+        try:
+            table.build(pages(), model)
+        except BaseException:
+            table.drop()
+            raise
+        built = Coverage(owner=owner, table=table.name, model=model, size=table.size(), seq=latest)
+
+        def publish(batch: Batch) -> tuple[Coverage, Coverage | None]:
+            """Returns the table to keep and the one to drop. Another machine may have built a later one."""
+            held = Coverage.of(row) if (row := batch.get(owner)) else None
+            return (held, built) if held and held.seq > built.seq else (batch.put(built), held)
+
+        kept, spare = self._store.write(SETTINGS, publish)
+        if spare:
+            self._backend.search_table(spare.table).drop()
+        return kept

@@ -1,0 +1,97 @@
+"""One order for every kind of row: a weighted sum of signals, and beside it an absolute measure of relevance."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from retentive.search.query import Query
+from retentive.search.ranking.candidates import Candidates
+from retentive.search.ranking.matching import Match, Values
+from retentive.search.ranking.signals import SIGNALS
+from retentive.search.ranking.weights import Weights
+from retentive.storage.rows import Row
+
+SHORTLIST = 150
+RELEVANT = 0.3
+"""The relevance from which a hit is worth a model's attention."""
+_SURE, _CLOSE_BEHIND = 0.45, 8.0
+
+
+class Ranked(NamedTuple):
+    row: Row
+    passage: int
+    relevance: float
+    """From 0 to 1, judged on this row alone."""
+    score: float
+    """The highest relevance from here down, so that it never rises along the list."""
+    why: dict[str, float]
+
+
+def is_relevant(ranked: Ranked, best: Ranked) -> bool:
+    """Once the best hit shows that the query is about something stored, a hit close to it needs less of its own."""
+    close_behind = best.score >= _SURE and sum(best.why.values()) - sum(ranked.why.values()) <= _CLOSE_BEHIND
+    return ranked.relevance >= (RELEVANT / 6 if close_behind else RELEVANT)
+
+
+def rank(matches: Sequence[Match], query: Query, k: int, weights: Weights) -> list[Ranked]:
+    names = [name for name, weight in weights.items() if weight and name in SIGNALS]
+    groups = [found for match in matches if len((found := Candidates(match, query, max(k, SHORTLIST))).slots)]
+    if not groups:
+        return []
+    parts = np.concatenate([_signals(group, names) for group in groups], axis=1)
+    parts *= np.array([weights[name] for name in names])[:, None]
+    places = [(group.match, slot) for group in groups for slot in group.slots.tolist()]
+    # Of two equal rows the later comes first, as it may correct the earlier.
+    order = np.lexsort((-np.concatenate([group.index.at[group.slots] for group in groups]), -parts.sum(axis=0)))
+    relevance = np.concatenate([_relevance(group) for group in groups])[order]
+    scores = np.maximum.accumulate(relevance[::-1])[::-1]
+    best = order[:k]
+    return [
+        Ranked(
+            places[at][0].index.rows[places[at][1]],
+            _best_passage(*places[at]),
+            own,
+            score,
+            {name: value for name, value in zip(names, values, strict=True) if value},
+        )
+        for at, own, score, values in zip(
+            best.tolist(), relevance[:k].tolist(), scores[:k].tolist(), parts.T[best].tolist(), strict=True
+        )
+    ]
+
+
+def _signals(candidates: Candidates, names: Sequence[str]) -> Values:
+    table = np.empty((len(names), len(candidates.slots)))
+    for row, name in enumerate(names):
+        table[row] = SIGNALS[name](candidates)
+    return table
+
+
+def _relevance(c: Candidates) -> Values:
+    """Z-scores call the best of an unrelated lot good, so this uses absolute measures only.
+
+    Chat needs a cosine of about 0.45 with no keyword in common. A remembered fact needs about 0.2: facts are few,
+    short and worded unlike the questions that they answer.
+    """
+    cosine = c.match.cosine
+    request = np.maximum(cosine[c.before], cosine[c.index.request[c.slots]])
+    evidence = np.maximum(cosine[c.slots], 0.9 * request) + 0.35 * np.maximum(c.share, 0.8 * c.share_with_previous)
+    evidence += 0.24 * c.labelled("is:record") + 0.1 * c.during + 0.5 * c.identifiers
+    if c.query.only_time:
+        evidence += 0.7 * c.during
+    elif c.query.vector is None:
+        evidence += 0.6 * c.share
+    else:
+        evidence += 0.6 * c.share * ~c.index.embedded[c.slots]
+    relevance: Values = 1 / (1 + np.exp((0.55 - evidence) / 0.12))
+    return relevance
+
+
+def _best_passage(match: Match, slot: int) -> int:
+    count = len(match.index.rows[slot].cuts) // 8
+    if count == 1:
+        return 0
+    start = int(match.index.first_passage[slot])
+    span = slice(start, start + count)
+    return int((match.cosine_by_passage[span] + 1.5 * match.bm25_by_passage[span]).argmax())

@@ -1,0 +1,172 @@
+"""A search from start to finish: filter, match, rank, and turn the best rows into hits."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
+from retentive.search.corrections import Corrections, close_memories
+from retentive.search.index import Index, Mask
+from retentive.search.indexing.indexer import Indexer
+from retentive.search.large.partition import LargePartition
+from retentive.search.large.snapshots import Coverer
+from retentive.search.query import Query
+from retentive.search.ranking.matching import Sample, match
+from retentive.search.ranking.ranker import Ranked, rank
+from retentive.search.ranking.rerankers import RERANKED, Reranker, rerank
+from retentive.search.ranking.weights import DEFAULT, Weights
+from retentive.storage.entry import Entry
+from retentive.storage.filters import Filter
+from retentive.storage.rows import Row, dimension_of
+from retentive.storage.store import SHARED, Store
+from retentive.types import Hit
+
+Pool = tuple[Index, Mask]
+
+_CORRECTION_CHAIN = 3
+_MOST_PROBES = 5
+"""In a large partition, each row whose like is looked for costs a search of its own."""
+
+
+class Searcher:
+    def __init__(self, store: Store, indexer: Indexer, weights: Weights, reranker: Reranker | None) -> None:
+        if unknown := weights.keys() - DEFAULT.keys():
+            raise InvalidInputError(f"Unknown signal {min(unknown)!r} in `weights`. Use: {', '.join(DEFAULT)}.")
+        self._store, self._indexer, self._reranker = store, indexer, reranker
+        self._weights = {**DEFAULT, **weights}
+        self._warned = False
+        self.coverer = Coverer(store, indexer)
+
+    def search(self, owners: Sequence[str], query: Query, wanted: Filter, k: int) -> list[Hit]:
+        return [to_hit(ranked) for ranked in self.ranked(owners, query, wanted, k)]
+
+    def ranked(
+        self, owners: Sequence[str], query: Query, wanted: Filter, k: int, weights: Weights | None = None
+    ) -> list[Ranked]:
+        if query.empty:
+            return []
+        weights = weights or self._weights
+        reranker = self._reranker if weights.get("reranker") and not query.only_time else None
+        count = max(k, RERANKED) if reranker else k
+        with self._pools(owners, wanted, self._model(query), [query], count) as (pools, samples):
+            ranked = rank(match(pools, query, samples), query, count, weights) if pools else []
+            lacking = sum(np.count_nonzero(allowed & ~index.embedded) for index, allowed in pools)
+        if lacking and query.vector is not None:
+            self._indexer.verify(len(query.vector))
+            self._warn_of_missing_vectors(int(lacking))
+        if reranker and len(ranked) > 1:
+            texts = [
+                f"{hit.name or hit.title or ''}: {hit.text}".lstrip(": ") for hit in map(to_hit, ranked[:RERANKED])
+            ]
+            ranked = rerank(ranked, texts, query.text, reranker, weights["reranker"])
+        return ranked[:k]
+
+    def close_to(self, row: Row, wanted: Filter, limit: int) -> list[Row]:
+        """Other rows of the same partition that say much the same."""
+        if not row.model:
+            return []
+        with self._around(row.owner, [unranked(row)], wanted) as pools:
+            return [other for index, allowed in pools for other in close_memories(index, allowed, row, limit)]
+
+    def corrections(self, owner: str, found: Sequence[Ranked], wanted: Filter) -> dict[str, list[Row]]:
+        """For each of the owner's rows among `found`, the later statements that may correct it, and theirs in turn."""
+        found = [ranked for ranked in found if ranked.row.owner == owner and ranked.row.model]
+        chains: dict[str, list[Row]] = {}
+        with self._around(owner, found, wanted) as pools:
+            for corrections in (Corrections(index, allowed) for index, allowed in pools):
+                direct = corrections.of([(ranked.row, ranked.passage) for ranked in found])
+                chains = {ranked.row.id: chain for ranked, chain in zip(found, direct, strict=True) if chain}
+                further = corrections.of([(chain[0], 0) for chain in chains.values()]) if chains else []
+                for chain, rows in zip(chains.values(), further, strict=True):
+                    chain[:] = (chain + [row for row in rows if row not in chain])[:_CORRECTION_CHAIN]
+        return chains
+
+    @contextmanager
+    def _around(self, owner: str, found: Sequence[Ranked], wanted: Filter) -> Iterator[list[Pool]]:
+        """A pool that holds these rows and those that are like them."""
+        rows, probes = [ranked.row for ranked in found], list(map(_probe, found[:_MOST_PROBES]))
+        with self._pools([owner] if rows else [], wanted, rows[0].model if rows else "", probes, 1, rows) as (pools, _):
+            yield pools
+
+    @contextmanager
+    def _pools(
+        self,
+        owners: Sequence[str],
+        wanted: Filter,
+        model: str,
+        queries: Sequence[Query],
+        k: int,
+        seeds: Sequence[Row] = (),
+    ) -> Iterator[tuple[list[Pool], list[Sample]]]:
+        """A resident partition is searched whole. Of a large one, the pool is what `queries` find."""
+        new_index = partial(Index, model, self._indexer.unrelated_cosine(model))
+        indexes, samples = [], []
+        with ExitStack() as stack:
+            for partition in (stack.enter_context(self._store.read(owner)) for owner in owners):
+                if partition.resident:
+                    indexes.append(partition.view(f"index {model}", new_index))
+                    indexes[-1].settle()
+                    continue
+                large = partition.view(
+                    f"large {model}", partial(LargePartition, partition, self._store.backend, new_index)
+                )
+                indexes.append(
+                    self._search_large(partition.owner, large, partial(large.index_for, queries, wanted, k, seeds))
+                )
+                samples.append(large.sample(wanted))
+            masks = ((index, index.allowed(wanted, time.time())) for index in indexes if len(index.rows) > 1)
+            yield [(index, allowed) for index, allowed in masks if allowed.any()], samples
+
+    def _search_large(self, owner: str, large: LargePartition, search: Callable[[], Index]) -> Index:
+        while True:
+            current = self.coverer.of(owner)
+            coverage = current if current and current == large.coverage else self.coverer.usable(owner)
+            try:
+                if coverage != large.coverage:
+                    large.use(coverage)
+                return search()
+            except StoreError:
+                if coverage == self.coverer.of(owner):  # otherwise the table was replaced during the search
+                    raise
+
+    def _model(self, query: Query) -> str:
+        return self._indexer.current_mark() if query.vector is None else self._indexer.mark(len(query.vector))
+
+    def _warn_of_missing_vectors(self, count: int) -> None:
+        if not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"{count} stored items have no vector and are found by keyword alone. "
+                "Run `retentive reindex` or Memory.reindex() to fill them in.",
+                RetentiveWarning,
+                stacklevel=2,
+            )
+
+
+def _probe(ranked: Ranked) -> Query:
+    vectors = np.frombuffer(ranked.row.vectors, np.float16).reshape(-1, dimension_of(ranked.row.model))
+    return Query("", [], vectors[min(ranked.passage, len(vectors) - 1)].astype(np.float32))
+
+
+def unranked(row: Row) -> Ranked:
+    return Ranked(row, 0, 1.0, 1.0, {})
+
+
+def whole_hit(row: Row) -> Hit:
+    return replace(Entry.of(row).hit(), shared=row.owner == SHARED, order=row.seq)
+
+
+def to_hit(ranked: Ranked) -> Hit:
+    row = ranked.row
+    hit = Entry.of(row).hit()
+    cuts = memoryview(row.cuts).cast("i")
+    partial = len(cuts) > 2
+    text = hit.text[cuts[2 * ranked.passage] : cuts[2 * ranked.passage + 1]].strip() if partial else hit.text
+    return hit._with(
+        text=text, partial=partial, score=ranked.score, why=ranked.why, shared=row.owner == SHARED, order=row.seq
+    )

@@ -1,0 +1,1 @@
+"""Where rows live: a local folder, or object storage."""

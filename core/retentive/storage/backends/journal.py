@@ -1,0 +1,189 @@
+"""A SQLite file that takes small writes at once, until they are drained into Lance in batches."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from retentive.errors import StoreError
+from retentive.storage.backends.protocol import START, Conflict
+from retentive.storage.rows import Row, Where, sequenced
+
+_COLUMNS = ", ".join(Row._fields)
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS rows ({_COLUMNS}, UNIQUE (owner, id));
+CREATE TABLE IF NOT EXISTS heads (owner PRIMARY KEY, seq, drained) WITHOUT ROWID;
+"""
+_BUSY_SECONDS = 60
+_DAMAGED = (
+    "The journal is damaged. Restore a backup, or stop every process and move the journal.sqlite* files aside: "
+    "the store then opens with all but the writes that had not been drained"
+)
+
+
+class Head(NamedTuple):
+    seq: int = START
+    """The partition's latest change."""
+    drained: int = START
+    """Its latest change that has left the journal."""
+
+
+class _Connection:
+    """One lazily opened connection that threads take in turn."""
+
+    def __init__(self, path: Path, synchronous: str) -> None:
+        self._path, self._synchronous = path, synchronous
+        self._open: sqlite3.Connection | None = None
+        self.lock = threading.RLock()
+
+    @contextmanager
+    def __call__(self, begin: str | None = None) -> Iterator[sqlite3.Connection]:
+        """With `begin`, whatever the block leaves uncommitted is rolled back."""
+        with self.lock:
+            try:
+                database = self._open = self._open or self._connect()
+                if begin is None or database.in_transaction:
+                    yield database
+                    return
+                database.execute(begin)
+                try:
+                    yield database
+                finally:
+                    database.rollback()
+            except sqlite3.Error as error:
+                raise _explained(error, self._path) from error
+
+    def close(self) -> None:
+        with self.lock:
+            if self._open is not None:
+                self._open.close()
+                self._open = None
+
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        database.executescript(f"PRAGMA synchronous = {self._synchronous}; PRAGMA secure_delete = ON;")
+        return database
+
+
+class Journal:
+    def __init__(self, path: Path, *, sync_each_write: bool) -> None:
+        self.path = path
+        synchronous = "FULL" if sync_each_write else "NORMAL"
+        # Two connections, so that a read never queues behind a write that is waiting for another process.
+        self._writer, self._reader = _Connection(path, synchronous), _Connection(path, synchronous)
+
+    def ready(self) -> bool:
+        with self._reader() as database:
+            return database.execute("SELECT 1 FROM sqlite_master WHERE name = 'heads'").fetchone() is not None
+
+    def create(self) -> None:
+        with self._writer() as database:
+            database.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; VACUUM; PRAGMA journal_mode = WAL; {_SCHEMA}")
+
+    def head(self, owner: str) -> Head:
+        with self._reader() as database:
+            return _head(database, owner)
+
+    def since(self, owner: str, seq: int) -> tuple[Head, list[Row]]:
+        with self._reader("BEGIN") as database:
+            query = f"SELECT {_COLUMNS} FROM rows WHERE owner = ? AND seq > ? ORDER BY seq"
+            return _head(database, owner), list(map(Row._make, database.execute(query, (owner, seq))))
+
+    def select(self, where: Where) -> tuple[list[Row], set[tuple[str, str]]]:
+        """The rows that match, and the keys of all that hide a row in Lance, matching or not."""
+        owners = f"owner = '{where.owner}'" if where.owner else f"owner LIKE '{where.table[0]}%'"
+        with self._reader("BEGIN") as database:
+            matches = database.execute(f"SELECT {_COLUMNS} FROM rows WHERE {owners} AND {where.sql()}")
+            return list(map(Row._make, matches)), set(database.execute(f"SELECT owner, id FROM rows WHERE {owners}"))
+
+    def exclusive(self) -> AbstractContextManager[sqlite3.Connection]:
+        return self._writer("BEGIN IMMEDIATE")
+
+    def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
+        with self.exclusive() as database:
+            head = _head(database, owner)
+            if head.seq != after:
+                raise Conflict
+            rows = sequenced(rows, after)
+            database.executemany(f"REPLACE INTO rows VALUES ({', '.join('?' * len(Row._fields))})", rows)
+            database.execute("REPLACE INTO heads VALUES (?, ?, ?)", (owner, rows[-1].seq, head.drained))
+            database.commit()
+            return rows
+
+    def backlog(self) -> int:
+        with self._reader() as database:
+            return int(database.execute("SELECT count(*) FROM rows").fetchone()[0])
+
+    def oldest(self, max_rows: int, max_bytes: int) -> list[Row]:
+        rows: list[Row] = []
+        with self._long_read() as database:
+            for values in database.execute(f"SELECT {_COLUMNS} FROM rows ORDER BY rowid LIMIT ?", (max_rows,)):
+                rows.append(Row._make(values))
+                if (max_bytes := max_bytes - rows[-1].size) < 0:
+                    break
+        return rows
+
+    def drained_owners(self) -> list[str]:
+        with self._reader() as database:
+            return [owner for (owner,) in database.execute("SELECT owner FROM heads WHERE drained > ?", (START,))]
+
+    def check(self) -> None:
+        with self._long_read() as database:
+            if (verdict := database.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise StoreError(f"{self.path} fails SQLite's check: {verdict:.200}. {_DAMAGED}.")
+
+    def copy_to(self, path: Path) -> None:
+        with self._long_read() as database, closing(sqlite3.connect(path)) as copy:
+            database.backup(copy)
+
+    def trim(self, drained: Sequence[Row]) -> None:
+        """Drops rows that Lance now holds, unless they were written again meanwhile."""
+        step = 1000  # short transactions let writers in between
+        for start in range(0, len(drained), step):
+            keys = [(row.seq, row.owner, row.id) for row in drained[start : start + step]]
+            latest = {owner: seq for seq, owner, _ in sorted(keys)}
+            with self.exclusive() as database:
+                database.executemany("DELETE FROM rows WHERE seq = ? AND owner = ? AND id = ?", keys)
+                database.executemany("UPDATE heads SET drained = max(drained, ?2) WHERE owner = ?1", latest.items())
+                database.commit()
+
+    def shrink(self) -> bool:
+        """Frees pages and empties the write-ahead log, which holds old text. False if a reader was in the way."""
+        with self._writer() as database:
+            database.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 50;")
+            try:
+                return not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                database.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+    @contextmanager
+    def _long_read(self) -> Iterator[sqlite3.Connection]:
+        """A connection of its own, so that no other read queues behind this one."""
+        with closing(_Connection(self.path, "NORMAL")) as reader, reader() as database:
+            yield database
+
+    @contextmanager
+    def closed(self) -> Iterator[None]:
+        with self._writer.lock, self._reader.lock:
+            self._reader.close()
+            self._writer.close()
+            yield
+
+
+def _head(database: sqlite3.Connection, owner: str) -> Head:
+    return Head(*database.execute("SELECT seq, drained FROM heads WHERE owner = ?", (owner,)).fetchone() or ())
+
+
+def _explained(error: sqlite3.Error, path: Path) -> StoreError:
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        remedy = _DAMAGED
+    elif code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+        remedy = "The folder is read-only or not yours. Make it writable, or copy the store to a folder that is"
+    elif code.startswith("SQLITE_BUSY"):
+        remedy = f"Another process has held the journal for {_BUSY_SECONDS} seconds. Find it, then try again"
+    else:
+        remedy = "The disk may be full. Free some space and try again; nothing was half written"
+    return StoreError(f"Could not use {path}: {error}. {remedy}.")

@@ -1,0 +1,66 @@
+"""The changes of one write, which are committed together or not at all."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from retentive.storage.entry import Document, Entry
+from retentive.storage.partition import Partition
+from retentive.storage.rows import Row
+from retentive.storage.sanitizer import Gate
+
+E = TypeVar("E", bound=Entry)
+
+
+class Batch:
+    def __init__(self, partition: Partition, gate: Gate) -> None:
+        self.partition = partition
+        """As it was before this batch."""
+        self.rows: dict[str, Row] = {}
+        self.documents: dict[str, Document] = {}
+        """The text of rows that have yet to be indexed."""
+        self.gate = gate
+
+    def stored_form(self, entry: E) -> E:
+        """`entry` as it would be read back, with its secrets masked."""
+        return entry.parse(entry.TYPE, self.gate.admit(entry))
+
+    def put(self, entry: E) -> E:
+        """Adds or replaces the entry, and returns its stored form."""
+        body = self.gate.admit(entry)
+        stored = entry.parse(entry.TYPE, body)
+        row = Row(self.partition.owner, type=entry.TYPE, body=body, **stored.filing())
+        self.documents.pop(row.id, None)
+        if document := stored.document():
+            old = self.partition.peek(row.id)
+            if old and old.vectors and Entry.of(old).document() == document:
+                row = row._replace(
+                    terms=old.terms, traits=old.traits, cuts=old.cuts, vectors=old.vectors, model=old.model
+                )
+            else:
+                self.documents[row.id] = document
+        self.rows[row.id] = row
+        return stored
+
+    def update(self, entry: Entry) -> None:
+        """Like `put`, but writes nothing if the entry is already stored as it is."""
+        old = self.get(entry.filing()["id"])
+        if old is None or old.body != self.gate.admit(entry):
+            self.put(entry)
+
+    def get(self, id: str) -> Row | None:
+        """The row as it will be once this batch is committed."""
+        row = self.rows.get(id) or self.partition.get(id)
+        return row if row and row.type else None
+
+    def put_verbatim(self, row: Row) -> None:
+        """For checkpoints, whose bytes must come back exactly, and for rows that have already been admitted."""
+        self.rows[row.id] = row
+
+    def delete(self, *rows: Row) -> None:
+        """Also deletes the rows that have one of these as their `lookup`, such as versions and steps."""
+        self.delete_ids(row.id for row in (*rows, *self.partition.find(*(row.id for row in rows))))
+
+    def delete_ids(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            self.documents.pop(id, None)
+            self.rows[id] = Row(self.partition.owner, id)

@@ -1,0 +1,81 @@
+"""Typed things that are stored as rows. Each part of Retentive defines its own kinds of entry."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, NamedTuple, Self
+
+from retentive.errors import InvalidInputError, StoreError
+from retentive.storage.rows import Row
+from retentive.types import Hit
+
+RESULT_PASSAGES = 8
+"""How much of a tool's result is embedded. It can be megabytes, and is mostly looked for by exact words."""
+
+
+class Document(NamedTuple):
+    """What search sees of an entry."""
+
+    text: str
+    heading: str = ""
+    """A title or speaker, which counts as part of every passage."""
+    embedded_passages: int | None = None
+    """Passages past this many are found by keyword alone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """A subclass names its row type: `class Note(Entry, type="note")`. Its fields are part of the store format."""
+
+    TYPE: ClassVar[str]
+    _KINDS: ClassVar[dict[str, "type[Entry]"]] = {}
+
+    def __init_subclass__(cls, type: str) -> None:
+        cls.TYPE = type
+        Entry._KINDS[type] = cls
+
+    def filing(self) -> dict[str, Any]:
+        """The row's id, and whichever of its other columns the entry is found by."""
+        raise NotImplementedError
+
+    def document(self) -> Document | None:
+        return None
+
+    def hit(self) -> Hit:
+        """The entry as a search result, with its whole text."""
+        raise NotImplementedError
+
+    @staticmethod
+    def is_readable(row: Row) -> bool:
+        """Whether the row is something to show, and not bookkeeping."""
+        return Entry._KINDS[row.type].hit is not Entry.hit
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        """A new object each time, so that no caller can change what another reads."""
+        try:
+            entry: Self = _adapter(row.type).validate_json(row.body)
+        except (KeyError, ValueError) as error:
+            raise StoreError(f"The stored {row.type} {row.id} cannot be read. Run `retentive doctor`.") from error
+        return entry
+
+    @classmethod
+    def parse(cls, type: str, body: str) -> Self:
+        """Like `of`, for a body that is not stored yet and may be wrong."""
+        from pydantic import ValidationError
+
+        if type not in Entry._KINDS:
+            raise InvalidInputError(f"Unknown type of entry {type!r}. It may come from a newer Retentive.")
+        try:
+            entry: Self = _adapter(type).validate_json(body)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, first["loc"]))
+            raise InvalidInputError(f"Cannot store {field}={first['input']!r:.80}: {first['msg']}.") from error
+        return entry
+
+
+@cache
+def _adapter(type: str) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Entry._KINDS[type])

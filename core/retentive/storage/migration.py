@@ -1,0 +1,24 @@
+"""Bringing a store that an earlier Retentive wrote up to the current format."""
+
+from functools import partial
+
+from retentive.storage.batch import Batch
+from retentive.storage.rows import TABLES, Where, pages
+from retentive.storage.store import Store
+from retentive.storage.versions import current_format, upgraded
+
+
+def migrate(store: Store) -> None:
+    """One format at a time, each recorded only once every row has it."""
+    while (version := store.backend.format) < current_format():
+        for table in TABLES:
+            for owner, ids in store.backend.keys(Where(table=table)).items():
+                for page in pages(ids):
+                    store.write(owner, partial(_rewrite, page, version))
+        store.backend.set_format(version + 1)
+
+
+def _rewrite(ids: list[str], version: int, batch: Batch) -> None:
+    for row in batch.partition.get_many(ids):
+        if (new := upgraded(row, version, until=version + 1)) != row:
+            batch.put_verbatim(new)

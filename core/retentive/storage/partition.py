@@ -1,0 +1,184 @@
+"""One owner's rows, kept in memory and brought up to date from the backend's changes."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
+
+from retentive.storage.backends.protocol import Backend
+from retentive.storage.rows import ALWAYS, TOMBSTONE_SECONDS, Row, Where, pages
+
+_ROW_OVERHEAD = 1500
+"""Bytes of Python objects around a row, its share of the search index included."""
+
+
+class View(Protocol):
+    """Something derived from rows and kept current, such as a search index or a thread's tree."""
+
+    def apply(self, row: Row) -> None: ...
+
+
+V = TypeVar("V", bound=View)
+
+
+class Partition:
+    """Hold `lock` and call `refresh` before reading.
+
+    A partition of more than `max_rows` is not `resident`: it holds what was asked for, and fetches the rest.
+    """
+
+    cursor: int
+    resident: bool
+    _refreshed: float
+    _deletions: int
+
+    def __init__(self, backend: Backend, owner: str, max_rows: int | None) -> None:
+        self.owner = owner
+        self.lock = threading.RLock()
+        self._backend, self._max_rows = backend, max_rows
+        self._clear()
+
+    def refresh(self) -> None:
+        most = self._max_rows
+        if time.time() - self._refreshed > TOMBSTONE_SECONDS / 2 or (most and len(self._rows) > most):
+            self._clear()
+        if most and not self.resident and self._deletions > most // 2:  # it may be small now
+            self._clear()
+        if most and not self.cursor and self._backend.count(Where(owner=self.owner)) > most:
+            self.resident, self.cursor = False, self._backend.head(self.owner)
+        self.apply(*self._backend.changes(self.owner, self.cursor))
+        self._refreshed = time.time()
+
+    @property
+    def large(self) -> bool:
+        return not self.resident or len(self._rows) > (self._max_rows or len(self._rows))
+
+    def apply(self, rows: Iterable[Row], cursor: int) -> None:
+        for row in rows:
+            thread = (row if row.type else self._rows.get(row.id, row)).thread
+            self._keep(row)
+            for view in self._views[""].values():
+                view.apply(row)
+            if thread:
+                for view in self._views.get(thread, {}).values():
+                    view.apply(row)
+            self._deletions += not row.type
+        self.cursor = cursor
+
+    def get(self, id: str) -> Row | None:
+        if id not in self._rows:
+            self.fetch([id])
+        return self._rows.get(id)
+
+    def get_many(self, ids: Sequence[str]) -> list[Row]:
+        """Those that exist."""
+        self.fetch(ids)
+        return [self._rows[id] for id in ids if id in self._rows]
+
+    def peek(self, id: str) -> Row | None:
+        """The row if it is in memory."""
+        return self._rows.get(id)
+
+    def fetch(self, ids: Sequence[str]) -> None:
+        """Brings rows into memory with one request, ahead of many calls to `get`."""
+        if not self.resident and (missing := [id for id in ids if id not in self._rows and id.isalnum()]):
+            for page in pages(missing):
+                self._load(Where(owner=self.owner, ids=page))
+
+    def of_type(self, type: str) -> list[Row]:
+        return self._group("type", type, Where(owner=self.owner, types=[type]))
+
+    def in_thread(self, thread: str) -> list[Row]:
+        return self._group("thread", thread, Where(owner=self.owner, thread=thread))
+
+    def always(self) -> list[Row]:
+        return self._group("label", ALWAYS, Where(owner=self.owner, label=ALWAYS))
+
+    def labelled(self, label: str) -> list[Row]:
+        if not self.resident:
+            return self._backend.select(Where(owner=self.owner, label=label))
+        return [row for row in self._rows.values() if label in row.labels]
+
+    def find(self, *lookups: str) -> list[Row]:
+        if not self.resident and (missing := [key for key in lookups if ("lookup", key) not in self._fetched]):
+            for page in pages(missing):
+                self._load(Where(owner=self.owner, lookups=page))
+            self._fetched.update(("lookup", key) for key in missing)
+        return [row for key in lookups for row in self._members("lookup", key)]
+
+    def rows(self) -> list[Row]:
+        """Those in memory, in the order of writing. Of a resident partition that is all."""
+        return list(self._rows.values())
+
+    def ids(self) -> list[str]:
+        return list(self._rows) if self.resident else self._backend.keys(Where(owner=self.owner)).get(self.owner, [])
+
+    def count(self, type: str, label: str | None = None) -> int:
+        """With a label, rows that have expired are left out."""
+        if not self.resident:
+            return self._backend.count(Where(owner=self.owner, types=[type], label=label))
+        rows, now = self._groups.get(("type", type), {}).values(), time.time()
+        return len(rows) if label is None else sum(label in row.labels and row.due > now for row in rows)
+
+    def count_not_embedded_by(self, model: str) -> int:
+        if not self.resident:
+            return self._backend.count(Where(owner=self.owner, not_embedded_by=model))
+        return sum(bool(row.cuts) and row.model != model for row in self._rows.values())
+
+    def view(self, name: str, make: Callable[[], V], thread: str = "") -> V:
+        """The view called `name`, of one thread's rows or of all. It is built on first use."""
+        views = self._views.setdefault(thread, {})
+        if name not in views:
+            view = make()
+            for row in self.in_thread(thread) if thread else self._rows.values():
+                view.apply(row)
+            views[name] = view
+        found: V = views[name]
+        return found
+
+    def _group(self, column: str, value: str, where: Where) -> list[Row]:
+        if not self.resident and (column, value) not in self._fetched:
+            self._load(where)
+            self._fetched.add((column, value))
+        return self._members(column, value)
+
+    def _members(self, column: str, value: str) -> list[Row]:
+        rows = list(self._groups.get((column, value), {}).values())
+        return rows if self.resident else sorted(rows, key=lambda row: row.seq)
+
+    def _load(self, where: Where) -> None:
+        for row in self._backend.select(where):
+            self._keep(row)
+
+    def _keep(self, row: Row) -> None:
+        if old := self._rows.pop(row.id, None):
+            self.size -= _weight(old)
+            for group in _groups_of(old):
+                del self._groups[group][old.id]
+        if row.type:
+            self._rows[row.id] = row
+            self.size += _weight(row)
+            for group in _groups_of(row):
+                self._groups.setdefault(group, {})[row.id] = row
+
+    def _clear(self) -> None:
+        self.cursor = 0
+        self.resident = True
+        self._deletions = 0
+        self.size = 0
+        """An estimate of the bytes held."""
+        self._refreshed = time.time()
+        self._rows: dict[str, Row] = {}
+        self._groups: dict[tuple[str, str], dict[str, Row]] = {}
+        self._fetched: set[tuple[str, str]] = set()
+        self._views: dict[str, dict[str, Any]] = {"": {}}
+
+
+def _groups_of(row: Row) -> list[tuple[str, str]]:
+    groups = [group for group in (("type", row.type), ("thread", row.thread), ("lookup", row.lookup)) if group[1]]
+    return [*groups, ("label", ALWAYS)] if ALWAYS in row.labels else groups
+
+
+def _weight(row: Row) -> int:
+    # The index holds each vector again as float32, and a thread's tree holds each body again, decoded.
+    return _ROW_OVERHEAD + 3 * row.size

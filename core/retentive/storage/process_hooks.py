@@ -1,0 +1,52 @@
+"""Keeps open stores safe when the process forks or exits."""
+
+import atexit
+import os
+from contextlib import ExitStack
+from functools import cache
+from typing import TYPE_CHECKING
+from weakref import WeakSet
+
+if TYPE_CHECKING:
+    from retentive.storage.store import Store
+
+_stores: "WeakSet[Store]" = WeakSet()
+_held: list[ExitStack] = []
+
+
+def watch(store: "Store") -> None:
+    _install()
+    _stores.add(store)
+
+
+@cache
+def _install() -> None:
+    atexit.register(_stop_upkeep)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_quiesce, after_in_parent=_resume, after_in_child=_start_afresh)
+
+
+def _stop_upkeep() -> None:
+    """Every write is already safe. This only keeps the interpreter from ending in the middle of a drain."""
+    for store in list(_stores):
+        store.upkeep.stop()
+
+
+def _quiesce() -> None:
+    """A child must inherit neither a SQLite connection nor a held file lock."""
+    stack = ExitStack()
+    for store in sorted(_stores, key=id):
+        stack.enter_context(store.upkeep.busy)
+        stack.enter_context(store.backend.suspended())
+    _held.append(stack)
+
+
+def _resume() -> None:
+    _held.pop().close()
+
+
+def _start_afresh() -> None:
+    _resume()
+    for store in list(_stores):
+        store.upkeep.reset()
+        store.forget_cache()

@@ -1,0 +1,30 @@
+"""Versions of the stored format, and the steps from each to the next."""
+
+from collections.abc import Callable
+
+from retentive.errors import FormatVersionError
+from retentive.storage.rows import Row
+
+MIGRATIONS: list[Callable[[Row], Row]] = []
+"""Append only: the first takes a row from format 1 to 2. They upgrade stores and exports alike.
+
+A step must leave a row that it has already upgraded as it is, because a migration that is cut short starts again.
+"""
+
+
+def current_format() -> int:
+    return 1 + len(MIGRATIONS)
+
+
+def check_format(version: int, location: str) -> None:
+    if version > current_format():
+        raise FormatVersionError(
+            f"{location} has format {version}, and this Retentive reads up to {current_format()}. "
+            "Upgrade Retentive to open it. Nothing was changed."
+        )
+
+
+def upgraded(row: Row, version: int, until: int | None = None) -> Row:
+    for step in MIGRATIONS[version - 1 : (until or current_format()) - 1]:
+        row = step(row)
+    return row

@@ -1,0 +1,1 @@
+"""The memory tools that Retentive offers to agents."""

@@ -1,0 +1,76 @@
+"""Tools with which an agent looks through the toolbox."""
+
+import json
+import re
+from collections import Counter
+
+from retentive.tools.builtin.outputs import Listing, Paged
+from retentive.tools.builtin.reading import Count
+from retentive.tools.tool import Tool, ToolContext, built_in
+from retentive.types.text import clip
+
+_MOST_LISTED = 40
+
+
+@built_in(read_only=True)
+def toolbox_search(context: ToolContext, query: str, k: Count = 5) -> Listing:
+    """Use to find a tool for a need. Not for an exact word: use toolbox_grep. Read-only.
+
+    Args:
+        query: What the tool should do
+        k: How many
+    """
+    return _listing(context.memory.toolbox.search(query, k))
+
+
+@built_in(read_only=True)
+def toolbox_tree(context: ToolContext) -> Listing:
+    """Use to see the toolbox's groups and their sizes. Not for the tools in one: use toolbox_ls. Read-only."""
+    groups = Counter(map(_group, context.memory.toolbox.list())).most_common()
+    lines = [f"{group}/ ({count})" for group, count in groups]
+    return Listing(tools=lines[: 4 * _MOST_LISTED], more=max(len(lines) - 4 * _MOST_LISTED, 0))
+
+
+@built_in(read_only=True)
+def toolbox_ls(context: ToolContext, path: str = "", offset: int = 0) -> Listing:
+    """Use to list the tools in a group. Not to find one by purpose: use toolbox_search. Read-only.
+
+    Args:
+        path: A group from toolbox_tree, or empty for all
+        offset: How many to skip
+    """
+    group = path.strip("/").lower()
+    return _listing([tool for tool in context.memory.toolbox.list() if group in ("", _group(tool))][max(offset, 0) :])
+
+
+@built_in(read_only=True)
+def toolbox_grep(context: ToolContext, pattern: str) -> Listing:
+    """Use to find tools whose schema holds some exact text. Not to match by meaning: use toolbox_search. Read-only.
+
+    Args:
+        pattern: Plain text in any case; | separates alternatives
+    """
+    wanted = [part.strip() for part in pattern.casefold().split("|") if part.strip()]
+    schemas = ((tool, json.dumps(tool.schema, ensure_ascii=False).casefold()) for tool in context.memory.toolbox.list())
+    return _listing([tool for tool, text in schemas if any(part in text for part in wanted)])
+
+
+@built_in(read_only=True)
+def toolbox_cat(context: ToolContext, name: str) -> Paged:
+    """Use to read one tool's whole schema. Not without its exact name: use toolbox_search. Read-only.
+
+    Args:
+        name: As listed
+    """
+    tool = context.memory.toolbox.get(name.rpartition("/")[2] or name)
+    text = json.dumps(tool.schema, ensure_ascii=False)
+    return Paged(id=str(tool.id), type="toolbox", length=len(text), next_offset=None, text=text)
+
+
+def _group(tool: Tool) -> str:
+    return re.split(r"[._/-]", tool.name.strip("._/-"))[0].lower()
+
+
+def _listing(tools: list[Tool]) -> Listing:
+    lines = [f"{tool.name}: {clip(tool.description, 120)}" for tool in tools[:_MOST_LISTED]]
+    return Listing(tools=lines, more=len(tools) - len(lines)) if len(tools) > len(lines) else Listing(tools=lines)

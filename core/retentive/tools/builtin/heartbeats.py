@@ -1,0 +1,30 @@
+"""The deadline that an agent sets with `pause_heartbeats`, for the application's scheduler to honour."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from retentive.data.space import Space
+from retentive.storage.entry import Entry
+from retentive.storage.rows import derived_id
+from retentive.types.times import now
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pause(Entry, type="pause"):
+    agent: str | None
+    until: datetime
+
+    def filing(self) -> dict[str, Any]:
+        return {"id": derived_id(self.TYPE, self.agent)}
+
+
+def pause(space: Space, until: datetime) -> None:
+    space.write(lambda batch: batch.put(Pause(agent=space.agent, until=until)))
+
+
+def paused_until(space: Space) -> datetime | None:
+    with space.read() as partition:
+        row = partition.get(derived_id(Pause.TYPE, space.agent))
+    until = Pause.of(row).until if row else None
+    return until if until and until > now() else None

@@ -1,0 +1,107 @@
+"""The memory tools that write. None of them can reach the shared space or the persona."""
+
+from typing import Any, Literal
+
+from retentive.data.facts import Remembered
+from retentive.errors import InvalidInputError
+from retentive.storage.secrets import MASK
+from retentive.tools.builtin.outputs import Done
+from retentive.tools.builtin.reading import Category, found
+from retentive.tools.tool import ToolContext, built_in
+from retentive.types import Record
+from retentive.types.trace import as_text
+
+
+@built_in()
+def memory_write(
+    context: ToolContext,
+    memory_type: Literal["knowledge_base", "entity", "workflow", "skills"],
+    content: str,
+    metadata: dict[str, Any] | None = None,
+    title: str | None = None,
+    category: Category | None = None,
+    key: str | None = None,
+    tier: Literal["working", "durable", "archive"] | None = None,
+    scope: Literal["session", "agent", "project", "global"] | None = None,
+    tags: list[str] | None = None,
+    discovered: str | None = None,
+) -> Done:
+    """Use to save a lasting fact or method. Not for secrets; to correct one use memory_update. Not destructive.
+
+    Args:
+        memory_type: knowledge_base for facts, entity for a person or thing, workflow or skills for how-to
+        content: One statement that is clear on its own
+        metadata: For an entity: name, type
+        title: Short label
+        category: What sort of statement it is
+        key: A name for it; writing under it again replaces the text
+        tier: working ends with the thread
+        scope: Where it is visible; by default everywhere
+        tags: Labels to filter by later
+        discovered: The day it became known; YYYY-MM-DD
+    """
+    details: dict[str, Any] = {"metadata": metadata, "title": title, "category": category, "key": key}
+    details |= {"tier": tier, "scope": scope, "tags": tags, "discovered": discovered}
+    _refuse_secrets(context, content, details)
+    if memory_type == "entity" and metadata:
+        details |= {"name": metadata.get("name"), "entity_type": metadata.get("entity_type", metadata.get("type"))}
+    _refuse_persona(context.memory.get(key=key) if key else None)
+    record = context.memory.remember(
+        content, kind=memory_type, **{name: value for name, value in details.items() if value}
+    )
+    done = Done(status="saved" if record.version == 1 else "replaced", id=record.id)
+    if record.similar:
+        done["similar"] = found(context, [Remembered(record=other).hit() for other in record.similar], scored=False)[
+            "results"
+        ]
+        done["hint"] = "If one of these is now wrong, update it."
+    return done
+
+
+@built_in()
+def memory_update(
+    context: ToolContext,
+    memory_id: str,
+    content: str | None = None,
+    title: str | None = None,
+    category: Category | None = None,
+) -> Done:
+    """Use to correct a saved memory. Not for a new fact: use memory_write. Not destructive: old versions stay.
+
+    Args:
+        memory_id: The id exactly as shown
+        content: The whole new text
+        title: The new title
+        category: The new category
+    """
+    changes: dict[str, Any] = {
+        name: value for name, value in {"text": content, "title": title, "category": category}.items() if value
+    }
+    if not changes:
+        raise InvalidInputError("Nothing to change. Give the new content, title or category.")
+    _refuse_secrets(context, changes)
+    _refuse_persona(context.memory.get(memory_id))
+    return Done(status="updated", id=context.memory.update(memory_id, **changes).id)
+
+
+@built_in(destructive=True)
+def memory_forget(context: ToolContext, memory_id: str) -> Done:
+    """Use when the user asks you to forget a saved memory. Not to correct one: use memory_update. Destructive: it
+    cannot be undone.
+
+    Args:
+        memory_id: The id exactly as shown
+    """
+    _refuse_persona(context.memory.get(memory_id))
+    context.memory.forget(memory_id)
+    return Done(status="forgotten", id=memory_id)
+
+
+def _refuse_secrets(context: ToolContext, *values: object) -> None:
+    if context.space.engine.store.gate.admit(values).count(MASK) > as_text(values).count(MASK):
+        raise InvalidInputError("That holds a key, token or password, which memory does not keep. Save it without.")
+
+
+def _refuse_persona(record: Record | None) -> None:
+    if record and record.kind == "persona":
+        raise InvalidInputError("That is the persona, which only the application can change.")

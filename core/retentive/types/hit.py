@@ -1,0 +1,70 @@
+"""What recall returns."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from retentive.types.display import Displayed
+from retentive.types.text import clip
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Displayed):
+    id: str
+    ref: str
+    """The short id shown to models. It equals `id`, except for a message that came with an id of its own."""
+    text: str
+    """The whole text, or for a long one the passage that matched."""
+    kind: str
+    at: datetime
+    score: float = 0.0
+    """From 0 to 1, and low for every hit of an unrelated query."""
+    title: str | None = None
+    thread: str | None = None
+    role: str | None = None
+    """Set for messages only."""
+    name: str | None = None
+    """A message's speaker, or the name of a tool or an entity."""
+    category: str | None = None
+    tier: str = "durable"
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
+    shared: bool = False
+    partial: bool = False
+    """Whether `text` is a passage of something longer."""
+    why: dict[str, float] = field(default_factory=dict, repr=False)
+    """What each signal added to the rank."""
+    reason: str | None = None
+    """In a context: why it was kept or dropped."""
+    tokens: int = 0
+    """In a context: what its line costs."""
+    order: int = field(default=0, repr=False, compare=False)
+    """Rises in the order of writing, which settles ties of `at`."""
+
+    def _with(self, **changes: Any) -> "Hit":
+        """As `dataclasses.replace`, in a tenth of the time. One context makes hundreds of these copies."""
+        changed = object.__new__(Hit)
+        vars(changed).update(vars(self), **changes)
+        return changed
+
+    def __repr__(self) -> str:
+        return f"Hit({self.score:.2f}, {self.id!r}, {self.name or self.role or self.kind!r}, {clip(self.text, 80)!r})"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context(Displayed):
+    """Text for a prompt, with an account of what went into it."""
+
+    text: str = ""
+    tokens: int = 0
+    max_tokens: int = 0
+    items: list[Hit] = field(default_factory=list)
+    dropped: list[Hit] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return (
+            f"Context({self.tokens} of {self.max_tokens} tokens, {len(self.items)} kept, {len(self.dropped)} dropped)"
+        )
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,133 @@
+"""Messages, and the summaries that stand in for them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from retentive.errors import InvalidInputError, NotFoundError
+from retentive.types import openai_message
+from retentive.types.display import Displayed
+from retentive.types.limits import BATCH_ITEMS, at_most, checked_name, checked_text, one_of
+from retentive.types.text import clip
+from retentive.types.times import as_moment
+from retentive.types.trace import ToolCall, call_status
+
+ROLES = ("system", "user", "assistant", "tool")
+_ROLE_SYNONYMS = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
+
+
+@dataclass(frozen=True, slots=True)
+class Message(Displayed):
+    role: str
+    text: str = ""
+    name: str | None = None
+    """The speaker, or for a tool result the tool."""
+    at: datetime | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    id: str | None = None
+    """Unique within a thread. The store gives one to a message that has none."""
+    tool_calls: Sequence[ToolCall] = ()
+    tool_call_id: str | None = None
+    status: str | None = None
+    """How the call that this result answers ended, if the framework says."""
+    reasoning: str = ""
+    """Reasoning that is sent back with the message, and so counts against a budget."""
+    media: int = 0
+    """How many images or other files the native payload carries."""
+    native: dict[str, Any] | None = field(default=None, repr=False)
+    """The message in its framework's own form, under the framework's name."""
+
+    def __post_init__(self) -> None:
+        def settle(name: str, value: object) -> None:
+            object.__setattr__(self, name, value)
+
+        if self.role not in ROLES:
+            settle("role", one_of(_ROLE_SYNONYMS.get(str(self.role).strip().lower(), self.role), ROLES, "role"))
+        settle("text", "" if self.text is None else checked_text(self.text, "A message's text"))
+        settle("tool_calls", tuple(self.tool_calls))
+        if self.at is not None:
+            settle("at", as_moment(self.at, "A message's time"))
+        if self.id is not None:
+            checked_name(self.id, "A message's id")
+        if self.status is not None:
+            settle("status", call_status(self.status))
+
+    def __repr__(self) -> str:
+        calls = f", calls={[call.name for call in self.tool_calls]}" if self.tool_calls else ""
+        return f"Message({self.role!r}, {clip(self.text, 80)!r}{calls})"
+
+    @classmethod
+    def from_openai(cls, message: Mapping[str, Any]) -> "Message":
+        """Reads a chat-completions message. It may also carry `id`, `metadata` and `at` or `timestamp`."""
+        fields, payload = openai_message.read(message)
+        parsed = cls(**fields)
+        payload["role"] = parsed.role if payload["role"] not in ("developer", "function") else payload["role"]
+        return parsed if parsed.to_openai() == payload else replace(parsed, native={"openai": payload})
+
+    def to_openai(self) -> dict[str, Any]:
+        """The chat-completions form. A message that was read from one comes back exactly."""
+        if self.native and "openai" in self.native:
+            return dict(self.native["openai"])
+        return openai_message.write(self.role, self.text, self.name, self.tool_calls, self.tool_call_id)
+
+
+MessageLike = Message | Mapping[str, Any]
+
+
+def as_messages(given: MessageLike | Iterable[MessageLike]) -> list[Message]:
+    """One or many messages, each a `Message`, an OpenAI-style dict or an OpenAI SDK object."""
+    single = isinstance(given, Message | Mapping | str) or hasattr(given, "role") or not isinstance(given, Iterable)
+    items: list[Any] = [given] if single else list(islice(given, BATCH_ITEMS + 1))  # type: ignore[arg-type]
+    at_most(len(items), BATCH_ITEMS, "The batch", "messages")
+    return [_as_message(item) for item in items]
+
+
+def _as_message(item: Any) -> Message:
+    if isinstance(item, Message):
+        return item
+    if isinstance(item, Mapping):
+        return Message.from_openai(item)
+    if hasattr(item, "role") and hasattr(item, "model_dump"):
+        return Message.from_openai(item.model_dump(mode="json", exclude_none=True))
+    raise InvalidInputError(
+        f'A message is a Message or a dict such as {{"role": "user", "content": "Hi"}}, not {type(item).__name__}.'
+    )
+
+
+class _Expandable(Displayed):
+    """Keeps the way back to the store out of the fields, so that a summary still compares and pickles as data."""
+
+    __slots__ = ("_expand",)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary(_Expandable):
+    """Stands in for a run of messages; the originals stay in the store."""
+
+    id: str
+    text: str
+    thread: str
+    at: datetime
+    source_ids: tuple[str, ...]
+    """The messages and lower summaries that it replaces, oldest first."""
+    message_count: int
+    """How many messages it covers, through every level."""
+    level: int = 1
+    tier: str = "durable"
+
+    def __repr__(self) -> str:
+        return f"Summary({self.id!r}, {self.message_count} messages, {clip(self.text, 80)!r})"
+
+    def originals(self) -> list[Message]:
+        """The same as `memory.expand(summary.id)`."""
+        expand: Callable[[str], list[Message]] | None = getattr(self, "_expand", None)
+        if expand is None:
+            raise NotFoundError(f"This copy of the summary is not tied to a store. Use memory.expand({self.id!r}).")
+        return expand(self.id)
+
+    def _tied_to(self, expand: Callable[[str], list[Message]]) -> "Summary":
+        object.__setattr__(tied := replace(self), "_expand", expand)
+        return tied

@@ -1,0 +1,107 @@
+"""Partitions too large to be resident. The threshold is lowered, and resident search is the reference."""
+
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+
+from retentive import Message
+from retentive.storage import store
+from retentive.storage.backends import search_table
+from support import remains, texts
+from synthetic import SumOfWords, questions, sentences
+
+FILLER = sentences(1500, 0)
+
+
+@pytest.fixture(autouse=True)
+def _low_thresholds(monkeypatch):
+    monkeypatch.setattr(store, "RESIDENT_ROWS", 1000)
+    monkeypatch.setattr(search_table, "_LEAST_VECTORS", 1000)
+
+
+@pytest.fixture
+def large(open_memory, location):
+    memory = open_memory(location, embedder=SumOfWords())
+    memory.remember_many(FILLER)
+    return memory
+
+
+def test_it_finds_what_exact_search_does(large, open_memory, location, monkeypatch):
+    asked = questions(FILLER, 20, 0)
+    found = [texts(large.search(question, 3)) for question in asked]
+    assert large.space.engine.store.backend.search_tables()
+    monkeypatch.setattr(store, "RESIDENT_ROWS", 10_000)
+    resident = open_memory(location, embedder=SumOfWords())
+    exact = [texts(resident.search(question, 3)) for question in asked]
+    assert [hits[0] for hits in found] == [hits[0] for hits in exact]
+    assert sum(len({*one} & {*other}) for one, other in zip(found, exact, strict=True)) >= 0.9 * 60
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_changes_filters_times_and_neighbours_work_before_and_after_indexing(large, open_memory, location, indexed):
+    reader = open_memory(location, embedder=SumOfWords())
+    doomed, stale = reader.search(FILLER[0])[0], reader.search(FILLER[1])[0]
+    large.forget(doomed.id)
+    large.update(stale.id, "copper kettle")
+    large.remember("tax deadline", tags=["rare"], at="2024-03-05", discovered="2024-01-01")
+    large.remember(" ".join(FILLER[100:140]) + " Parcel ZX-4471 was lost.", key="long")
+    large.thread("t").add([Message("user", "Where is the violin?"), Message("assistant", "Under the stairs.")])
+    if indexed:
+        large.remember_many(sentences(2000, 1))
+        large.maintain()
+
+    assert FILLER[0] not in texts(reader.search(FILLER[0])) and FILLER[1] not in texts(reader.search(FILLER[1]))
+    assert reader.search("copper kettle")[0].id == stale.id
+    assert doomed.id not in [hit.id for hit in open_memory(location, embedder=SumOfWords()).search(FILLER[0])]
+    for narrowed in ({"tags": "rare"}, {"until": "2025-01-01"}, {"discovered_since": "2023-01-01"}):
+        assert texts(reader.search(FILLER[2], **narrowed)) == ["tax deadline"]
+    assert reader.search("what happened yesterday", now=datetime(2024, 3, 6, tzinfo=UTC))[0].text == "tax deadline"
+    assert "ZX-4471" in reader.search("ZX-4471")[0].text
+    assert "Under the stairs." in texts(reader.search("Where is the violin?", 2))
+    assert "copper kettle" in reader.context("copper kettle").text
+    assert texts(reader.remember(f"{FILLER[3]} indeed").similar)[0] == FILLER[3]
+    assert len(reader.list(limit=2)) == 2 and reader.stats().memories == 1502 + 2000 * indexed
+
+
+def test_upkeep_builds_the_table_and_erasure_reaches_it(open_memory, folder):
+    memory = open_memory(embedder=False)
+    memory.thread("t").add(Message("user", "quagga"))
+    memory.remember_many(FILLER)
+    memory.maintain()
+    assert remains(folder / "search", "quagga") and texts(memory.search("quagga")) == ["quagga"]
+
+    memory.thread("t").erase()
+    assert remains(folder, "quagga") == [] and memory.search(FILLER[0])[0].text == FILLER[0]
+    assert memory.erase().memories == len(FILLER)
+    memory.remember("A kettle")
+    assert texts(memory.search("kettle")) == ["A kettle"]
+    assert remains(folder, FILLER[0].split()[0]) == list(folder.glob("search/*")) == []
+
+
+def test_a_lost_table_or_a_new_embedder_means_a_rebuild(open_memory, folder):
+    with open_memory(embedder=SumOfWords()) as memory:
+        memory.shared.remember_many(FILLER)
+    shutil.rmtree(folder / "search")
+    assert open_memory(embedder=SumOfWords()).search(FILLER[0])[0].text == FILLER[0]
+    assert "meaning" in open_memory(reindex=True).search(FILLER[0])[0].why
+    assert len(list(folder.glob("search/*"))) == 1
+
+
+def test_the_cache_keeps_to_its_cap(open_memory):
+    memory = open_memory(cache_mb=2)
+    for name in range(12):
+        memory.bind(user=name).remember_many(FILLER[:200])
+    held = memory.space.engine.store._partitions.values()
+    assert 1 << 20 < sum(partition.size for partition in held) <= 2 << 20
+    assert memory.bind(user=0).search(FILLER[0])[0].text == FILLER[0]
+
+
+def test_a_purge_leaves_another_machines_build_alone(open_memory, folder):
+    memory = open_memory(folder.as_uri(), embedder=False)
+    first, *_ = memory.remember_many(FILLER)
+    unpublished = memory.space.engine.store.backend.search_table(f"{memory.space.owner}-building")
+    unpublished.build([], "")
+    memory.forget(first.id)
+    memory.maintain()
+    assert unpublished.size() == 1

@@ -1,0 +1,108 @@
+import json
+
+import pytest
+
+from retentive import InvalidInputError, Message, ToolCall
+from retentive.storage.secrets import MASK, Masker
+from retentive_integrations.langgraph import RetentiveStore
+from support import assistant, call, on_disk, result, user
+
+BODY = "Qx7" * 12
+KEY = f"sk-proj-{BODY}"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        *(f"<{prefix}{BODY}>" for prefix in ("sk-", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "glpat-")),
+        *(f"<{prefix}{BODY}>" for prefix in ("xoxb-", "hf_", "gsk_", "xai-", "lsv2_pt_", "npm_")),
+        f"<AIza{BODY[:35]}>",
+        f"<AKIA{BODY[:16].upper()}>",
+        f"aws_secret_access_key = <{BODY}/abc>",
+        f"<eyJ{BODY}.eyJ{BODY}.{BODY}>",
+        f"<-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END RSA PRIVATE KEY----->",
+        f"Authorization: Bearer <{BODY}>",
+        "Authorization: Basic <YWRhOnB3>",
+        "postgres://ada:<s3cr@t>@db.example.org/shop",
+        '{"password": "<open sesame>"}',
+        "my password is <hunter22>",
+        "PGPASSWORD=<sunshine> psql",
+        'my password is "<Hunter2!x>"',
+        "**Password:** <Hunter2!x>",
+        "Password:\t<Hunter2!x>",
+        "Password:\n<Hunter2!x>",
+        "os.environ['DB_PASSWORD'] = '<Hunter2x>'",
+        "DB_PASS=<Hunter2x>",
+        "mysql --password <Hunter2x>",
+        f"Authorization: <{BODY}>",
+        f"aws_secret_access_key = </{BODY}>",
+        f'{{"token": "<{BODY}>"}}',
+        f"?token=<{BODY}>&page=2",
+    ],
+)
+def test_a_secret_is_masked_and_its_surroundings_are_kept(template):
+    before, _, rest = template.partition("<")
+    secret, _, after = rest.rpartition(">")
+    assert Masker()(f"Use {before}{secret}{after} now.") == f"Use {before}{MASK}{after} now."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Order ZFA04Y for mia_li_3668, paid with credit_card_4421486",
+        "123e4567-e89b-12d3-a456-426614174000",
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "a risk-assessment-for-the-whole-department",
+        "api_key = os.environ['KEY']",
+        '{"token": "the", "max_token": 4096, "password": null}',
+        "token = tokenizer_for_the_model(text)",
+        "The password is wrong. See https://example.org:8080/a@b",
+    ],
+)
+def test_what_only_resembles_a_secret_is_left_alone(text):
+    assert Masker()(text) == text
+
+
+def test_no_way_in_lets_a_secret_reach_the_disk(open_memory, folder, tmp_path):
+    memory, carrier = open_memory(redact=[r"EMP-\d{6}"]), f"{KEY} EMP-123456"
+    memory.remember(carrier, title=carrier, tags=[carrier], metadata={carrier: [carrier], "api_key": [BODY]})
+    memory.remember("Login", metadata={"password": 123456, "token": BODY, "secret": BODY})
+    exchange = [user(carrier), assistant(carrier, call("c", "use", key=carrier)), result("c", carrier)]
+    memory.thread("t").add([*exchange, Message("user", "x", name=KEY, native={"any": {"deep": [carrier]}})])
+    memory.thread("t").add_summary(carrier, [memory.thread("t").history()[0].id])
+    memory.after_run(memory.before_run(carrier, thread="r"), exchange[1:], error=RuntimeError(carrier))
+    memory.traces.record(carrier, [ToolCall("use", {"a": carrier}, result={"b": carrier})], metadata={"c": carrier})
+    memory.toolbox.add({"name": "use", "description": carrier, "parameters": {"type": "object"}})
+    RetentiveStore(memory).put(("notes",), "k", {"text": carrier})
+    unmasked = open_memory(tmp_path / "plain", redact=False)
+    assert unmasked.remember(f"Exported {carrier}").text.endswith(carrier)
+    unmasked.export(tmp_path / "export.jsonl")
+    (tmp_path / "log.json").write_text(json.dumps(exchange))
+    (tmp_path / "notes.md").write_text(carrier)
+    for name in ("export.jsonl", "log.json", "notes.md"):
+        memory.import_files(tmp_path / name)
+    with pytest.raises(InvalidInputError, match="looks like a secret"):
+        memory.thread(KEY)
+
+    assert on_disk(folder, MASK)
+    assert [on_disk(folder, part) for part in (BODY, BODY.lower(), "123456")] == [[], [], []]
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "sk-",
+        "eyJa",
+        "eyJaaaaaaaaa.",
+        "://a:",
+        "password=",
+        "password is ",
+        'token: "',
+        "bearer a",
+        "-----BEGIN ",
+        "SG.a",
+    ],
+)
+def test_text_that_keeps_nearly_matching_does_not_hang(unit):
+    """Quadratic matching would take hours on this much."""
+    assert Masker()(unit * (1_000_000 // len(unit)) + f" \n{KEY}").endswith(MASK)
