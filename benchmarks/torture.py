@@ -1,4 +1,4 @@
-"""Kills writers at random, in the middle of writes, drains, erasures and reindexing, then checks every promise.
+"""Kills writers at random, in the middle of writes, flushes, erasures and reindexing, then checks every promise.
 
 python benchmarks/torture.py --kills 200 --writers 4
 """

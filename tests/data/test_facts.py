@@ -112,10 +112,10 @@ def test_a_working_memory_stays_in_its_thread_until_promoted(memory):
 
 
 def test_an_expired_record_is_gone(memory):
-    record = memory.remember("Gate code is 7", key="gate", expires=timedelta(seconds=-1), pinned=True)
+    record = memory.remember("Sanitizer code is 7", key="gate", expires=timedelta(seconds=-1), pinned=True)
     assert (memory.get(record.id), memory.get(key="gate"), memory.list(), memory.search("gate")) == (None, None, [], [])
     assert (memory.context("gate").text, memory.stats().memories) == ("", 0)
-    assert memory.remember("Gate code is 8", key="gate").version == 1
+    assert memory.remember("Sanitizer code is 8", key="gate").version == 1
 
 
 @pytest.mark.parametrize("other", ["bob", "Ada", "ad_", "ada%", "ada' OR '1'='1", "ada/../ada", "default"])

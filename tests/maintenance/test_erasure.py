@@ -35,14 +35,14 @@ def files(request, location, folder):
     return download if location.startswith("s3:") else lambda: folder
 
 
-@pytest.mark.parametrize("drained", [False, True])
-def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, open_memory, location, files, drained):
+@pytest.mark.parametrize("flushed", [False, True])
+def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, open_memory, location, files, flushed):
     zed, watching = stored.bind(user="zedekiah"), open_memory(location, user="zedekiah")
     populate(stored, "kestrel")
     stored.remember_many(f"filler {number}" for number in range(300))  # a few deletions in a large file
     zed.traces.share(populate(zed, "quagga").id)
     assert "quagga" in stored.before_run("find the task", thread="quoting").context.text
-    if drained:
+    if flushed:
         stored.maintain()
     before = contents(stored)
     assert remains(files(), "quagga") and watching.search("quagga")
@@ -110,14 +110,14 @@ def test_an_erasure_cut_short_is_finished_at_the_next_open(memory, open_memory, 
 
 def test_reads_and_writes_go_on_while_the_disk_is_scrubbed(memory, monkeypatch):
     memory.bind(user="bob").remember("To be erased")
-    drain, scrubbing, written = LocalBackend._drain, threading.Event(), threading.Event()
+    flush, scrubbing, written = LocalBackend._flush, threading.Event(), threading.Event()
 
     def slow(backend):
         scrubbing.set()
         assert written.wait(60)
-        return drain(backend)
+        return flush(backend)
 
-    monkeypatch.setattr(LocalBackend, "_drain", slow)
+    monkeypatch.setattr(LocalBackend, "_flush", slow)
     eraser = threading.Thread(target=memory.bind(user="bob").erase)
     eraser.start()
     assert scrubbing.wait(60)
@@ -132,7 +132,7 @@ def test_an_erasure_that_cannot_clean_the_disk_says_so_and_the_store_still_opens
         raise StoreError("No space left")
 
     memory.remember("quagga")
-    monkeypatch.setattr(LocalBackend, "scrub", refuse)
+    monkeypatch.setattr(LocalBackend, "purge_files", refuse)
     with pytest.raises(StoreError, match="No space"):
         memory.erase()
     assert "Finishing an erasure failed" in open_memory().stats().health

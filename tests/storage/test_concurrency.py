@@ -49,12 +49,12 @@ def test_threads_keep_one_version_of_a_key_and_one_order(memory, open_memory):
 
 
 def test_a_writer_does_not_wait_for_maintenance(memory, open_memory):
-    memory.remember("Drained")
+    memory.remember("Flushed")
     memory.maintain()
     with memory.space.engine.store.backend.locked():
         other = open_memory()
         other.remember("Meanwhile")
-        assert texts(other.list()) == ["Meanwhile", "Drained"]
+        assert texts(other.list()) == ["Meanwhile", "Flushed"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -45,7 +45,7 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(open_memory, folder):
     code = """
         import os, resource
         memory = Memory(sys.argv[1], user="ada", embedder=False)
-        memory.remember("Drained")
+        memory.remember("Flushed")
         memory.maintain()
         memory.remember(os.urandom(200_000).hex(), key="large")
         write = lambda: memory.remember_many(map(str, range(20_000)))
@@ -117,14 +117,14 @@ def test_the_doctor_finds_each_kind_of_damage(memory, open_memory):
         assert part in problems
 
 
-def test_a_script_that_ends_during_a_drain_ends_quietly(open_memory, folder):
+def test_a_script_that_ends_during_a_flush_ends_quietly(open_memory, folder):
     code = """
         import lancedb, threading, time
-        from retentive.storage.backends.row_table import LanceTable
-        create, draining = LanceTable.create, threading.Event()
-        LanceTable.create = lambda table: (draining.set(), time.sleep(1), create(table))
+        from retentive.storage.backends.row_table import RowTable
+        create, flushing = RowTable.create, threading.Event()
+        RowTable.create = lambda table: (flushing.set(), time.sleep(1), create(table))
         Memory(sys.argv[1], user="ada", embedder=False).remember_many(f"note {n}" for n in range(5000))
-        assert draining.wait(100)
+        assert flushing.wait(100)
     """
     done = subprocess.run(python_command(code, folder), capture_output=True, text=True, timeout=200)
     assert (done.returncode, done.stderr) == (0, "") and open_memory().stats().memories == 5000

@@ -1,4 +1,4 @@
-"""The store against a plain model of it, through two handles, reopening, draining and erasure."""
+"""The store against a plain model of it, through two handles, reopening, flushing and erasure."""
 
 import tempfile
 from pathlib import Path

@@ -52,7 +52,7 @@ def run_user(named: object = None, resolver: Callable[[], object] | None = None)
     return user
 
 
-class Wiring:
+class AdapterBase:
     """It holds nothing of any one run, so an adapter can share it between users."""
 
     def __init__(self, memory: Memory, **options: Unpack[Options]) -> None:

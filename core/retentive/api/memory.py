@@ -13,21 +13,21 @@ from zoneinfo import ZoneInfo
 
 from retentive.context import paging
 from retentive.context.paging import Page
-from retentive.context.recall.builder import Assembly
+from retentive.context.recall.builder import ContextBuilder
 from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
 from retentive.context.window import compaction
 from retentive.conversation.run import ON_ERROR, Run, RunOptions, request_messages
 from retentive.conversation.thread import Thread
-from retentive.data.facts import Details, Memories
+from retentive.data.facts import Details, Facts
 from retentive.data.space import OPEN, Engine, Extractor, Filters, Names, Space, Summarizer, names_in, users
-from retentive.data.threads.entries import Head
+from retentive.data.threads.entries import ThreadHead
 from retentive.data.traces.failures import looks_like_error
 from retentive.data.traces.traces import Traces
 from retentive.errors import InvalidInputError, StoreError
 from retentive.maintenance.doctor import Finding, examine
 from retentive.maintenance.erasure import Erased, erase_user, resume_erasures
-from retentive.maintenance.schedule import Chores
+from retentive.maintenance.schedule import Schedule
 from retentive.maintenance.stats import Stats, gather_stats
 from retentive.search.indexing.embedders import Embedder, resolve_embedder
 from retentive.search.indexing.indexer import Indexer, Progress
@@ -36,7 +36,7 @@ from retentive.search.ranking.rerankers import Reranker, cross_encoder
 from retentive.search.searcher import Searcher
 from retentive.storage.backup import back_up
 from retentive.storage.migration import migrate
-from retentive.storage.sanitizer import Gate
+from retentive.storage.sanitizer import Sanitizer
 from retentive.storage.secrets import Masker
 from retentive.storage.store import Store, locate, open_backend
 from retentive.tools.builtin.heartbeats import paused_until
@@ -112,7 +112,7 @@ class Memory:
         location, zone = locate(path), _zone(timezone)
         chosen = None if embedder is False else resolve_embedder(embedder)
         patterns = () if isinstance(redact, bool) else [redact] if isinstance(redact, str | re.Pattern) else redact
-        gate = Gate(None if redact is False else Masker(patterns))
+        sanitizer = Sanitizer(None if redact is False else Masker(patterns))
         on_error = one_of(on_error, ON_ERROR, "on_error")
         sync_each_write = one_of(durability, ("normal", "full"), "durability") == "full"
         if retention is not None and not (isinstance(retention, timedelta) and retention > timedelta(0)):
@@ -120,7 +120,7 @@ class Memory:
                 f"retention must be a positive timedelta, such as timedelta(days=90), not {retention!r}."
             )
         backend = open_backend(location, storage_options or {}, sync_each_write=sync_each_write)
-        store = Store(location, backend, gate, checked_count(cache_mb, "cache_mb") << 20)
+        store = Store(location, backend, sanitizer, checked_count(cache_mb, "cache_mb") << 20)
         migrate(store)
         indexer = Indexer(store, chosen)
         engine = Engine(
@@ -143,7 +143,7 @@ class Memory:
             resume_erasures(engine)
         except StoreError as error:  # the store is still of use, and stats() and doctor() tell of it
             store.report("Finishing an erasure", error)
-        store.chores = Chores(engine).when_due
+        store.chores = Schedule(engine).when_due
         self._space = Space(engine).bind(user=user, agent=agent, project=project, thread=thread)
         if reindex:
             self.reindex(None if reindex is True else reindex)
@@ -160,7 +160,7 @@ class Memory:
         return f"Memory({self.path!r}, user={self.user!r})" + (".shared" if self._space.shared else "")
 
     def close(self) -> None:
-        """Drains the journal and closes every handle on this store. No write is lost if it is never called."""
+        """Flushes the journal and closes every handle on this store. No write is lost if it is never called."""
         self._space.engine.store.close()
 
     @property
@@ -199,14 +199,12 @@ class Memory:
 
         The result's `similar` lists close memories, in case one of them should be updated. None is retired by guess.
         """
-        memories = Memories(self._space)
-        return memories.with_similar(memories.remember([(text, details)])[0])
+        facts = Facts(self._space)
+        return facts.with_similar(facts.remember([(text, details)])[0])
 
     def remember_many(self, texts: Iterable[str], **details: Unpack[Details]) -> builtins.list[Record]:
         """Stores many facts in one commit, far more quickly than one by one."""
-        return Memories(self._space).remember(
-            (text, details) for text in ([texts] if isinstance(texts, str) else texts)
-        )
+        return Facts(self._space).remember((text, details) for text in ([texts] if isinstance(texts, str) else texts))
 
     def add_file(self, path: FilePath, **details: Unpack[Details]) -> Record:
         """Keeps a text or Markdown file: its path as `source`, and its content to search."""
@@ -215,24 +213,24 @@ class Memory:
 
     def get(self, id: str | None = None, *, key: str | None = None) -> Record | None:
         """By id, or by key in the narrowest scope that has it. The user's own comes before a shared one."""
-        return Memories(self._space).get(id, key)
+        return Facts(self._space).get(id, key)
 
     def update(self, id: str, text: str | None = None, **details: Unpack[Details]) -> Record:
         """Makes a new version with the same id. None clears an optional detail."""
-        return Memories(self._space).update(id, details if text is None else {"text": text, **details})
+        return Facts(self._space).update(id, details if text is None else {"text": text, **details})
 
     def versions(self, id: str) -> Listing[Record]:
         """Oldest first, ending with the current one."""
-        return Listing(Memories(self._space).versions(id))
+        return Listing(Facts(self._space).versions(id))
 
     def forget(self, id: str) -> None:
         """Removes a memory with all its versions, or raises `NotFoundError`."""
-        Memories(self._space).forget(id)
+        Facts(self._space).forget(id)
 
     def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> Listing[Record]:
         """The user's own memories, newest first."""
         limit = None if limit is None else checked_count(limit, "limit", 0)
-        return Listing(Memories(self._space).newest(self._space.filter(kind, **filters), limit))
+        return Listing(Facts(self._space).newest(self._space.filter(kind, **filters), limit))
 
     def search(
         self, query: str, k: int = 5, *, kind: Names = None, now: When | None = None, **filters: Unpack[Filters]
@@ -255,8 +253,8 @@ class Memory:
     ) -> Context:
         """What a model should know to answer `query`, as text of at most `max_tokens`."""
         space = self._space.bind(thread=thread)
-        assembly = Assembly(space, space.query(query, now), checked_count(max_tokens, "max_tokens"))
-        return assembly.build(recent=True, include_reasoning=include_reasoning)[0]
+        builder = ContextBuilder(space, space.query(query, now), checked_count(max_tokens, "max_tokens"))
+        return builder.build(recent=True, include_reasoning=include_reasoning)[0]
 
     def thread(self, id: str, *, scope: str = "global") -> Thread:
         """`scope` says who, within this user, can recall the messages added through it."""
@@ -265,8 +263,8 @@ class Memory:
     def threads(self) -> builtins.list[str]:
         """The ids of the user's threads, the last written first."""
         with self._space.read() as partition:
-            rows = sorted(partition.of_type(Head.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
-        return [Head.of(row).thread for row in rows]
+            rows = sorted(partition.of_type(ThreadHead.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
+        return [ThreadHead.of(row).thread for row in rows]
 
     def expand(self, summary_id: str) -> Listing[Message]:
         """Exactly the originals that a summary stands for, in order, through any depth. A preview's handle works."""
@@ -389,7 +387,7 @@ class Memory:
     def maintain(self, now: When | None = None) -> None:
         """Does the background work at once: expiry, closing idle threads, removing deleted text, compaction."""
         engine = self._space.engine
-        Chores(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
+        Schedule(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
         engine.store.backend.maintain(wait=True)
 
     @classmethod

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, note, table
-from retentive.data.threads.entries import spoken
+from retentive.data.threads.entries import text_with_calls
 from retentive.data.traces.accounts import verdict
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.types import Message
@@ -98,5 +98,5 @@ def tools(
 
 
 def _transcript(messages: list[Message]) -> Result:
-    rows = ((each.at, clip(each.name or each.role, 24), spoken(each)) for each in messages)
+    rows = ((each.at, clip(each.name or each.role, 24), text_with_calls(each)) for each in messages)
     return Result(messages, table(("time", "from", "text"), rows, "No messages."))

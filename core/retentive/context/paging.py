@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from retentive.context.tokens import TokenCounter
 from retentive.context.window.compaction import expand
 from retentive.data.space import Space, thread_key
-from retentive.data.threads.entries import Fold, message_lookup, spoken
+from retentive.data.threads.entries import StoredSummary, message_lookup, text_with_calls
 from retentive.data.traces.accounts import describe
 from retentive.data.traces.entries import TraceHead, load_trace
 from retentive.errors import InvalidInputError, NotFoundError
@@ -53,7 +53,9 @@ def read(space: Space, id: str, offset: int, query: str | None, max_tokens: int)
 
 
 def transcript(messages: list[Message]) -> str:
-    return "\n".join(f"{_voice(message)}: {spoken(message)}" for message in messages if message.role != "system")
+    return "\n".join(
+        f"{_voice(message)}: {text_with_calls(message)}" for message in messages if message.role != "system"
+    )
 
 
 def _voice(message: Message) -> str:
@@ -68,7 +70,7 @@ def _whole(space: Space, id: str) -> tuple[Hit, str]:
             hit = whole_hit(row)
             if row.type == TraceHead.TYPE:
                 return hit, describe(load_trace(partition, row))
-        return hit, transcript(expand(space, id)) if row.type == Fold.TYPE else hit.text
+        return hit, transcript(expand(space, id)) if row.type == StoredSummary.TYPE else hit.text
     raise NotFoundError(f"{id!r} was not found. Use an id exactly as a search, a summary or a preview shows it.")
 
 

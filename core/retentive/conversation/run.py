@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self
 
-from retentive.context.recall.builder import Assembly
+from retentive.context.recall.builder import ContextBuilder
 from retentive.context.recall.render import OPENING
 from retentive.context.sizes import PER_MESSAGE
 from retentive.context.window.compaction import SUMMARY_TOKENS
 from retentive.context.window.fitting import SMALLEST_BUDGET, Window, checked_budget
 from retentive.context.window.previews import MARK, PREVIEW_NOTE
-from retentive.context.window.restore import unfolded
+from retentive.context.window.restore import restore_history
 from retentive.context.window.view import RECALL_SHARE, SUMMARY_OPENING, UNANSWERED
 from retentive.conversation.thread import Thread
 from retentive.data.space import Space, Unmasked
-from retentive.data.threads.editor import Editor
-from retentive.data.threads.entries import Line, Recalled
-from retentive.data.threads.tree import Tree
+from retentive.data.threads.editor import BranchEditor
+from retentive.data.threads.entries import Recalled, RecalledLine
+from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
@@ -30,14 +30,14 @@ from retentive.types import Context, Message, MessageLike, ToolCall, Trace, as_m
 from retentive.types.limits import QUERY_CHARS, checked_count, one_of
 from retentive.types.times import now
 
-Holding = Literal["new", "whole", "tail"]
+HistoryMode = Literal["new", "whole", "tail"]
 """What a framework hands over: only new messages, the whole history, or some end of it."""
 
 ON_ERROR = ("log", "raise")
-_PLACE: dict[Holding, Callable[[Editor, Sequence[Message]], list[int]]] = {
-    "new": Editor.add,
-    "whole": Editor.sync,
-    "tail": Editor.follow,
+_PLACE: dict[HistoryMode, Callable[[BranchEditor, Sequence[Message]], list[int]]] = {
+    "new": BranchEditor.add,
+    "whole": BranchEditor.sync,
+    "tail": BranchEditor.follow,
 }
 
 
@@ -80,7 +80,7 @@ class Run:
         """Whether the store has all that this run has seen."""
         self._stored = False
         """Whether this run has written to its thread."""
-        self._anticipated: dict[str, tuple[Context, list[Line]]] = {}
+        self._anticipated: dict[str, tuple[Context, list[RecalledLine]]] = {}
         self._space.owner  # noqa: B018  # a missing user is never survived
 
     def __enter__(self) -> Self:
@@ -89,12 +89,12 @@ class Run:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.finish(error=error)
 
-    def advance(self, messages: Sequence[Message], holding: Holding = "new") -> None:
+    def advance(self, messages: Sequence[Message], history_mode: HistoryMode = "new") -> None:
         """Stores the messages. If the last user message among them is a new request, starts its run and recalls."""
-        self._seen = [*self._seen, *messages] if holding == "new" else list(messages)
+        self._seen = [*self._seen, *messages] if history_mode == "new" else list(messages)
         request, self._in_step = None, False
         with self._surviving("Recording"):
-            request = self._space.write(lambda batch: self._plan(batch, messages, holding))
+            request = self._space.write(lambda batch: self._plan(batch, messages, history_mode))
             self._in_step, self._stored = True, bool(messages)
         if request is not None and self._options.recall_tokens:
             with self._surviving("Recall"):
@@ -142,7 +142,7 @@ class Run:
     def instructions(self) -> list[Message]:
         """The thread's system messages, for a framework that keeps the application's prompt in its memory."""
         with self._surviving("Reading the thread"), self._space.read() as partition:
-            tree = Tree.of(partition, self.thread.id)
+            tree = MessageTree.of(partition, self.thread.id)
             return [tree.copy(id) for id in tree.branch if tree.message(id).role == "system"]
         return [message for message in self._seen if message.role == "system"]
 
@@ -202,11 +202,11 @@ class Run:
             self._space.write(plan)
         self._unmasked.clear()
 
-    def _plan(self, batch: Batch, messages: Sequence[Message], holding: Holding) -> str | None:
+    def _plan(self, batch: Batch, messages: Sequence[Message], history_mode: HistoryMode) -> str | None:
         """Returns the request's text if it needs recall."""
-        editor = Editor(batch, self.thread.id)
-        messages = messages if holding == "new" else unfolded(editor.tree, messages)
-        positions = _PLACE[holding](editor, messages)
+        editor = BranchEditor(batch, self.thread.id)
+        messages = messages if history_mode == "new" else restore_history(editor.tree, messages)
+        positions = _PLACE[history_mode](editor, messages)
         asked = next((at for at in reversed(positions) if editor.node_at(at).message.role == "user"), None)
         if asked is not None:  # an earlier turn's secrets go out of view
             self._space.engine.open_turns.pop((self._space.owner, self.thread.id), None)
@@ -234,7 +234,9 @@ class Run:
         needs_recall = asked == len(editor) - 1 and self._prompt not in editor.tree.recalled
         return editor.node_at(len(editor) - 1).message.text if needs_recall else None
 
-    def _extend(self, batch: Batch, choose: Callable[[Editor], Sequence[Message]]) -> tuple[Editor, Recorder | None]:
+    def _extend(
+        self, batch: Batch, choose: Callable[[BranchEditor], Sequence[Message]]
+    ) -> tuple[BranchEditor, Recorder | None]:
         editor, recorder = self._resume(batch)
         erased = self._stored and editor.tree.head is None  # a run in progress must not bring its thread back
         messages = () if erased else choose(editor)
@@ -244,7 +246,7 @@ class Run:
             _derive(editor, recorder, editor.kept)
         return editor, recorder
 
-    def _keep_secrets(self, editor: Editor, placed: Iterable[tuple[int, Message]]) -> None:
+    def _keep_secrets(self, editor: BranchEditor, placed: Iterable[tuple[int, Message]]) -> None:
         for position, given in placed:
             stored = editor.node_at(position).message
             masked = (stored.text, stored.tool_calls, stored.reasoning) != (
@@ -256,13 +258,13 @@ class Run:
                 self._unmasked[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)
                 self._space.engine.open_turns[self._space.owner, self.thread.id] = self._unmasked
 
-    def _resume(self, batch: Batch) -> tuple[Editor, Recorder | None]:
-        editor = Editor(batch, self.thread.id)
+    def _resume(self, batch: Batch) -> tuple[BranchEditor, Recorder | None]:
+        editor = BranchEditor(batch, self.thread.id)
         if not self.trace_id and (head := editor.tree.head):
             self.trace_id, self._prompt = head.trace, head.prompt
         return editor, Recorder.resume(batch, self.trace_id, self._space.engine.is_error)
 
-    def _unrecorded(self, editor: Editor, given: Sequence[Message]) -> list[Message]:
+    def _unrecorded(self, editor: BranchEditor, given: Sequence[Message]) -> list[Message]:
         asked = editor.tree.position(self._prompt)
         turn = [] if asked is None else [editor.node_at(at).message for at in range(asked, len(editor))]
         messages = [message for message in given if not is_scaffolding(message)]
@@ -277,9 +279,9 @@ class Run:
 
     def _is_answering(self, request: str) -> bool:
         with self._space.read() as partition:
-            editor, recorder = self._resume(batch := Batch(partition, self._space.engine.store.gate))
+            editor, recorder = self._resume(batch := Batch(partition, self._space.engine.store.sanitizer))
             asked = editor.tree.message(self._prompt).text if self._prompt in editor.tree.nodes else None
-            return bool(recorder and recorder.trace.status == "running") and asked == batch.gate.text(request)
+            return bool(recorder and recorder.trace.status == "running") and asked == batch.sanitizer.text(request)
 
     def _recall(self, request: str) -> None:
         self.context, lines = self._anticipated.get(request) or self._assemble(request)
@@ -293,19 +295,19 @@ class Run:
         if lines:
             self._space.write(plan)
 
-    def _assemble(self, request: str, reserve: int = 0) -> tuple[Context, list[Line]]:
+    def _assemble(self, request: str, reserve: int = 0) -> tuple[Context, list[RecalledLine]]:
         options, space = self._options, self._space
         budget = min(options.recall_tokens, int(options.max_tokens * RECALL_SHARE) - PER_MESSAGE)
         window, query = Window(space, self.thread.id, options.max_tokens), space.query(request[:QUERY_CHARS])
         in_view, free = window.in_view()
-        build = partial(Assembly.build, recent=False, include_reasoning=options.include_reasoning)
-        context, lines = build(Assembly(space, query, budget, in_view))
+        build = partial(ContextBuilder.build, recent=False, include_reasoning=options.include_reasoning)
+        context, lines = build(ContextBuilder(space, query, budget, in_view))
         if (needed := reserve + (context.tokens + PER_MESSAGE if lines else 0)) > free:
             # The block will force a fold, and what that takes out of view may be worth recalling.
             in_view, free = window.in_view(needed)
             if reserve:  # no later fold can make room for what is sent along with this window
                 budget = max(min(budget, free - reserve - PER_MESSAGE), 1)
-            context, lines = build(Assembly(space, query, budget, in_view))
+            context, lines = build(ContextBuilder(space, query, budget, in_view))
         return context, lines
 
     @contextmanager
@@ -332,26 +334,26 @@ def request_messages(prompt: str | MessageLike | Iterable[MessageLike]) -> list[
     return messages
 
 
-def _awaits_first_answer(recorder: Recorder, editor: Editor) -> bool:
+def _awaits_first_answer(recorder: Recorder, editor: BranchEditor) -> bool:
     """Otherwise the same request is being answered afresh, which is a new run."""
     return recorder.trace.status != "completed" and editor.tree.branch[-1:] == [editor.id_at(len(editor) - 1)]
 
 
-def _last_exchange(editor: Editor, before: int) -> int:
+def _last_exchange(editor: BranchEditor, before: int) -> int:
     start = max(before - 1, 0)
     while start > 0 and editor.node_at(start).message.role == "tool":
         start -= 1
     return start
 
 
-def _derive(editor: Editor, recorder: Recorder, changed_from: int) -> None:
+def _derive(editor: BranchEditor, recorder: Recorder, changed_from: int) -> None:
     if changed_from < len(editor):
         start = _last_exchange(editor, changed_from + 1)
         nodes = [editor.node_at(at) for at in range(start, len(editor))]
         recorder.derive([node.message for node in nodes], start, [node.id for node in nodes])
 
 
-def _stands_for(editor: Editor, stored: Message, given: Message) -> bool:
+def _stands_for(editor: BranchEditor, stored: Message, given: Message) -> bool:
     previewed = (
         given.role == stored.role and PREVIEW_NOTE.search(given.text) and given.tool_call_id == stored.tool_call_id
     )

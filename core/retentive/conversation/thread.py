@@ -5,10 +5,10 @@ from functools import partial
 
 from retentive.context.window import compaction
 from retentive.context.window.fitting import Window
-from retentive.context.window.restore import unfolded
+from retentive.context.window.restore import restore_history
 from retentive.data.space import Space
-from retentive.data.threads.editor import Editor
-from retentive.data.threads.tree import Tree
+from retentive.data.threads.editor import BranchEditor
+from retentive.data.threads.tree import MessageTree
 from retentive.maintenance.erasure import Erased, erase_thread
 from retentive.storage.batch import Batch
 from retentive.storage.filters import scope_label
@@ -40,16 +40,16 @@ class Thread(Displayed):
         A message with no id is always new. A known id changes nothing if its content is the same; otherwise the
         message is revised in place on a new branch.
         """
-        return self._edit(Editor.add, as_messages(messages))
+        return self._edit(BranchEditor.add, as_messages(messages))
 
     def sync(self, messages: Iterable[MessageLike]) -> list[Message]:
         """Makes this whole history the current branch, storing only what is new. A window stands for its originals."""
-        return self._edit(lambda editor, given: editor.sync(unfolded(editor.tree, given)), as_messages(messages))
+        return self._edit(lambda editor, given: editor.sync(restore_history(editor.tree, given)), as_messages(messages))
 
     def history(self, limit: int | None = None) -> Listing[Message]:
         """The originals on the current branch, oldest first. With `limit`, only the last so many."""
         with self._space.read() as partition:
-            tree = Tree.of(partition, self.id)
+            tree = MessageTree.of(partition, self.id)
             branch = tree.branch
             start = 0 if limit is None else max(len(branch) - checked_count(limit, "limit", 0), 0)
             return Listing(map(tree.copy, branch[start:]))
@@ -89,9 +89,11 @@ class Thread(Displayed):
     def _tied(self, summary: Summary) -> Summary:
         return summary._tied_to(partial(compaction.expand, self._space))
 
-    def _edit(self, place: Callable[[Editor, Sequence[Message]], list[int]], messages: list[Message]) -> list[Message]:
+    def _edit(
+        self, place: Callable[[BranchEditor, Sequence[Message]], list[int]], messages: list[Message]
+    ) -> list[Message]:
         def plan(batch: Batch) -> list[Message]:
-            editor = Editor(batch, self.id, self._scope)
+            editor = BranchEditor(batch, self.id, self._scope)
             positions = place(editor, messages)
             editor.save()
             return [editor.copy_at(position) for position in positions]

@@ -1,4 +1,4 @@
-"""Remembered facts: writing, versioning, finding and forgetting them."""
+"""StoredFact facts: writing, versioning, finding and forgetting them."""
 
 import heapq
 import sys
@@ -15,7 +15,7 @@ from retentive.storage.batch import Batch
 from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
 from retentive.storage.filters import Filter, labelled, scope_label, tag_label
 from retentive.storage.partition import Partition
-from retentive.storage.rows import ALWAYS, NEVER, Row, derived_id, new_id, opaque
+from retentive.storage.rows import ALWAYS, NEVER, Row, derived_id, digest_of, new_id
 from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Record
 from retentive.types.limits import BATCH_ITEMS, NAME_CHARS, at_most, checked_name, checked_text, one_of
 from retentive.types.times import When, as_day, as_moment, now
@@ -45,10 +45,10 @@ class Details(TypedDict, total=False):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Remembered(Entry, type="record"):
+class StoredFact(Entry, type="record"):
     record: Record
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         record = self.record
         return {
             "id": record.id,
@@ -96,12 +96,12 @@ class Remembered(Entry, type="record"):
 class EarlierVersion(Entry, type="version"):
     record: Record
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         record = self.record
         return {"id": derived_id(record.id, record.version), "lookup": record.id, "at": record.at.timestamp()}
 
 
-class Memories:
+class Facts:
     def __init__(self, space: Space) -> None:
         self._space = space
 
@@ -114,13 +114,13 @@ class Memories:
 
     def plan_remember(self, batch: Batch, changes: list[dict[str, Any]]) -> list[Record]:
         drafts = [self._placed(Record(id=new_id(), text="", at=now()), change) for change in changes]
-        lookups = [_lookup(replace(draft, text=batch.gate.text(draft.text))) for draft in drafts]
-        held = {row.lookup: Remembered.of(row).record for row in batch.partition.find(*lookups) if _live(row)}
+        lookups = [_lookup(replace(draft, text=batch.sanitizer.text(draft.text))) for draft in drafts]
+        held = {row.lookup: StoredFact.of(row).record for row in batch.partition.find(*lookups) if _live(row)}
         records = []
         for change, draft, lookup in zip(changes, drafts, lookups, strict=True):
             old = held.get(lookup)
             if old is None:
-                held[lookup] = batch.put(Remembered(record=draft)).record
+                held[lookup] = batch.put(StoredFact(record=draft)).record
             elif "thread" not in change:  # what a thread yields must not tie an older memory to that thread's erasure
                 untied = {} if old.scope == "session" else {"thread": None}
                 held[lookup] = self._revise(batch, old, change | untied)
@@ -131,9 +131,9 @@ class Memories:
         with self._space.read() as partition:
             row = partition.get(record.id)
         visible = self._space.filter()
-        wanted = replace(visible, needs=(*visible.needs, ("is:record",)))
+        wanted = replace(visible, required_labels=(*visible.required_labels, ("is:record",)))
         close = self._space.engine.searcher.close_to(row, wanted, _SIMILAR) if row else []
-        return replace(record, similar=tuple(Remembered.of(other).record for other in close))
+        return replace(record, similar=tuple(StoredFact.of(other).record for other in close))
 
     def update(self, id: str, changes: Mapping[str, Any]) -> Record:
         change = self.checked(changes)
@@ -141,7 +141,7 @@ class Memories:
         def plan(batch: Batch) -> Record | None:
             if (row := _record_row(batch.partition, id)) is None:
                 return None
-            record = self._revise(batch, Remembered.of(row).record, change)
+            record = self._revise(batch, StoredFact.of(row).record, change)
             if record.key and any(other.id != id and _live(other) for other in batch.partition.find(_lookup(record))):
                 raise InvalidInputError(f"Another memory has the key {record.key!r}. Update or forget that one.")
             return record
@@ -154,12 +154,12 @@ class Memories:
         if (id is None) == (key is None):
             raise InvalidInputError("Give either an id or a key: get(record_id) or get(key=…).")
         name = checked_name(key if id is None else id, "The id or key")
-        lookups = [opaque("key", name, *visible) for visible in self._space.visible_scopes()]
+        lookups = [digest_of("key", name, *visible) for visible in self._space.visible_scopes()]
         for owner in self._space.readable:
             with self._space.read(owner) as partition:
                 row = _record_row(partition, name) if id else next(filter(_live, partition.find(*lookups)), None)
             if row:
-                return Remembered.of(row).record
+                return StoredFact.of(row).record
         return None
 
     def versions(self, id: str) -> list[Record]:
@@ -167,7 +167,7 @@ class Memories:
             with self._space.read(owner) as partition:
                 if row := _record_row(partition, checked_name(id, "The id")):
                     records = [EarlierVersion.of(old).record for old in _earlier(partition, id)]
-                    return [*sorted(records, key=lambda record: record.version), Remembered.of(row).record]
+                    return [*sorted(records, key=lambda record: record.version), StoredFact.of(row).record]
         raise self._missing(id)
 
     def forget(self, id: str) -> None:
@@ -182,18 +182,18 @@ class Memories:
     def newest(self, wanted: Filter, limit: int | None) -> list[Record]:
         rows = filter(wanted.admits, filter(_live, self._space.engine.store.scan(self._space.owner)))
         newest = heapq.nlargest(sys.maxsize if limit is None else limit, rows, key=lambda row: (row.at, row.seq))
-        return [Remembered.of(row).record for row in newest]
+        return [StoredFact.of(row).record for row in newest]
 
     def _revise(self, batch: Batch, old: Record, change: Mapping[str, Any]) -> Record:
-        if batch.stored_form(Remembered(record=self._placed(old, change))).record == old:
+        if batch.stored_form(StoredFact(record=self._placed(old, change))).record == old:
             if old.tier != "working" or "expires" in change:
                 return old
-            return batch.put(Remembered(record=replace(old, expires=now() + WORKING_LIFE))).record
+            return batch.put(StoredFact(record=replace(old, expires=now() + WORKING_LIFE))).record
         batch.put(EarlierVersion(record=old))
         base = replace(old, version=old.version + 1)
-        if batch.gate.text(change.get("text", old.text)) != old.text:  # the dates belonged to the old text
+        if batch.sanitizer.text(change.get("text", old.text)) != old.text:  # the dates belonged to the old text
             base = replace(base, at=now(), discovered=None, expires=None)
-        return batch.put(Remembered(record=self._placed(base, change))).record
+        return batch.put(StoredFact(record=self._placed(base, change))).record
 
     def _placed(self, base: Record, change: Mapping[str, Any]) -> Record:
         """`base` with the change applied, tied to the thread, agent or project of its scope."""
@@ -267,9 +267,9 @@ def _within(record: Record) -> str | None:
 
 def _lookup(record: Record) -> str:
     if record.key:
-        return opaque("key", record.key, record.scope, _within(record))
+        return digest_of("key", record.key, record.scope, _within(record))
     fleeting = record.tier == "working"
-    return opaque("text", record.text.strip(), record.kind, record.name, record.scope, _within(record), fleeting)
+    return digest_of("text", record.text.strip(), record.kind, record.name, record.scope, _within(record), fleeting)
 
 
 def _heading(record: Record) -> str | None:
@@ -279,7 +279,7 @@ def _heading(record: Record) -> str | None:
 
 
 def _live(row: Row) -> bool:
-    return row.type == Remembered.TYPE and row.due > time.time()
+    return row.type == StoredFact.TYPE and row.due > time.time()
 
 
 def _record_row(partition: Partition, id: str) -> Row | None:

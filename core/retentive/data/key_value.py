@@ -11,7 +11,7 @@ from retentive.data.space import Space
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
 from retentive.storage.filters import ITEM, Filter, labelled
-from retentive.storage.rows import NEVER, Row, opaque
+from retentive.storage.rows import NEVER, Row, digest_of
 from retentive.types import Hit
 from retentive.types.times import now
 
@@ -20,7 +20,7 @@ Value = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Item(Entry, type="item"):
+class KeyValueItem(Entry, type="item"):
     namespace: Namespace
     key: str
     value: Value
@@ -32,7 +32,7 @@ class Item(Entry, type="item"):
     """In seconds, from `renewed`."""
     renewed: float = 0.0
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         starts = (_label(self.namespace[:length]) for length in range(1, len(self.namespace) + 1))
         return {
             "id": _id_of(self.namespace, self.key),
@@ -60,7 +60,7 @@ class Change:
     lifetime: float | None
 
 
-class Items:
+class KeyValueStore:
     def __init__(self, space: Space) -> None:
         self._space = space
 
@@ -75,13 +75,13 @@ class Items:
                 if change.value is None:
                     batch.delete(*filter(None, [old]))
                     continue
-                value = json.loads(batch.gate.admit(change.value))
-                item = Item(
+                value = json.loads(batch.sanitizer.serialize(change.value))
+                item = KeyValueItem(
                     namespace=change.namespace,
                     key=change.key,
                     value=value,
                     text=change.text_of(value),
-                    created=Item.of(old).created if old and _live(old) else moment,
+                    created=KeyValueItem.of(old).created if old and _live(old) else moment,
                     updated=moment,
                     lifetime=change.lifetime,
                     renewed=moment.timestamp(),
@@ -90,52 +90,55 @@ class Items:
 
         self._space.write(plan)
 
-    def get(self, namespace: Namespace, key: str) -> Item | None:
+    def get(self, namespace: Namespace, key: str) -> KeyValueItem | None:
         with self._space.read() as partition:
             row = partition.get(_id_of(namespace, key))
-        return Item.of(row) if row and _live(row) else None
+        return KeyValueItem.of(row) if row and _live(row) else None
 
     def search(
         self, prefix: Namespace, admits: Callable[[Value], bool] | None, query: str | None, count: int
-    ) -> list[tuple[Item, float | None]]:
+    ) -> list[tuple[KeyValueItem, float | None]]:
         """Best first, and then those that have no score, the latest first."""
         rows = [row for row in self._rows() if _label(prefix) in row.labels]
-        refused = {row.id for row in rows if not admits(Item.of(row).value)} if admits else set()
+        refused = {row.id for row in rows if not admits(KeyValueItem.of(row).value)} if admits else set()
         found: dict[str, tuple[Row, float | None]] = {}
         if query:
-            space, wanted = self._space, Filter(needs=((_label(prefix),),), shuns=(), hidden=refused)
+            space, wanted = (
+                self._space,
+                Filter(required_labels=((_label(prefix),),), excluded_labels=(), hidden=refused),
+            )
             for ranked in space.engine.searcher.ranked([space.owner], space.query(query), wanted, count):
                 found[ranked.row.id] = ranked.row, ranked.score
         for row in sorted(rows, key=lambda row: (row.at, row.seq), reverse=True):
             if row.id not in refused:
                 found.setdefault(row.id, (row, None))
-        return [(Item.of(row), score) for row, score in [*found.values()][:count]]
+        return [(KeyValueItem.of(row), score) for row, score in [*found.values()][:count]]
 
     def namespaces(self) -> set[Namespace]:
-        return {Item.of(row).namespace for row in {row.labels: row for row in self._rows()}.values()}
+        return {KeyValueItem.of(row).namespace for row in {row.labels: row for row in self._rows()}.values()}
 
-    def renew(self, items: Iterable[Item]) -> None:
+    def renew(self, items: Iterable[KeyValueItem]) -> None:
         """Starts their lifetimes afresh."""
         ids = [_id_of(item.namespace, item.key) for item in items if item.lifetime is not None]
 
         def plan(batch: Batch) -> None:
             for row in filter(None, map(batch.get, ids)):
-                batch.put(replace(Item.of(row), renewed=time.time()))
+                batch.put(replace(KeyValueItem.of(row), renewed=time.time()))
 
         if ids:
             self._space.write(plan)
 
     def _rows(self) -> list[Row]:
         with self._space.read() as partition:
-            return list(filter(_live, partition.of_type(Item.TYPE)))
+            return list(filter(_live, partition.of_type(KeyValueItem.TYPE)))
 
 
 def _id_of(namespace: Namespace, key: str) -> str:
-    return opaque("item", namespace, key)
+    return digest_of("item", namespace, key)
 
 
 def _label(prefix: Namespace) -> str:
-    return f"under:{opaque(prefix)}" if prefix else ITEM
+    return f"under:{digest_of(prefix)}" if prefix else ITEM
 
 
 def _live(row: Row) -> bool:

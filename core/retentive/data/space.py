@@ -10,14 +10,14 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from retentive.errors import InvalidInputError, RetentiveError, UserRequiredError
-from retentive.search.indexing.indexer import Indexer, Indexing, Progress
+from retentive.search.indexing.indexer import BatchIndexer, Indexer, Progress
 from retentive.search.query import Query, read_query
 from retentive.search.searcher import Searcher
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.filters import Filter, scope_label, tag_label
 from retentive.storage.partition import Partition
-from retentive.storage.rows import Where, opaque
+from retentive.storage.rows import Where, digest_of
 from retentive.storage.store import SHARED, Store
 from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Message
 from retentive.types.limits import QUERY_CHARS, checked_name, checked_text, one_of
@@ -49,7 +49,7 @@ class User(Entry, type="user"):
 
     name: str
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": self.TYPE}
 
 
@@ -121,7 +121,7 @@ class Space:
 
     def name(self, value: object, what: str) -> str:
         name = checked_name(str(value) if isinstance(value, UUID) or type(value) is int else value, what)
-        if self.engine.store.gate.text(name) != name:
+        if self.engine.store.sanitizer.text(name) != name:
             raise InvalidInputError(f"{what} looks like a secret, and names are stored as given. Use a hash of it.")
         return name
 
@@ -145,26 +145,26 @@ class Space:
         return self.engine.store.read(owner or self.owner)
 
     def write(self, plan: Callable[[Batch], T], progress: Progress | None = None) -> T:
-        def signed(batch: Batch) -> T:
+        def registering(batch: Batch) -> T:
             result = plan(batch)
             if batch.rows:
-                self._sign(batch)
+                self._register(batch)
             return result
 
-        return self.engine.store.write(self.owner, signed, Indexing(self.engine.indexer, progress))
+        return self.engine.store.write(self.owner, registering, BatchIndexer(self.engine.indexer, progress))
 
-    def enrol(self) -> None:
+    def register_user(self) -> None:
         """For a user whose data is kept outside their partition, so that they are listed and exported."""
-        self.engine.store.write(self.owner, self._sign)
+        self.engine.store.write(self.owner, self._register)
 
-    def _sign(self, batch: Batch) -> None:
+    def _register(self, batch: Batch) -> None:
         if not (self.shared or self.partition or batch.get(User.TYPE)):
             batch.put(User(name=self.user or DEFAULT_USER))
 
     def query(self, text: str, now: When | None = None) -> Query:
         """`now` is when "yesterday" and the like are counted from."""
         moment = (datetime.now(UTC) if now is None else as_moment(now, "now")).astimezone(self.engine.timezone)
-        text = self.engine.store.gate.text(checked_text(text, "The query", QUERY_CHARS))
+        text = self.engine.store.sanitizer.text(checked_text(text, "The query", QUERY_CHARS))
         return read_query(text, self.engine.indexer, moment)
 
     def search(self, query: Query, wanted: Filter, k: int) -> list[Hit]:
@@ -217,7 +217,7 @@ class Space:
         first = 1 if discovered_since is None else as_day(discovered_since, "discovered_since").toordinal()
         last = _LAST_DAY if discovered_until is None else as_day(discovered_until, "discovered_until").toordinal()
         return Filter(
-            needs=tuple(filter(None, needs)),
+            required_labels=tuple(filter(None, needs)),
             thread=None if thread is None else thread_key(self.name(thread, "The thread")),
             since=None if since is None else as_moment(since, "since").timestamp(),
             until=None if until is None else as_end(until, "until").timestamp(),
@@ -230,11 +230,11 @@ def users(store: Store) -> list[str]:
 
 
 def owner_of(user: str) -> str:
-    return "m" + opaque("user", user)
+    return "m" + digest_of("user", user)
 
 
 def thread_key(thread: str | None) -> str:
-    return "" if thread is None else opaque("thread", thread)
+    return "" if thread is None else digest_of("thread", thread)
 
 
 def names_in(given: Names, what: str) -> list[str]:

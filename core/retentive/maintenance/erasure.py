@@ -15,7 +15,7 @@ from typing import Any
 from retentive.data.checkpoints import deleting
 from retentive.data.checkpoints.entries import CLAIM, Timeline
 from retentive.data.space import Engine, Space, thread_key
-from retentive.data.threads.entries import Head, sub_thread
+from retentive.data.threads.entries import ThreadHead, sub_thread
 from retentive.data.traces.entries import TraceHead
 from retentive.errors import UserRequiredError
 from retentive.maintenance.purge import purge
@@ -55,8 +55,8 @@ _COUNTED = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order(Entry, type="erasure"):
-    """It names the user and the threads only by their opaque keys."""
+class ErasureOrder(Entry, type="erasure"):
+    """It names the user and the threads only by their digest_of keys."""
 
     id: str
     owner: str
@@ -64,7 +64,7 @@ class Order(Entry, type="erasure"):
     """None for all that the user has."""
     at: float
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": self.id, "at": self.at}
 
     def covers(self, row: Row) -> bool:
@@ -78,7 +78,7 @@ class Receipt(Entry, type="erased"):
     id: str
     erased: Erased
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": self.id}
 
 
@@ -96,14 +96,14 @@ def erase_user(space: Space) -> Erased:
 def erase_thread(space: Space, thread: str) -> Erased:
     """Its sub-agents' threads go with it."""
     with space.read() as partition:
-        names = [Head.of(row).thread for row in partition.of_type(Head.TYPE)]
+        names = [ThreadHead.of(row).thread for row in partition.of_type(ThreadHead.TYPE)]
     subordinate = [name for name in names if name.startswith(sub_thread(thread, ""))]
     return _erase(space, tuple(map(thread_key, (thread, *subordinate))))
 
 
-def unfinished_erasures(store: Store) -> list[Order]:
+def unfinished_erasures(store: Store) -> list[ErasureOrder]:
     with store.read(SETTINGS) as settings:
-        return [Order.of(row) for row in settings.of_type(Order.TYPE)]
+        return [ErasureOrder.of(row) for row in settings.of_type(ErasureOrder.TYPE)]
 
 
 def resume_erasures(engine: Engine, begun_by: float = math.inf) -> None:
@@ -113,12 +113,12 @@ def resume_erasures(engine: Engine, begun_by: float = math.inf) -> None:
 
 
 def _erase(space: Space, threads: tuple[str, ...] | None) -> Erased:
-    order, store = Order(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.engine.store
+    order, store = ErasureOrder(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.engine.store
     store.write(SETTINGS, lambda batch: batch.put(order))
     return _carry_out(space.engine, order, written_by=math.inf)
 
 
-def _carry_out(engine: Engine, order: Order, written_by: float) -> Erased:
+def _carry_out(engine: Engine, order: ErasureOrder, written_by: float) -> Erased:
     """What is kept outside the user's partition has no receipt, so there the time of writing decides."""
 
     def doomed(row: Row) -> bool:
@@ -135,7 +135,7 @@ def _carry_out(engine: Engine, order: Order, written_by: float) -> Erased:
     return replace(erased, checkpoints=checkpoints)
 
 
-def _delete_own(store: Store, order: Order, batch: Batch) -> Erased:
+def _delete_own(store: Store, order: ErasureOrder, batch: Batch) -> Erased:
     partition = batch.partition
     if receipt := partition.get(order.id):
         return Receipt.of(receipt).erased

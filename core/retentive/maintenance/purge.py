@@ -21,7 +21,7 @@ _CLOCK_SLACK = 60
 class LastPurge(Entry, type="purged"):
     at: float
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": self.TYPE}
 
 
@@ -35,8 +35,8 @@ def purge(engine: Engine, *, urgent: bool = False) -> None:
     started, deleted = time.time(), _deleted_since(store, _last_purge(store) - _CLOCK_SLACK)
     _drop_quotations(store, deleted)
     if deleted or urgent:
-        engine.searcher.coverer.cleanse(deleted.keys())
-        store.backend.scrub(urgent=urgent)
+        engine.searcher.snapshots.purge(deleted.keys())
+        store.backend.purge_files(urgent=urgent)
     store.write(SETTINGS, lambda batch: batch.put(LastPurge(at=started)))
 
 

@@ -5,23 +5,23 @@ from functools import partial
 
 from retentive.context.window.compaction import close
 from retentive.data.checkpoints.entries import DELETED
-from retentive.data.facts import Remembered
-from retentive.data.key_value import Item
+from retentive.data.facts import StoredFact
+from retentive.data.key_value import KeyValueItem
 from retentive.data.space import Engine, Space
-from retentive.data.threads.entries import Head
+from retentive.data.threads.entries import ThreadHead
 from retentive.maintenance.erasure import resume_erasures
 from retentive.maintenance.purge import purge, purge_is_due
-from retentive.maintenance.retention import retire
+from retentive.maintenance.retention import apply_retention
 from retentive.storage.batch import Batch
 from retentive.storage.rows import TABLES, Where
 
-_EXPIRING = (Remembered.TYPE, Item.TYPE, DELETED)
+_EXPIRING = (StoredFact.TYPE, KeyValueItem.TYPE, DELETED)
 _EVERY_SECONDS = 600
 _THREADS_PER_ROUND = 50
 """In the background. Closing a thread may call the application's model."""
 
 
-class Chores:
+class Schedule:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._store = engine, engine.store
         self._next = 0.0
@@ -31,26 +31,26 @@ class Chores:
         if time.monotonic() >= self._next:
             self._next = time.monotonic() + _EVERY_SECONDS
             resume_erasures(self._engine, begun_by=time.time() - _EVERY_SECONDS)
-            self._sweep(time.time(), _THREADS_PER_ROUND)
+            self._expire_and_close(time.time(), _THREADS_PER_ROUND)
             if purge_is_due(self._store):
                 purge(self._engine)
-        return self._engine.searcher.coverer.refresh(patient=not closing)
+        return self._engine.searcher.snapshots.refresh(patient=not closing)
 
     def run(self, now: float) -> None:
         resume_erasures(self._engine)
-        self._sweep(now, None)
+        self._expire_and_close(now, None)
         purge(self._engine)
-        self._engine.searcher.coverer.refresh(patient=False)
+        self._engine.searcher.snapshots.refresh(patient=False)
 
-    def _sweep(self, now: float, most_threads: int | None) -> None:
+    def _expire_and_close(self, now: float, most_threads: int | None) -> None:
         store, retention = self._store, self._engine.retention
         for table in TABLES:
             for owner, ids in store.backend.keys(Where(table=table, types=_EXPIRING, due_by=now)).items():
                 store.write(owner, partial(_expire, ids, now))
         if retention:
-            retire(store, now - retention.total_seconds())
-        for row in store.backend.select(Where(types=[Head.TYPE], due_by=now))[:most_threads]:
-            close(Space(self._engine, partition=row.owner), Head.of(row).thread)
+            apply_retention(store, now - retention.total_seconds())
+        for row in store.backend.select(Where(types=[ThreadHead.TYPE], due_by=now))[:most_threads]:
+            close(Space(self._engine, partition=row.owner), ThreadHead.of(row).thread)
 
 
 def _expire(ids: list[str], now: float, batch: Batch) -> None:

@@ -4,9 +4,9 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from retentive.data.facts import Remembered
+from retentive.data.facts import StoredFact
 from retentive.data.space import Space
-from retentive.data.threads.entries import Fold, Head, Node
+from retentive.data.threads.entries import Node, StoredSummary, ThreadHead
 from retentive.data.traces.entries import TraceCall, TraceHead
 from retentive.tools.toolbox import StoredTool
 from retentive.types import KINDS
@@ -15,7 +15,7 @@ from retentive.types.display import Displayed
 _TYPE_OF_KIND = {
     "conversational": Node.TYPE,
     "tool_log": TraceCall.TYPE,
-    "summary": Fold.TYPE,
+    "summary": StoredSummary.TYPE,
     "toolbox": StoredTool.TYPE,
 }
 
@@ -48,15 +48,15 @@ def gather_stats(space: Space) -> Stats:
     store, indexer = space.engine.store, space.engine.indexer
     recorded = indexer.recorded()
     with space.read() as partition:
-        kinds = {kind: partition.count(Remembered.TYPE, f"kind:{kind}") for kind in KINDS}
+        kinds = {kind: partition.count(StoredFact.TYPE, f"kind:{kind}") for kind in KINDS}
         memories = sum(kinds.values())
         for kind, type in _TYPE_OF_KIND.items():
             kinds[kind] += partition.count(type)
         entities = (
             (row for row in partition.labelled("kind:entity") if row.due > time.time()) if kinds["entity"] else ()
         )
-        entity_types = Counter(Remembered.of(row).record.entity_type or "unspecified" for row in entities)
-        counts = {type: partition.count(type) for type in (Node.TYPE, Head.TYPE, TraceHead.TYPE)}
+        entity_types = Counter(StoredFact.of(row).record.entity_type or "unspecified" for row in entities)
+        counts = {type: partition.count(type) for type in (Node.TYPE, ThreadHead.TYPE, TraceHead.TYPE)}
         lacking = (
             partition.count_not_embedded_by(indexer.mark(recorded.dimension if recorded else 0))
             if indexer.embedder
@@ -69,7 +69,7 @@ def gather_stats(space: Space) -> Stats:
         kinds=kinds,
         memories=memories,
         messages=counts[Node.TYPE],
-        threads=counts[Head.TYPE],
+        threads=counts[ThreadHead.TYPE],
         traces=counts[TraceHead.TYPE],
         entity_types=dict(entity_types),
         disk_bytes=store.backend.disk_bytes(),

@@ -7,7 +7,7 @@ from typing import Any
 from retentive.context.recall import render as layout
 from retentive.context.window.previews import MARK
 from retentive.conversation.thread import Thread
-from retentive.data.threads.entries import spoken
+from retentive.data.threads.entries import text_with_calls
 from retentive.data.traces.accounts import verdict
 from retentive.errors import RetentiveError
 from retentive.maintenance.stats import Stats
@@ -82,7 +82,7 @@ def _messages(messages: Sequence[Message]) -> Html:
         label = mark if mark in ("summary", "recalled") else clip(message.name or message.role, 24)
         return badge(label, PALETTE[3] if label == mark else _ROLE_COLOURS.get(message.role, NEUTRAL))
 
-    return table((), ((voice(message), prose(spoken(message))) for message in messages))
+    return table((), ((voice(message), prose(text_with_calls(message))) for message in messages))
 
 
 def _summary(summary: Summary) -> Html:

@@ -89,9 +89,9 @@ class Index:
 
     def allowed(self, wanted: Filter, now: float) -> Mask:
         mask: Mask = self.alive & (self.due > now)
-        for group in wanted.needs:
+        for group in wanted.required_labels:
             mask &= self.having(*group)
-        mask &= ~self.having(*wanted.shuns)
+        mask &= ~self.having(*wanted.excluded_labels)
         if wanted.thread is not None:
             mask &= self.thread == self._threads.get(wanted.thread, -1)
         if wanted.since is not None:

@@ -14,7 +14,7 @@ from retentive.search.corrections import Corrections, close_memories
 from retentive.search.index import Index, Mask
 from retentive.search.indexing.indexer import Indexer
 from retentive.search.large.partition import LargePartition
-from retentive.search.large.snapshots import Coverer
+from retentive.search.large.snapshots import SnapshotManager
 from retentive.search.query import Query
 from retentive.search.ranking.matching import Sample, match
 from retentive.search.ranking.ranker import Ranked, rank
@@ -40,7 +40,7 @@ class Searcher:
         self._store, self._indexer, self._reranker = store, indexer, reranker
         self._weights = {**DEFAULT, **weights}
         self._warned = False
-        self.coverer = Coverer(store, indexer)
+        self.snapshots = SnapshotManager(store, indexer)
 
     def search(self, owners: Sequence[str], query: Query, wanted: Filter, k: int) -> list[Hit]:
         return [to_hit(ranked) for ranked in self.ranked(owners, query, wanted, k)]
@@ -124,14 +124,14 @@ class Searcher:
 
     def _search_large(self, owner: str, large: LargePartition, search: Callable[[], Index]) -> Index:
         while True:
-            current = self.coverer.of(owner)
-            coverage = current if current and current == large.coverage else self.coverer.usable(owner)
+            current = self.snapshots.of(owner)
+            snapshot = current if current and current == large.snapshot else self.snapshots.usable(owner)
             try:
-                if coverage != large.coverage:
-                    large.use(coverage)
+                if snapshot != large.snapshot:
+                    large.use(snapshot)
                 return search()
             except StoreError:
-                if coverage == self.coverer.of(owner):  # otherwise the table was replaced during the search
+                if snapshot == self.snapshots.of(owner):  # otherwise the table was replaced during the search
                     raise
 
     def _model(self, query: Query) -> str:

@@ -6,29 +6,29 @@ from typing import TypeVar
 from retentive.storage.entry import Document, Entry
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
-from retentive.storage.sanitizer import Gate
+from retentive.storage.sanitizer import Sanitizer
 
 E = TypeVar("E", bound=Entry)
 
 
 class Batch:
-    def __init__(self, partition: Partition, gate: Gate) -> None:
+    def __init__(self, partition: Partition, sanitizer: Sanitizer) -> None:
         self.partition = partition
         """As it was before this batch."""
         self.rows: dict[str, Row] = {}
         self.documents: dict[str, Document] = {}
         """The text of rows that have yet to be indexed."""
-        self.gate = gate
+        self.sanitizer = sanitizer
 
     def stored_form(self, entry: E) -> E:
         """`entry` as it would be read back, with its secrets masked."""
-        return entry.parse(entry.TYPE, self.gate.admit(entry))
+        return entry.parse(entry.TYPE, self.sanitizer.serialize(entry))
 
     def put(self, entry: E) -> E:
         """Adds or replaces the entry, and returns its stored form."""
-        body = self.gate.admit(entry)
+        body = self.sanitizer.serialize(entry)
         stored = entry.parse(entry.TYPE, body)
-        row = Row(self.partition.owner, type=entry.TYPE, body=body, **stored.filing())
+        row = Row(self.partition.owner, type=entry.TYPE, body=body, **stored.index_columns())
         self.documents.pop(row.id, None)
         if document := stored.document():
             old = self.partition.peek(row.id)
@@ -43,8 +43,8 @@ class Batch:
 
     def update(self, entry: Entry) -> None:
         """Like `put`, but writes nothing if the entry is already stored as it is."""
-        old = self.get(entry.filing()["id"])
-        if old is None or old.body != self.gate.admit(entry):
+        old = self.get(entry.index_columns()["id"])
+        if old is None or old.body != self.sanitizer.serialize(entry):
             self.put(entry)
 
     def get(self, id: str) -> Row | None:

@@ -33,7 +33,7 @@ class Entry:
         cls.TYPE = type
         Entry._KINDS[type] = cls
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         """The row's id, and whichever of its other columns the entry is found by."""
         raise NotImplementedError
 

@@ -30,9 +30,9 @@ def labelled(*labels: str | None) -> str:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Filter:
-    needs: tuple[tuple[str, ...], ...] = ()
+    required_labels: tuple[tuple[str, ...], ...] = ()
     """A row must carry at least one label from each group."""
-    shuns: tuple[str, ...] = (TRACE, ITEM)
+    excluded_labels: tuple[str, ...] = (TRACE, ITEM)
     thread: str | None = None
     since: float | None = None
     until: float | None = None
@@ -44,8 +44,8 @@ class Filter:
         """For one row, what `Index.allowed` works out for all."""
         labels = set(row.labels.split())
         return (
-            all(labels.intersection(group) for group in self.needs)
-            and labels.isdisjoint(self.shuns)
+            all(labels.intersection(group) for group in self.required_labels)
+            and labels.isdisjoint(self.excluded_labels)
             and self.thread in (None, row.thread)
             and (self.since is None or row.at >= self.since)
             and (self.until is None or row.at <= self.until)

@@ -12,13 +12,13 @@ _ROW_OVERHEAD = 1500
 """Bytes of Python objects around a row, its share of the search index included."""
 
 
-class View(Protocol):
+class DerivedView(Protocol):
     """Something derived from rows and kept current, such as a search index or a thread's tree."""
 
     def apply(self, row: Row) -> None: ...
 
 
-V = TypeVar("V", bound=View)
+V = TypeVar("V", bound=DerivedView)
 
 
 class Partition:

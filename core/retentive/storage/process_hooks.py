@@ -27,16 +27,16 @@ def _install() -> None:
 
 
 def _stop_upkeep() -> None:
-    """Every write is already safe. This only keeps the interpreter from ending in the middle of a drain."""
+    """Every write is already safe. This only keeps the interpreter from ending in the middle of a flush."""
     for store in list(_stores):
-        store.upkeep.stop()
+        store.worker.stop()
 
 
 def _quiesce() -> None:
     """A child must inherit neither a SQLite connection nor a held file lock."""
     stack = ExitStack()
     for store in sorted(_stores, key=id):
-        stack.enter_context(store.upkeep.busy)
+        stack.enter_context(store.worker.busy)
         stack.enter_context(store.backend.suspended())
     _held.append(stack)
 
@@ -48,5 +48,5 @@ def _resume() -> None:
 def _start_afresh() -> None:
     _resume()
     for store in list(_stores):
-        store.upkeep.reset()
+        store.worker.reset()
         store.forget_cache()

@@ -23,7 +23,7 @@ _PAGE = 1000
 
 
 class Row(NamedTuple):
-    """Owners, ids, threads and lookups are opaque, because Lance writes predicates to disk."""
+    """Owners, ids, threads and lookups are digest_of, because Lance writes predicates to disk."""
 
     owner: str
     """The partition. Its first letter names the table."""
@@ -128,7 +128,7 @@ def pages(ids: Sequence[str]) -> Iterator[list[str]]:
     return (list(ids[start : start + _PAGE]) for start in range(0, len(ids), _PAGE))
 
 
-def opaque(*parts: object) -> str:
+def digest_of(*parts: object) -> str:
     """A key that stands for `parts` without showing them."""
     return _spelled(hashlib.blake2b(json.dumps(parts).encode(), digest_size=15).digest())
 
@@ -139,7 +139,7 @@ def new_id() -> str:
 
 def derived_id(*parts: object) -> str:
     """An id that is the same whenever `parts` are, so that a write can be repeated safely."""
-    return opaque(*parts)[:10]
+    return digest_of(*parts)[:10]
 
 
 def sequenced(rows: Iterable[Row], after: int) -> list[Row]:

@@ -1,4 +1,4 @@
-"""The one gate on the way to disk: everything stored becomes plain JSON here, within limits and with secrets masked."""
+"""Turning what is about to be stored into plain JSON, within the limits and with secrets masked."""
 
 import json
 import math
@@ -21,11 +21,11 @@ _ENVELOPE = 4
 """Levels that Retentive's own records add around the user's data."""
 
 
-class Gate:
+class Sanitizer:
     def __init__(self, masker: Masker | None) -> None:
         self._masker = masker
 
-    def admit(self, value: object) -> str:
+    def serialize(self, value: object) -> str:
         body = json.dumps(self._plain(value, 0, False), ensure_ascii=False, separators=(",", ":"))
         at_most(len(body), ENTRY_CHARS, "The item, with all that it carries,")
         return body

@@ -14,14 +14,14 @@ from typing import TypeVar
 from retentive.errors import InvalidInputError, StoreError
 from retentive.storage import process_hooks
 from retentive.storage.backends.local import MARKER, LocalBackend
-from retentive.storage.backends.object_store import DirectBackend
+from retentive.storage.backends.object_store import ObjectStoreBackend
 from retentive.storage.backends.protocol import Backend, Conflict
-from retentive.storage.backends.row_table import LanceTable
+from retentive.storage.backends.row_table import RowTable
 from retentive.storage.batch import Batch
 from retentive.storage.partition import Partition
 from retentive.storage.rows import MEMORIES, Row, Where, pages, table_of
-from retentive.storage.sanitizer import Gate
-from retentive.storage.worker import Upkeep
+from retentive.storage.sanitizer import Sanitizer
+from retentive.storage.worker import Worker
 
 T = TypeVar("T")
 
@@ -48,23 +48,23 @@ def locate(path: str | os.PathLike[str] | None) -> str:
 
 
 def holds_a_store(location: str) -> bool:
-    return LanceTable(location, MEMORIES, {}).open() if "://" in location else Path(location, MARKER).exists()
+    return RowTable(location, MEMORIES, {}).open() if "://" in location else Path(location, MARKER).exists()
 
 
 def open_backend(location: str, options: Mapping[str, str], *, sync_each_write: bool) -> Backend:
     if "://" in location:
-        return DirectBackend(location, options)
+        return ObjectStoreBackend(location, options)
     return LocalBackend(Path(location), sync_each_write=sync_each_write)
 
 
 class Store:
-    def __init__(self, location: str, backend: Backend, gate: Gate, cache_bytes: int) -> None:
-        self.location, self.backend, self.gate = location, backend, gate
+    def __init__(self, location: str, backend: Backend, sanitizer: Sanitizer, cache_bytes: int) -> None:
+        self.location, self.backend, self.sanitizer = location, backend, sanitizer
         self.faults: deque[str] = deque(maxlen=20)
         """The latest failures that were survived, for `stats()` to show."""
         self.chores: Callable[[bool], bool] = lambda closing: True
         """Routine work of the layers above, done along with the store's own. It says whether it is finished."""
-        self.upkeep = Upkeep(self._maintain, lambda error: self.report("Maintenance", error))
+        self.worker = Worker(self._maintain, lambda error: self.report("Maintenance", error))
         self._cache_bytes = cache_bytes
         self.closed = False
         self.forget_cache()
@@ -96,7 +96,7 @@ class Store:
         the batch's documents; the first time, which is the slow one, it runs with no lock held.
         """
         with self.read(owner) as partition:
-            batch, cursor = Batch(partition, self.gate), partition.cursor
+            batch, cursor = Batch(partition, self.sanitizer), partition.cursor
             result, pause = plan(batch), 0.0
             if not batch.documents:  # nothing slow is left, so this process's other threads can wait their turn
                 with suppress(Conflict):
@@ -113,7 +113,7 @@ class Store:
                         return result
                     with self.backend.exclusive():
                         partition.refresh()
-                        batch = Batch(partition, self.gate)
+                        batch = Batch(partition, self.sanitizer)
                         result = plan(batch)
                         index(batch)
                         self._commit(batch, partition.cursor)
@@ -133,7 +133,7 @@ class Store:
 
     def report(self, activity: str, error: BaseException) -> None:
         logger.error("%s failed: %s", activity, error, exc_info=error)
-        self.faults.append(self.gate.text(f"{activity} failed: {error}"))
+        self.faults.append(self.sanitizer.text(f"{activity} failed: {error}"))
 
     def forget_cache(self) -> None:
         self._partitions: OrderedDict[str, Partition] = OrderedDict()
@@ -142,7 +142,7 @@ class Store:
     def close(self) -> None:
         if self.closed:
             return
-        self.upkeep.stop()
+        self.worker.stop()
         try:
             self.chores(True)
             self.backend.maintain(wait=True)
@@ -156,7 +156,7 @@ class Store:
         if batch.rows:
             rows = self.backend.commit(batch.partition.owner, list(batch.rows.values()), cursor)
             batch.partition.apply(rows, rows[-1].seq)
-            self.upkeep.wrote(len(rows))
+            self.worker.wrote(len(rows))
             self._evict()
 
     def _partition(self, owner: str) -> Partition:

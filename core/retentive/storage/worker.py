@@ -7,7 +7,7 @@ _PAUSE_SECONDS = 5.0
 _URGENT_ROWS = 4000
 
 
-class Upkeep:
+class Worker:
     def __init__(self, work: Callable[[], bool], report: Callable[[Exception], None]) -> None:
         """`work` says whether it finished. After a failure it is tried again at the next write."""
         self._work, self._report = work, report

@@ -8,11 +8,11 @@ from typing import Any
 
 from retentive.context.recall.render import CLOSING, OPENING
 from retentive.context.window.previews import preview
-from retentive.data.facts import Details, Memories
+from retentive.data.facts import Details, Facts
 from retentive.data.space import Space
 from retentive.types import Message
 from retentive.types.limits import TEXT_CHARS
-from retentive.types.text import neutral
+from retentive.types.text import escaped
 from retentive.types.trace import as_text
 
 RESULT_TOKENS = 2000
@@ -32,7 +32,7 @@ def structured(data: Mapping[str, Any]) -> Reply:
     fields = {key: value for key, value in data.items() if key not in ("text", "context") and value is not None}
     line = _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(fields, ensure_ascii=False))
     if "text" in data:
-        return Reply(f"{line}\n{OPENING}\n{neutral(data['text'])}\n{CLOSING}", data)
+        return Reply(f"{line}\n{OPENING}\n{escaped(data['text'])}\n{CLOSING}", data)
     return Reply(f"{line}\n{data['context']}" if data.get("context") else line, data)
 
 
@@ -40,7 +40,7 @@ def capped(result: object, tool: str, space: Space, max_tokens: int = RESULT_TOK
     text, count = as_text(result), space.engine.count_tokens
     if len(text) <= max_tokens or count(text) <= max_tokens:
         return Reply(text)
-    memories = Memories(space)
-    details = memories.checked({"text": text[:TEXT_CHARS], **Details(kind="tool_log", tier="archive", title=tool)})
-    [record] = space.write(lambda batch: memories.plan_remember(batch, [details | {"thread": space.thread}]))
+    facts = Facts(space)
+    details = facts.checked({"text": text[:TEXT_CHARS], **Details(kind="tool_log", tier="archive", title=tool)})
+    [record] = space.write(lambda batch: facts.plan_remember(batch, [details | {"thread": space.thread}]))
     return Reply(preview(Message("tool", text[:TEXT_CHARS]), record.id, max_tokens, count).text)

@@ -13,7 +13,7 @@ from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
 from retentive.tools.replies import Reply, capped, structured
 from retentive.tools.schema import Schema, Signature, read_signature
-from retentive.types.text import clip, neutral
+from retentive.types.text import clip, escaped
 
 if TYPE_CHECKING:
     from retentive.api.memory import Memory
@@ -131,7 +131,7 @@ class Tool:
     def _refusal(self, error: RetentiveError, context: ToolContext) -> Reply:
         if not isinstance(error, InvalidInputError | NotFoundError):
             context.space.engine.store.report(f"The tool {self.name}", error)
-        return Reply(f"Error: {neutral(clip(str(error), 400))}", failed=True)
+        return Reply(f"Error: {escaped(clip(str(error), 400))}", failed=True)
 
 
 @lru_cache(maxsize=4096)

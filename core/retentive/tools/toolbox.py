@@ -9,7 +9,7 @@ from typing import Any
 
 from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.search.ranking.weights import CATALOGUE
+from retentive.search.ranking.weights import STANDALONE
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
 from retentive.storage.filters import GLOBAL, Filter, labelled
@@ -35,7 +35,7 @@ class StoredTool(Entry, type="tool"):
     at: datetime
     source: str | None = None
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         labels = labelled("is:tool", "kind:toolbox", "tier:durable", GLOBAL)
         return {"id": _id_of(self.name), "labels": labels, "at": self.at.timestamp()}
 
@@ -71,7 +71,7 @@ class Toolbox:
         if function.__name__ in BUILT_IN:
             raise InvalidInputError(f"The name {function.__name__!r} is taken by a memory tool. Rename the function.")
         tool, source = Tool.of(function), source_of(function)
-        if source and self._space.engine.store.gate.text(source) != source:
+        if source and self._space.engine.store.sanitizer.text(source) != source:
             raise InvalidInputError(
                 f"The source of {tool.name} holds a secret. Have it read that from the environment."
             )
@@ -122,9 +122,9 @@ class Toolbox:
     def search(self, query: str, k: int = 5, *, among: Collection[str] | None = None) -> builtins.list[Tool]:
         """The tools that best fit a request, best first. `among` limits it to the tools of those names."""
         hidden = set() if among is None else {row.id for row in self._rows()} - set(map(_id_of, among))
-        space, wanted = self._space, Filter(needs=(("is:tool",),), hidden=hidden)
+        space, wanted = self._space, Filter(required_labels=(("is:tool",),), hidden=hidden)
         found = space.engine.searcher.ranked(
-            self._readable(), space.query(query), wanted, 2 * checked_count(k, "k"), CATALOGUE
+            self._readable(), space.query(query), wanted, 2 * checked_count(k, "k"), STANDALONE
         )
         best = {ranked.row.id: ranked.score for ranked in reversed(found)}
         rows = {ranked.row.id: ranked.row for ranked in found} | {

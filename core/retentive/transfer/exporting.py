@@ -14,7 +14,7 @@ from typing import Any
 from retentive.data.checkpoints.entries import CLAIM, DELETED
 from retentive.data.facts import EarlierVersion
 from retentive.data.space import DEFAULT_USER, Space, owner_of, users
-from retentive.data.threads.entries import Head, Recalled
+from retentive.data.threads.entries import Recalled, ThreadHead
 from retentive.errors import InvalidInputError
 from retentive.storage.rows import CHECKPOINTS, Row, Where
 from retentive.storage.store import SHARED, Store
@@ -79,7 +79,7 @@ def _lines(store: Store, user: str | None, all_users: bool) -> Iterator[dict[str
         for holder in (owner, SHARED) if all_users else (owner,):
             with store.read(holder) as partition:
                 if row := partition.get(id):
-                    return row.type == Head.TYPE or row.due > now
+                    return row.type == ThreadHead.TYPE or row.due > now
         return False
 
     for row in store.scan(owner):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from retentive.data.facts import Memories
+from retentive.data.facts import Facts
 from retentive.data.space import Space
-from retentive.data.threads.editor import Editor
+from retentive.data.threads.editor import BranchEditor
 from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
@@ -39,7 +39,7 @@ class Imported:
 def import_files(
     space: Space, paths: Iterable[str | os.PathLike[str]], progress: Progress | None, *, trust: bool
 ) -> Imported:
-    memories = Memories(space)
+    facts = Facts(space)
     logs: list[Transcript] = []
     documents = []
     files = dict.fromkeys(Path(path).expanduser() for path in paths)
@@ -57,11 +57,11 @@ def import_files(
         else:
             text, details = file_memory(path, text)
             with at_line(path, 1):
-                documents.append(memories.checked({"text": text, **details}))
+                documents.append(facts.checked({"text": text, **details}))
     logs = _joined(logs)
 
     def plan(batch: Batch) -> Imported:
-        imported = Imported(threads=len(logs), documents=len(memories.plan_remember(batch, documents)))
+        imported = Imported(threads=len(logs), documents=len(facts.plan_remember(batch, documents)))
         taken: set[str] = set()
         for log in logs:
             with at_line(log.path, log.line):
@@ -77,7 +77,7 @@ def import_files(
     return space.write(plan, progress)
 
 
-def _derive_trace(space: Space, editor: Editor, log: Transcript) -> bool:
+def _derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:
     """One trace for a transcript, brought up to date if it was imported before."""
     nodes = [editor.node_at(at) for at in range(len(editor))]
     messages = [node.message for node in nodes]
@@ -109,16 +109,16 @@ def _joined(logs: list[Transcript]) -> list[Transcript]:
     return list(joined.values())
 
 
-def _editor_for(space: Space, batch: Batch, log: Transcript, taken: set[str]) -> Editor:
+def _editor_for(space: Space, batch: Batch, log: Transcript, taken: set[str]) -> BranchEditor:
     """A transcript that names no thread is known by its file and opening, so that it is recognised once it grows."""
     if log.thread:
-        return Editor(batch, space.name(log.thread, "The thread's id"))
+        return BranchEditor(batch, space.name(log.thread, "The thread's id"))
     opening = next((message for message in log.messages if message.role != "system"), Message("system"))
-    stem = f"{well_formed(log.path.stem)}-{derived_id(batch.gate.text(opening.text))[:6]}"
+    stem = f"{well_formed(log.path.stem)}-{derived_id(batch.sanitizer.text(opening.text))[:6]}"
     for number in count(1):
         name = stem if number == 1 else f"{stem}-{number}"
         if name not in taken:
-            editor = Editor(batch, name)
+            editor = BranchEditor(batch, name)
             if editor.agreement(log.messages) == min(len(editor), len(log.messages)):
                 taken.add(name)
                 return editor

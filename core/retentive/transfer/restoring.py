@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from retentive.data.checkpoints.entries import CLAIM, DELETED, claim_row
-from retentive.data.facts import EarlierVersion, Remembered
+from retentive.data.facts import EarlierVersion, StoredFact
 from retentive.data.space import Space
 from retentive.data.threads.entries import broken_threads
 from retentive.errors import InvalidInputError
@@ -69,11 +69,11 @@ def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progr
             _new_entries(part.entries, partition)
     for _, claim, rows in threads:
         with store.read(claim.owner) as partition:
-            _put_checkpoints(claim, rows, Batch(partition, store.gate))
+            _put_checkpoints(claim, rows, Batch(partition, store.sanitizer))
     for target, part in targets:
         restored.new += target.write(partial(_put_entries, part.entries), progress)
     for target, claim, rows in threads:
-        target.enrol()
+        target.register_user()
         restored.new += store.write(claim.owner, partial(_put_checkpoints, claim, rows))
     restored.already_stored = sum(len(part.entries) for _, part in targets) + len(threads) - restored.new
     return restored
@@ -139,7 +139,7 @@ def _entry(type: str, data: object, version: int) -> Entry:
     if row.type not in ENTRY_TYPES:
         raise InvalidInputError(f"Unknown type {type!r:.80}. An export holds: {', '.join(sorted(ENTRY_TYPES))}.")
     entry = Entry.parse(row.type, row.body)
-    _checked_id(entry.filing()["id"])
+    _checked_id(entry.index_columns()["id"])
     return entry
 
 
@@ -169,19 +169,19 @@ def _checked_id(id: str) -> str:
 
 def _new_entries(entries: list[Entry], partition: Partition) -> list[Entry]:
     """What is stored stays unless the export carries on from it, so that an old export winds nothing back."""
-    held = {row.id: Entry.of(row) for row in partition.get_many([entry.filing()["id"] for entry in entries])}
+    held = {row.id: Entry.of(row) for row in partition.get_many([entry.index_columns()["id"] for entry in entries])}
     settled = _settled_memories(entries, held, partition)
     return [
         entry
         for entry in entries
-        if not (isinstance(entry, Remembered | EarlierVersion) and entry.record.id in settled)
-        and ((old := held.get(entry.filing()["id"])) is None or _age(entry) > _age(old))
+        if not (isinstance(entry, StoredFact | EarlierVersion) and entry.record.id in settled)
+        and ((old := held.get(entry.index_columns()["id"])) is None or _age(entry) > _age(old))
     ]
 
 
 def _settled_memories(entries: list[Entry], held: dict[str, Entry], partition: Partition) -> set[str]:
     """The export's memories that are here already under another id, or whose current version it does not have."""
-    records = {entry.filing()["lookup"]: entry.record for entry in entries if isinstance(entry, Remembered)}
+    records = {entry.index_columns()["lookup"]: entry.record for entry in entries if isinstance(entry, StoredFact)}
     live = (row for row in partition.find(*records) if row.due > time.time())
     doubled = [records[row.lookup] for row in live if row.id != records[row.lookup].id]
     if key := next((record.key for record in doubled if record.key), None):
@@ -192,15 +192,15 @@ def _settled_memories(entries: list[Entry], held: dict[str, Entry], partition: P
     earlier = {
         (each.record.id, each.record.version): each.record for each in entries if isinstance(each, EarlierVersion)
     }
-    current = (entry.record for entry in held.values() if isinstance(entry, Remembered))
+    current = (entry.record for entry in held.values() if isinstance(entry, StoredFact))
     return {record.id for record in doubled} | {
         each.id for each in current if earlier.get((each.id, each.version)) != each
     }
 
 
 def _age(entry: Entry) -> tuple[int, float, bool]:
-    version = entry.record.version if isinstance(entry, Remembered) else 0
-    return version, entry.filing().get("at", 0.0), isinstance(entry, StoredTool) and entry.source is not None
+    version = entry.record.version if isinstance(entry, StoredFact) else 0
+    return version, entry.index_columns().get("at", 0.0), isinstance(entry, StoredTool) and entry.source is not None
 
 
 def _put_entries(entries: list[Entry], batch: Batch) -> int:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from retentive.data.facts import Remembered
-from retentive.data.key_value import Item
+from retentive.data.facts import StoredFact
+from retentive.data.key_value import KeyValueItem
 from retentive.data.space import Space
-from retentive.data.threads.entries import Fold, Node
+from retentive.data.threads.entries import Node, StoredSummary
 from retentive.data.traces.entries import TraceCall, TraceHead
 from retentive.errors import needs_extra
 from retentive.storage.entry import Entry
@@ -22,8 +22,6 @@ from retentive.tools.toolbox import StoredTool
 from retentive.types import Hit, Message, Record, Summary, ToolCall, Trace
 from retentive.types.limits import one_of
 from retentive.types.trace import as_text, jsonable
-
-Line = dict[str, Any]
 
 _OMITTED = {"similar", "order", "native", "raw_args"}
 _TIME = pa.timestamp("us", "UTC")
@@ -45,13 +43,13 @@ def _columns(kind: Any, *without: str) -> list[str]:
 _TABLES: dict[str, tuple[str | None, list[str], Callable[[Any], Sequence[object]]]] = {
     # The type of row, the columns, and the objects that are asked for each column in turn.
     "all": (None, ["id", "kind", "at", "thread", "role", "name", "title", "text"], lambda entry: [entry.hit()]),
-    "memories": (Remembered.TYPE, _columns(Record), lambda entry: [entry.record]),
+    "memories": (StoredFact.TYPE, _columns(Record), lambda entry: [entry.record]),
     "messages": (Node.TYPE, ["thread", *_columns(Message)], lambda entry: [entry.message, entry]),
-    "summaries": (Fold.TYPE, _columns(Summary), lambda entry: [entry.summary]),
+    "summaries": (StoredSummary.TYPE, _columns(Summary), lambda entry: [entry.summary]),
     "traces": (TraceHead.TYPE, _columns(Trace, "steps", "score"), lambda entry: [entry.trace]),
     "tool_calls": (TraceCall.TYPE, ["trace", "step", "thread", "at", *_columns(ToolCall)], lambda entry: [entry]),
     "tools": (StoredTool.TYPE, _columns(StoredTool), lambda entry: [entry]),
-    "items": (Item.TYPE, ["namespace", "key", "value", "created", "updated"], lambda entry: [entry]),
+    "items": (KeyValueItem.TYPE, ["namespace", "key", "value", "created", "updated"], lambda entry: [entry]),
 }
 
 
@@ -86,7 +84,7 @@ def _resolved(space: Space, entry: Any) -> ToolCall:
     return call
 
 
-def _line(columns: Sequence[str], parts: Sequence[object]) -> Line:
+def _line(columns: Sequence[str], parts: Sequence[object]) -> dict[str, Any]:
     values = {name: next(getattr(part, name) for part in parts if hasattr(part, name)) for name in columns}
     return {name: value if name in _TYPES or value is None else _text(value) for name, value in values.items()}
 
@@ -95,7 +93,7 @@ def _text(value: object) -> str:
     return as_text(value) if isinstance(value, str) else json.dumps(jsonable(value), ensure_ascii=False)
 
 
-def _table(columns: Sequence[str], lines: list[Line]) -> Any:
+def _table(columns: Sequence[str], lines: list[dict[str, Any]]) -> Any:
     return pa.Table.from_pylist(lines, pa.schema({name: _TYPES.get(name, pa.string()) for name in columns}))
 
 

@@ -28,7 +28,7 @@ def cell(value: object) -> str:
     return "" if value is None else printable(str(value))
 
 
-def neutral(text: str) -> str:
+def escaped(text: str) -> str:
     """Verbatim, except for what imitates Retentive's delimiters, a heading or another speaker's turn."""
     return _LINE_START.sub(r"\1\\", _TAG.sub("&lt;", printable(text)))
 

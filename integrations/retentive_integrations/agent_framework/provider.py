@@ -9,7 +9,7 @@ from agent_framework import AgentSession, FunctionTool, HistoryProvider, Session
 from agent_framework import Message as AgentMessage
 
 from retentive import Memory, Tool, ToolContext
-from retentive.adapters.base import Options, Wiring
+from retentive.adapters.base import AdapterBase, Options
 from retentive.context.window.previews import MARK
 from retentive.data.threads.entries import sub_thread
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
@@ -29,18 +29,18 @@ class RetentiveProvider(HistoryProvider):
     ) -> None:
         """`user` picks the user from the session, in place of `session.state["user_id"]`."""
         super().__init__(source_id)
-        self._wiring, self._resolver = Wiring(memory, **options), user
+        self._adapter, self._resolver = AdapterBase(memory, **options), user
 
     async def before_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
         caller, thread = CALLER.get(), context.session_id
-        memory = self._wiring.for_user(
+        memory = self._adapter.for_user(
             session.state.get("user_id", caller and caller.user), self._resolver and partial(self._resolver, session)
         )
         if caller and thread == caller.thread:
             thread = sub_thread(caller.thread, f"{agent.name}-{caller.call}")
-        run = self._wiring.run(memory, thread)
+        run = self._adapter.run(memory, thread)
         given = [message for message in from_agent(context.input_messages) if message.role != "system"]
         await asyncio.to_thread(run.advance, given, "tail")
         window = await asyncio.to_thread(run.window)
@@ -49,9 +49,9 @@ class RetentiveProvider(HistoryProvider):
         if session.service_session_id:
             earlier = [message for message in earlier[-1:] if message.metadata.get(MARK) == "recalled"]
         calls = context.metadata[self.source_id] = ModelCalls(run, self.source_id, [*earlier, *given])
-        tool_context = self._wiring.context(memory, run.thread.id)
+        tool_context = self._adapter.context(memory, run.thread.id)
         context.extend_messages(self, to_agent(earlier))
-        context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in self._wiring.tools])
+        context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in self._adapter.tools])
         context.extend_middleware(self.source_id, [calls, ToolCalls(run, memory.user)])
 
     async def after_run(
@@ -68,7 +68,7 @@ class RetentiveProvider(HistoryProvider):
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
     ) -> list[AgentMessage]:
         """The originals, for the handle's user."""
-        thread = self._wiring.memory.thread(session_id) if session_id else None
+        thread = self._adapter.memory.thread(session_id) if session_id else None
         return to_agent(await asyncio.to_thread(thread.history)) if thread else []
 
     async def save_messages(
@@ -79,7 +79,7 @@ class RetentiveProvider(HistoryProvider):
         state: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        await asyncio.to_thread(self._wiring.run(self._wiring.memory, session_id).thread.add, from_agent(messages))
+        await asyncio.to_thread(self._adapter.run(self._adapter.memory, session_id).thread.add, from_agent(messages))
 
 
 def _function_tool(tool: Tool, context: ToolContext) -> FunctionTool:

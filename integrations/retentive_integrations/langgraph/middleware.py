@@ -14,10 +14,10 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from retentive import Memory, Run, ToolCall
-from retentive.adapters.base import Options, Wiring
+from retentive.adapters.base import AdapterBase, Options
 from retentive.types.trace import error_text, jsonable
 from retentive_integrations.langgraph.messages import from_langchain, to_langchain
-from retentive_integrations.langgraph.runs import Runs, UserResolver, holding
+from retentive_integrations.langgraph.runs import Runs, UserResolver, history_mode
 from retentive_integrations.langgraph.tools import langchain_tools
 
 ToolOutcome = ToolMessage | Command[Any]
@@ -33,7 +33,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
         """`user` picks the user from the run's `Runtime`, in place of `user_id`."""
         super().__init__()
-        self._runs = Runs(Wiring(memory, **options), user)
+        self._runs = Runs(AdapterBase(memory, **options), user)
         self.tools = langchain_tools(self._runs)
 
     def wrap_model_call(
@@ -86,7 +86,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
         run = self._runs.run(state["messages"])
-        run.advance(from_langchain(state["messages"]), holding())
+        run.advance(from_langchain(state["messages"]), history_mode())
         run.finish()
 
     async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> None:
@@ -95,7 +95,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     def _prepare(self, request: ModelRequest[Any]) -> tuple[Run, ModelRequest[Any]]:
         run = self._runs.run(request.state["messages"])
         history = request.state["messages"]
-        run.advance(from_langchain(history), holding())
+        run.advance(from_langchain(history), history_mode())
         # What an outer middleware changed, added or removed for this call alone is honoured, but not stored.
         in_state = {message.id: message for message in history}
         passing = [message for message in request.messages if message is not in_state.get(message.id)]

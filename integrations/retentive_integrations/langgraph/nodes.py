@@ -7,10 +7,10 @@ from langchain_core.messages import AnyMessage, RemoveMessage, convert_to_messag
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from retentive import InvalidInputError, Memory
-from retentive.adapters.base import Options, Wiring
+from retentive.adapters.base import AdapterBase, Options
 from retentive.context.window.previews import MARK
 from retentive_integrations.langgraph.messages import from_langchain, to_langchain
-from retentive_integrations.langgraph.runs import OPENING_KEY, Runs, UserResolver, holding, opening_of
+from retentive_integrations.langgraph.runs import OPENING_KEY, Runs, UserResolver, history_mode, opening_of
 
 Node = Callable[[Any], dict[str, Any]]
 _ADDED = "retentive-"
@@ -24,12 +24,12 @@ def recall_node(
 
     By default the window takes the place of `messages`. With `into` it goes to that key, and `messages` stay whole.
     """
-    runs = Runs(Wiring(memory, **options), user)
+    runs = Runs(AdapterBase(memory, **options), user)
 
     def recall(state: Any) -> dict[str, Any]:
         history = _messages(state)
         run = runs.run(history)
-        run.advance(from_langchain(history), holding())
+        run.advance(from_langchain(history), history_mode())
         window, instructions = run.window(), [message for message in history if message.type == "system"]
         if into != "messages":
             return {into: [*instructions, *to_langchain(window)]}
@@ -52,12 +52,12 @@ def recall_node(
 
 def record_node(memory: Memory, *, user: UserResolver | None = None, on_error: str | None = None) -> Node:
     """Goes last. It records the rest, closes the trace, and takes what was recalled out of the state."""
-    runs = Runs(Wiring(memory, recall_tokens=0, on_error=on_error), user)
+    runs = Runs(AdapterBase(memory, recall_tokens=0, on_error=on_error), user)
 
     def record(state: Any) -> dict[str, Any]:
         history = _messages(state)
         run = runs.run(history)
-        run.advance(from_langchain(history), holding())
+        run.advance(from_langchain(history), history_mode())
         run.finish()
         recalled = [RemoveMessage(id) for message in history if (id := message.id or "").startswith(_ADDED)]
         return {"messages": recalled} if recalled else {}

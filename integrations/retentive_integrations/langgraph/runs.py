@@ -10,8 +10,8 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from retentive import Memory, Run, ToolContext
-from retentive.adapters.base import Wiring
-from retentive.conversation.run import Holding
+from retentive.adapters.base import AdapterBase
+from retentive.conversation.run import HistoryMode
 from retentive.data.threads.entries import sub_thread
 from retentive.storage.rows import derived_id
 
@@ -28,22 +28,22 @@ OPENING_KEY = "retentive_opening"
 class Runs:
     """Its methods answer for the graph run that they are called in."""
 
-    wiring: Wiring
+    adapter: AdapterBase
     resolver: UserResolver | None
 
     def memory(self) -> Memory:
         config = ensure_config()
-        return self.wiring.for_user(named_user(config), resolving(self.resolver, config))
+        return self.adapter.for_user(named_user(config), resolving(self.resolver, config))
 
     def run(self, messages: Sequence[BaseMessage]) -> Run:
-        return self.wiring.run(self.memory(), _thread(messages))
+        return self.adapter.run(self.memory(), _thread(messages))
 
     def tool_context(self) -> ToolContext:
         read = ensure_config()["configurable"].get(_READ)
         messages = ()
         with suppress(KeyError):  # a graph need not have messages
             messages = read("messages") or () if read else ()
-        return self.wiring.context(self.memory(), _thread(messages))
+        return self.adapter.context(self.memory(), _thread(messages))
 
 
 def named_user(config: RunnableConfig) -> object:
@@ -60,7 +60,7 @@ def resolving(resolver: UserResolver | None, config: RunnableConfig) -> Callable
     return partial(resolver, runtime) if resolver and runtime else None
 
 
-def holding() -> Holding:
+def history_mode() -> HistoryMode:
     """With a checkpointer the graph's state is the whole conversation. Without, it may be just the latest turn."""
     return "tail" if ensure_config()["configurable"].get(_CHECKPOINTER) is None else "whole"
 

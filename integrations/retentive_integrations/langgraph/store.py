@@ -28,7 +28,7 @@ from langgraph.store.base import (
 from retentive import InvalidInputError, Memory
 from retentive.adapters.base import blocking, run_user
 from retentive.data import key_value as items
-from retentive.data.key_value import Change, Items, Namespace
+from retentive.data.key_value import Change, KeyValueStore, Namespace
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ("$eq", "$ne", *_ORDERINGS)
@@ -60,7 +60,7 @@ class RetentiveStore(BaseStore):
             validate_op_namespace(op)
         results: list[Result] = []
         for (putting, user), group in groupby(ops, lambda op: (isinstance(op, PutOp), self._owner(op))):
-            owned, some = Items(self._space.bind(user=user)), list(group)
+            owned, some = KeyValueStore(self._space.bind(user=user)), list(group)
             if putting:
                 owned.change([self._change(op) for op in some if isinstance(op, PutOp)])
             results += (None if isinstance(op, PutOp) else _read(owned, op) for op in some)
@@ -86,7 +86,7 @@ class RetentiveStore(BaseStore):
         return Change(tuple(op.namespace), op.key, value, partial(_text, fields), lifetime)
 
 
-def _read(owned: Items, op: GetOp | SearchOp | ListNamespacesOp) -> Result:
+def _read(owned: KeyValueStore, op: GetOp | SearchOp | ListNamespacesOp) -> Result:
     if isinstance(op, ListNamespacesOp):
         matching = (each for each in owned.namespaces() if all(map(partial(_fits, each), op.match_conditions or ())))
         return sorted({namespace[: op.max_depth] for namespace in matching})[op.offset : op.offset + op.limit]
@@ -101,7 +101,7 @@ def _read(owned: Items, op: GetOp | SearchOp | ListNamespacesOp) -> Result:
     return [SearchItem(**_fields_of(item), score=score) for item, score in page]
 
 
-def _fields_of(item: items.Item) -> dict[str, Any]:
+def _fields_of(item: items.KeyValueItem) -> dict[str, Any]:
     dates = {"created_at": item.created, "updated_at": item.updated}
     return {"namespace": item.namespace, "key": item.key, "value": item.value, **dates}
 

@@ -9,20 +9,20 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import SkipValidation
 
 from retentive import Memory
-from retentive.adapters.base import ToolOptions, Wiring
+from retentive.adapters.base import AdapterBase, ToolOptions
 from retentive.tools.replies import Reply
 from retentive_integrations.langgraph.runs import Runs, UserResolver
 
 
 def memory_tools(memory: Memory, *, user: UserResolver | None = None, **options: Unpack[ToolOptions]) -> list[BaseTool]:
     """They learn the user and the thread from the run that calls them, never from the model."""
-    return langchain_tools(Runs(Wiring(memory, **options), user))
+    return langchain_tools(Runs(AdapterBase(memory, **options), user))
 
 
 def langchain_tools(runs: Runs) -> list[BaseTool]:
     return [
         _MemoryTool(name=tool.name, description=tool.description, args_schema=tool.parameters, tool=tool, runs=runs)
-        for tool in runs.wiring.tools
+        for tool in runs.adapter.tools
     ]
 
 

@@ -12,7 +12,7 @@ from llama_index.core.schema import QueryType
 from llama_index.core.tools import AsyncBaseTool, FunctionTool, ToolMetadata, ToolOutput
 
 from retentive import Memory, Tool, ToolContext
-from retentive.adapters.base import ToolOptions, Wiring, blocking
+from retentive.adapters.base import AdapterBase, ToolOptions, blocking
 from retentive.tools.replies import RESULT_TOKENS, Reply, capped
 from retentive_integrations.llama_index.memory import RetentiveMemory
 
@@ -20,7 +20,7 @@ from retentive_integrations.llama_index.memory import RetentiveMemory
 def memory_tools(memory: Memory | RetentiveMemory, **options: Unpack[ToolOptions]) -> list[AsyncBaseTool]:
     """They act for the memory's user, and in its thread if it has one."""
     context = _context(memory)
-    return [_MemoryTool(tool, context) for tool in Wiring(context.memory, **options).tools]
+    return [_MemoryTool(tool, context) for tool in AdapterBase(context.memory, **options).tools]
 
 
 def cap_outputs(

@@ -44,7 +44,7 @@ class RetentiveCapability(AbstractCapability[Any]):
         return self._toolset
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
-        run = self._toolset.wiring.run(self._toolset.memory_of(ctx), ctx.conversation_id, _SUMMARY_FRAME_TOKENS)
+        run = self._toolset.adapter.run(self._toolset.memory_of(ctx), ctx.conversation_id, _SUMMARY_FRAME_TOKENS)
         return _InRun(self._toolset, run)
 
 

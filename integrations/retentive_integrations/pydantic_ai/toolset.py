@@ -8,7 +8,7 @@ from pydantic_ai import FunctionToolset, RunContext, ToolFailed
 from pydantic_ai import Tool as AgentTool
 
 from retentive import Memory, Tool
-from retentive.adapters.base import Options, Wiring
+from retentive.adapters.base import AdapterBase, Options
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's deps, and returns its user."""
@@ -18,15 +18,15 @@ class RetentiveToolset(FunctionToolset[Any]):
     """The memory tools and any toolbox tools. They learn the user and the conversation from the run."""
 
     def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
-        self.wiring, self._resolver = Wiring(memory, **options), user
-        super().__init__([self._agent_tool(tool) for tool in self.wiring.tools], id="retentive")
+        self.adapter, self._resolver = AdapterBase(memory, **options), user
+        super().__init__([self._agent_tool(tool) for tool in self.adapter.tools], id="retentive")
 
     def memory_of(self, ctx: RunContext[Any]) -> Memory:
-        return self.wiring.for_user(ctx.user_id, self._resolver and partial(self._resolver, ctx.deps))
+        return self.adapter.for_user(ctx.user_id, self._resolver and partial(self._resolver, ctx.deps))
 
     def _agent_tool(self, tool: Tool) -> AgentTool[Any]:
         async def call(ctx: RunContext[Any], /, **arguments: Any) -> str:
-            reply = await tool.acall(arguments, self.wiring.context(self.memory_of(ctx), ctx.conversation_id))
+            reply = await tool.acall(arguments, self.adapter.context(self.memory_of(ctx), ctx.conversation_id))
             if reply.failed:
                 raise ToolFailed(reply.text)  # a second ModelRetry would end the run
             return reply.text

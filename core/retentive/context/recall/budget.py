@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from retentive.context.recall.render import CLOSING, OPENING, bullet, heading, render
 from retentive.context.tokens import TokenCounter
-from retentive.data.threads.entries import Line
+from retentive.data.threads.entries import RecalledLine
 from retentive.types import Context, Hit
 
 NO_ROOM = "no room in the budget"
@@ -14,13 +14,13 @@ class Budget:
     def __init__(self, max_tokens: int, count: TokenCounter) -> None:
         self._max_tokens, self._count = max_tokens, count
         self.left = max_tokens - count(f"{OPENING}\n{CLOSING}")
-        self._groups: list[list[tuple[Hit, Line]]] = []
+        self._groups: list[list[tuple[Hit, RecalledLine]]] = []
         self._dropped: list[Hit] = []
         self._headings: set[str] = set()
         self.refs: set[str] = set()
         """What has been kept."""
 
-    def offer(self, group: Sequence[tuple[Hit, Line]], limit: int | None = None) -> int:
+    def offer(self, group: Sequence[tuple[Hit, RecalledLine]], limit: int | None = None) -> int:
         """Keeps all of the group or none, and returns the tokens spent. Each hit carries its reason for being kept."""
         costs = [self._count(bullet(line) + "\n") for _, line in group]
         headings = {text for _, line in group for text in (heading(line.section), line.group) if text} - self._headings
@@ -38,7 +38,7 @@ class Budget:
     def drop(self, hit: Hit, reason: str) -> None:
         self._dropped.append(hit._with(reason=reason))
 
-    def close(self) -> tuple[Context, list[Line]]:
+    def close(self) -> tuple[Context, list[RecalledLine]]:
         """The context, and its lines with the most important first."""
         while True:
             kept = [each for group in self._groups for each in group]

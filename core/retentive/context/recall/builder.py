@@ -8,8 +8,8 @@ from math import log
 from retentive.context.recall import render as layout
 from retentive.context.recall.budget import NO_ROOM, Budget
 from retentive.data.space import Space
-from retentive.data.threads.entries import Line, Node
-from retentive.data.threads.tree import Tree
+from retentive.data.threads.entries import Node, RecalledLine
+from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.accounts import accounts
 from retentive.data.traces.entries import TraceCall
 from retentive.search.corrections import repeats
@@ -30,14 +30,14 @@ _MOST_BARE_CALLS = 3
 """Calls that only a trace holds are much alike, and Similar Past Tasks tells of them more briefly."""
 
 
-class Assembly:
+class ContextBuilder:
     def __init__(self, space: Space, query: Query, max_tokens: int, in_view: Collection[str] = ()) -> None:
         """`in_view` holds the ids of what the model can already see, or must not be shown."""
         self._space, self._query, self._max_tokens, self._in_view = space, query, max_tokens, in_view
         self._budget = Budget(max_tokens, space.engine.count_tokens)
         self._texts: set[str] = set()
 
-    def build(self, *, recent: bool, include_reasoning: bool) -> tuple[Context, list[Line]]:
+    def build(self, *, recent: bool, include_reasoning: bool) -> tuple[Context, list[RecalledLine]]:
         self._add_standing()
         if recent and self._space.thread:
             self._add_recent(self._space.thread)
@@ -65,7 +65,7 @@ class Assembly:
 
     def _add_recent(self, thread: str) -> None:
         with self._space.read() as partition:
-            tree = Tree.of(partition, thread)
+            tree = MessageTree.of(partition, thread)
             rows = [partition.get(tree.source(id).id) for id in tree.branch[-_RECENT_MESSAGES:]]
             self._in_view = {*self._in_view, *tree.abandoned()}
         allowance = int(self._max_tokens * _RECENT_SHARE)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import tzinfo
 from itertools import groupby
 
-from retentive.data.threads.entries import Line
+from retentive.data.threads.entries import RecalledLine
 from retentive.types import Hit
-from retentive.types.text import clip, neutral
+from retentive.types.text import clip, escaped
 
 PERSONA, RECENT, KNOWLEDGE, ENTITIES, WORKFLOWS, CONVERSATIONS, TASKS, TOOLS, SUMMARIES = SECTIONS = (
     "Persona",
@@ -39,27 +39,27 @@ def section_of(hit: Hit) -> str:
     return {"recent": RECENT, "similar task": TASKS}.get(hit.reason or "") or SECTION_OF_KIND[hit.kind]
 
 
-def line_for(hit: Hit, timezone: tzinfo) -> Line:
+def line_for(hit: Hit, timezone: tzinfo) -> RecalledLine:
     section = section_of(hit)
     local = hit.at.astimezone(timezone)
-    text = neutral(f"…{hit.text}…" if hit.partial else hit.text)
+    text = escaped(f"…{hit.text}…" if hit.partial else hit.text)
     order = (hit.at.timestamp(), float(hit.order))
     if hit.role:
         group = f"{local:%A %Y-%m-%d}:"
-        return Line(
+        return RecalledLine(
             ref=hit.ref, section=section, group=group, text=f"{speaker(hit)}: {text}", order=order, seq=hit.order
         )
     date = "" if section in (PERSONA, TOOLS) else f"{local:%Y-%m-%d} "
-    title = f"{neutral(clip(hit.title, 200))}: " if hit.title else ""
-    return Line(ref=hit.ref, section=section, text=f"{date}{title}{text}", order=order, seq=hit.order)
+    title = f"{escaped(clip(hit.title, 200))}: " if hit.title else ""
+    return RecalledLine(ref=hit.ref, section=section, text=f"{date}{title}{text}", order=order, seq=hit.order)
 
 
 def speaker(hit: Hit) -> str:
-    name = neutral(clip(hit.name, 80)) if hit.name else None
+    name = escaped(clip(hit.name, 80)) if hit.name else None
     return f"{name or 'tool'} returned" if hit.role == "tool" else name or str(hit.role)
 
 
-def bullet(line: Line) -> str:
+def bullet(line: RecalledLine) -> str:
     return f"- [{line.ref}] {line.text}"
 
 
@@ -67,7 +67,7 @@ def heading(section: str) -> str:
     return f"## {section}"
 
 
-def render(lines: Iterable[Line]) -> str:
+def render(lines: Iterable[RecalledLine]) -> str:
     """Empty when there are no lines."""
     ordered = sorted(lines, key=lambda line: (SECTIONS.index(line.section), line.order))
     written = []

@@ -8,12 +8,12 @@ from itertools import pairwise
 from typing import Any
 
 from retentive.context.window.fitting import viewing
-from retentive.context.window.summarize import Folding, consult, settled, store_fold
-from retentive.context.window.view import Span, View
-from retentive.data.facts import Memories, Remembered
+from retentive.context.window.summarize import SummaryDraft, consult, settled, store_fold
+from retentive.context.window.view import BranchView, Span
+from retentive.data.facts import Facts, StoredFact
 from retentive.data.space import Space, thread_key
-from retentive.data.threads.entries import Fold, Node
-from retentive.data.threads.tree import Tree
+from retentive.data.threads.entries import Node, StoredSummary
+from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.recorder import Recorder
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.storage.batch import Batch
@@ -55,7 +55,7 @@ def add_summary(space: Space, thread: str, text: str, source_ids: Iterable[str])
 
 def summaries(space: Space, thread: str) -> list[Summary]:
     with space.read() as partition:
-        tree = Tree.of(partition, thread)
+        tree = MessageTree.of(partition, thread)
         return [fold.summary for fold in tree.folds.values() if tree.position(fold.last) is not None]
 
 
@@ -63,9 +63,9 @@ def expand(space: Space, id: str) -> Listing[Message]:
     for owner in space.readable:
         with space.read(owner) as partition:
             row = partition.get(checked_name(id, "The summary's id"))
-            if row and row.type == Fold.TYPE:
-                fold = Fold.of(row)
-                tree = Tree.of(partition, fold.thread)
+            if row and row.type == StoredSummary.TYPE:
+                fold = StoredSummary.of(row)
+                tree = MessageTree.of(partition, fold.thread)
                 return Listing(map(tree.copy, tree.path(fold.first, fold.last)))
             if row and row.type == Node.TYPE:
                 return Listing([Node.of(row).message])
@@ -77,7 +77,7 @@ def close(space: Space, thread: str) -> Summary | None:
         head = view.tree.head
         archived = [fold for fold in view.tree.folds.values() if fold.summary.tier == "archive"]
         filed = next((fold.summary for fold in archived if head and fold.last == head.tip), None)
-        folding = Folding.of(view, _whole(view)) if view.branch and not filed else None
+        folding = SummaryDraft.of(view, _whole(view)) if view.branch and not filed else None
         distilled = view.tree.position(head.distilled) if head and head.distilled else None
         fresh = view.branch[0 if distilled is None else distilled + 1 :] if space.engine.extractor and folding else []
         unread = [view.tree.copy(id) for id in fresh]
@@ -86,11 +86,11 @@ def close(space: Space, thread: str) -> Summary | None:
 
     def plan(batch: Batch) -> Summary | None:
         rows = batch.partition.in_thread(thread_key(thread))
-        batch.delete(*(row for row in rows if row.type == Remembered.TYPE and "tier:working" in row.labels))
-        current = Tree.of(batch.partition, thread).head
+        batch.delete(*(row for row in rows if row.type == StoredFact.TYPE and "tier:working" in row.labels))
+        current = MessageTree.of(batch.partition, thread).head
         if current is None or head is None:
             return None
-        Memories(space).plan_remember(batch, facts or [])
+        Facts(space).plan_remember(batch, facts or [])
         if current.tip == head.tip:  # otherwise a write has reopened it already
             batch.update(replace(current, closed=True, distilled=head.tip if facts is not None else head.distilled))
             recorder = Recorder.resume(batch, current.trace, space.engine.is_error)
@@ -101,7 +101,7 @@ def close(space: Space, thread: str) -> Summary | None:
     return space.write(plan)
 
 
-def _whole(view: View) -> list[Span]:
+def _whole(view: BranchView) -> list[Span]:
     """The branch from its latest summary of the start on, whatever that was made for."""
     for end in range(len(view.branch), 0, -1):
         for id in view.tree.folds_ending.get(view.branch[end - 1], ()):
@@ -110,8 +110,8 @@ def _whole(view: View) -> list[Span]:
     return [Span(0, len(view.branch))]
 
 
-def _asked_for(view: View, spans: Sequence[Span]) -> Folding:
-    folding = Folding.of(view, spans)
+def _asked_for(view: BranchView, spans: Sequence[Span]) -> SummaryDraft:
+    folding = SummaryDraft.of(view, spans)
     last = view.message(len(view.branch) - 1)
     unfinished = last.role != "assistant" or bool(last.tool_calls)
     asked = view.tree.position(view.request_before(len(view.branch)))
@@ -119,7 +119,7 @@ def _asked_for(view: View, spans: Sequence[Span]) -> Folding:
     return folding
 
 
-def _span_of(view: View, id: str) -> Span:
+def _span_of(view: BranchView, id: str) -> Span:
     tree = view.tree
     fold = tree.folds.get(checked_name(id, "A source id"))
     start, last = (tree.position(fold.first), tree.position(fold.last)) if fold else (tree.locate(id),) * 2
@@ -148,7 +148,7 @@ def _extract(space: Space, thread: str, messages: list[Message]) -> list[dict[st
                 )
             at = max(message.at for message in messages if message.id in cited and message.at)
             details = {"text": text, "category": "fact", "at": at, "metadata": {"source_ids": cited}}
-            facts.append(Memories(space).checked(details) | {"thread": thread})
+            facts.append(Facts(space).checked(details) | {"thread": thread})
         return facts
 
     return consult(space, "The extractor", ask)

@@ -7,11 +7,11 @@ from functools import partial
 from typing import TypeVar
 
 from retentive.context.sizes import PER_MESSAGE
-from retentive.context.window.summarize import Folding, store_fold
-from retentive.context.window.view import Shown, Span, View, framed, total
+from retentive.context.window.summarize import SummaryDraft, store_fold
+from retentive.context.window.view import BranchView, Shown, Span, framed, total
 from retentive.data.space import Space
-from retentive.data.threads.entries import spoken
-from retentive.data.threads.tree import Tree
+from retentive.data.threads.entries import text_with_calls
+from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError, StoreError
 from retentive.storage.rows import Row
 from retentive.types import Message
@@ -40,10 +40,10 @@ def summary_tokens(budget: int) -> int:
 
 
 @contextmanager
-def viewing(space: Space, thread: str, budget: int) -> Iterator[View]:
+def viewing(space: Space, thread: str, budget: int) -> Iterator[BranchView]:
     with ExitStack() as stack:
         partition = stack.enter_context(space.read())
-        tree = Tree.of(partition, thread)
+        tree = MessageTree.of(partition, thread)
         partitions = [partition]
 
         def find(id: str) -> Row | None:
@@ -52,7 +52,7 @@ def viewing(space: Space, thread: str, budget: int) -> Iterator[View]:
             return row or partitions[-1].get(id)
 
         unmasked: Mapping[str, Message] = space.engine.open_turns.get((space.owner, thread), {})
-        yield View(tree, budget, space.engine.count_tokens, unmasked, find)
+        yield BranchView(tree, budget, space.engine.count_tokens, unmasked, find)
 
 
 class Window:
@@ -65,7 +65,7 @@ class Window:
     def in_view(self, reserve: int = 0) -> tuple[set[str], int]:
         """The rows that recall must not bring, and the tokens that are free: at least `reserve`, if possible."""
 
-        def survey(view: View, shown: Spans) -> tuple[set[str], int]:
+        def survey(view: BranchView, shown: Spans) -> tuple[set[str], int]:
             tree = view.tree
             refs = {ref for _, items in shown for item in items for ref in item.refs}
             latest = [tree.source(id).id for id in view.branch[-1:]]
@@ -74,7 +74,7 @@ class Window:
 
         return self._fitted(survey, reserve)
 
-    def _fitted(self, use: Callable[[View, Spans], T], reserve: int = 0) -> T:
+    def _fitted(self, use: Callable[[BranchView, Spans], T], reserve: int = 0) -> T:
         for attempt in range(_ATTEMPTS):
             with viewing(self._space, self._thread, self._budget) as view:
                 shown, whole = view.fitting()
@@ -87,7 +87,7 @@ class Window:
             self._space.write(partial(store_fold, fold=folding.fold(self._space, room)))
         raise StoreError(f"Thread {self._thread!r} kept growing while it was being compacted. Try again.")
 
-    def _plan(self, view: View, shown: Spans, reserve: int, squeeze: int) -> tuple[Folding, int]:
+    def _plan(self, view: BranchView, shown: Spans, reserve: int, squeeze: int) -> tuple[SummaryDraft, int]:
         """What to fold, and the tokens that its summary may take."""
         count = self._space.engine.count_tokens
         frame = PER_MESSAGE + count(framed("x1" * 5, len(view.branch), "x"))
@@ -95,19 +95,21 @@ class Window:
         asked = view.tree.position(request) if request else None
         kept = self._tail(view, shown, asked, frame)
         cut = kept[0][0].start if kept else len(view.branch)
-        folding = Folding.of(view, [span for span in view.spans_backwards() if span.end <= cut][::-1])
+        folding = SummaryDraft.of(view, [span for span in view.spans_backwards() if span.end <= cut][::-1])
         folding.budget, folding.keeps_request = self._budget, asked is not None and asked < cut
         folding.still_in_view = [item.message for _, items in kept for item in items if item.message.role != "tool"]
         room = self._budget - frame - sum(total(items) for _, items in kept)
         room -= total(view.request(request)) if folding.keeps_request else 0
         if not kept and shown and not shown[-1][0].fold and not squeeze:
-            latest = "\n".join(f"{item.message.role}: {spoken(item.message)}" for item in shown[-1][1] if item.node)
+            latest = "\n".join(
+                f"{item.message.role}: {text_with_calls(item.message)}" for item in shown[-1][1] if item.node
+            )
             if latest and (tokens := count(latest) + 13) < room:
                 folding.verbatim, room = f"Latest step, already done:\n{latest}", room - tokens
         # A summary that came out too large, once escaped and framed, is made again smaller.
         return folding, max(min(room - min(reserve, room // 2), summary_tokens(self._budget)) >> squeeze**2, 0)
 
-    def _tail(self, view: View, shown: Spans, asked: int | None, frame: int) -> Spans:
+    def _tail(self, view: BranchView, shown: Spans, asked: int | None, frame: int) -> Spans:
         """The latest spans, to keep as they are. It starts at a turn if it can, and leaves something to fold."""
         allowance = max(self._budget * _AFTER_FOLDING - summary_tokens(self._budget), self._budget * 0.1)
         request = total(view.request(view.branch[asked])) if asked is not None else 0
@@ -125,7 +127,7 @@ class Window:
         return kept[turns[0] :] if turns else kept
 
 
-def _outgoing(view: View, shown: Spans) -> list[Message]:
+def _outgoing(view: BranchView, shown: Spans) -> list[Message]:
     stale = {node for span, _ in shown if span.fold for node in view.signed_before(span.fold)}
     messages = []
     for item in (item for _, items in shown for item in items):

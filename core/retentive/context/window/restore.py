@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from retentive.context.recall.render import CLOSING, OPENING
 from retentive.context.window.previews import PREVIEW_NOTE
 from retentive.context.window.view import SUMMARY_OPENING, UNANSWERED
-from retentive.data.threads.tree import Tree
+from retentive.data.threads.tree import MessageTree
 from retentive.types import Message
 
 _SUMMARY = re.compile(rf'{SUMMARY_OPENING}"(\w+)">')
 
 
-def unfolded(tree: Tree, messages: Sequence[Message]) -> list[Message]:
+def restore_history(tree: MessageTree, messages: Sequence[Message]) -> list[Message]:
     """It goes by their text, since another format may have lost their marks. A plain history is left as it is."""
     history: list[Message] = []
     copied = None

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from retentive.context.digest import Digest
 from retentive.context.window.previews import shorten_text
-from retentive.context.window.view import Span, View
+from retentive.context.window.view import BranchView, Span
 from retentive.data.space import Space
-from retentive.data.threads.entries import Fold, spoken
+from retentive.data.threads.entries import StoredSummary, text_with_calls
 from retentive.storage.batch import Batch
 from retentive.storage.rows import derived_id
 from retentive.types import Message, Summary
@@ -26,11 +26,11 @@ _LEAST_FOR_A_MODEL = 20
 
 
 @dataclass(slots=True)
-class Folding:
+class SummaryDraft:
     """All that a summary needs, taken from the thread under its lock so that the slow part can run without it."""
 
     thread: str
-    parts: list[Fold | Message]
+    parts: list[StoredSummary | Message]
     first: str
     last: str
     request: str
@@ -45,8 +45,8 @@ class Folding:
     """Added to the summary as it is."""
 
     @classmethod
-    def of(cls, view: View, spans: Sequence[Span]) -> "Folding":
-        parts: list[Fold | Message] = []
+    def of(cls, view: BranchView, spans: Sequence[Span]) -> "SummaryDraft":
+        parts: list[StoredSummary | Message] = []
         for span in spans:
             parts += [span.fold] if span.fold else map(view.message, range(span.start, span.end))
         start, end = spans[0].start, spans[-1].end
@@ -67,7 +67,7 @@ class Folding:
     def id(self) -> str:
         return derived_id(self.first, self.last, self.budget, self.tier, self._source_ids(), self.keeps_request)
 
-    def fold(self, space: Space, max_tokens: int, text: str | None = None) -> Fold:
+    def fold(self, space: Space, max_tokens: int, text: str | None = None) -> StoredSummary:
         """With `text`, the summary is already written."""
         count = space.engine.count_tokens
         digest = self._digest(space, max(max_tokens, 300))
@@ -82,10 +82,10 @@ class Folding:
             at=next((at for part in reversed(self.parts) if (at := _subject(part).at)), now()),
             source_ids=self._source_ids(),
             message_count=self.message_count,
-            level=1 + max((part.summary.level for part in self.parts if isinstance(part, Fold)), default=0),
+            level=1 + max((part.summary.level for part in self.parts if isinstance(part, StoredSummary)), default=0),
             tier=self.tier,
         )
-        return Fold(
+        return StoredSummary(
             summary=summary,
             first=self.first,
             last=self.last,
@@ -109,7 +109,7 @@ class Folding:
                 pending = []
             if full:
                 digest.trim(max_tokens, space.engine.count_tokens)
-            if isinstance(part, Fold):
+            if isinstance(part, StoredSummary):
                 digest.extend(Digest.load(part.digest))
             elif part:
                 pending.append(part)
@@ -136,7 +136,7 @@ class Folding:
         return consult(space, "The summarizer", ask) if texts else None
 
 
-def store_fold(batch: Batch, fold: Fold) -> Summary | None:
+def store_fold(batch: Batch, fold: StoredSummary) -> Summary | None:
     """Nothing is stored if the thread was erased meanwhile."""
     return batch.put(fold).summary if batch.partition.get(fold.last) else None
 
@@ -166,12 +166,12 @@ def consult(space: Space, who: str, ask: Callable[[], T]) -> T | None:
     return None if failure else answer.result()
 
 
-def _subject(part: Fold | Message) -> Summary | Message:
-    return part.summary if isinstance(part, Fold) else part
+def _subject(part: StoredSummary | Message) -> Summary | Message:
+    return part.summary if isinstance(part, StoredSummary) else part
 
 
-def _for_a_model(part: Fold | Message, chars: int) -> str:
-    if isinstance(part, Fold):
+def _for_a_model(part: StoredSummary | Message, chars: int) -> str:
+    if isinstance(part, StoredSummary):
         return part.summary.text
-    text = "" if part.role == "system" else spoken(part)
+    text = "" if part.role == "system" else text_with_calls(part)
     return text and f"{part.name or part.role}: {shorten_text(text, chars)}"

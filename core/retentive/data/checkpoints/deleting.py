@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from retentive.data.checkpoints import values
-from retentive.data.checkpoints.entries import CLAIM, POINT, WRITES, Point, Timeline, deleted_row
+from retentive.data.checkpoints.entries import CLAIM, POINT, WRITES, StoredCheckpoint, Timeline, deleted_row
 from retentive.storage.batch import Batch
 
 
@@ -22,7 +22,7 @@ def keep_latest(batch: Batch) -> None:
     keep_only(batch, {point.namespace: point for point in oldest_first}.values())
 
 
-def keep_only(batch: Batch, points: Iterable[Point]) -> None:
+def keep_only(batch: Batch, points: Iterable[StoredCheckpoint]) -> None:
     """Ancestors whose writes these replay are hidden rather than deleted."""
     partition = batch.partition
     timeline, kept = Timeline.of(partition), {point.key: point for point in points}
@@ -38,7 +38,7 @@ def keep_only(batch: Batch, points: Iterable[Point]) -> None:
     batch.delete(*(row for type in values.TYPES for row in partition.of_type(type) if row.id not in in_use))
 
 
-def _with_replayed_ancestors(timeline: Timeline, kept: dict[str, Point]) -> dict[str, Point]:
+def _with_replayed_ancestors(timeline: Timeline, kept: dict[str, StoredCheckpoint]) -> dict[str, StoredCheckpoint]:
     needed, walked = dict(kept), set()
     for point in kept.values():
         for channel in point.replayed:

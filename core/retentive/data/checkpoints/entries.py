@@ -7,14 +7,14 @@ from typing import Any, Self
 
 from retentive.data.space import thread_key
 from retentive.storage.partition import Partition
-from retentive.storage.rows import TOMBSTONE_SECONDS, Row, opaque
+from retentive.storage.rows import TOMBSTONE_SECONDS, Row, digest_of
 
 CLAIM, DELETED, POINT, WRITES = "claim", "deleted", "checkpoint", "writes"
 
 
 def partition_of(handle: str, thread: str) -> str:
     """`handle` is the partition of the user within whom thread ids are unique."""
-    return "c" + opaque(handle, thread)
+    return "c" + digest_of(handle, thread)
 
 
 def claim_row(handle: str, thread: str, owner: str) -> Row:
@@ -37,11 +37,11 @@ def deleted_row(partition: str, newest: str) -> Row:
 
 
 def point_id(namespace: str, id: str) -> str:
-    return opaque(namespace, id)
+    return digest_of(namespace, id)
 
 
 @dataclass(slots=True)
-class Point:
+class StoredCheckpoint:
     """One checkpoint."""
 
     namespace: str
@@ -72,14 +72,14 @@ class Point:
 
 
 def run_lookup(run: str) -> str:
-    return opaque("run", run)
+    return digest_of("run", run)
 
 
 class Timeline:
     """A partition's checkpoints, parsed once and kept current."""
 
     def __init__(self) -> None:
-        self.points: dict[str, Point] = {}
+        self.points: dict[str, StoredCheckpoint] = {}
 
     @classmethod
     def of(cls, partition: Partition) -> "Timeline":
@@ -87,17 +87,17 @@ class Timeline:
 
     def apply(self, row: Row) -> None:
         if row.type == POINT:
-            self.points[row.id] = Point.of(row)
+            self.points[row.id] = StoredCheckpoint.of(row)
         elif not row.type:
             self.points.pop(row.id, None)
 
-    def parent_of(self, point: Point) -> Point | None:
+    def parent_of(self, point: StoredCheckpoint) -> StoredCheckpoint | None:
         return self.points.get(point_id(point.namespace, point.parent)) if point.parent else None
 
-    def visible(self, namespace: str | None = None) -> list[Point]:
+    def visible(self, namespace: str | None = None) -> list[StoredCheckpoint]:
         return [point for point in self.points.values() if not point.hidden and namespace in (None, point.namespace)]
 
-    def find(self, namespace: str, id: str | None) -> Point | None:
+    def find(self, namespace: str, id: str | None) -> StoredCheckpoint | None:
         """Without an id, the latest."""
         if not id:
             return max(self.visible(namespace), key=lambda point: point.id, default=None)

@@ -13,7 +13,7 @@ from retentive.data.checkpoints.entries import (
     DELETED,
     POINT,
     WRITES,
-    Point,
+    StoredCheckpoint,
     Timeline,
     claim_row,
     partition_of,
@@ -25,7 +25,7 @@ from retentive.data.space import DEFAULT_USER, Space, owner_of
 from retentive.errors import InvalidInputError, ThreadOwnerError
 from retentive.storage.batch import Batch
 from retentive.storage.partition import Partition
-from retentive.storage.rows import CHECKPOINTS, Row, Where, opaque
+from retentive.storage.rows import CHECKPOINTS, Row, Where, digest_of
 
 logger = logging.getLogger("retentive")
 
@@ -73,7 +73,7 @@ class CheckpointThread:
                 version, old = str(versions.get(channel, "")).lstrip("0"), parent and parent.values.get(channel)
                 stored[channel] = old if old and version and old[0] == version else [version, writer.put(value)]
             absent = sorted({*replayed, *(parent.replayed if parent else ())} - stored.keys())
-            point = Point(saved.namespace, saved.id, saved.parent, run, stored, absent, tag)
+            point = StoredCheckpoint(saved.namespace, saved.id, saved.parent, run, stored, absent, tag)
             return batch.put_verbatim(point.row(self._partition, header))
 
         self._write(plan)
@@ -86,7 +86,7 @@ class CheckpointThread:
             if (deleted := batch.get(DELETED)) and id <= deleted.body and not batch.get(point):
                 return self._drop_late_write()
             self._claim(batch)
-            old, writer = batch.get(key := opaque(point, task)), values.Writer(batch, self._codec)
+            old, writer = batch.get(key := digest_of(point, task)), values.Writer(batch, self._codec)
             kept = {write[2]: write for write in json.loads(old.body)} if old else {}
             for write in writes:
                 if write.position < 0 or write.position not in kept:
@@ -165,7 +165,7 @@ class CheckpointThread:
             return CLAIM in batch.rows and batch.get(CLAIM) is not None
 
         if self._store.write(self._partition, checked):
-            self._space.enrol()
+            self._space.register_user()
 
     def _check_owner(self, partition: Partition) -> None:
         if self._named and (claim := partition.get(CLAIM)) and claim.lookup != self._space.owner:
@@ -181,7 +181,7 @@ class CheckpointThread:
     def _drop_late_write(self) -> None:
         logger.warning("Thread %r was deleted while a run was using it, so that run is no longer saved.", self.id)
 
-    def _writes(self, partition: Partition, point: Point, channel: str | None = None) -> list[Write]:
+    def _writes(self, partition: Partition, point: StoredCheckpoint, channel: str | None = None) -> list[Write]:
         stored = sorted(Write(*write) for row in partition.find(point.key) for write in json.loads(row.body))
         return [
             write._replace(value=values.load(partition, write.value, self._codec))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from retentive.data.threads.entries import Head, Link, Node
-from retentive.data.threads.tree import Tree
+from retentive.data.threads.entries import Link, Node, ThreadHead
+from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
 from retentive.storage.filters import GLOBAL
 from retentive.storage.rows import new_id
@@ -13,7 +13,7 @@ from retentive.types import Message
 from retentive.types.times import now
 
 
-class Editor:
+class BranchEditor:
     """The branch being built is the first `kept` nodes of the stored one, followed by `added`.
 
     Methods that place messages return their positions on that branch. Call `save` last.
@@ -21,7 +21,7 @@ class Editor:
 
     def __init__(self, batch: Batch, thread: str, scope: str = GLOBAL) -> None:
         self.batch, self.thread, self._scope = batch, thread, scope
-        self.tree = Tree.of(batch.partition, thread)
+        self.tree = MessageTree.of(batch.partition, thread)
         self._stored = self.tree.branch
         self.kept = len(self._stored)
         self.added: list[tuple[str, Node]] = []
@@ -104,7 +104,7 @@ class Editor:
             return
         if old or tip:
             forked = bool(old and old.forked) or self.kept < len(self._stored)
-            head = replace(old or Head(thread=self.thread, updated=now()), updated=now(), tip=tip, closed=False)
+            head = replace(old or ThreadHead(thread=self.thread, updated=now()), updated=now(), tip=tip, closed=False)
             self.batch.put(replace(head, forked=forked, **changes))
 
     def _overlap(self, messages: Sequence[Message]) -> int | None:
@@ -121,7 +121,7 @@ class Editor:
     def _locate(self, message_id: str | None) -> int | None:
         if message_id is None:
             return None
-        message_id = self.batch.gate.text(message_id)
+        message_id = self.batch.sanitizer.text(message_id)
         position = self.tree.locate(message_id)
         return position if position is not None and position < self.kept else self._added_at.get(message_id)
 

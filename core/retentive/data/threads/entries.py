@@ -8,14 +8,14 @@ from typing import Any
 from retentive.data.space import thread_key
 from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
 from retentive.storage.filters import GLOBAL, labelled, speaker_label
-from retentive.storage.rows import NEVER, derived_id, opaque
+from retentive.storage.rows import NEVER, derived_id, digest_of
 from retentive.types import Hit, Message, Summary
 
 IDLE_AFTER = timedelta(days=1)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Head(Entry, type="thread"):
+class ThreadHead(Entry, type="thread"):
     thread: str
     updated: datetime
     tip: str = ""
@@ -29,7 +29,7 @@ class Head(Entry, type="thread"):
     distilled: str = ""
     """The last node that facts have been extracted from."""
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {
             "id": derived_id("head", self.thread),
             "thread": thread_key(self.thread),
@@ -48,7 +48,7 @@ class Node(Entry, type="message"):
     revised: bool = False
     """Whether another version of the message has taken its place."""
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         message = self.message
         assert message.at
         return {
@@ -70,7 +70,7 @@ class Node(Entry, type="message"):
         }
 
     def document(self) -> Document | None:
-        message, text = self.message, spoken(self.message)
+        message, text = self.message, text_with_calls(self.message)
         if self.revised or message.role == "system" or not text.strip():
             return None
         return Document(text, message.name or "", RESULT_PASSAGES if message.role == "tool" else None)
@@ -81,7 +81,7 @@ class Node(Entry, type="message"):
         return Hit(
             id=message.id,
             ref=self.id,
-            text=spoken(message),
+            text=text_with_calls(message),
             kind="tool_log" if message.role == "tool" else "conversational",
             at=message.at,
             thread=self.thread,
@@ -100,12 +100,12 @@ class Link(Entry, type="link"):
     target: str
     parent: str = ""
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": self.id, "thread": thread_key(self.thread)}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line:
+class RecalledLine:
     """One item of a context, as it is shown."""
 
     ref: str
@@ -125,15 +125,15 @@ class Recalled(Entry, type="recalled"):
 
     thread: str
     node: str
-    lines: tuple[Line, ...]
+    lines: tuple[RecalledLine, ...]
     """Most important first."""
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": derived_id("recalled", self.node), "thread": thread_key(self.thread), "lookup": self.node}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fold(Entry, type="summary"):
+class StoredSummary(Entry, type="summary"):
     """A summary, and the span of a branch that it stands for."""
 
     summary: Summary
@@ -150,7 +150,7 @@ class Fold(Entry, type="summary"):
     digest: dict[str, Any]
     scope: str = GLOBAL
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         summary = self.summary
         return {
             "id": summary.id,
@@ -180,10 +180,10 @@ class Fold(Entry, type="summary"):
 
 
 def message_lookup(id: str) -> str:
-    return opaque("message", id)
+    return digest_of("message", id)
 
 
-def spoken(message: Message) -> str:
+def text_with_calls(message: Message) -> str:
     """A message's text followed by the calls it makes."""
     return "\n".join(filter(None, (message.text, *(f"{call.name}({call.arguments})" for call in message.tool_calls))))
 
@@ -199,6 +199,6 @@ def broken_threads(entries: Iterable[Entry]) -> list[str]:
     for entry in entries:
         if isinstance(entry, Node | Link):
             nodes.add(entry.id)
-        if isinstance(entry, Node | Link | Head | Fold):
+        if isinstance(entry, Node | Link | ThreadHead | StoredSummary):
             needed |= {getattr(entry, name, ""): entry.thread for name in ("parent", "target", "tip", "first", "last")}
     return sorted({needed[id] for id in needed.keys() - nodes})

@@ -1,24 +1,24 @@
 """A thread's messages as a tree, kept current as rows change."""
 
 from retentive.data.space import thread_key
-from retentive.data.threads.entries import Fold, Head, Link, Node, Recalled
+from retentive.data.threads.entries import Link, Node, Recalled, StoredSummary, ThreadHead
 from retentive.storage.filters import TRACE
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.types import Message
 
 
-class Tree:
+class MessageTree:
     """Its objects are shared between callers, so only copies may leave: see `copy`."""
 
     def __init__(self) -> None:
-        self.head: Head | None = None
+        self.head: ThreadHead | None = None
         self.nodes: dict[str, Node | Link] = {}
         self.children: dict[str, list[str]] = {}
         self.versions: dict[str, list[str]] = {}
         """For each message id, the nodes that hold a version of it."""
         self.recalled: dict[str, Recalled] = {}
-        self.folds: dict[str, Fold] = {}
+        self.folds: dict[str, StoredSummary] = {}
         self.folds_ending: dict[str, list[str]] = {}
         """For a node, the summaries whose span it ends."""
         self.traces: set[str] = set()
@@ -31,7 +31,7 @@ class Tree:
         self._positions: dict[str, int] = {}
 
     @classmethod
-    def of(cls, partition: Partition, thread: str) -> "Tree":
+    def of(cls, partition: Partition, thread: str) -> "MessageTree":
         return partition.view("tree", cls, thread_key(thread))
 
     def apply(self, row: Row) -> None:
@@ -40,18 +40,18 @@ class Tree:
         elif row.type in (Node.TYPE, Link.TYPE):
             self._add(Node.of(row))
             self._rows[row.id] = row
-        elif row.type == Head.TYPE:
-            self.head = Head.of(row)
+        elif row.type == ThreadHead.TYPE:
+            self.head = ThreadHead.of(row)
             self._rows[row.id] = row
         elif row.type == Recalled.TYPE:
             self.recalled[row.lookup] = Recalled.of(row)
             self._rows[row.id] = row
         elif TRACE in row.labels:
             self.traces.add(row.id)
-        elif row.type == Fold.TYPE:
+        elif row.type == StoredSummary.TYPE:
             self._remove(row.id)
             self.sizes, self.previews = {}, {}
-            self.folds[row.id] = Fold.of(row)
+            self.folds[row.id] = StoredSummary.of(row)
             self.folds_ending.setdefault(self.folds[row.id].last, []).append(row.id)
             self._rows[row.id] = row
 
@@ -124,11 +124,11 @@ class Tree:
     def _remove(self, id: str) -> None:
         if (row := self._rows.pop(id, None)) is None:
             return
-        if row.type == Head.TYPE:
+        if row.type == ThreadHead.TYPE:
             self.head = None
         elif row.type == Recalled.TYPE:
             del self.recalled[row.lookup]
-        elif row.type == Fold.TYPE:
+        elif row.type == StoredSummary.TYPE:
             self.folds_ending[self.folds.pop(id).last].remove(id)
         else:
             node = self.nodes.pop(id)

@@ -27,7 +27,7 @@ class TraceHead(Entry, type="trace"):
     acted: bool = False
     """Whether it called a tool."""
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         trace = self.trace
         return {
             "id": trace.id,
@@ -56,7 +56,7 @@ class TraceStep(Entry, type="step"):
     step: Step
     """Without its calls."""
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": derived_id(self.trace, self.index), "lookup": self.trace, "thread": thread_key(self.thread)}
 
 
@@ -84,7 +84,7 @@ class TraceCall(Entry, type="call"):
     def is_for(self, call: ToolCall) -> bool:
         return self.call.name == call.name and self.call.id in (None, call.id)
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {
             "id": self.id,
             "lookup": self.trace,

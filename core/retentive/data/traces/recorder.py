@@ -45,7 +45,7 @@ class Recorder:
             self.abandon()
         else:
             cause = error if isinstance(error, str) else error_text(error)
-            self.save(status="failed", success=False, outcome=clip(self._batch.gate.text(cause), OUTCOME_CHARS))
+            self.save(status="failed", success=False, outcome=clip(self._batch.sanitizer.text(cause), OUTCOME_CHARS))
 
     def abandon(self) -> None:
         if self.trace.status == "running":

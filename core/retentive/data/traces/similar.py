@@ -7,7 +7,7 @@ from retentive.data.space import Space
 from retentive.data.traces.entries import load_trace
 from retentive.search.query import Query
 from retentive.search.ranking.ranker import Ranked
-from retentive.search.ranking.weights import CATALOGUE
+from retentive.search.ranking.weights import STANDALONE
 from retentive.storage.filters import TRACE, Filter
 from retentive.types import Trace
 
@@ -16,10 +16,10 @@ def similar_traces(
     space: Space, query: Query, k: int, labels: tuple[str, ...] = (), hidden: Collection[str] = ()
 ) -> list[tuple[Ranked, Trace]]:
     """Best first. A trace must have one of `labels`, if any are given."""
-    wanted = Filter(needs=((TRACE,), labels) if labels else ((TRACE,),), shuns=(), hidden=hidden)
+    wanted = Filter(required_labels=((TRACE,), labels) if labels else ((TRACE,),), excluded_labels=(), hidden=hidden)
     found: dict[str, tuple[Ranked, Trace]] = {}
     # A trace that the user has shared is found twice.
-    for ranked in space.engine.searcher.ranked(space.readable, query, wanted, 2 * k, CATALOGUE):
+    for ranked in space.engine.searcher.ranked(space.readable, query, wanted, 2 * k, STANDALONE):
         if len(found) < k and ranked.row.id not in found:
             with space.read(ranked.row.owner) as partition:
                 found[ranked.row.id] = (ranked, replace(load_trace(partition, ranked.row), score=ranked.score))

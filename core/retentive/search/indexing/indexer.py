@@ -39,7 +39,7 @@ class EmbedderIdentity(Entry, type="embedder"):
     name: str
     dimension: int
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": self.TYPE}
 
     @property
@@ -170,7 +170,7 @@ class Indexer:
         )
 
 
-class Indexing:
+class BatchIndexer:
     """Completes the batches of one write, embedding no text twice if the write has to be planned again."""
 
     def __init__(self, indexer: Indexer, progress: Progress | None = None) -> None:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from retentive.errors import EmbedderUnavailableError
-from retentive.search.indexing.indexer import Indexer, Indexing, Progress
+from retentive.search.indexing.indexer import BatchIndexer, Indexer, Progress
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.rows import Where, pages
@@ -18,7 +18,7 @@ def reindex(store: Store, indexer: Indexer, progress: Progress | None = None) ->
     done, total = 0, sum(map(len, stale.values()))
     for owner, ids in stale.items():
         for part in pages(ids):
-            store.write(owner, partial(_rewrite, part), Indexing(indexer))
+            store.write(owner, partial(_rewrite, part), BatchIndexer(indexer))
             done += len(part)
             if progress:
                 progress(done, total)

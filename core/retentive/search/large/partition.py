@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from retentive.search.index import Index
-from retentive.search.large.snapshots import Coverage
+from retentive.search.large.snapshots import Snapshot
 from retentive.search.query import Query
 from retentive.search.ranking.candidates import Candidates
 from retentive.search.ranking.matching import Sample, match
@@ -35,28 +35,28 @@ class LargePartition:
 
     def __init__(self, partition: Partition, backend: Backend, new_index: Callable[[], Index]) -> None:
         self._partition, self._backend, self._new_index = partition, backend, new_index
-        self.coverage: Coverage | None = None
+        self.snapshot: Snapshot | None = None
         self._tail = new_index()
         self._changed: set[str] = set()
         """The rows of which the table's copy may be stale."""
 
     def apply(self, row: Row) -> None:
-        if self.coverage and row.seq > self.coverage.seq:
+        if self.snapshot and row.seq > self.snapshot.seq:
             self._tail.apply(row)
             self._changed.add(row.id)
 
-    def use(self, coverage: Coverage) -> None:
-        self._table = self._backend.search_table(coverage.table)
+    def use(self, snapshot: Snapshot) -> None:
+        self._table = self._backend.search_table(snapshot.table)
         self._sample = self._indexed(self._rows(self._table.sample(_SAMPLE_ROWS)))
         self._frequencies = self._table.frequencies()
-        changes = self._backend.select(coverage.changes)
+        changes = self._backend.select(snapshot.changes)
         self._tail, self._changed = self._indexed(changes), {row.id for row in changes}
-        self.coverage = coverage
+        self.snapshot = snapshot
 
     def sample(self, wanted: Filter) -> Sample:
-        assert self.coverage
+        assert self.snapshot
         allowed = self._sample.allowed(wanted, time.time())
-        share, weight = allowed.mean(), self.coverage.size / len(self._sample.length)
+        share, weight = allowed.mean(), self.snapshot.size / len(self._sample.length)
         return Sample(self._sample, allowed, weight, lambda term: share * self._frequencies.get(term, 0))
 
     def index_for(self, queries: Sequence[Query], wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
@@ -72,7 +72,7 @@ class LargePartition:
         return self._indexed(sorted(rows.values(), key=lambda row: row.seq))
 
     def _searches(self, query: Query, wanted: Filter, count: int) -> Iterator[Callable[[], Found]]:
-        assert self.coverage
+        assert self.snapshot
         periods = [
             replace(wanted, since=max(start, wanted.since or start), until=min(end, wanted.until or end))
             for start, end, _ in query.periods[:_MOST_PERIODS]
@@ -83,7 +83,7 @@ class LargePartition:
         for narrowed in (wanted, *periods):
             share = (np.count_nonzero(self.sample(narrowed).allowed) + 1) / len(self._sample.rows)
             where = None if share >= _FILTER_AFTERWARDS_FROM else _predicate(narrowed)
-            if query.vector is not None and self.coverage.model == self._tail.model:
+            if query.vector is not None and self.snapshot.model == self._tail.model:
                 yield partial(self._table.nearest, query.vector, count, where, share if where else 1.0)
             if query.keywords:
                 yield partial(self._table.matching, query.keywords, count, where)
@@ -116,8 +116,8 @@ class LargePartition:
 
 def _predicate(wanted: Filter) -> str:
     """Expiry and hidden rows are left to `Index.allowed`."""
-    clauses = [has_any(group) for group in wanted.needs]
-    clauses += [f"NOT {has_any(wanted.shuns)}"] if wanted.shuns else []
+    clauses = [has_any(group) for group in wanted.required_labels]
+    clauses += [f"NOT {has_any(wanted.excluded_labels)}"] if wanted.excluded_labels else []
     clauses += [] if wanted.thread is None else [f"thread = {quoted(wanted.thread)}"]
     first, last = wanted.discovered or (None, None)
     bounds = {"at >=": wanted.since, "at <=": wanted.until, "discovered >=": first, "discovered <=": last}

@@ -17,7 +17,7 @@ _TOO_STALE_TO_USE = 2 * _STALE_BY
 
 
 @dataclass(frozen=True, kw_only=True)
-class Coverage(Entry, type="coverage"):
+class Snapshot(Entry, type="coverage"):
     """Which table serves a partition, and up to which change."""
 
     owner: str
@@ -26,7 +26,7 @@ class Coverage(Entry, type="coverage"):
     size: int
     seq: int
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": self.owner}
 
     @property
@@ -35,17 +35,17 @@ class Coverage(Entry, type="coverage"):
         return Where(owner=self.owner, after_seq=self.seq, tombstones=True)
 
 
-class Coverer:
+class SnapshotManager:
     def __init__(self, store: Store, indexer: Indexer) -> None:
         self._store, self._backend, self._indexer = store, store.backend, indexer
         self._last_seen: dict[str, int] = {}
 
-    def of(self, owner: str) -> Coverage | None:
+    def of(self, owner: str) -> Snapshot | None:
         with self._store.read(SETTINGS) as settings:
             row = settings.get(owner)
-        return Coverage.of(row) if row else None
+        return Snapshot.of(row) if row else None
 
-    def usable(self, owner: str) -> Coverage:
+    def usable(self, owner: str) -> Snapshot:
         """For a search, which waits for a build only if there is no table, or it is far behind."""
         return self._within(owner, _TOO_STALE_TO_USE) or self._build_unless(owner, _TOO_STALE_TO_USE)
 
@@ -63,17 +63,17 @@ class Coverer:
                     self._build_unless(owner, stale)
         return fresh
 
-    def cleanse(self, owners: Collection[str]) -> None:
+    def purge(self, owners: Collection[str]) -> None:
         """Replaces or drops every table that holds a deleted row, and any that a killed builder left."""
         with self._backend.locked():
-            for coverage in filter(None, map(self.of, owners)):
+            for snapshot in filter(None, map(self.of, owners)):
                 deleted = self._backend.keys(
-                    Where(owner=coverage.owner, types=[""], tombstones=True, after_seq=coverage.seq)
+                    Where(owner=snapshot.owner, types=[""], tombstones=True, after_seq=snapshot.seq)
                 )
-                if not self._store.is_large(coverage.owner):
-                    self._store.write(SETTINGS, partial(Batch.delete_ids, ids=[coverage.owner]))
+                if not self._store.is_large(snapshot.owner):
+                    self._store.write(SETTINGS, partial(Batch.delete_ids, ids=[snapshot.owner]))
                 elif deleted:
-                    self._build(coverage.owner)
+                    self._build(snapshot.owner)
             for name in self._backend.search_tables():
                 owner = name.rpartition("-")[0]
                 if owner in owners and self._is_abandoned(owner, name):
@@ -84,21 +84,21 @@ class Coverer:
         building = "://" in self._store.location and self._store.is_large(owner)
         return not building and name != getattr(self.of(owner), "table", None)
 
-    def _within(self, owner: str, changes: int) -> Coverage | None:
-        coverage = self.of(owner)
-        if coverage is None or coverage.model != self._model() or not self._backend.search_table(coverage.table).open():
+    def _within(self, owner: str, changes: int) -> Snapshot | None:
+        snapshot = self.of(owner)
+        if snapshot is None or snapshot.model != self._model() or not self._backend.search_table(snapshot.table).open():
             return None
-        return coverage if self._backend.count(coverage.changes) < changes else None
+        return snapshot if self._backend.count(snapshot.changes) < changes else None
 
     def _model(self) -> str:
         recorded = self._indexer.recorded()
         return recorded.mark if recorded else ""
 
-    def _build_unless(self, owner: str, changes: int) -> Coverage:
+    def _build_unless(self, owner: str, changes: int) -> Snapshot:
         with self._backend.locked():
             return self._within(owner, changes) or self._build(owner)  # whoever held the lock may have built it
 
-    def _build(self, owner: str) -> Coverage:
+    def _build(self, owner: str) -> Snapshot:
         """Aside, so that the old table serves until the new one is whole."""
         table, model, latest = self._backend.search_table(f"{owner}-{new_id()}"), self._model(), 0
 
@@ -113,11 +113,11 @@ class Coverer:
         except BaseException:
             table.drop()
             raise
-        built = Coverage(owner=owner, table=table.name, model=model, size=table.size(), seq=latest)
+        built = Snapshot(owner=owner, table=table.name, model=model, size=table.size(), seq=latest)
 
-        def publish(batch: Batch) -> tuple[Coverage, Coverage | None]:
+        def publish(batch: Batch) -> tuple[Snapshot, Snapshot | None]:
             """Returns the table to keep and the one to drop. Another machine may have built a later one."""
-            held = Coverage.of(row) if (row := batch.get(owner)) else None
+            held = Snapshot.of(row) if (row := batch.get(owner)) else None
             return (held, built) if held and held.seq > built.seq else (batch.put(built), held)
 
         kept, spare = self._store.write(SETTINGS, publish)

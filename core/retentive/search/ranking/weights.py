@@ -41,5 +41,5 @@ CHOSEN: Weights = {
 """Set by judgement and held by tests, since the conversations that were fitted on have no such cases."""
 
 DEFAULT: Weights = {name: weight for group in (*FITTED.values(), CHOSEN) for name, weight in group.items()}
-CATALOGUE: Weights = {"meaning": 1.0, "wording": 0.3}
+STANDALONE: Weights = {"meaning": 1.0, "wording": 0.3}
 """For tools and tasks, which stand alone and are not conversation."""

@@ -1,4 +1,4 @@
-"""A SQLite file that takes small writes at once, until they are drained into Lance in batches."""
+"""A SQLite file that takes small writes at once, until they are flushed into Lance in batches."""
 
 import sqlite3
 import threading
@@ -19,14 +19,14 @@ CREATE TABLE IF NOT EXISTS heads (owner PRIMARY KEY, seq, drained) WITHOUT ROWID
 _BUSY_SECONDS = 60
 _DAMAGED = (
     "The journal is damaged. Restore a backup, or stop every process and move the journal.sqlite* files aside: "
-    "the store then opens with all but the writes that had not been drained"
+    "the store then opens with all but the writes that had not been flushed"
 )
 
 
-class Head(NamedTuple):
+class Position(NamedTuple):
     seq: int = START
     """The partition's latest change."""
-    drained: int = START
+    flushed: int = START
     """Its latest change that has left the journal."""
 
 
@@ -82,11 +82,11 @@ class Journal:
         with self._writer() as database:
             database.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; VACUUM; PRAGMA journal_mode = WAL; {_SCHEMA}")
 
-    def head(self, owner: str) -> Head:
+    def head(self, owner: str) -> Position:
         with self._reader() as database:
             return _head(database, owner)
 
-    def since(self, owner: str, seq: int) -> tuple[Head, list[Row]]:
+    def since(self, owner: str, seq: int) -> tuple[Position, list[Row]]:
         with self._reader("BEGIN") as database:
             query = f"SELECT {_COLUMNS} FROM rows WHERE owner = ? AND seq > ? ORDER BY seq"
             return _head(database, owner), list(map(Row._make, database.execute(query, (owner, seq))))
@@ -108,7 +108,7 @@ class Journal:
                 raise Conflict
             rows = sequenced(rows, after)
             database.executemany(f"REPLACE INTO rows VALUES ({', '.join('?' * len(Row._fields))})", rows)
-            database.execute("REPLACE INTO heads VALUES (?, ?, ?)", (owner, rows[-1].seq, head.drained))
+            database.execute("REPLACE INTO heads VALUES (?, ?, ?)", (owner, rows[-1].seq, head.flushed))
             database.commit()
             return rows
 
@@ -125,7 +125,7 @@ class Journal:
                     break
         return rows
 
-    def drained_owners(self) -> list[str]:
+    def flushed_owners(self) -> list[str]:
         with self._reader() as database:
             return [owner for (owner,) in database.execute("SELECT owner FROM heads WHERE drained > ?", (START,))]
 
@@ -138,11 +138,11 @@ class Journal:
         with self._long_read() as database, closing(sqlite3.connect(path)) as copy:
             database.backup(copy)
 
-    def trim(self, drained: Sequence[Row]) -> None:
+    def trim(self, flushed: Sequence[Row]) -> None:
         """Drops rows that Lance now holds, unless they were written again meanwhile."""
         step = 1000  # short transactions let writers in between
-        for start in range(0, len(drained), step):
-            keys = [(row.seq, row.owner, row.id) for row in drained[start : start + step]]
+        for start in range(0, len(flushed), step):
+            keys = [(row.seq, row.owner, row.id) for row in flushed[start : start + step]]
             latest = {owner: seq for seq, owner, _ in sorted(keys)}
             with self.exclusive() as database:
                 database.executemany("DELETE FROM rows WHERE seq = ? AND owner = ? AND id = ?", keys)
@@ -172,8 +172,8 @@ class Journal:
             yield
 
 
-def _head(database: sqlite3.Connection, owner: str) -> Head:
-    return Head(*database.execute("SELECT seq, drained FROM heads WHERE owner = ?", (owner,)).fetchone() or ())
+def _head(database: sqlite3.Connection, owner: str) -> Position:
+    return Position(*database.execute("SELECT seq, drained FROM heads WHERE owner = ?", (owner,)).fetchone() or ())
 
 
 def _explained(error: sqlite3.Error, path: Path) -> StoreError:

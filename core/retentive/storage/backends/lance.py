@@ -24,12 +24,12 @@ _CONFLICTS = (
     "concurrent writers",
     "incompatible transaction",
     "primary key is already set",  # by a racing creator
-    "divide by zero",  # see `LanceTable.upsert`
+    "divide by zero",  # see `RowTable.upsert`
 )
 _MOVED = ("not found", "no such file", "nosuchkey")
 
 
-class Table:
+class LanceTable:
     def __init__(self, uri: str, name: str, options: Mapping[str, str]) -> None:
         self.name, self._uri, self._options = name, uri, dict(options)
         self._handle: Any = None

@@ -15,21 +15,21 @@ from retentive.errors import StoreError
 from retentive.storage.backends.journal import Journal
 from retentive.storage.backends.lance import NO_VERSIONS
 from retentive.storage.backends.protocol import START
-from retentive.storage.backends.row_table import LanceTable
+from retentive.storage.backends.row_table import RowTable
 from retentive.storage.backends.search_table import SearchTable
 from retentive.storage.rows import TABLES, Row, Where, by_owner, table_of
 from retentive.storage.versions import check_format, current_format
 
 MARKER = "retentive.json"
-_DRAIN_ROWS, _DRAIN_BYTES = 10_000, 64_000_000
+_FLUSH_ROWS, _FLUSH_BYTES = 10_000, 64_000_000
 _SHRINK_SECONDS = 60
 _SPARE_FRAGMENTS = 24
 _SYNCED = {"local_fsync": "true"}
-"""The journal is trimmed after a drain, so Lance must have reached the disk by then."""
+"""The journal is trimmed after a flush, so Lance must have reached the disk by then."""
 
 
 class LocalBackend:
-    """Reads take the journal first and Lance second, so a row that is drained in between is never missed.
+    """Reads take the journal first and Lance second, so a row that is flushed in between is never missed.
 
     Everything that writes to Lance holds one file lock. Reads and journal writes never take it.
     """
@@ -37,14 +37,14 @@ class LocalBackend:
     def __init__(self, folder: Path, *, sync_each_write: bool) -> None:
         self.folder = folder
         self.journal = Journal(folder / "journal.sqlite", sync_each_write=sync_each_write)
-        self._tables = {name: LanceTable(str(folder), name, _SYNCED) for name in TABLES}
+        self._tables = {name: RowTable(str(folder), name, _SYNCED) for name in TABLES}
         with self._file_errors():
             self._prepare()
             self.format = _read_format(folder / MARKER)
 
     def set_format(self, version: int) -> None:
         with self.locked():
-            self._drain()  # the journal may not be synced, and the marker must not reach the disk before the rows
+            self._flush()  # the journal may not be synced, and the marker must not reach the disk before the rows
             _write_format(self.folder / MARKER, version)
         self.format = version
 
@@ -83,15 +83,15 @@ class LocalBackend:
         if since == self.head(owner):
             return [], since
         head, pending = self.journal.since(owner, since)
-        table = self._existing(table_of(owner)) if since < head.drained else None
+        table = self._existing(table_of(owner)) if since < head.flushed else None
         if table is None:
-            if since < head.drained > START:
+            if since < head.flushed > START:
                 raise StoreError(self._missing_table(owner))
             return pending, head.seq
         stored = table.select(Where(owner=owner, after_seq=since, tombstones=True))
         rows = sorted(stored + pending, key=lambda row: row.seq)
         if head.seq > START and stored and stored[-1].seq > head.seq:
-            # A drain overtook this read and may have delivered part of a later batch.
+            # A flush overtook this read and may have delivered part of a later batch.
             later, cursor = self.changes(owner, head.seq)
             return rows + later, cursor
         return rows, head.seq
@@ -113,21 +113,21 @@ class LocalBackend:
             return True
         try:
             with self.locked(wait=wait):
-                for table in self._drain():
-                    if table.needs_compaction(_SPARE_FRAGMENTS):
-                        table.compact(keep=NO_VERSIONS)
+                for table in self._flush():
+                    if table.needs_merging(_SPARE_FRAGMENTS):
+                        table.merge_files(keep=NO_VERSIONS)
                 self.journal.shrink()
         except Timeout:
             return False
         return not self.journal.backlog()
 
-    def scrub(self, *, urgent: bool) -> None:
+    def purge_files(self, *, urgent: bool) -> None:
         with self.locked():
-            self._drain()
+            self._flush()
             for table in filter(None, map(self._existing, TABLES)):
-                table.scrub(NO_VERSIONS, sole_writer=True)
+                table.purge_files(NO_VERSIONS, sole_writer=True)
                 time.sleep(0.01)
-                table.scrub(NO_VERSIONS, sole_writer=True)  # the version before the rewrite was too young to go
+                table.purge_files(NO_VERSIONS, sole_writer=True)  # the version before the rewrite was too young to go
             for pattern in ("*.lance/**/.tmp*", "*.lance/**/*#*"):
                 for unfinished in filter(Path.is_file, self.folder.glob(pattern)):
                     unfinished.unlink()
@@ -148,7 +148,7 @@ class LocalBackend:
                 shutil.copytree(self.folder / f"{name}.lance", folder / f"{name}.lance")
             shutil.copy(self.folder / MARKER, folder)
 
-    def fill(self, tables: Mapping[str, LanceTable]) -> None:
+    def fill(self, tables: Mapping[str, RowTable]) -> None:
         """Copies another backend's tables into this new store, and closes it."""
         with self.locked(), self.suspended():
             for name, table in tables.items():
@@ -163,7 +163,7 @@ class LocalBackend:
             problems.append(f"Every account on this machine can look into {self.folder}. Run chmod 700 on it.")
         if shutil.disk_usage(self.folder).free < self.disk_bytes():
             problems.append("The disk has less free space than the store takes, and erasure may need that much.")
-        for owner in self.journal.drained_owners():
+        for owner in self.journal.flushed_owners():
             if self._existing(table_of(owner)) is None:
                 return [*problems, self._missing_table(owner)]
         return problems
@@ -187,11 +187,11 @@ class LocalBackend:
         with self._file_errors(), FileLock(self.folder / "upkeep.lock", timeout=-1 if wait else 0):
             yield
 
-    def _drain(self) -> set[LanceTable]:
+    def _flush(self) -> set[RowTable]:
         """Moves what the journal holds now into Lance, and returns the tables that changed."""
         changed = set()
         remaining = self.journal.backlog()
-        while remaining > 0 and (rows := self.journal.oldest(_DRAIN_ROWS, _DRAIN_BYTES)):
+        while remaining > 0 and (rows := self.journal.oldest(_FLUSH_ROWS, _FLUSH_BYTES)):
             for name, table in self._tables.items():
                 if batch := [row for row in rows if table_of(row.owner) == name]:
                     self._create(name)
@@ -205,12 +205,12 @@ class LocalBackend:
         """Builds the table aside and renames it, so that no reader or crash meets half of one."""
         if self._existing(name) is None:
             shutil.rmtree(self.folder / "new.lance", ignore_errors=True)
-            table = LanceTable(str(self.folder), "new", _SYNCED)
+            table = RowTable(str(self.folder), "new", _SYNCED)
             table.create()
             table.set_format(self.format)
             (self.folder / "new.lance").rename(self.folder / f"{name}.lance")
 
-    def _existing(self, name: str) -> LanceTable | None:
+    def _existing(self, name: str) -> RowTable | None:
         return self._tables[name] if (self.folder / f"{name}.lance").exists() else None
 
     def _missing_table(self, owner: str) -> str:

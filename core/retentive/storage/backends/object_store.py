@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlparse
 from retentive.errors import StoreError
 from retentive.storage.backends.local import LocalBackend
 from retentive.storage.backends.protocol import START, Conflict
-from retentive.storage.backends.row_table import LanceTable
+from retentive.storage.backends.row_table import RowTable
 from retentive.storage.backends.search_table import SearchTable
 from retentive.storage.rows import HEAD, TABLES, Row, Where, by_owner, sequenced, table_of
 from retentive.storage.versions import check_format, current_format
@@ -27,13 +27,13 @@ _SPARE_FRAGMENTS = 10
 _HOT_SECONDS = 1.5
 
 
-class DirectBackend:
+class ObjectStoreBackend:
     """Every commit also rewrites its partition's head row, so that the later of two racing writers is refused."""
 
     def __init__(self, uri: str, options: Mapping[str, str]) -> None:
         self._uri, self._options = uri, options
         self._maintaining = threading.RLock()
-        self._tables = {name: LanceTable(uri, name, options) for name in TABLES}
+        self._tables = {name: RowTable(uri, name, options) for name in TABLES}
         self._lock = threading.Lock()
         self._versions: dict[str, int] = {}
         self._heads: dict[str, dict[str, int]] = {}
@@ -108,17 +108,17 @@ class DirectBackend:
             self._commits = 0
             for table in self._tables.values():
                 with suppress(Conflict):  # another machine is writing or compacting; a later round does it
-                    if table.needs_compaction(_SPARE_FRAGMENTS):
-                        table.compact(_KEEP_VERSIONS, 0 if wait else _HOT_SECONDS)
+                    if table.needs_merging(_SPARE_FRAGMENTS):
+                        table.merge_files(_KEEP_VERSIONS, 0 if wait else _HOT_SECONDS)
         return True
 
-    def scrub(self, *, urgent: bool) -> None:
+    def purge_files(self, *, urgent: bool) -> None:
         for table in self._tables.values():
-            self._persist(partial(table.scrub, _KEEP_VERSIONS, sole_writer=False))
+            self._persist(partial(table.purge_files, _KEEP_VERSIONS, sole_writer=False))
         if urgent:
             time.sleep(self._grace)
             for table in self._tables.values():
-                self._persist(partial(table.scrub, timedelta(seconds=self._grace), sole_writer=False))
+                self._persist(partial(table.purge_files, timedelta(seconds=self._grace), sole_writer=False))
 
     def copy_to(self, folder: Path) -> None:
         LocalBackend(folder, sync_each_write=False).fill(self._tables)

@@ -56,7 +56,7 @@ class Backend(Protocol):
     def maintain(self, *, wait: bool) -> bool:
         """Does the routine work that is due, and says whether none is left."""
 
-    def scrub(self, *, urgent: bool) -> None:
+    def purge_files(self, *, urgent: bool) -> None:
         """Removes every trace of deleted and overwritten rows. Unless `urgent`, the last files may go a bit later."""
 
     def copy_to(self, folder: Path) -> None:

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from retentive.errors import StoreError
-from retentive.storage.backends.lance import Table
+from retentive.storage.backends.lance import LanceTable
 from retentive.storage.rows import HEAD, TOMBSTONE_SECONDS, Row, Where, quoted
 
 _INDEXED_FROM_ROWS = 20_000
@@ -18,7 +18,7 @@ _ROWS_PER_FRAGMENT = 10_000
 _FORMAT_KEY = "retentive:format"
 
 
-class LanceTable(Table):
+class RowTable(LanceTable):
     def create(self) -> None:
         """Not atomic: the later of two racing creators may overwrite the table. Call `set_format` before writing."""
         try:
@@ -77,12 +77,12 @@ class LanceTable(Table):
         """For rows that the table cannot have yet."""
         self._write("write", lambda table: table.add(_to_arrow(rows)))
 
-    def needs_compaction(self, spare_fragments: int) -> bool:
+    def needs_merging(self, spare_fragments: int) -> bool:
         fragments = self._read(lambda table: table.stats())
         spare = fragments["fragment_stats"]["num_fragments"] - 2 * fragments["num_rows"] // _ROWS_PER_FRAGMENT
         return bool(spare >= spare_fragments or self._read(_lacks_indexes) or self._read(_outgrew_indexes))
 
-    def compact(self, keep: timedelta, hot_seconds: float = 0) -> None:
+    def merge_files(self, keep: timedelta, hot_seconds: float = 0) -> None:
         """Merges small files, updates the indexes, and removes versions older than `keep`.
 
         A write to any file being merged undoes all of it, so those written in the last `hot_seconds` are left out.
@@ -102,15 +102,15 @@ class LanceTable(Table):
 
         self._write("compact", change)
 
-    def scrub(self, keep: timedelta, *, sole_writer: bool) -> None:
+    def purge_files(self, keep: timedelta, *, sole_writer: bool) -> None:
         """Rewrites every file that holds a deleted row, and removes the versions older than `keep`.
 
-        The indexes hold only opaque keys, so they need no rebuilding. What a killed writer left behind can be told
+        The indexes hold only digest_of keys, so they need no rebuilding. What a killed writer left behind can be told
         from a write in progress only by the sole writer.
         """
         options = {"target_rows_per_fragment": _ROWS_PER_FRAGMENT, "materialize_deletions_threshold": 0.0}
         self._write(
-            "scrub",
+            "purge",
             lambda table: table.optimize(
                 cleanup_older_than=keep, delete_unverified=sole_writer, compaction_options=options
             ),

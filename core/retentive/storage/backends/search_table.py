@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retentive.storage.backends.lance import NO_VERSIONS, Table
+from retentive.storage.backends.lance import NO_VERSIONS, LanceTable
 from retentive.storage.rows import Row, dimension_of, quoted
 
 _LEAST_VECTORS = 5000
@@ -30,7 +30,7 @@ Found = dict[str, Row | None]
 """By id, the row if the table has a copy."""
 
 
-class SearchTable(Table):
+class SearchTable(LanceTable):
     def build(self, pages: Iterable[Sequence[Row]], model: str) -> None:
         import pyarrow as pa
         from lancedb.index import FTS, BTree, IvfRq, LabelList

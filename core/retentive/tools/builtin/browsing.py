@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from retentive.tools.builtin.outputs import Listing, Paged
+from retentive.tools.builtin.outputs import Paged, ToolList
 from retentive.tools.builtin.reading import Count
 from retentive.tools.tool import Tool, ToolContext, built_in
 from retentive.types.text import clip
@@ -13,7 +13,7 @@ _MOST_LISTED = 40
 
 
 @built_in(read_only=True)
-def toolbox_search(context: ToolContext, query: str, k: Count = 5) -> Listing:
+def toolbox_search(context: ToolContext, query: str, k: Count = 5) -> ToolList:
     """Use to find a tool for a need. Not for an exact word: use toolbox_grep. Read-only.
 
     Args:
@@ -24,15 +24,15 @@ def toolbox_search(context: ToolContext, query: str, k: Count = 5) -> Listing:
 
 
 @built_in(read_only=True)
-def toolbox_tree(context: ToolContext) -> Listing:
+def toolbox_tree(context: ToolContext) -> ToolList:
     """Use to see the toolbox's groups and their sizes. Not for the tools in one: use toolbox_ls. Read-only."""
     groups = Counter(map(_group, context.memory.toolbox.list())).most_common()
     lines = [f"{group}/ ({count})" for group, count in groups]
-    return Listing(tools=lines[: 4 * _MOST_LISTED], more=max(len(lines) - 4 * _MOST_LISTED, 0))
+    return ToolList(tools=lines[: 4 * _MOST_LISTED], more=max(len(lines) - 4 * _MOST_LISTED, 0))
 
 
 @built_in(read_only=True)
-def toolbox_ls(context: ToolContext, path: str = "", offset: int = 0) -> Listing:
+def toolbox_ls(context: ToolContext, path: str = "", offset: int = 0) -> ToolList:
     """Use to list the tools in a group. Not to find one by purpose: use toolbox_search. Read-only.
 
     Args:
@@ -44,7 +44,7 @@ def toolbox_ls(context: ToolContext, path: str = "", offset: int = 0) -> Listing
 
 
 @built_in(read_only=True)
-def toolbox_grep(context: ToolContext, pattern: str) -> Listing:
+def toolbox_grep(context: ToolContext, pattern: str) -> ToolList:
     """Use to find tools whose schema holds some exact text. Not to match by meaning: use toolbox_search. Read-only.
 
     Args:
@@ -71,6 +71,6 @@ def _group(tool: Tool) -> str:
     return re.split(r"[._/-]", tool.name.strip("._/-"))[0].lower()
 
 
-def _listing(tools: list[Tool]) -> Listing:
+def _listing(tools: list[Tool]) -> ToolList:
     lines = [f"{tool.name}: {clip(tool.description, 120)}" for tool in tools[:_MOST_LISTED]]
-    return Listing(tools=lines, more=len(tools) - len(lines)) if len(tools) > len(lines) else Listing(tools=lines)
+    return ToolList(tools=lines, more=len(tools) - len(lines)) if len(tools) > len(lines) else ToolList(tools=lines)

@@ -15,7 +15,7 @@ class Pause(Entry, type="pause"):
     agent: str | None
     until: datetime
 
-    def filing(self) -> dict[str, Any]:
+    def index_columns(self) -> dict[str, Any]:
         return {"id": derived_id(self.TYPE, self.agent)}
 
 

@@ -5,7 +5,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
 
-class Item(TypedDict):
+class SearchResult(TypedDict):
     id: str
     snippet: str
     date: str
@@ -14,7 +14,7 @@ class Item(TypedDict):
 
 
 class Found(TypedDict):
-    results: list[Item]
+    results: list[SearchResult]
 
 
 class Paged(TypedDict):
@@ -57,10 +57,10 @@ class Reliability(TypedDict):
 class Done(TypedDict):
     status: str
     id: NotRequired[str]
-    similar: NotRequired[list[Item]]
+    similar: NotRequired[list[SearchResult]]
     hint: NotRequired[str]
 
 
-class Listing(TypedDict):
+class ToolList(TypedDict):
     tools: list[str]
     more: NotRequired[int]

@@ -7,12 +7,12 @@ from pydantic import AliasChoices, Field, WithJsonSchema
 
 from retentive.context.paging import transcript
 from retentive.context.window.previews import shorten_text
-from retentive.data.facts import Remembered
+from retentive.data.facts import StoredFact
 from retentive.data.traces.accounts import account, verdict
 from retentive.data.traces.entries import INSTRUCTIVE
 from retentive.data.traces.similar import similar_traces
 from retentive.errors import NotFoundError
-from retentive.tools.builtin.outputs import Counts, Found, Gathered, Item, Paged, Reliability, Tasks
+from retentive.tools.builtin.outputs import Counts, Found, Gathered, Paged, Reliability, SearchResult, Tasks
 from retentive.tools.tool import ToolContext, built_in
 from retentive.types import KINDS, Hit
 from retentive.types.text import clip
@@ -182,7 +182,7 @@ def memory_recent(context: ToolContext, limit: Annotated[int, Field(ge=1, le=50)
         limit: How many of the latest
     """
     records = context.memory.list(limit=limit)
-    return found(context, [Remembered(record=record).hit() for record in records], scored=False)
+    return found(context, [StoredFact(record=record).hit() for record in records], scored=False)
 
 
 @built_in(read_only=True)
@@ -204,7 +204,7 @@ def found(context: ToolContext, hits: list[Hit], *, scored: bool = True) -> Foun
     results = []
     for hit in hits:
         label = hit.title or hit.name or hit.role
-        item = Item(
+        item = SearchResult(
             id=hit.ref,
             snippet=clip(f"{label}: {hit.text}" if label else hit.text, chars),
             date=f"{hit.at.astimezone(context.space.engine.timezone):%Y-%m-%d}",

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from retentive.data.facts import Remembered
+from retentive.data.facts import StoredFact
 from retentive.errors import InvalidInputError
 from retentive.storage.secrets import MASK
 from retentive.tools.builtin.outputs import Done
@@ -51,7 +51,7 @@ def memory_write(
     )
     done = Done(status="saved" if record.version == 1 else "replaced", id=record.id)
     if record.similar:
-        done["similar"] = found(context, [Remembered(record=other).hit() for other in record.similar], scored=False)[
+        done["similar"] = found(context, [StoredFact(record=other).hit() for other in record.similar], scored=False)[
             "results"
         ]
         done["hint"] = "If one of these is now wrong, update it."
@@ -98,7 +98,7 @@ def memory_forget(context: ToolContext, memory_id: str) -> Done:
 
 
 def _refuse_secrets(context: ToolContext, *values: object) -> None:
-    if context.space.engine.store.gate.admit(values).count(MASK) > as_text(values).count(MASK):
+    if context.space.engine.store.sanitizer.serialize(values).count(MASK) > as_text(values).count(MASK):
         raise InvalidInputError("That holds a key, token or password, which memory does not keep. Save it without.")
 
 
