@@ -18,7 +18,7 @@ import retentive
 from retentive.adapters.base import Options
 from retentive.cli import app
 from retentive.data.facts import Details
-from retentive.data.space import Filters
+from retentive.data.searching import Filters
 from retentive.data.traces.live import LiveTrace
 from retentive.data.traces.traces import Traces
 from retentive.tools.builtin.catalogue import BUILT_IN

@@ -3,8 +3,10 @@
 from retentive.api.aio import AsyncMemory
 from retentive.api.evaluation import Evaluation, evaluate
 from retentive.api.memory import Memory
+from retentive.api.old_paths import register_old_paths
 from retentive.context.paging import Page
-from retentive.conversation.run import Run, RunOptions
+from retentive.conversation.options import RunOptions
+from retentive.conversation.run import Run
 from retentive.conversation.thread import Thread
 from retentive.data.traces.lessons import Lesson
 from retentive.data.traces.statistics import ToolStats
@@ -25,6 +27,7 @@ from retentive.errors import (
 from retentive.maintenance.doctor import Finding
 from retentive.maintenance.erasure import Erased
 from retentive.maintenance.stats import Stats
+from retentive.notebook import views as _views  # noqa: F401  # importing it gives results their HTML form
 from retentive.search.indexing.embedders import Embedder
 from retentive.tools.tool import Tool, ToolContext
 from retentive.transfer.exporting import Exported
@@ -71,3 +74,5 @@ __all__ = [
     "UserRequiredError",
     "evaluate",
 ]
+
+register_old_paths()

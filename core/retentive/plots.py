@@ -31,7 +31,7 @@ def window_sizes(thread: Thread) -> Figure:
     with viewing(thread.space, thread.id, budget or _NO_BUDGET) as view:
         if not (messages := [view.message(at) for at in range(len(view.branch))]):
             raise InvalidInputError(f"Thread {thread.id!r} has no messages to plot. Check its id and its user.")
-        count = thread.space.engine.count_tokens
+        count = thread.space.settings.count_tokens
         history = [0, *accumulate(size_of(each, count) * (each.role != "system") for each in messages)]
         calls = [at for at, each in enumerate(messages) if at and each.role == "assistant"] or [len(messages)]
         calls = calls[:: len(calls) // _MOST_POINTS + 1]

@@ -34,7 +34,7 @@ def hostile(memory):
     thread.add([user(HOSTILE, name=HOSTILE), assistant(HOSTILE, call("c", HOSTILE, a=HOSTILE)), result("c", HOSTILE)])
     thread.add_summary(HOSTILE, [thread.history()[0].id])
     memory.traces.record(HOSTILE, [ToolCall(HOSTILE, {"a": HOSTILE}, result=HOSTILE, duration=1)], outcome=HOSTILE)
-    memory.space.engine.store.report(HOSTILE, ValueError())
+    memory.space.store.report(HOSTILE, ValueError())
     return memory
 
 

@@ -51,7 +51,7 @@ def test_threads_keep_one_version_of_a_key_and_one_order(memory, open_memory):
 def test_a_writer_does_not_wait_for_maintenance(memory, open_memory):
     memory.remember("Flushed")
     memory.maintain()
-    with memory.space.engine.store.backend.locked():
+    with memory.space.store.search_tables.locked():
         other = open_memory()
         other.remember("Meanwhile")
         assert texts(other.list()) == ["Meanwhile", "Flushed"]

@@ -113,7 +113,7 @@ def test_a_backup_of_a_busy_store_has_every_earlier_write_and_no_half_batch(stor
     def write():
         while not stop.wait(0.01):
             busy.thread("t").add([user("first"), user("second")])
-            busy.space.engine.store.backend.maintain(wait=False)
+            busy.space.store.housekeeping.maintain(wait=False)
 
     writer = threading.Thread(target=write)
     writer.start()

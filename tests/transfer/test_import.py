@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from retentive import InvalidInputError
+from retentive import InvalidInputError, RetentiveWarning
 from support import assistant, texts, user
 
 CHAT = [user("Où est la gare ?"), assistant("À gauche.")]
@@ -104,7 +104,8 @@ def test_a_file_reads_the_same_however_it_was_saved(memory, tmp_path, save):
     assert memory.list()[0].text == "# Café\n\nOpen daily.\n"
 
 
-def test_a_legacy_code_page_is_refused_by_name(memory, tmp_path):
-    (tmp_path / "notes.txt").write_bytes("Menu\nCafé".encode("cp1252"))
-    with pytest.raises(InvalidInputError, match=r"notes\.txt, line 2.*Windows-1252"):
-        memory.import_files(tmp_path / "notes.txt")
+@pytest.mark.parametrize(("text", "encoding"), [("Menu\nCafé for £5", "cp1252"), ("Привет, как твои дела?", "cp1251")])
+def test_a_windows_code_page_is_read_with_a_warning_that_names_it(memory, tmp_path, text, encoding):
+    (tmp_path / "notes.txt").write_bytes(text.encode(encoding))
+    with pytest.warns(RetentiveWarning, match=rf"notes\.txt.*{encoding}"):
+        assert memory.add_file(tmp_path / "notes.txt").text == text

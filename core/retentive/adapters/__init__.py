@@ -1,1 +1,73 @@
-"""The interface for writing an adapter."""
+"""The interface for writing an adapter. With `retentive` itself, it is all that one needs: see docs/adapters.md."""
+
+from retentive.adapters.address import Address, address_of, reopen
+from retentive.adapters.base import (
+    AdapterBase,
+    Options,
+    ToolOptions,
+    as_memory,
+    capped_result,
+    load_embedder,
+    open_run,
+    run_user,
+    tool_context,
+)
+from retentive.adapters.edits import Edits
+from retentive.adapters.state import Checkpoints, key_value_store
+from retentive.adapters.watching import FailureWatch, ToolTimer
+from retentive.api.commands import run_command
+from retentive.context.window.previews import mark_of
+from retentive.context.window.restore import is_summary
+from retentive.conversation.placing import HistoryMode
+from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write
+from retentive.data.checkpoints.values import Codec
+from retentive.data.key_value import Change, KeyValueItem, KeyValueStore, Namespace
+from retentive.data.threads.entries import sub_thread
+from retentive.errors import needs_extra
+from retentive.storage.ids import derived_id
+from retentive.tools.replies import RESULT_TOKENS, Reply
+from retentive.types.limits import one_of
+from retentive.types.openai_message import HIDDEN_REASONING, read_content
+from retentive.types.plain import as_text, jsonable
+
+__all__ = [
+    "HIDDEN_REASONING",
+    "RESULT_TOKENS",
+    "AdapterBase",
+    "Address",
+    "Change",
+    "CheckpointThread",
+    "Checkpoints",
+    "Codec",
+    "Edits",
+    "FailureWatch",
+    "HistoryMode",
+    "KeyValueItem",
+    "KeyValueStore",
+    "Namespace",
+    "Options",
+    "Reply",
+    "Saved",
+    "ToolOptions",
+    "ToolTimer",
+    "Write",
+    "address_of",
+    "as_memory",
+    "as_text",
+    "capped_result",
+    "derived_id",
+    "is_summary",
+    "jsonable",
+    "key_value_store",
+    "load_embedder",
+    "mark_of",
+    "needs_extra",
+    "one_of",
+    "open_run",
+    "read_content",
+    "reopen",
+    "run_command",
+    "run_user",
+    "sub_thread",
+    "tool_context",
+]

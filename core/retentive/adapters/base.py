@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import fields
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from retentive.api.memory import Memory
-from retentive.conversation.run import Run, RunOptions
-from retentive.data.space import OPEN, Space
-from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.conversation.options import RunOptions
+from retentive.conversation.run import Run
+from retentive.errors import InvalidInputError, RetentiveError, UserRequiredError
+from retentive.tools.replies import RESULT_TOKENS, capped
 from retentive.tools.tool import Tool, ToolContext
 
 
@@ -31,48 +32,67 @@ class Options(ToolOptions, total=False):
     on_error: str | None
 
 
-def blocking(memory: object) -> Memory:
+def as_memory(memory: object) -> Memory:
+    """Returns the `Memory` that was given, or the one behind an `AsyncMemory`."""
     found = memory if isinstance(memory, Memory) else getattr(memory, "blocking", None)
     if not isinstance(found, Memory):
         raise InvalidInputError("An adapter's first argument is a Memory or an AsyncMemory.")
     return found
 
 
-def reopened(path: str, embedder: str | Literal[False]) -> Memory:
-    """For an adapter that was saved as plain data. A memory that this process has open lends its settings."""
-    engine = OPEN.get(path)
-    return Memory._on(Space(engine)) if engine and not engine.store.closed else Memory(path, embedder=embedder)
-
-
 def run_user(named: object = None, resolver: Callable[[], object] | None = None) -> Any:
-    """The resolver's answer, else the user that the run names. None leaves it to the handle."""
+    """Returns the resolver's answer, else the user that the run names. None leaves the choice to the handle."""
     user = resolver() if resolver else named
     if (resolver and user is None) or (isinstance(user, str) and not user.strip()):
         raise UserRequiredError("The run's user is empty, and guessing one could leak memories. Give a user's id.")
     return user
 
 
+def open_run(memory: Memory, thread: str | None, options: RunOptions) -> Run:
+    """Returns the thread's run, without using the store. With no thread it takes the handle's, or a new one."""
+    return Run(memory.space, thread, options)
+
+
+def tool_context(memory: Memory, thread: str | None = None, window_tokens: int | None = None) -> ToolContext:
+    """Returns what a tool is told of the run that calls it. With no thread it takes the handle's."""
+    memory = as_memory(memory).bind(thread=thread)
+    return ToolContext(memory, memory.space.thread, window_tokens)
+
+
+def capped_result(context: ToolContext, tool: str, result: object, max_tokens: int = RESULT_TOKENS) -> str:
+    """Returns a tool's result as text. A longer one is stored, and a preview with a handle is returned instead."""
+    return capped(result, tool, context.space, max_tokens).text
+
+
+def load_embedder(memory: Memory) -> None:
+    """Loads the embedding model ahead of its first use. A failure is shown by `stats()`."""
+    try:
+        memory.space.engine.indexer.query_vector("warm")
+    except RetentiveError as error:
+        memory.space.store.report("Loading the embedder", error)
+
+
 class AdapterBase:
-    """It holds nothing of any one run, so an adapter can share it between users."""
+    """Reads an adapter's options. It holds nothing of any one run, so it can serve many users at once."""
 
     def __init__(self, memory: Memory, **options: Unpack[Options]) -> None:
-        memory = blocking(memory)
+        self.memory = as_memory(memory)
         if unknown := options.keys() - Options.__annotations__.keys():
             raise InvalidInputError(f"Unknown option {min(unknown)!r}. Use: {', '.join(Options.__annotations__)}.")
         given: dict[str, Any] = dict(options)
-        self.memory = memory
         self.options = RunOptions(
             **{each.name: given.pop(each.name) for each in fields(RunOptions) if each.name in given}
         )
-        self.tools: list[Tool] = memory.tools(given.pop("tools", ()), **given)
+        self.tools: list[Tool] = self.memory.tools(given.pop("tools", ()), **given)
 
     def for_user(self, named: object = None, resolver: Callable[[], object] | None = None) -> Memory:
+        """Returns the memory of the run's user, who is chosen as by `run_user`."""
         return self.memory.bind(user=run_user(named, resolver))
 
     def run(self, memory: Memory, thread: str | None, reserve: int = 0) -> Run:
-        """The thread's run, with nothing stored or recalled yet. `reserve` is for what the framework adds."""
-        return Run(memory.space, thread, self.options.leaving(reserve))
+        """Returns the thread's run, with `reserve` tokens of the budget left for what the framework adds."""
+        return open_run(memory, thread, self.options.leaving(reserve))
 
-    def context(self, memory: Memory, thread: str | None) -> ToolContext:
-        memory = memory.bind(thread=thread)
-        return ToolContext(memory, memory.space.thread, self.options.max_tokens)
+    def tool_context(self, memory: Memory, thread: str | None) -> ToolContext:
+        """Returns what the tools are told of a run on this thread."""
+        return tool_context(memory, thread, self.options.max_tokens)

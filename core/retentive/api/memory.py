@@ -4,50 +4,48 @@ import builtins
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
-from zoneinfo import ZoneInfo
 
+from retentive.api.opening import OPEN_ENGINES, checked_retention, open_store, start_engine, time_zone
 from retentive.context import paging
 from retentive.context.paging import Page
-from retentive.context.recall.builder import ContextBuilder
+from retentive.context.recall.builder import build_context
 from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
 from retentive.context.window import compaction
-from retentive.conversation.run import ON_ERROR, Run, RunOptions, request_messages
-from retentive.conversation.thread import Thread
+from retentive.conversation.options import RunOptions
+from retentive.conversation.run import Run, request_messages
+from retentive.conversation.thread import Thread, thread_names
 from retentive.data.facts import Details, Facts
-from retentive.data.space import OPEN, Engine, Extractor, Filters, Names, Space, Summarizer, names_in, users
-from retentive.data.threads.entries import ThreadHead
+from retentive.data.searching import Filters, filter_for, search
+from retentive.data.settings import ON_ERROR, Extractor, Settings, Summarizer
+from retentive.data.space import Names, Space, names_in, users
 from retentive.data.traces.failures import looks_like_error
 from retentive.data.traces.traces import Traces
-from retentive.errors import InvalidInputError, StoreError
 from retentive.maintenance.doctor import Finding, examine
-from retentive.maintenance.erasure import Erased, erase_user, resume_erasures
+from retentive.maintenance.erasure import Erased, erase_user
 from retentive.maintenance.schedule import Schedule
 from retentive.maintenance.stats import Stats, gather_stats
 from retentive.search.indexing.embedders import Embedder, resolve_embedder
-from retentive.search.indexing.indexer import Indexer, Progress
+from retentive.search.indexing.indexer import Progress
 from retentive.search.indexing.reindex import reindex as rebuild_vectors
-from retentive.search.ranking.rerankers import Reranker, cross_encoder
-from retentive.search.searcher import Searcher
+from retentive.search.ranking.rerankers import Reranker
 from retentive.storage.backup import back_up
-from retentive.storage.migration import migrate
-from retentive.storage.sanitizer import Sanitizer
-from retentive.storage.secrets import Masker
-from retentive.storage.store import Store, locate, open_backend
 from retentive.tools.builtin.heartbeats import paused_until
 from retentive.tools.tool import Tool, ToolContext
 from retentive.tools.toolbox import Toolbox
 from retentive.transfer.exporting import Exported, export
 from retentive.transfer.files import file_memory
 from retentive.transfer.importing import Imported, import_files
+from retentive.transfer.tables import user_table
 from retentive.types import Context, Hit, Message, MessageLike, Record
-from retentive.types.display import Listing
 from retentive.types.limits import checked_count, one_of
+from retentive.types.listing import Listing
+from retentive.types.tables import as_pandas
 from retentive.types.times import When, as_moment
 
 FilePath = str | os.PathLike[str]
@@ -109,46 +107,25 @@ class Memory:
             cache_mb: The memory that users' indexes may take before the least recently used is dropped.
             storage_options: Passed to LanceDB, for object storage.
         """
-        location, zone = locate(path), _zone(timezone)
-        chosen = None if embedder is False else resolve_embedder(embedder)
-        patterns = () if isinstance(redact, bool) else [redact] if isinstance(redact, str | re.Pattern) else redact
-        sanitizer = Sanitizer(None if redact is False else Masker(patterns))
-        on_error = one_of(on_error, ON_ERROR, "on_error")
-        sync_each_write = one_of(durability, ("normal", "full"), "durability") == "full"
-        if retention is not None and not (isinstance(retention, timedelta) and retention > timedelta(0)):
-            raise InvalidInputError(
-                f"retention must be a positive timedelta, such as timedelta(days=90), not {retention!r}."
-            )
-        backend = open_backend(location, storage_options or {}, sync_each_write=sync_each_write)
-        store = Store(location, backend, sanitizer, checked_count(cache_mb, "cache_mb") << 20)
-        migrate(store)
-        indexer = Indexer(store, chosen)
-        engine = Engine(
-            store=store,
-            indexer=indexer,
-            searcher=Searcher(
-                store, indexer, weights or {}, cross_encoder(reranker) if isinstance(reranker, str) else reranker
-            ),
+        settings = Settings(
             count_tokens=count_tokens,
             is_error=is_error,
-            timezone=zone,
+            timezone=time_zone(timezone),
             require_user=require_user,
-            on_error=on_error,
+            on_error=one_of(on_error, ON_ERROR, "on_error"),
             summarizer=summarizer,
             extractor=extractor,
             model_timeout=model_timeout,
-            retention=retention,
+            retention=checked_retention(retention),
         )
-        try:
-            resume_erasures(engine)
-        except StoreError as error:  # the store is still of use, and stats() and doctor() tell of it
-            store.report("Finishing an erasure", error)
-        store.chores = Schedule(engine).when_due
+        chosen = None if embedder is False else resolve_embedder(embedder)
+        store = open_store(path, redact=redact, durability=durability, cache_mb=cache_mb, options=storage_options or {})
+        engine = start_engine(store, settings, chosen, weights or {}, reranker)
         self._space = Space(engine).bind(user=user, agent=agent, project=project, thread=thread)
         if reindex:
             self.reindex(None if reindex is True else reindex)
-        indexer.verify()
-        OPEN[location] = engine
+        engine.indexer.verify()
+        OPEN_ENGINES.add(engine)
 
     def __enter__(self) -> Self:
         return self
@@ -161,12 +138,12 @@ class Memory:
 
     def close(self) -> None:
         """Flushes the journal and closes every handle on this store. No write is lost if it is never called."""
-        self._space.engine.store.close()
+        self._space.store.close()
 
     @property
     def path(self) -> str:
         """The store's folder or URI."""
-        return self._space.engine.store.location
+        return self._space.store.location
 
     @property
     def user(self) -> str | None:
@@ -199,8 +176,7 @@ class Memory:
 
         The result's `similar` lists close memories, in case one of them should be updated. None is retired by guess.
         """
-        facts = Facts(self._space)
-        return facts.with_similar(facts.remember([(text, details)])[0])
+        return Facts(self._space).remember_one(text, details)
 
     def remember_many(self, texts: Iterable[str], **details: Unpack[Details]) -> builtins.list[Record]:
         """Stores many facts in one commit, far more quickly than one by one."""
@@ -230,7 +206,7 @@ class Memory:
     def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> Listing[Record]:
         """The user's own memories, newest first."""
         limit = None if limit is None else checked_count(limit, "limit", 0)
-        return Listing(Facts(self._space).newest(self._space.filter(kind, **filters), limit))
+        return Listing(Facts(self._space).newest(filter_for(self._space, kind, **filters), limit))
 
     def search(
         self, query: str, k: int = 5, *, kind: Names = None, now: When | None = None, **filters: Unpack[Filters]
@@ -239,8 +215,7 @@ class Memory:
 
         A time in the query, such as "last Tuesday", is counted from `now`. It lifts what was said then.
         """
-        wanted = self._space.filter(kind, **filters)
-        return Listing(self._space.search(self._space.query(query, now), wanted, checked_count(k, "k")))
+        return Listing(search(self._space, query, k, kind=kind, now=now, **filters))
 
     def context(
         self,
@@ -252,9 +227,7 @@ class Memory:
         now: When | None = None,
     ) -> Context:
         """What a model should know to answer `query`, as text of at most `max_tokens`."""
-        space = self._space.bind(thread=thread)
-        builder = ContextBuilder(space, space.query(query, now), checked_count(max_tokens, "max_tokens"))
-        return builder.build(recent=True, include_reasoning=include_reasoning)[0]
+        return build_context(self._space, query, thread, max_tokens, include_reasoning=include_reasoning, now=now)
 
     def thread(self, id: str, *, scope: str = "global") -> Thread:
         """`scope` says who, within this user, can recall the messages added through it."""
@@ -262,9 +235,7 @@ class Memory:
 
     def threads(self) -> builtins.list[str]:
         """The ids of the user's threads, the last written first."""
-        with self._space.read() as partition:
-            rows = sorted(partition.of_type(ThreadHead.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
-        return [ThreadHead.of(row).thread for row in rows]
+        return thread_names(self._space)
 
     def expand(self, summary_id: str) -> Listing[Message]:
         """Exactly the originals that a summary stands for, in order, through any depth. A preview's handle works."""
@@ -282,7 +253,7 @@ class Memory:
     @property
     def toolbox(self) -> Toolbox:
         """Tools that can be searched for and run."""
-        return Toolbox(self._space)
+        return Toolbox(self._space, _built_in_names)
 
     def tools(
         self,
@@ -344,7 +315,7 @@ class Memory:
 
     def backup(self, folder: FilePath) -> str:
         """Copies the whole store, while it is in use, to a new folder that opens as a store. Returns its path."""
-        return back_up(self._space.engine.store, os.fspath(folder))
+        return back_up(self._space.store, os.fspath(folder))
 
     def erase(self) -> Erased:
         """Removes all of this user's data, from the disk too. The user must be named."""
@@ -352,7 +323,7 @@ class Memory:
 
     def users(self) -> builtins.list[str]:
         """Everyone who has data in the store. It is for the application, and no agent's tool offers it."""
-        return users(self._space.engine.store)
+        return users(self._space.store)
 
     def doctor(self) -> builtins.list[Finding]:
         """Reads the whole store, and says what is wrong with it and what to do."""
@@ -370,25 +341,21 @@ class Memory:
                 "messages", "summaries", "traces", "tool_calls", "tools" or "items".
             vectors: Adds the vector of each row's first passage.
         """
-        from retentive.transfer.tables import user_table  # it imports pyarrow, which is slow
-
         return user_table(self._space, what, vectors=vectors)
 
     def to_pandas(self, what: str = "all", *, vectors: bool = False) -> Any:
         """As `to_arrow`, as a `DataFrame`. It needs pandas, which comes with the `notebook` extra."""
-        from retentive.transfer.tables import as_pandas
-
         return as_pandas(self.to_arrow(what, vectors=vectors))
 
     def reindex(self, progress: Progress | None = None) -> int:
         """Gives every user's items a vector from this embedder, and returns how many lacked one."""
-        return rebuild_vectors(self._space.engine.store, self._space.engine.indexer, progress)
+        return rebuild_vectors(self._space.store, self._space.engine.indexer, progress)
 
     def maintain(self, now: When | None = None) -> None:
         """Does the background work at once: expiry, closing idle threads, removing deleted text, compaction."""
         engine = self._space.engine
         Schedule(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
-        engine.store.backend.maintain(wait=True)
+        engine.store.housekeeping.maintain(wait=True)
 
     @classmethod
     def _on(cls, space: Space) -> Self:
@@ -397,8 +364,7 @@ class Memory:
         return handle
 
 
-def _zone(timezone: str | tzinfo) -> tzinfo:
-    try:
-        return timezone if isinstance(timezone, tzinfo) else ZoneInfo(timezone)
-    except (KeyError, ValueError, TypeError, OSError) as error:
-        raise InvalidInputError(f"Unknown time zone {timezone!r}. Use a name such as 'Europe/Oslo'.") from error
+def _built_in_names() -> Collection[str]:
+    from retentive.tools.builtin.catalogue import BUILT_IN  # it imports pydantic, which is slow
+
+    return BUILT_IN.keys()

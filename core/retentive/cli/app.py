@@ -11,7 +11,7 @@ import typer
 from retentive.api.memory import Memory
 from retentive.cli.output import Result
 from retentive.errors import InvalidInputError, StoreError
-from retentive.storage.store import holds_a_store, locate
+from retentive.storage.locations import holds_a_store, locate
 
 app = typer.Typer(
     help="Memory for AI agents: put things in, and see what an agent would get back.",

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from retentive.api.commands import note
 from retentive.search.indexing.indexer import Progress
 from retentive.types.text import cell, printable
 
@@ -55,10 +56,6 @@ def counted(counts: Mapping[str, int]) -> str:
 def working(label: str) -> AbstractContextManager[object]:
     """A spinner, on a terminal."""
     return Console(stderr=True).status(label)
-
-
-def note(message: str) -> None:
-    print(printable(message), file=sys.stderr)
 
 
 @contextmanager

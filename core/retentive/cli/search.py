@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from retentive.api.commands import note
 from retentive.cli.app import Session, command
-from retentive.cli.output import Result, note, table
+from retentive.cli.output import Result, table
 from retentive.types.text import clip
 
 Query = Annotated[str, Argument(help="What to look for, in plain words.")]

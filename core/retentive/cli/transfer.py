@@ -5,10 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from retentive.api.commands import note
 from retentive.cli.app import Session, command
-from retentive.cli.output import Result, counted, note, progress_bar, working
+from retentive.cli.output import Result, counted, progress_bar, working
 from retentive.errors import NotFoundError
-from retentive.storage.store import holds_a_store, locate
+from retentive.storage.locations import holds_a_store, locate
 from retentive.transfer.files import read_text
 
 

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from retentive.context.tokens import TokenCounter
+from retentive.context.tokens import MANY_CHARS_PER_TOKEN, TokenCounter
 from retentive.context.window.compaction import expand
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import StoredSummary, message_lookup, text_with_calls
@@ -21,7 +21,6 @@ from retentive.types import Hit, Message
 from retentive.types.limits import QUERY_CHARS, checked_count, checked_name, checked_text
 
 PAGE_TOKENS = 1000
-_CHARS_PER_TOKEN = 6
 _MOST_MATCHES = 5
 
 
@@ -39,7 +38,7 @@ class Page:
 
 def read(space: Space, id: str, offset: int, query: str | None, max_tokens: int) -> Page:
     item, text = _whole(space, checked_name(id, "The id").strip("[] "))
-    item, count = replace(item, text=""), space.engine.count_tokens
+    item, count = replace(item, text=""), space.settings.count_tokens
     checked_count(max_tokens, "max_tokens")
     if query and checked_text(query, "The query", QUERY_CHARS).strip():
         return Page(
@@ -47,7 +46,7 @@ def read(space: Space, id: str, offset: int, query: str | None, max_tokens: int)
         )
     if checked_count(offset, "offset", 0) > len(text):
         raise InvalidInputError(f"The offset {offset} is past the end: the text has {len(text)} characters.")
-    part = _fitting(text[offset : offset + max_tokens * _CHARS_PER_TOKEN], max_tokens, count)
+    part = _fitting(text[offset : offset + max_tokens * MANY_CHARS_PER_TOKEN], max_tokens, count)
     end = offset + len(part)
     return Page(item=item, text=part, offset=offset, next_offset=end if end < len(text) else None, length=len(text))
 

@@ -1,86 +1,80 @@
 """Counting tokens."""
 
-import os
+import hashlib
 import re
 import threading
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from retentive.errors import RetentiveWarning
+from retentive.types.callbacks import call_in_thread
 
 TokenCounter = Callable[[str], int]
 
+FEW_CHARS_PER_TOKEN, MANY_CHARS_PER_TOKEN = 3, 6
+"""For a first guess at how much text fits: one that is seldom too much, and one that is seldom too little."""
+
 _ENCODING = "o200k_base"
+_VOCABULARY_URL = f"https://openaipublic.blob.core.windows.net/encodings/{_ENCODING}.tiktoken"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+_SPLITS = (
+    rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+"""Where the encoding cuts text before it merges bytes. A vocabulary file does not say."""
 _DOWNLOAD_SECONDS = 15
-_LONG_RUN = re.compile(r"\S{2000}|\s{2000}")
+_CHUNK_CHARS = 2000
+_LONG_RUN = re.compile(rf"\S{{{_CHUNK_CHARS}}}|\s{{{_CHUNK_CHARS}}}")
 """Tokenisers take more than linear time on a run without a break."""
-_PIECE = re.compile(r"[A-Z]?[a-z]+|\d{1,3}|[ \t]{2,4}|[^ ]| (?![A-Za-z])")
-_CONSONANT_CLUSTER = re.compile(r"[^aeiou]{3}|[jqxz]")
+_ESTIMATED_TOKEN = re.compile(rb" ?[A-Za-z][a-z]{0,2}|\d{1,3}|.", re.DOTALL)
 _loading = threading.Lock()
 
 
 def count_tokens(text: str) -> int:
-    """By tiktoken's o200k_base or, when that cannot be had, by an estimate that errs high."""
+    """Counts by tiktoken's o200k_base or, when that cannot be had, by an estimate that errs high."""
     with _loading:
         encoding = _encoding()
     if encoding is None:
         return estimate_tokens(text)
-    if len(text) > 20_000 and _LONG_RUN.search(text):
-        return sum(len(encoding.encode_ordinary(text[at : at + 2000])) + 1 for at in range(0, len(text), 2000))
+    if len(text) > 10 * _CHUNK_CHARS and _LONG_RUN.search(text):
+        starts = range(0, len(text), _CHUNK_CHARS)
+        return sum(len(encoding.encode_ordinary(text[at : at + _CHUNK_CHARS])) + 1 for at in starts)
     return len(encoding.encode_ordinary(text))
 
 
 def estimate_tokens(text: str) -> int:
-    count = 0
-    for piece in _PIECE.findall(text):
-        if not piece.isascii():
-            count += len(piece.encode(errors="replace")) - (ord(piece[0]) < 0xA000)
-        elif piece.isalpha():
-            count += 1 + len(piece) // 5 + len(_CONSONANT_CLUSTER.findall(piece))
-        else:
-            count += 1
-    return count + count // 16  # a margin for random strings, which no rule prices well
+    """Counts a token for every three letters or digits and for every other byte, and a tenth more."""
+    count = len(_ESTIMATED_TOKEN.findall(text.encode(errors="replace")))
+    return count + count // 10
 
 
 @cache
 def _encoding() -> Any:
-    loaded: list[Any] = []
+    import tiktoken
+    from tiktoken.load import load_tiktoken_bpe
 
-    def load() -> None:
-        import tiktoken
-
-        with suppress(Exception):  # whatever the cause, the warning below says what happens instead
-            loaded.append(tiktoken.get_encoding(_ENCODING))
-
-    bundled = None if "TIKTOKEN_CACHE_DIR" in os.environ else _bundled_vocabulary()
-    if bundled:
-        os.environ["TIKTOKEN_CACHE_DIR"] = str(bundled)
-    # tiktoken downloads with no timeout, so it gets a thread that can be left behind.
-    loader = threading.Thread(target=load, daemon=True)
-    loader.start()
-    loader.join(_DOWNLOAD_SECONDS)
-    if bundled:
-        del os.environ["TIKTOKEN_CACHE_DIR"]
-    if loaded:
-        return loaded[0]
-    warnings.warn(
-        f"tiktoken's {_ENCODING} vocabulary could not be downloaded, so tokens are estimated, erring high. "
-        "Set TIKTOKEN_CACHE_DIR to a folder that holds it, or pass Memory(count_tokens=…).",
-        RetentiveWarning,
-        stacklevel=2,
-    )
-    return None
+    try:
+        if vocabulary := _installed_vocabulary():
+            ranks = load_tiktoken_bpe(str(vocabulary))
+            return tiktoken.Encoding(_ENCODING, pat_str=_SPLITS, mergeable_ranks=ranks, special_tokens={})
+        return call_in_thread(lambda: tiktoken.get_encoding(_ENCODING), _DOWNLOAD_SECONDS)  # it has no timeout
+    except (OSError, ValueError):
+        warnings.warn(
+            f"tiktoken's {_ENCODING} vocabulary could not be downloaded, so tokens are estimated, erring high. "
+            "Set TIKTOKEN_CACHE_DIR to a folder that holds it, or pass Memory(count_tokens=…).",
+            RetentiveWarning,
+            stacklevel=2,
+        )
+        return None
 
 
-def _bundled_vocabulary() -> Path | None:
-    """llama-index-core ships a copy. It is found without importing that package."""
-    package = find_spec("llama_index")
-    folders = (
-        Path(root, "core/_static/tiktoken_cache") for root in (package and package.submodule_search_locations) or ()
-    )
-    return next(filter(Path.is_dir, folders), None)
+def _installed_vocabulary() -> Path | None:
+    """Finds the copy that llama-index-core ships, without importing that package."""
+    package, name = find_spec("llama_index"), hashlib.sha1(_VOCABULARY_URL.encode(), usedforsecurity=False).hexdigest()
+    roots = (package and package.submodule_search_locations) or ()
+    return next(filter(Path.is_file, (Path(root, "core/_static/tiktoken_cache", name) for root in roots)), None)

@@ -1,30 +1,36 @@
 """One conversation."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from retentive.context.window import compaction
 from retentive.context.window.fitting import Window
-from retentive.context.window.restore import restore_history
+from retentive.conversation.placing import HistoryMode, place
 from retentive.data.space import Space
 from retentive.data.threads.editor import BranchEditor
+from retentive.data.threads.entries import ThreadHead
 from retentive.data.threads.tree import MessageTree
 from retentive.maintenance.erasure import Erased, erase_thread
 from retentive.storage.batch import Batch
-from retentive.storage.filters import scope_label
+from retentive.storage.labels import Label
 from retentive.types import SCOPES, Message, MessageLike, Summary, as_messages
-from retentive.types.display import Displayed, Listing
+from retentive.types.display import Displayed
 from retentive.types.limits import checked_count, one_of
+from retentive.types.listing import Listing
 
 
 class Thread(Displayed):
     """Get one from `memory.thread(id)`. It exists from its first message on."""
 
-    def __init__(self, space: Space, id: str, scope: str = "global") -> None:
+    def __init__(
+        self, space: Space, id: str, scope: str = "global", *, unmasked: Callable[[], Mapping[str, Message]] = dict
+    ) -> None:
+        self._unmasked = unmasked
+        """On a run's thread, gives the secrets that its turn must still see."""
         self.id = space.name(id, "The thread's id")
         self._space = space.bind(thread=self.id)
         scope = one_of(scope, SCOPES, "scope")
-        self._scope = scope_label(scope, self._space.within(scope))
+        self._scope = Label.scope(scope, self._space.within(scope))
 
     def __repr__(self) -> str:
         return f"Thread({self.id!r})"
@@ -40,11 +46,11 @@ class Thread(Displayed):
         A message with no id is always new. A known id changes nothing if its content is the same; otherwise the
         message is revised in place on a new branch.
         """
-        return self._edit(BranchEditor.add, as_messages(messages))
+        return self._edit(as_messages(messages), "new")
 
     def sync(self, messages: Iterable[MessageLike]) -> list[Message]:
         """Makes this whole history the current branch, storing only what is new. A window stands for its originals."""
-        return self._edit(lambda editor, given: editor.sync(restore_history(editor.tree, given)), as_messages(messages))
+        return self._edit(as_messages(messages), "whole")
 
     def history(self, limit: int | None = None) -> Listing[Message]:
         """The originals on the current branch, oldest first. With `limit`, only the last so many."""
@@ -59,7 +65,7 @@ class Thread(Displayed):
 
         Older turns are folded into a summary when they must be. System messages are left to the application.
         """
-        return Listing(Window(self._space, self.id, max_tokens).messages())
+        return Listing(Window(self._space, self.id, max_tokens, self._unmasked()).messages())
 
     def compact(self, keep_last: int = 4, max_tokens: int = compaction.SUMMARY_TOKENS) -> Summary | None:
         """Folds all but the last messages now, keeping more if that would part a call from its results.
@@ -89,13 +95,18 @@ class Thread(Displayed):
     def _tied(self, summary: Summary) -> Summary:
         return summary._tied_to(partial(compaction.expand, self._space))
 
-    def _edit(
-        self, place: Callable[[BranchEditor, Sequence[Message]], list[int]], messages: list[Message]
-    ) -> list[Message]:
+    def _edit(self, messages: list[Message], mode: HistoryMode) -> list[Message]:
         def plan(batch: Batch) -> list[Message]:
             editor = BranchEditor(batch, self.id, self._scope)
-            positions = place(editor, messages)
+            placed = place(editor, messages, mode)
             editor.save()
-            return [editor.copy_at(position) for position in positions]
+            return [editor.copy_at(position) for position, _ in placed]
 
         return self._space.write(plan)
+
+
+def thread_names(space: Space) -> list[str]:
+    """Lists the ids of the user's threads, the last written first."""
+    with space.read() as partition:
+        rows = sorted(partition.of_type(ThreadHead.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
+    return [ThreadHead.of(row).thread for row in rows]

@@ -1,4 +1,4 @@
-"""StoredFact facts: writing, versioning, finding and forgetting them."""
+"""Remembered facts: writing, versioning, finding and forgetting them."""
 
 import heapq
 import sys
@@ -9,15 +9,20 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any, TypedDict
 
+from retentive.data.searching import filter_for
 from retentive.data.space import Names, Space, names_in, thread_key
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
 from retentive.storage.batch import Batch
 from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
-from retentive.storage.filters import Filter, labelled, scope_label, tag_label
+from retentive.storage.filters import Filter
+from retentive.storage.ids import derived_id, digest_of, new_id
+from retentive.storage.labels import Label, labelled
+from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
 from retentive.storage.partition import Partition
-from retentive.storage.rows import ALWAYS, NEVER, Row, derived_id, digest_of, new_id
+from retentive.storage.rows import NEVER, Row
 from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Record
 from retentive.types.limits import BATCH_ITEMS, NAME_CHARS, at_most, checked_name, checked_text, one_of
+from retentive.types.tables import columns_of
 from retentive.types.times import When, as_day, as_moment, now
 
 WORKING_LIFE = timedelta(days=1)
@@ -45,7 +50,16 @@ class Details(TypedDict, total=False):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoredFact(Entry, type="record"):
+class StoredFact(
+    Entry,
+    type="record",
+    lifecycle=Lifecycle(
+        retention=Retention.BY_AGE,
+        expires=True,
+        erased_as="memories",
+        table=TableLayout("memories", columns_of(Record), lambda entry, _: [entry.record]),
+    ),
+):
     record: Record
 
     def index_columns(self) -> dict[str, Any]:
@@ -55,13 +69,13 @@ class StoredFact(Entry, type="record"):
             "thread": thread_key(record.thread),
             "lookup": _lookup(record),
             "labels": labelled(
-                "is:record",
-                f"kind:{record.kind}",
-                f"category:{record.category}",
-                f"tier:{record.tier}",
-                scope_label(record.scope, _within(record)),
-                ALWAYS if record.pinned or record.kind == "persona" else None,
-                *map(tag_label, record.tags),
+                Label.FACT,
+                Label.kind(record.kind),
+                Label.category(record.category),
+                Label.tier(record.tier),
+                Label.scope(record.scope, _within(record)),
+                Label.ALWAYS if record.pinned or record.kind == "persona" else None,
+                *map(Label.tag, record.tags),
             ),
             "at": record.at.timestamp(),
             "due": record.expires.timestamp() if record.expires else NEVER,
@@ -93,7 +107,7 @@ class StoredFact(Entry, type="record"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EarlierVersion(Entry, type="version"):
+class EarlierVersion(Entry, type="version", lifecycle=Lifecycle(retention=Retention.BY_AGE, erased_as="versions")):
     record: Record
 
     def index_columns(self) -> dict[str, Any]:
@@ -105,7 +119,7 @@ class Facts:
     def __init__(self, space: Space) -> None:
         self._space = space
 
-    def remember(self, items: Iterable[tuple[str, Details]]) -> list[Record]:
+    def remember(self, items: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Record]:
         """All in one commit."""
         given = list(islice(items, BATCH_ITEMS + 1))
         at_most(len(given), BATCH_ITEMS, "The batch", "memories")
@@ -127,11 +141,15 @@ class Facts:
             records.append(held[lookup])
         return records
 
-    def with_similar(self, record: Record) -> Record:
+    def remember_one(self, text: str, details: Mapping[str, Any]) -> Record:
+        """Stores a fact, and returns it with the close memories that were there already."""
+        [record] = self.remember([(text, details)])
         with self._space.read() as partition:
             row = partition.get(record.id)
-        visible = self._space.filter()
-        wanted = replace(visible, required_labels=(*visible.required_labels, ("is:record",)))
+        visible = filter_for(
+            self._space,
+        )
+        wanted = replace(visible, required_labels=(*visible.required_labels, (Label.FACT,)))
         close = self._space.engine.searcher.close_to(row, wanted, _SIMILAR) if row else []
         return replace(record, similar=tuple(StoredFact.of(other).record for other in close))
 
@@ -150,7 +168,7 @@ class Facts:
             raise self._missing(id)
         return updated
 
-    def get(self, id: str | None, key: str | None) -> Record | None:
+    def get(self, id: str | None = None, key: str | None = None) -> Record | None:
         if (id is None) == (key is None):
             raise InvalidInputError("Give either an id or a key: get(record_id) or get(key=…).")
         name = checked_name(key if id is None else id, "The id or key")
@@ -180,7 +198,7 @@ class Facts:
             raise self._missing(id)
 
     def newest(self, wanted: Filter, limit: int | None) -> list[Record]:
-        rows = filter(wanted.admits, filter(_live, self._space.engine.store.scan(self._space.owner)))
+        rows = filter(wanted.admits, filter(_live, self._space.store.scan(self._space.owner)))
         newest = heapq.nlargest(sys.maxsize if limit is None else limit, rows, key=lambda row: (row.at, row.seq))
         return [StoredFact.of(row).record for row in newest]
 

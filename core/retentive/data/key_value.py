@@ -7,11 +7,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from retentive.data.searching import query_for
 from retentive.data.space import Space
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
-from retentive.storage.filters import ITEM, Filter, labelled
-from retentive.storage.rows import NEVER, Row, digest_of
+from retentive.storage.filters import Filter
+from retentive.storage.ids import digest_of
+from retentive.storage.labels import Label, labelled
+from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
+from retentive.storage.rows import NEVER, Row
 from retentive.types import Hit
 from retentive.types.times import now
 
@@ -20,7 +24,16 @@ Value = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class KeyValueItem(Entry, type="item"):
+class KeyValueItem(
+    Entry,
+    type="item",
+    lifecycle=Lifecycle(
+        retention=Retention.BY_AGE,
+        expires=True,
+        erased_as="items",
+        table=TableLayout("items", ("namespace", "key", "value", "created", "updated"), lambda entry, _: [entry]),
+    ),
+):
     namespace: Namespace
     key: str
     value: Value
@@ -36,7 +49,7 @@ class KeyValueItem(Entry, type="item"):
         starts = (_label(self.namespace[:length]) for length in range(1, len(self.namespace) + 1))
         return {
             "id": _id_of(self.namespace, self.key),
-            "labels": labelled(ITEM, *starts),
+            "labels": labelled(Label.ITEM, *starts),
             "at": self.updated.timestamp(),
             "due": NEVER if self.lifetime is None else self.renewed + self.lifetime,
         }
@@ -99,7 +112,7 @@ class KeyValueStore:
         self, prefix: Namespace, admits: Callable[[Value], bool] | None, query: str | None, count: int
     ) -> list[tuple[KeyValueItem, float | None]]:
         """Best first, and then those that have no score, the latest first."""
-        rows = [row for row in self._rows() if _label(prefix) in row.labels]
+        rows = [row for row in self._rows() if row.has(_label(prefix))]
         refused = {row.id for row in rows if not admits(KeyValueItem.of(row).value)} if admits else set()
         found: dict[str, tuple[Row, float | None]] = {}
         if query:
@@ -107,7 +120,7 @@ class KeyValueStore:
                 self._space,
                 Filter(required_labels=((_label(prefix),),), excluded_labels=(), hidden=refused),
             )
-            for ranked in space.engine.searcher.ranked([space.owner], space.query(query), wanted, count):
+            for ranked in space.engine.searcher.ranked([space.owner], query_for(space, query), wanted, count):
                 found[ranked.row.id] = ranked.row, ranked.score
         for row in sorted(rows, key=lambda row: (row.at, row.seq), reverse=True):
             if row.id not in refused:
@@ -138,7 +151,7 @@ def _id_of(namespace: Namespace, key: str) -> str:
 
 
 def _label(prefix: Namespace) -> str:
-    return f"under:{digest_of(prefix)}" if prefix else ITEM
+    return f"under:{digest_of(prefix)}" if prefix else Label.ITEM
 
 
 def _live(row: Row) -> bool:

@@ -40,7 +40,7 @@ def _finding(name: str, check: Callable[[Engine], Iterator[str]], engine: Engine
 
 
 def _files(engine: Engine) -> Iterator[str]:
-    yield from engine.store.backend.problems()
+    yield from engine.store.housekeeping.problems()
 
 
 def _entries(engine: Engine) -> Iterator[str]:

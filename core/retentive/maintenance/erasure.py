@@ -21,7 +21,9 @@ from retentive.errors import UserRequiredError
 from retentive.maintenance.purge import purge
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
-from retentive.storage.rows import CHECKPOINTS, Row, Where, new_id
+from retentive.storage.ids import new_id
+from retentive.storage.lifecycle import BOOKKEEPING
+from retentive.storage.rows import CHECKPOINTS, Row, Where
 from retentive.storage.store import SETTINGS, SHARED, Store
 
 
@@ -42,21 +44,9 @@ class Erased:
     checkpoints: int = 0
 
 
-_COUNTED = {
-    "thread": "threads",
-    "message": "messages",
-    "summary": "summaries",
-    "record": "memories",
-    "version": "versions",
-    "trace": "traces",
-    "tool": "tools",
-    "item": "items",
-}
-
-
 @dataclass(frozen=True, kw_only=True)
-class ErasureOrder(Entry, type="erasure"):
-    """It names the user and the threads only by their digest_of keys."""
+class ErasureOrder(Entry, type="erasure", lifecycle=BOOKKEEPING):
+    """It names the user and the threads only by their digests."""
 
     id: str
     owner: str
@@ -72,7 +62,7 @@ class ErasureOrder(Entry, type="erasure"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Receipt(Entry, type="erased"):
+class Receipt(Entry, type="erased", lifecycle=BOOKKEEPING):
     """Committed with the deletion, so that what the user writes afterwards is not erased by a resumption."""
 
     id: str
@@ -88,8 +78,8 @@ def erase_user(space: Space) -> Erased:
             "Erasing needs a user, and none was named. Use memory.bind(user=…).erase(); the default user is 'default'."
         )
     erased = _erase(space, None)
-    for key in [key for key in space.engine.functions if key[0] == space.owner]:
-        del space.engine.functions[key]
+    for key in [key for key in space.engine.tool_functions if key[0] == space.owner]:
+        del space.engine.tool_functions[key]
     return erased
 
 
@@ -113,7 +103,7 @@ def resume_erasures(engine: Engine, begun_by: float = math.inf) -> None:
 
 
 def _erase(space: Space, threads: tuple[str, ...] | None) -> Erased:
-    order, store = ErasureOrder(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.engine.store
+    order, store = ErasureOrder(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.store
     store.write(SETTINGS, lambda batch: batch.put(order))
     return _carry_out(space.engine, order, written_by=math.inf)
 
@@ -141,13 +131,14 @@ def _delete_own(store: Store, order: ErasureOrder, batch: Batch) -> Erased:
         return Receipt.of(receipt).erased
     if order not in unfinished_erasures(store):  # another process has seen to all of it
         return Erased()
+    counted = {type: each.erased_as for type, each in Entry.lifecycles().items() if each.erased_as}
     if order.threads is None:
-        counts = Counter({type: partition.count(type) for type in _COUNTED})
+        counts = Counter({type: partition.count(type) for type in counted})
         batch.delete_ids(set(partition.ids()) - {row.id for row in partition.of_type(Receipt.TYPE)})
     else:
         batch.delete(*(row for thread in order.threads for row in partition.in_thread(thread)))
         counts = Counter(row.type for row in partition.get_many(list(batch.rows)))
-    erased = Erased(**{name: counts[type] for type, name in _COUNTED.items()})
+    erased = Erased(**{name: counts[type] for type, name in counted.items()})
     return batch.put(Receipt(id=order.id, erased=erased)).erased
 
 

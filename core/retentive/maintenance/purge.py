@@ -9,6 +9,7 @@ from retentive.data.space import Engine
 from retentive.data.threads.entries import Recalled
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
+from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.rows import TABLES, TOMBSTONE_SECONDS, Where, pages
 from retentive.storage.store import SETTINGS, SHARED, Store
 
@@ -18,7 +19,7 @@ _CLOCK_SLACK = 60
 
 
 @dataclass(frozen=True, kw_only=True)
-class LastPurge(Entry, type="purged"):
+class LastPurge(Entry, type="purged", lifecycle=BOOKKEEPING):
     at: float
 
     def index_columns(self) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def purge(engine: Engine, *, urgent: bool = False) -> None:
     _drop_quotations(store, deleted)
     if deleted or urgent:
         engine.searcher.snapshots.purge(deleted.keys())
-        store.backend.purge_files(urgent=urgent)
+        store.housekeeping.purge_files(urgent=urgent)
     store.write(SETTINGS, lambda batch: batch.put(LastPurge(at=started)))
 
 

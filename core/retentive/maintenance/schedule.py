@@ -5,17 +5,15 @@ from functools import partial
 
 from retentive.context.window.compaction import close
 from retentive.data.checkpoints.entries import DELETED
-from retentive.data.facts import StoredFact
-from retentive.data.key_value import KeyValueItem
 from retentive.data.space import Engine, Space
 from retentive.data.threads.entries import ThreadHead
 from retentive.maintenance.erasure import resume_erasures
 from retentive.maintenance.purge import purge, purge_is_due
 from retentive.maintenance.retention import apply_retention
 from retentive.storage.batch import Batch
+from retentive.storage.entry import Entry
 from retentive.storage.rows import TABLES, Where
 
-_EXPIRING = (StoredFact.TYPE, KeyValueItem.TYPE, DELETED)
 _EVERY_SECONDS = 600
 _THREADS_PER_ROUND = 50
 """In the background. Closing a thread may call the application's model."""
@@ -43,9 +41,10 @@ class Schedule:
         self._engine.searcher.snapshots.refresh(patient=False)
 
     def _expire_and_close(self, now: float, most_threads: int | None) -> None:
-        store, retention = self._store, self._engine.retention
+        store, retention = self._store, self._engine.settings.retention
+        expiring = [*Entry.types_where(lambda lifecycle: lifecycle.expires), DELETED]
         for table in TABLES:
-            for owner, ids in store.backend.keys(Where(table=table, types=_EXPIRING, due_by=now)).items():
+            for owner, ids in store.backend.keys(Where(table=table, types=expiring, due_by=now)).items():
                 store.write(owner, partial(_expire, ids, now))
         if retention:
             apply_retention(store, now - retention.total_seconds())

@@ -6,18 +6,12 @@ from dataclasses import dataclass
 
 from retentive.data.facts import StoredFact
 from retentive.data.space import Space
-from retentive.data.threads.entries import Node, StoredSummary, ThreadHead
-from retentive.data.traces.entries import TraceCall, TraceHead
-from retentive.tools.toolbox import StoredTool
+from retentive.data.threads.entries import Node, ThreadHead
+from retentive.data.traces.entries import TraceHead
+from retentive.storage.entry import Entry
+from retentive.storage.labels import Label
 from retentive.types import KINDS
 from retentive.types.display import Displayed
-
-_TYPE_OF_KIND = {
-    "conversational": Node.TYPE,
-    "tool_log": TraceCall.TYPE,
-    "summary": StoredSummary.TYPE,
-    "toolbox": StoredTool.TYPE,
-}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,15 +39,18 @@ class Stats(Displayed):
 
 
 def gather_stats(space: Space) -> Stats:
-    store, indexer = space.engine.store, space.engine.indexer
+    store, indexer = space.store, space.engine.indexer
     recorded = indexer.recorded()
     with space.read() as partition:
-        kinds = {kind: partition.count(StoredFact.TYPE, f"kind:{kind}") for kind in KINDS}
+        kinds = {kind: partition.count(StoredFact.TYPE, Label.kind(kind)) for kind in KINDS}
         memories = sum(kinds.values())
-        for kind, type in _TYPE_OF_KIND.items():
-            kinds[kind] += partition.count(type)
+        for type, lifecycle in Entry.lifecycles().items():
+            if lifecycle.memory_kind:
+                kinds[lifecycle.memory_kind] += partition.count(type)
         entities = (
-            (row for row in partition.labelled("kind:entity") if row.due > time.time()) if kinds["entity"] else ()
+            (row for row in partition.labelled(Label.kind("entity")) if row.due > time.time())
+            if kinds["entity"]
+            else ()
         )
         entity_types = Counter(StoredFact.of(row).record.entity_type or "unspecified" for row in entities)
         counts = {type: partition.count(type) for type in (Node.TYPE, ThreadHead.TYPE, TraceHead.TYPE)}
@@ -72,7 +69,7 @@ def gather_stats(space: Space) -> Stats:
         threads=counts[ThreadHead.TYPE],
         traces=counts[TraceHead.TYPE],
         entity_types=dict(entity_types),
-        disk_bytes=store.backend.disk_bytes(),
+        disk_bytes=store.housekeeping.disk_bytes(),
         embedder=recorded.name if recorded else None,
         problems=tuple(problems),
     )

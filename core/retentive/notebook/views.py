@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from retentive.context.recall import render as layout
-from retentive.context.window.previews import MARK
+from retentive.context.window.previews import mark_of
 from retentive.conversation.thread import Thread
 from retentive.data.threads.entries import text_with_calls
 from retentive.data.traces.accounts import verdict
@@ -28,8 +28,9 @@ from retentive.notebook.markup import (
     tag,
 )
 from retentive.types import Context, Hit, Message, Record, Summary, Trace
+from retentive.types.display import Displayed, as_html
+from retentive.types.plain import as_text
 from retentive.types.text import clip
-from retentive.types.trace import as_text
 
 _MOST_ROWS = 200
 _ROLE_COLOURS = {"user": PALETTE[0], "assistant": PALETTE[2], "tool": PALETTE[1]}
@@ -37,8 +38,9 @@ _STATUS_COLOURS = {"success": GOOD, "error": BAD}
 _GRADE_COLOURS = {True: GOOD, False: BAD, None: NEUTRAL}
 
 
+@as_html.register(Displayed)
 def view(result: Any) -> str | None:
-    """None leaves it to the notebook, which then shows the text form."""
+    """Draws a result, or a list of results of one kind. Returns None for any other."""
     if single := _SINGLE.get(type(result)):
         return page(single(result))
     items = result if isinstance(result, list) else [result]
@@ -78,7 +80,7 @@ def _records(records: Sequence[Record]) -> Html:
 
 def _messages(messages: Sequence[Message]) -> Html:
     def voice(message: Message) -> Html:
-        mark = message.metadata.get(MARK)
+        mark = mark_of(message)
         label = mark if mark in ("summary", "recalled") else clip(message.name or message.role, 24)
         return badge(label, PALETTE[3] if label == mark else _ROLE_COLOURS.get(message.role, NEUTRAL))
 

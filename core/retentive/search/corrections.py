@@ -8,6 +8,7 @@ import numpy as np
 from retentive.search.index import Index, Mask
 from retentive.search.indexing import traits
 from retentive.search.ranking.ranker import Ranked
+from retentive.storage.labels import Label
 from retentive.storage.rows import Row
 
 _CLOSE = 0.5
@@ -31,7 +32,7 @@ def close_memories(index: Index, allowed: Mask, row: Row, limit: int) -> list[Ro
 def repeats(one: Ranked, other: Ranked) -> bool:
     """Whether one message is the other in slightly different words, and adds no name, number or identifier."""
     mine, theirs = one.row, other.row
-    if "role:" not in mine.labels or len(mine.cuts) > 8 or not mine.vectors or len(mine.vectors) != len(theirs.vectors):
+    if not mine.is_message or len(mine.cuts) > 8 or not mine.vectors or len(mine.vectors) != len(theirs.vectors):
         return False
     own, said = _term_set(mine.terms), _term_set(theirs.terms)
     added = own - said
@@ -52,8 +53,8 @@ class Corrections:
 
     def __init__(self, index: Index, allowed: Mask) -> None:
         self._index = index
-        stated = index.having("is:record", "role:user") | (index.speaker > 0)
-        self._correctable = (stated | index.having("is:answer")) & index.embedded
+        stated = index.having(Label.FACT, Label.USER) | (index.speaker > 0)
+        self._correctable = (stated | index.having(Label.ANSWER)) & index.embedded
         terms = index.length[index.first_passage]
         announces = index.traits & traits.CHANGE > 0
         asks = index.traits & (traits.QUESTION | traits.REQUEST) > 0

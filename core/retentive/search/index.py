@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from retentive.search.indexing.embedders import Vectors
-from retentive.storage.filters import SPEAKER, Filter
+from retentive.storage.filters import Filter
+from retentive.storage.labels import Label
 from retentive.storage.rows import Row, dimension_of
 
 Slots = NDArray[np.intp]
@@ -94,12 +95,8 @@ class Index:
         mask &= ~self.having(*wanted.excluded_labels)
         if wanted.thread is not None:
             mask &= self.thread == self._threads.get(wanted.thread, -1)
-        if wanted.since is not None:
-            mask &= self.at >= wanted.since
-        if wanted.until is not None:
-            mask &= self.at <= wanted.until
-        if wanted.discovered is not None:
-            mask &= (self.discovered >= wanted.discovered[0]) & (self.discovered <= wanted.discovered[1])
+        for bound in wanted.bounds:
+            mask &= bound.holds_for(self)
         mask[[self.slot(id) for id in wanted.hidden]] = False
         return mask
 
@@ -195,7 +192,7 @@ class Index:
             novelty.append(len(postings) - known)
         self.rows += rows
         # A message starts with no neighbours. Any other row is its own.
-        alone = [NOBODY if "role:" in row.labels else slot for slot, row in enumerate(rows, first_slot)]
+        alone = [NOBODY if row.is_message else slot for slot, row in enumerate(rows, first_slot)]
         for name, values in {
             "alive": [True] * len(rows),
             "embedded": [bool(row.vectors) and row.model == self.model for row in rows],
@@ -206,7 +203,7 @@ class Index:
             "previous": alone,
             "next": alone,
             "request": [NOBODY] * len(rows),
-            "speaker": [self._speaker(row.labels) for row in rows],
+            "speaker": [self._speaker(row.label_after(Label.SPEAKER)) for row in rows],
             "traits": [row.traits for row in rows],
             "novelty": novelty,
             "first_passage": firsts,
@@ -226,10 +223,9 @@ class Index:
                 previous[slot], following[parent] = parent, slot
             if row.id in self._children and (child := self.slot(self._children[row.id])):
                 previous[child], following[slot] = slot, child
-            request[slot] = slot if "role:user" in row.labels else request[previous[slot]]
+            request[slot] = slot if row.has(Label.USER) else request[previous[slot]]
 
-    def _speaker(self, labels: str) -> int:
-        name = labels.partition(f" {SPEAKER}")[2].partition(" ")[0]
+    def _speaker(self, name: str) -> int:
         if name and name not in self._speakers:
             self._speakers[name] = len(self._speakers) + 1
             for word in name.split("+"):

@@ -1,12 +1,12 @@
 """What a query asks for, read once before it is matched."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from retentive.search.dates import Period, read_periods
 from retentive.search.indexing.embedders import Vectors
-from retentive.search.indexing.indexer import Indexer
 from retentive.search.indexing.terms import EXACT, identifiers, terms, words
 from retentive.search.indexing.traits import is_question
 
@@ -56,7 +56,7 @@ class Query:
         return set(self.keywords) <= set(words(_PLEASANTRIES)) and not (self.asks or self.periods)
 
 
-def read_query(text: str, indexer: Indexer, now: datetime) -> Query:
+def read_query(text: str, embed: Callable[[str], Vectors | None], now: datetime) -> Query:
     mention = read_periods(text, now) if len(text) <= _TIME_CHARS else None
     if mention and mention.periods:
         exact, topic = identifiers(text), words(mention.rest)
@@ -70,7 +70,7 @@ def read_query(text: str, indexer: Indexer, now: datetime) -> Query:
     return Query(
         text,
         list(dict.fromkeys(keywords))[:MOST_KEYWORDS],
-        indexer.query_vector(text) if any(map(str.isalnum, text)) else None,
+        embed(text) if any(map(str.isalnum, text)) else None,
         mention.periods if mention else [],
         exact=frozenset([*(word for word in keywords if word[0] == EXACT), *_codes(text)]),
         asks=is_question(text),

@@ -112,9 +112,7 @@ class Searcher:
                     indexes.append(partition.view(f"index {model}", new_index))
                     indexes[-1].settle()
                     continue
-                large = partition.view(
-                    f"large {model}", partial(LargePartition, partition, self._store.backend, new_index)
-                )
+                large = partition.view(f"large {model}", partial(LargePartition, partition, self._store, new_index))
                 indexes.append(
                     self._search_large(partition.owner, large, partial(large.index_for, queries, wanted, k, seeds))
                 )

@@ -4,15 +4,16 @@ import tempfile
 from pathlib import Path
 
 from retentive.errors import InvalidInputError, StoreError
-from retentive.storage.store import Store, locate
+from retentive.storage.locations import locate, scheme_of
+from retentive.storage.store import Store
 
 
 def back_up(store: Store, destination: str) -> str:
     """The folder appears whole or not at all."""
-    if "://" in (location := locate(destination)):
+    if scheme_of(location := locate(destination)):
         raise InvalidInputError(f"A backup goes to a folder, not {location}. Copy the folder there afterwards.")
     folder = Path(location)
-    if "://" not in store.location and folder.resolve().is_relative_to(Path(store.location).resolve()):
+    if not scheme_of(store.location) and folder.resolve().is_relative_to(Path(store.location).resolve()):
         raise InvalidInputError(f"{folder} is inside the store. Back up to a folder outside it.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InvalidInputError(f"{folder} already exists, and a backup overwrites nothing. Name a new folder.")
@@ -21,7 +22,7 @@ def back_up(store: Store, destination: str) -> str:
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".backup-") as scratch:
             draft = Path(scratch, "draft")
             draft.mkdir(0o700)
-            store.backend.copy_to(draft)
+            store.housekeeping.copy_to(draft)
             if folder.exists():
                 folder.rmdir()
             draft.rename(folder)

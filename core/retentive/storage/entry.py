@@ -1,10 +1,12 @@
 """Typed things that are stored as rows. Each part of Retentive defines its own kinds of entry."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 from retentive.errors import InvalidInputError, StoreError
+from retentive.storage.lifecycle import Lifecycle
 from retentive.storage.rows import Row
 from retentive.types import Hit
 
@@ -24,14 +26,28 @@ class Document(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """A subclass names its row type: `class Note(Entry, type="note")`. Its fields are part of the store format."""
+    """Something typed that is stored as a row. Its fields are part of the store format.
+
+    A subclass names its row type and its lifecycle: `class Note(Entry, type="note", lifecycle=Lifecycle())`.
+    """
 
     TYPE: ClassVar[str]
+    LIFECYCLE: ClassVar[Lifecycle]
     _KINDS: ClassVar[dict[str, "type[Entry]"]] = {}
 
-    def __init_subclass__(cls, type: str) -> None:
-        cls.TYPE = type
+    def __init_subclass__(cls, type: str, lifecycle: Lifecycle) -> None:
+        cls.TYPE, cls.LIFECYCLE = type, lifecycle
         Entry._KINDS[type] = cls
+
+    @staticmethod
+    def lifecycles() -> dict[str, Lifecycle]:
+        """Returns the lifecycle of every kind of entry, by row type."""
+        return {type: kind.LIFECYCLE for type, kind in Entry._KINDS.items()}
+
+    @staticmethod
+    def types_where(test: Callable[[Lifecycle], object]) -> list[str]:
+        """Lists the row types whose lifecycle passes a test."""
+        return [type for type, lifecycle in Entry.lifecycles().items() if test(lifecycle)]
 
     def index_columns(self) -> dict[str, Any]:
         """The row's id, and whichever of its other columns the entry is found by."""

@@ -1,54 +1,48 @@
-"""Labels that rows carry, and the filter that a search applies to them before it ranks."""
+"""Which rows a search may return."""
 
+import operator
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from retentive.search.indexing.terms import words
-from retentive.storage.rows import Row, derived_id
+from retentive.storage.labels import Label
+from retentive.storage.rows import Row
 
-GLOBAL = "in:global"
-SPEAKER = "by:"
-TRACE, ITEM = "is:trace", "is:item"
-"""Traces and a key-value store's items are searched only when asked for."""
+_COMPARISONS = {">=": operator.ge, "<=": operator.le}
 
 
-def scope_label(scope: str, within: str | None) -> str:
-    return GLOBAL if scope == "global" else f"in:{derived_id(scope, within)}"
+class Bound(NamedTuple):
+    """A limit on one numeric column, which reads the same for a row, an array of rows and SQL."""
 
+    column: str
+    comparison: str
+    value: float
 
-def tag_label(tag: str) -> str:
-    return f"tag:{derived_id(tag.casefold())}"
+    def holds_for(self, rows: object) -> Any:
+        """Tests a `Row`, or anything that has the column as an array."""
+        return _COMPARISONS[self.comparison](getattr(rows, self.column), self.value)
 
-
-def speaker_label(name: str) -> str:
-    return SPEAKER + "+".join(words(name))
-
-
-def labelled(*labels: str | None) -> str:
-    return " ".join(filter(None, labels))
+    def sql(self) -> str:
+        return f"{self.column} {self.comparison} {self.value!r}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Filter:
     required_labels: tuple[tuple[str, ...], ...] = ()
     """A row must carry at least one label from each group."""
-    excluded_labels: tuple[str, ...] = (TRACE, ITEM)
+    excluded_labels: tuple[str, ...] = (Label.TRACE, Label.ITEM)
+    """Traces and a key-value store's items are searched only when asked for."""
     thread: str | None = None
-    since: float | None = None
-    until: float | None = None
-    discovered: tuple[int, int] | None = None
+    bounds: tuple[Bound, ...] = ()
     hidden: Collection[str] = ()
     """Ids of rows to leave out."""
 
     def admits(self, row: Row) -> bool:
-        """For one row, what `Index.allowed` works out for all."""
-        labels = set(row.labels.split())
+        """Tells whether one row passes. `Index.allowed` tests all of a partition's rows at once."""
         return (
-            all(labels.intersection(group) for group in self.required_labels)
-            and labels.isdisjoint(self.excluded_labels)
+            all(any(map(row.has, group)) for group in self.required_labels)
+            and not any(map(row.has, self.excluded_labels))
             and self.thread in (None, row.thread)
-            and (self.since is None or row.at >= self.since)
-            and (self.until is None or row.at <= self.until)
-            and (self.discovered is None or self.discovered[0] <= row.discovered <= self.discovered[1])
+            and all(bound.holds_for(row) for bound in self.bounds)
             and row.id not in self.hidden
         )

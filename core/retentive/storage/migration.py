@@ -10,12 +10,12 @@ from retentive.storage.versions import current_format, upgraded
 
 def migrate(store: Store) -> None:
     """One format at a time, each recorded only once every row has it."""
-    while (version := store.backend.format) < current_format():
+    while (version := store.housekeeping.format) < current_format():
         for table in TABLES:
             for owner, ids in store.backend.keys(Where(table=table)).items():
                 for page in pages(ids):
                     store.write(owner, partial(_rewrite, page, version))
-        store.backend.set_format(version + 1)
+        store.housekeeping.set_format(version + 1)
 
 
 def _rewrite(ids: list[str], version: int, batch: Batch) -> None:

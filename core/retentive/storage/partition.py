@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from retentive.storage.backends.protocol import Backend
-from retentive.storage.rows import ALWAYS, TOMBSTONE_SECONDS, Row, Where, pages
+from retentive.storage.labels import Label
+from retentive.storage.rows import TOMBSTONE_SECONDS, Row, Where, pages
 
 _ROW_OVERHEAD = 1500
 """Bytes of Python objects around a row, its share of the search index included."""
@@ -92,12 +93,12 @@ class Partition:
         return self._group("thread", thread, Where(owner=self.owner, thread=thread))
 
     def always(self) -> list[Row]:
-        return self._group("label", ALWAYS, Where(owner=self.owner, label=ALWAYS))
+        return self._group("label", Label.ALWAYS, Where(owner=self.owner, label=Label.ALWAYS))
 
     def labelled(self, label: str) -> list[Row]:
         if not self.resident:
             return self._backend.select(Where(owner=self.owner, label=label))
-        return [row for row in self._rows.values() if label in row.labels]
+        return [row for row in self._rows.values() if row.has(label)]
 
     def find(self, *lookups: str) -> list[Row]:
         if not self.resident and (missing := [key for key in lookups if ("lookup", key) not in self._fetched]):
@@ -118,7 +119,7 @@ class Partition:
         if not self.resident:
             return self._backend.count(Where(owner=self.owner, types=[type], label=label))
         rows, now = self._groups.get(("type", type), {}).values(), time.time()
-        return len(rows) if label is None else sum(label in row.labels and row.due > now for row in rows)
+        return len(rows) if label is None else sum(row.has(label) and row.due > now for row in rows)
 
     def count_not_embedded_by(self, model: str) -> int:
         if not self.resident:
@@ -176,7 +177,7 @@ class Partition:
 
 def _groups_of(row: Row) -> list[tuple[str, str]]:
     groups = [group for group in (("type", row.type), ("thread", row.thread), ("lookup", row.lookup)) if group[1]]
-    return [*groups, ("label", ALWAYS)] if ALWAYS in row.labels else groups
+    return [*groups, ("label", Label.ALWAYS)] if row.has(Label.ALWAYS) else groups
 
 
 def _weight(row: Row) -> int:

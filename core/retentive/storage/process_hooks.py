@@ -4,29 +4,37 @@ import atexit
 import os
 from contextlib import ExitStack
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Protocol
 from weakref import WeakSet
 
-if TYPE_CHECKING:
-    from retentive.storage.store import Store
+from retentive.storage.backends.protocol import Housekeeping
+from retentive.storage.worker import Worker
 
-_stores: "WeakSet[Store]" = WeakSet()
+
+class OpenStore(Protocol):
+    worker: Worker
+    housekeeping: Housekeeping
+
+    def forget_cache(self) -> None: ...
+
+
+_stores: WeakSet[OpenStore] = WeakSet()
 _held: list[ExitStack] = []
 
 
-def watch(store: "Store") -> None:
+def watch(store: OpenStore) -> None:
     _install()
     _stores.add(store)
 
 
 @cache
 def _install() -> None:
-    atexit.register(_stop_upkeep)
+    atexit.register(_stop_workers)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=_quiesce, after_in_parent=_resume, after_in_child=_start_afresh)
 
 
-def _stop_upkeep() -> None:
+def _stop_workers() -> None:
     """Every write is already safe. This only keeps the interpreter from ending in the middle of a flush."""
     for store in list(_stores):
         store.worker.stop()
@@ -37,7 +45,7 @@ def _quiesce() -> None:
     stack = ExitStack()
     for store in sorted(_stores, key=id):
         stack.enter_context(store.worker.busy)
-        stack.enter_context(store.backend.suspended())
+        stack.enter_context(store.housekeeping.suspended())
     _held.append(stack)
 
 

@@ -1,20 +1,16 @@
 """The one shape that everything is stored in, and the one way to ask for it."""
 
-import base64
-import hashlib
-import json
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from retentive.storage.labels import Label
+
 NEVER = 1e18
 TOMBSTONE_SECONDS = 24 * 3600
 """How long a deletion stays in the change feed. A cache that slept for half of this reloads."""
 
-ALWAYS = "is:always"
-"""The label of the few rows that belong in every context."""
 HEAD = "head"
 """The id of the typeless row that holds a partition's latest `seq` where there is no journal."""
 
@@ -23,7 +19,7 @@ _PAGE = 1000
 
 
 class Row(NamedTuple):
-    """Owners, ids, threads and lookups are digest_of, because Lance writes predicates to disk."""
+    """Owners, ids, threads and lookups are digests, because Lance writes predicates to disk."""
 
     owner: str
     """The partition. Its first letter names the table."""
@@ -57,6 +53,18 @@ class Row(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.body) + len(self.blob) + len(self.terms) + len(self.vectors)
+
+    @property
+    def is_message(self) -> bool:
+        return bool(self.label_after(Label.ROLE))
+
+    def has(self, label: str) -> bool:
+        """Tells whether the row carries exactly this label."""
+        return f" {label} " in f" {self.labels} "
+
+    def label_after(self, prefix: str) -> str:
+        """Returns the rest of the label that starts with `prefix`, or "" if there is none."""
+        return f" {self.labels}".partition(f" {prefix}")[2].partition(" ")[0]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -128,24 +136,6 @@ def pages(ids: Sequence[str]) -> Iterator[list[str]]:
     return (list(ids[start : start + _PAGE]) for start in range(0, len(ids), _PAGE))
 
 
-def digest_of(*parts: object) -> str:
-    """A key that stands for `parts` without showing them."""
-    return _spelled(hashlib.blake2b(json.dumps(parts).encode(), digest_size=15).digest())
-
-
-def new_id() -> str:
-    return _spelled(os.urandom(10))[:10]
-
-
-def derived_id(*parts: object) -> str:
-    """An id that is the same whenever `parts` are, so that a write can be repeated safely."""
-    return digest_of(*parts)[:10]
-
-
 def sequenced(rows: Iterable[Row], after: int) -> list[Row]:
     first = max(after + 1, time.time_ns() // 1000)
     return [Row(*row[:-1], seq) for seq, row in enumerate(rows, first)]
-
-
-def _spelled(data: bytes) -> str:
-    return base64.b32encode(data).decode().lower()

@@ -23,7 +23,7 @@ _ENVELOPE = 4
 
 class Sanitizer:
     def __init__(self, masker: Masker | None) -> None:
-        self._masker = masker
+        self.masker = masker
 
     def serialize(self, value: object) -> str:
         body = json.dumps(self._plain(value, 0, False), ensure_ascii=False, separators=(",", ":"))
@@ -33,7 +33,7 @@ class Sanitizer:
     def text(self, text: str) -> str:
         """`text` as it would be stored."""
         text = well_formed(text)
-        return self._masker(text) if self._masker else text
+        return self.masker(text) if self.masker else text
 
     def _plain(self, value: object, depth: int, native: bool) -> Any:
         if isinstance(value, Enum):
@@ -67,7 +67,7 @@ class Sanitizer:
         )
 
     def _field(self, name: str, value: object, depth: int, native: bool) -> Any:
-        return MASK if self._masker and self._masker.hides(name, value) else self._plain(value, depth, native)
+        return MASK if self.masker and self.masker.hides(name, value) else self._plain(value, depth, native)
 
     def _record(self, record: Any, depth: int, native: bool) -> dict[str, Any]:
         plain = {}

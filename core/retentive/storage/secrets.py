@@ -12,16 +12,24 @@ from retentive.errors import InvalidInputError
 MASK = "[REDACTED]"
 
 _TOKENS = (
-    r"sk-(?=[\w-]{0,200}?[\dA-Z])[\w-]{20,}+",  # OpenAI, Anthropic, OpenRouter, DeepSeek
-    r"[sr]k_(?:live|test)_\w{16,}+|whsec_\w{24,}+",  # Stripe
-    r"(?:AKIA|ASIA)[A-Z\d]{16}(?![A-Za-z\d])",  # AWS
-    r"AIza[\w-]{35}(?![\w-])|ya29\.[\w-]{20,}+|GOCSPX-[\w-]{20,}+",  # Google
-    r"gh[pousr]_[A-Za-z\d]{30,}+|github_pat_\w{22,}+|glpat-[\w-]{20,}+",  # GitHub, GitLab
-    r"xox[abeprs]-[\w-]{10,}+|xapp-\d-[\w-]{10,}+",  # Slack
-    r"(?:hf|gsk|npm|r8|shpat|dop_v1|ntn|lin_api)_[A-Za-z\d]{30,}+|(?:xai|pplx|tvly|nvapi)-[\w-]{30,}+",
-    r"(?:lsv2_(?:pt|sk)|pcsk)_\w{30,}+|pypi-AgE[\w-]{40,}+|dapi[a-f\d]{32}(?!\w)",
-    r"SG\.[\w-]{16,64}+\.[\w-]{16,}+",  # SendGrid
-    r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+",  # JSON Web Tokens
+    # The prefixes of a kind of token, and a pattern for what follows.
+    (("sk-",), r"(?=[\w-]{0,200}?[\dA-Z])[\w-]{20,}+"),  # OpenAI, Anthropic, OpenRouter, DeepSeek
+    (("sk_live_", "sk_test_", "rk_live_", "rk_test_"), r"\w{16,}+"),  # Stripe
+    (("whsec_",), r"\w{24,}+"),
+    (("AKIA", "ASIA"), r"[A-Z\d]{16}(?![A-Za-z\d])"),  # AWS
+    (("AIza",), r"[\w-]{35}(?![\w-])"),  # Google
+    (("ya29.", "GOCSPX-", "glpat-"), r"[\w-]{20,}+"),  # Google, GitLab
+    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"[A-Za-z\d]{30,}+"),  # GitHub
+    (("github_pat_",), r"\w{22,}+"),
+    (("xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-"), r"[\w-]{10,}+"),  # Slack
+    (("xapp-",), r"\d-[\w-]{10,}+"),
+    (("hf_", "gsk_", "npm_", "r8_", "shpat_", "dop_v1_", "ntn_", "lin_api_"), r"[A-Za-z\d]{30,}+"),
+    (("xai-", "pplx-", "tvly-", "nvapi-"), r"[\w-]{30,}+"),
+    (("lsv2_pt_", "lsv2_sk_", "pcsk_"), r"\w{30,}+"),  # LangSmith, Pinecone
+    (("pypi-AgE",), r"[\w-]{40,}+"),
+    (("dapi",), r"[a-f\d]{32}(?!\w)"),  # Databricks
+    (("SG.",), r"[\w-]{16,64}+\.[\w-]{16,}+"),  # SendGrid
+    (("eyJ",), r"(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+"),  # JSON Web Tokens
 )
 _BOUNDARY = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt]))"  # the second case is a line break inside a JSON string
 _NAME = (
@@ -66,15 +74,15 @@ _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 class Masker:
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = ()) -> None:
         """`patterns` are the application's own: the whole of each match is masked."""
-        self._tokens = re.compile(f"(?=[sSrwAyGgxhndlptae]){_BOUNDARY}(?:{'|'.join(_TOKENS)})", re.ASCII)
+        self._tokens = _token_pattern()
         self._rules = [(words, re.compile(pattern)) for words, pattern in _RULES]
         try:
-            self._own = [re.compile(pattern) for pattern in patterns]
+            self.patterns = [re.compile(pattern) for pattern in patterns]
         except (re.error, TypeError) as error:
             raise InvalidInputError(f"A pattern given as `redact` is not a regular expression: {error}.") from error
 
     def __call__(self, text: str) -> str:
-        for pattern in self._own:
+        for pattern in self.patterns:
             text = pattern.sub(lambda match: match[0] and MASK, text)
         if len(text) < 8:
             return text
@@ -94,6 +102,13 @@ class Masker:
             return isinstance(value, str) and MASK in self(f"token={value[:200]}")
         textual = isinstance(value, str) or (isinstance(value, list) and all(isinstance(each, str) for each in value))
         return bool(textual and value and name != "pwd" and _SECRET_FIELD.search(name[-32:]))
+
+
+def _token_pattern() -> re.Pattern[str]:
+    # Testing the first letter before anything else makes the search several times quicker.
+    first_letters = "".join({prefix[0] for prefixes, _ in _TOKENS for prefix in prefixes})
+    kinds = "|".join(f"(?:{'|'.join(map(re.escape, prefixes))}){rest}" for prefixes, rest in _TOKENS)
+    return re.compile(f"(?=[{first_letters}]){_BOUNDARY}(?:{kinds})", re.ASCII)
 
 
 def _mask_group(match: re.Match[str]) -> str:

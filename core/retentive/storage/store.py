@@ -1,22 +1,17 @@
 """Reading and writing partitions, on whichever backend."""
 
 import logging
-import os
 import random
 import threading
 import time
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TypeVar
 
-from retentive.errors import InvalidInputError, StoreError
+from retentive.errors import StoreError
 from retentive.storage import process_hooks
-from retentive.storage.backends.local import MARKER, LocalBackend
-from retentive.storage.backends.object_store import ObjectStoreBackend
-from retentive.storage.backends.protocol import Backend, Conflict
-from retentive.storage.backends.row_table import RowTable
+from retentive.storage.backends.protocol import Backend, Conflict, FullBackend, Housekeeping, SearchTables
 from retentive.storage.batch import Batch
 from retentive.storage.partition import Partition
 from retentive.storage.rows import MEMORIES, Row, Where, pages, table_of
@@ -24,46 +19,31 @@ from retentive.storage.sanitizer import Sanitizer
 from retentive.storage.worker import Worker
 
 T = TypeVar("T")
+Job = Callable[[bool], bool]
+"""Background work. It is told whether the store is closing, and tells whether it has finished."""
 
 SETTINGS = "m-settings"
 """The partition of facts about the store itself."""
 SHARED = "m-shared"
 RESIDENT_ROWS = 50_000
 _CONTENTION_SECONDS = 120
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
 _CACHED_AT_LEAST, _CACHED_AT_MOST = 3, 1000
 
 logger = logging.getLogger("retentive")
 
 
-def locate(path: str | os.PathLike[str] | None) -> str:
-    """The store's folder or URI: `path`, else $RETENTIVE_STORE, else the platform's data folder."""
-    if path is None:
-        from platformdirs import user_data_dir
-
-        path = os.environ.get("RETENTIVE_STORE") or user_data_dir("retentive", appauthor=False)
-    location = os.fspath(path) if isinstance(path, str | os.PathLike) else ""
-    if not location.strip() or "\0" in location:
-        raise InvalidInputError(f"{path!r} is not a place for a store. Give a folder, or a URI such as s3://bucket/x.")
-    return location if "://" in location else str(Path(location).expanduser().absolute())
-
-
-def holds_a_store(location: str) -> bool:
-    return RowTable(location, MEMORIES, {}).open() if "://" in location else Path(location, MARKER).exists()
-
-
-def open_backend(location: str, options: Mapping[str, str], *, sync_each_write: bool) -> Backend:
-    if "://" in location:
-        return ObjectStoreBackend(location, options)
-    return LocalBackend(Path(location), sync_each_write=sync_each_write)
-
-
 class Store:
-    def __init__(self, location: str, backend: Backend, sanitizer: Sanitizer, cache_bytes: int) -> None:
-        self.location, self.backend, self.sanitizer = location, backend, sanitizer
+    """An open store: its back end, and the partitions that this process holds in memory."""
+
+    def __init__(self, location: str, backend: FullBackend, sanitizer: Sanitizer, cache_bytes: int) -> None:
+        self.location, self.sanitizer = location, sanitizer
+        self.backend: Backend = backend
+        self.housekeeping: Housekeeping = backend
+        self.search_tables: SearchTables = backend
         self.faults: deque[str] = deque(maxlen=20)
         """The latest failures that were survived, for `stats()` to show."""
-        self.chores: Callable[[bool], bool] = lambda closing: True
-        """Routine work of the layers above, done along with the store's own. It says whether it is finished."""
+        self._jobs: list[Job] = []
         self.worker = Worker(self._maintain, lambda error: self.report("Maintenance", error))
         self._cache_bytes = cache_bytes
         self.closed = False
@@ -95,33 +75,19 @@ class Store:
         `plan` runs again if another writer got in first, so it must change nothing but its batch. `index` completes
         the batch's documents; the first time, which is the slow one, it runs with no lock held.
         """
-        with self.read(owner) as partition:
-            batch, cursor = Batch(partition, self.sanitizer), partition.cursor
-            result, pause = plan(batch), 0.0
-            if not batch.documents:  # nothing slow is left, so this process's other threads can wait their turn
-                with suppress(Conflict):
-                    self._commit(batch, cursor)
-                    return result
-                pause = 0.01
-        index(batch)
-        deadline = time.monotonic() + _CONTENTION_SECONDS
+        with suppress(Conflict):
+            return self._write_optimistically(owner, plan, index)
+        pause, deadline = _FIRST_PAUSE_SECONDS, time.monotonic() + _CONTENTION_SECONDS
         while time.monotonic() < deadline:
-            try:
-                with partition.lock:
-                    if not pause:
-                        self._commit(batch, cursor)
-                        return result
-                    with self.backend.exclusive():
-                        partition.refresh()
-                        batch = Batch(partition, self.sanitizer)
-                        result = plan(batch)
-                        index(batch)
-                        self._commit(batch, partition.cursor)
-                        return result
-            except Conflict:
-                time.sleep(random.uniform(0, pause))
-                pause = min(2 * pause + 0.02, 0.5)
+            with suppress(Conflict):
+                return self._write_exclusively(owner, plan, index)
+            time.sleep(random.uniform(0, pause))
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         raise StoreError(f"Other writers kept {self.location} busy for {_CONTENTION_SECONDS} seconds. Try again.")
+
+    def add_job(self, job: Job) -> None:
+        """Has the background worker run `job` after writes, ahead of the back end's own maintenance."""
+        self._jobs.append(job)
 
     def is_large(self, owner: str) -> bool:
         return self.backend.count(Where(owner=owner)) > RESIDENT_ROWS
@@ -144,13 +110,36 @@ class Store:
             return
         self.worker.stop()
         try:
-            self.chores(True)
-            self.backend.maintain(wait=True)
+            for job in self._jobs:
+                job(True)
+            self.housekeeping.maintain(wait=True)
         finally:
             self.closed = True
             self.forget_cache()
-            with self.backend.suspended():
+            with self.housekeeping.suspended():
                 pass
+
+    def _write_optimistically(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None]) -> T:
+        with self.read(owner) as partition:
+            batch, cursor = Batch(partition, self.sanitizer), partition.cursor
+            result = plan(batch)
+            if not batch.documents:  # nothing slow is left, so this process's other threads can wait their turn
+                self._commit(batch, cursor)
+                return result
+        index(batch)
+        with partition.lock:
+            self._commit(batch, cursor)
+        return result
+
+    def _write_exclusively(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None]) -> T:
+        partition = self._partition(owner)
+        with partition.lock, self.backend.exclusive():
+            partition.refresh()
+            batch = Batch(partition, self.sanitizer)
+            result = plan(batch)
+            index(batch)
+            self._commit(batch, partition.cursor)
+        return result
 
     def _commit(self, batch: Batch, cursor: int) -> None:
         if batch.rows:
@@ -178,5 +167,5 @@ class Store:
                 excess -= self._partitions.popitem(last=False)[1].size
 
     def _maintain(self) -> bool:
-        finished = self.chores(False)
-        return self.backend.maintain(wait=False) and finished
+        finished = [job(False) for job in self._jobs]
+        return self.housekeeping.maintain(wait=False) and all(finished)

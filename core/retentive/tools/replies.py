@@ -12,8 +12,8 @@ from retentive.data.facts import Details, Facts
 from retentive.data.space import Space
 from retentive.types import Message
 from retentive.types.limits import TEXT_CHARS
+from retentive.types.plain import as_text
 from retentive.types.text import escaped
-from retentive.types.trace import as_text
 
 RESULT_TOKENS = 2000
 _UNSAFE_IN_JSON = re.compile(r"[<\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\uff1c]")
@@ -37,7 +37,7 @@ def structured(data: Mapping[str, Any]) -> Reply:
 
 
 def capped(result: object, tool: str, space: Space, max_tokens: int = RESULT_TOKENS) -> Reply:
-    text, count = as_text(result), space.engine.count_tokens
+    text, count = as_text(result), space.settings.count_tokens
     if len(text) <= max_tokens or count(text) <= max_tokens:
         return Reply(text)
     facts = Facts(space)

@@ -8,7 +8,7 @@ from typing import Any, NotRequired
 
 from retentive.errors import InvalidInputError
 from retentive.types.limits import NESTING, checked_name
-from retentive.types.trace import jsonable
+from retentive.types.plain import jsonable
 
 Schema = dict[str, Any]
 

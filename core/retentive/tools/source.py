@@ -11,7 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from retentive.errors import InvalidInputError
-from retentive.storage.rows import derived_id
+from retentive.storage.ids import derived_id
 
 
 def source_of(function: Callable[..., Any]) -> str | None:
@@ -74,8 +74,10 @@ def load(name: str, source: str) -> Callable[..., Any]:
 
 
 def _exporter(name: str, value: object) -> str | None:
-    home = getattr(value, "__module__", None)
-    return home if isinstance(home, str) and getattr(sys.modules.get(home), name, None) is value else None
+    """Finds the module to import a value from: its package if that exports it, since inner modules may move."""
+    home = str(getattr(value, "__module__", ""))
+    modules = (home.partition(".")[0], home)
+    return next((module for module in modules if getattr(sys.modules.get(module), name, None) is value), None)
 
 
 def _globals_used(code: CodeType) -> set[str]:

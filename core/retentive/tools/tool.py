@@ -3,20 +3,17 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from retentive.context.paging import PAGE_TOKENS
 from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
 from retentive.tools.replies import Reply, capped, structured
 from retentive.tools.schema import Schema, Signature, read_signature
+from retentive.types.callbacks import result_of
 from retentive.types.text import clip, escaped
-
-if TYPE_CHECKING:
-    from retentive.api.memory import Memory
 
 _WINDOW_SHARE = 0.25
 
@@ -25,8 +22,8 @@ _WINDOW_SHARE = 0.25
 class ToolContext:
     """What a tool learns from the run rather than from the model. Take it as the first parameter."""
 
-    memory: "Memory"
-    """The run's user's, bound to the thread."""
+    memory: Any
+    """The `Memory` of the run's user, bound to the thread."""
     thread: str | None = None
     window_tokens: int | None = None
     on_message: Callable[[str], object] | None = None
@@ -34,7 +31,9 @@ class ToolContext:
 
     @property
     def space(self) -> Space:
-        return self.memory.space
+        """Gives the user's part of the store, which the built-in tools work on."""
+        space: Space = self.memory.space
+        return space
 
     def within_window(self, tokens: int = PAGE_TOKENS) -> int:
         """At most `tokens`, and few enough that the window will show them whole."""
@@ -85,11 +84,7 @@ class Tool:
         """An exception of the function's own is left to the framework, which may mean something by it."""
         context = self._context(context)
         try:
-            result = self._bound(arguments, context)()
-            if inspect.iscoroutine(result):
-                with ThreadPoolExecutor(1) as worker:  # this thread may have a loop running
-                    result = worker.submit(asyncio.run, result).result()
-            return self._reply(result, context)
+            return self._reply(result_of(self._bound(arguments, context)()), context)
         except RetentiveError as error:
             return self._refusal(error, context)
 
@@ -130,7 +125,7 @@ class Tool:
 
     def _refusal(self, error: RetentiveError, context: ToolContext) -> Reply:
         if not isinstance(error, InvalidInputError | NotFoundError):
-            context.space.engine.store.report(f"The tool {self.name}", error)
+            context.space.store.report(f"The tool {self.name}", error)
         return Reply(f"Error: {escaped(clip(str(error), 400))}", failed=True)
 
 

@@ -7,13 +7,17 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from retentive.data.searching import query_for
 from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.search.ranking.weights import STANDALONE
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
-from retentive.storage.filters import GLOBAL, Filter, labelled
-from retentive.storage.rows import Row, derived_id
+from retentive.storage.filters import Filter
+from retentive.storage.ids import derived_id
+from retentive.storage.labels import Label, labelled
+from retentive.storage.lifecycle import Lifecycle, TableLayout
+from retentive.storage.rows import Row
 from retentive.storage.store import SHARED
 from retentive.tools.schema import Schema, read_schema
 from retentive.tools.source import load, source_of
@@ -28,7 +32,15 @@ _RUNNABLE_NAME = re.compile(r"\w{1,64}", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoredTool(Entry, type="tool"):
+class StoredTool(
+    Entry,
+    type="tool",
+    lifecycle=Lifecycle(
+        erased_as="tools",
+        memory_kind="toolbox",
+        table=TableLayout("tools", ("name", "description", "parameters", "at", "source"), lambda entry, _: [entry]),
+    ),
+):
     name: str
     description: str
     parameters: Schema
@@ -36,7 +48,7 @@ class StoredTool(Entry, type="tool"):
     source: str | None = None
 
     def index_columns(self) -> dict[str, Any]:
-        labels = labelled("is:tool", "kind:toolbox", "tier:durable", GLOBAL)
+        labels = labelled(Label.TOOL, Label.kind("toolbox"), Label.tier("durable"), Label.GLOBAL)
         return {"id": _id_of(self.name), "labels": labels, "at": self.at.timestamp()}
 
     def document(self) -> Document:
@@ -57,8 +69,9 @@ class StoredTool(Entry, type="tool"):
 class Toolbox:
     """A user sees their own tools and the shared ones."""
 
-    def __init__(self, space: Space) -> None:
-        self._space = space
+    def __init__(self, space: Space, reserved_names: Callable[[], Collection[str]] = tuple) -> None:
+        """`reserved_names` gives the names that a function may not take."""
+        self._space, self._reserved_names = space, reserved_names
 
     def create(self, function: Callable[..., Any], update: bool = False) -> Tool:
         """Stores a function's name, schema and source. The schema comes from its type hints and docstring."""
@@ -66,17 +79,15 @@ class Toolbox:
             raise InvalidInputError(
                 f"A tool is a function with a plain name, not {function!r:.80}. Define it with def."
             )
-        from retentive.tools.builtin.catalogue import BUILT_IN  # it imports pydantic, which is slow
-
-        if function.__name__ in BUILT_IN:
+        if function.__name__ in self._reserved_names():
             raise InvalidInputError(f"The name {function.__name__!r} is taken by a memory tool. Rename the function.")
         tool, source = Tool.of(function), source_of(function)
-        if source and self._space.engine.store.sanitizer.text(source) != source:
+        if source and self._space.store.sanitizer.text(source) != source:
             raise InvalidInputError(
                 f"The source of {tool.name} holds a secret. Have it read that from the environment."
             )
         self._store([StoredTool(**tool.schema, source=source, at=now())], update)
-        self._space.engine.functions[self._space.owner, tool.name] = (source, function)
+        self._space.engine.tool_functions[self._space.owner, tool.name] = (source, function)
         return self.get(tool.name)
 
     def add(self, schema: Mapping[str, Any], update: bool = False) -> Tool:
@@ -122,9 +133,9 @@ class Toolbox:
     def search(self, query: str, k: int = 5, *, among: Collection[str] | None = None) -> builtins.list[Tool]:
         """The tools that best fit a request, best first. `among` limits it to the tools of those names."""
         hidden = set() if among is None else {row.id for row in self._rows()} - set(map(_id_of, among))
-        space, wanted = self._space, Filter(required_labels=(("is:tool",),), hidden=hidden)
+        space, wanted = self._space, Filter(required_labels=((Label.TOOL,),), hidden=hidden)
         found = space.engine.searcher.ranked(
-            self._readable(), space.query(query), wanted, 2 * checked_count(k, "k"), STANDALONE
+            self._readable(), query_for(space, query), wanted, 2 * checked_count(k, "k"), STANDALONE
         )
         best = {ranked.row.id: ranked.score for ranked in reversed(found)}
         rows = {ranked.row.id: ranked.row for ranked in found} | {
@@ -135,7 +146,7 @@ class Toolbox:
     def _readable(self) -> tuple[str, ...]:
         """An adapter is set up before it knows any user, and must find the shared tools even if one is required."""
         space = self._space
-        return (SHARED,) if space.user is None and space.engine.require_user else space.readable
+        return (SHARED,) if space.user is None and space.settings.require_user else space.readable
 
     def _rows(self) -> builtins.list[Row]:
         rows: dict[str, Row] = {}
@@ -156,7 +167,7 @@ class Toolbox:
 
     def _tool(self, row: Row) -> Tool:
         stored = StoredTool.of(row)
-        source, function = self._space.engine.functions.get((row.owner, stored.name), (None, None))
+        source, function = self._space.engine.tool_functions.get((row.owner, stored.name), (None, None))
         return Tool(
             id=row.id,
             name=stored.name,

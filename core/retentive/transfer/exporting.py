@@ -16,18 +16,13 @@ from retentive.data.facts import EarlierVersion
 from retentive.data.space import DEFAULT_USER, Space, owner_of, users
 from retentive.data.threads.entries import Recalled, ThreadHead
 from retentive.errors import InvalidInputError
+from retentive.storage.entry import Entry
 from retentive.storage.rows import CHECKPOINTS, Row, Where
 from retentive.storage.store import SHARED, Store
 from retentive.storage.versions import current_format
 
 SIGNATURE = "retentive_export"
 CHECKPOINT_THREAD, END = "checkpoints", "end"
-ENTRY_TYPES = frozenset(
-    {"record", "version", "item", "tool", "pause"}
-    | {"thread", "message", "link", "recalled", "summary"}
-    | {"trace", "step", "call"}
-)
-"""What is the user's, as opposed to the store's own bookkeeping."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +35,7 @@ class Exported:
 
 def export(space: Space, path: Path, *, all_users: bool) -> Exported:
     """The file appears whole or not at all, and only its owner can read it. It may replace an earlier export."""
-    store = space.engine.store
+    store = space.store
     names: list[str | None] = [None, *users(store)] if all_users else [_user_of(space)]
     counts = Counter[str]()
     try:
@@ -68,12 +63,19 @@ def export(space: Space, path: Path, *, all_users: bool) -> Exported:
     return Exported(str(path), sum(name is not None for name in names), dict(counts))
 
 
+def exported_types() -> list[str]:
+    """Lists the row types that are the user's data, as opposed to the store's own bookkeeping."""
+    return Entry.types_where(lambda lifecycle: lifecycle.exported)
+
+
 def _user_of(space: Space) -> str | None:
     return None if space.owner == SHARED else space.user or DEFAULT_USER
 
 
 def _lines(store: Store, user: str | None, all_users: bool) -> Iterator[dict[str, Any]]:
     owner, now = SHARED if user is None else owner_of(user), time.time()
+
+    types = exported_types()
 
     def is_exported(id: str) -> bool:
         for holder in (owner, SHARED) if all_users else (owner,):
@@ -86,7 +88,7 @@ def _lines(store: Store, user: str | None, all_users: bool) -> Iterator[dict[str
         # What has been forgotten or has expired must not travel as a version of it, or in a block that quotes it.
         sources = [line.ref for line in Recalled.of(row).lines] if row.type == Recalled.TYPE else []
         sources += [row.lookup] if row.type == EarlierVersion.TYPE else [row.id] if row.due <= now else []
-        if row.type in ENTRY_TYPES and all(map(is_exported, sources)):
+        if row.type in types and all(map(is_exported, sources)):
             yield {"type": row.type, "user": user, "data": json.loads(row.body)}
     for claim in store.backend.select(Where(table=CHECKPOINTS, types=[CLAIM], lookups=[owner])):
         rows = [_checkpoint_row(row) for row in store.scan(claim.owner) if row.type not in (CLAIM, DELETED)]

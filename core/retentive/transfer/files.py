@@ -1,38 +1,39 @@
 """Reading a text file however it was saved."""
 
-import codecs
 import os
+import warnings
 from pathlib import Path
 
 from retentive.data.facts import Details
-from retentive.errors import InvalidInputError
+from retentive.errors import InvalidInputError, RetentiveWarning
 from retentive.storage.sanitizer import well_formed
 from retentive.types.limits import FILE_BYTES, NAME_CHARS, at_most
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"),
+]
+"""Unicode, and one Windows code page for each script. Two for the same script cannot be told apart."""
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or UTF-32, with any line endings. Legacy code pages cannot be told apart, so they are refused."""
+    """Reads a text file in any common encoding and with any line endings. It warns if the encoding is a guess."""
+    from charset_normalizer import from_bytes
+
     try:
         at_most(path.stat().st_size, FILE_BYTES, str(path), "bytes")
         data = path.read_bytes()
     except OSError as error:
         raise InvalidInputError(f"{path}: {error.strerror}. Give the path of a text file.") from error
-    encoding = _encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidInputError(
-            f"{path}, line {line}: byte 0x{data[error.start]:02x} is not {encoding.upper()} text. The file is binary, "
-            "or in a code page such as Windows-1252; save it as UTF-8."
-        ) from error
+    if (found := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
+        raise InvalidInputError(f"{path} is a binary file, or text in an unusual encoding. Save it as UTF-8 text.")
+    if not found.encoding.startswith(("utf", "ascii")):
+        warnings.warn(
+            f"{path} is not Unicode, and was read as {found.encoding}. If its letters look wrong, save it as UTF-8.",
+            RetentiveWarning,
+            stacklevel=2,
+        )
+    text = str(found)
     # Joined files have a byte order mark in the middle; DOS tools end one with Ctrl-Z.
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
@@ -49,13 +50,3 @@ def file_memory(path: str | os.PathLike[str], text: str | None = None) -> tuple[
         raise InvalidInputError(f"{file} is empty. There is nothing to remember.")
     source = well_formed(str(file.resolve()))
     return text, Details(kind="file", title=well_formed(file.name), source=source, key=f"file:{source}"[-NAME_CHARS:])
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[:4000:2].count(0), data[1:4000:2].count(0)
-    if max(even, odd) > min(len(data), 4000) // 5 > 2 * min(even, odd):  # mostly ASCII, in UTF-16 with no mark
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"

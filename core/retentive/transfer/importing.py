@@ -13,7 +13,7 @@ from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
 from retentive.storage.batch import Batch
-from retentive.storage.rows import derived_id
+from retentive.storage.ids import derived_id
 from retentive.storage.sanitizer import well_formed
 from retentive.transfer.chat_logs import Transcript, at_line, is_chat_log, transcripts
 from retentive.transfer.files import file_memory, read_text
@@ -74,7 +74,7 @@ def import_files(
             imported.already_stored += len(log.messages) - editor.new_messages
         return imported
 
-    return space.write(plan, progress)
+    return space.write(plan, space.indexing(progress))
 
 
 def _derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:
@@ -88,8 +88,8 @@ def _derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:
     trace = Trace(
         id=derived_id("imported", editor.thread), task=task_of(request), at=request.at or now(), thread=editor.thread
     )
-    recorder = Recorder.resume(editor.batch, trace.id, space.engine.is_error) or Recorder(
-        editor.batch, trace, space.engine.is_error
+    recorder = Recorder.resume(editor.batch, trace.id, space.settings.is_error) or Recorder(
+        editor.batch, trace, space.settings.is_error
     )
     recorder.save(outcome=outcome_of(messages), success=recorder.trace.success if log.success is None else log.success)
     recorder.derive(messages, 0, [node.id for node in nodes])

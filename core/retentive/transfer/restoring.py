@@ -23,7 +23,7 @@ from retentive.storage.rows import Row
 from retentive.storage.versions import check_format, upgraded
 from retentive.tools.toolbox import StoredTool
 from retentive.transfer.chat_logs import at_line, json_values
-from retentive.transfer.exporting import CHECKPOINT_THREAD, END, ENTRY_TYPES, SIGNATURE
+from retentive.transfer.exporting import CHECKPOINT_THREAD, END, SIGNATURE, exported_types
 
 _ID = re.compile(r"[a-z0-9]{8,32}")
 _START = re.compile(rf'\s*\{{\s*"{SIGNATURE}"')
@@ -50,7 +50,7 @@ def is_export(text: str) -> bool:
 
 
 def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progress | None) -> Restored:
-    restored, store = Restored(), space.engine.store
+    restored, store = Restored(), space.store
     parts = _read(space, path, text, restored, trust)
     named = space.user is not None or space.shared
     if named and len(parts) > 1:
@@ -71,7 +71,7 @@ def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progr
         with store.read(claim.owner) as partition:
             _put_checkpoints(claim, rows, Batch(partition, store.sanitizer))
     for target, part in targets:
-        restored.new += target.write(partial(_put_entries, part.entries), progress)
+        restored.new += target.write(partial(_put_entries, part.entries), target.indexing(progress))
     for target, claim, rows in threads:
         target.register_user()
         restored.new += store.write(claim.owner, partial(_put_checkpoints, claim, rows))
@@ -136,8 +136,8 @@ def _lines(path: Path, text: str) -> Iterator[tuple[int, int, Any]]:
 
 def _entry(type: str, data: object, version: int) -> Entry:
     row = upgraded(Row("", "", type, body=json.dumps(data)), version)
-    if row.type not in ENTRY_TYPES:
-        raise InvalidInputError(f"Unknown type {type!r:.80}. An export holds: {', '.join(sorted(ENTRY_TYPES))}.")
+    if row.type not in exported_types():
+        raise InvalidInputError(f"Unknown type {type!r:.80}. An export holds: {', '.join(sorted(exported_types()))}.")
     entry = Entry.parse(row.type, row.body)
     _checked_id(entry.index_columns()["id"])
     return entry

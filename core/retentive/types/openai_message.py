@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from retentive.errors import InvalidInputError
-from retentive.types.trace import ToolCall, as_text
+from retentive.types.plain import as_text
+from retentive.types.trace import ToolCall
 
-HIDDEN = "(hidden)"
+HIDDEN_REASONING = "(hidden)"
 """Stands for reasoning that a provider returns only in encrypted form."""
 _TIME_KEYS = ("at", "timestamp", "created_at", "time", "date")
 _BOOKKEEPING = {"id", "metadata", *_TIME_KEYS}
@@ -46,7 +47,9 @@ def read_content(content: object) -> tuple[str, str, int]:
     for block in content:
         kind = str(block.get("type")) if isinstance(block, Mapping) else None
         if kind in _REASONING_BLOCKS:
-            reasoning.append(as_text(next(filter(None, map(block.get, (kind, "summary", "text", "data"))), HIDDEN)))
+            reasoning.append(
+                as_text(next(filter(None, map(block.get, (kind, "summary", "text", "data"))), HIDDEN_REASONING))
+            )
         elif kind in _MEDIA_BLOCKS:
             media += 1
         elif kind not in _CALL_BLOCKS:

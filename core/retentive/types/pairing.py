@@ -30,3 +30,8 @@ def exchanges(messages: Sequence[Message]) -> Iterator[Exchange]:
             end += 1
         yield Exchange(start, end, results)
         start = end
+
+
+def awaits_results(messages: Sequence[Message]) -> bool:
+    """Tells whether the messages end in tool calls, so that their turn is not over."""
+    return bool(messages and messages[-1].tool_calls)

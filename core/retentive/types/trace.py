@@ -19,29 +19,6 @@ def call_status(status: str) -> str:
     return one_of(_STATUS_SYNONYMS.get(str(status).lower(), status), CALL_STATUSES, "tool status")
 
 
-def as_text(value: object) -> str:
-    """A tool's result as a model would be shown it."""
-    if value is None or isinstance(value, str):
-        return value or ""
-    plain = jsonable(value)
-    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
-
-
-def error_text(error: BaseException) -> str:
-    """How a trace records the failure of a run or a tool."""
-    return f"{type(error).__name__}: {error}"
-
-
-def jsonable(value: object) -> Any:
-    """Whatever a tool or a framework produced, as plain JSON data. What has no JSON form becomes its `str`."""
-    from pydantic_core import to_json
-
-    try:
-        return json.loads(to_json(value, fallback=str, inf_nan_mode="strings", bytes_mode="base64"))
-    except ValueError:  # a lone surrogate, which only the standard library lets through
-        return json.loads(json.dumps(value, default=str), parse_constant=str)
-
-
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     """A request to run a tool and, in a trace, how it went."""

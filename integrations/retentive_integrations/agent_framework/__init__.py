@@ -1,6 +1,6 @@
 """Retentive for Microsoft Agent Framework."""
 
-from retentive.errors import needs_extra
+from retentive.adapters import needs_extra
 
 with needs_extra("agent-framework"):
     from retentive_integrations.agent_framework.provider import RetentiveProvider

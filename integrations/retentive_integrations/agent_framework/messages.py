@@ -8,8 +8,7 @@ from agent_framework import Content
 from agent_framework import Message as AgentMessage
 
 from retentive import Message, ToolCall
-from retentive.types.openai_message import HIDDEN
-from retentive.types.trace import as_text, jsonable
+from retentive.adapters import HIDDEN_REASONING, as_text, jsonable
 
 FORMAT = "agent_framework"
 _MEDIA = ("data", "uri", "hosted_file")
@@ -42,7 +41,7 @@ def _spoken(message: AgentMessage, contents: list[Content]) -> Message:
             for each in contents
             if each.type == "function_call" and not each.informational_only
         ],
-        reasoning="\n".join(each.text or HIDDEN for each in contents if each.type == "text_reasoning"),
+        reasoning="\n".join(each.text or HIDDEN_REASONING for each in contents if each.type == "text_reasoning"),
         media=sum(each.type in _MEDIA for each in contents),
         native=_native(contents),
     )

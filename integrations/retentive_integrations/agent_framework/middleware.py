@@ -1,9 +1,7 @@
 """A provider is called once a run. These follow each model call and tool call within it."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -19,7 +17,7 @@ from agent_framework import (
 from agent_framework import Message as AgentMessage
 
 from retentive import Message, Run, ToolCall
-from retentive.types.trace import as_text, error_text, jsonable
+from retentive.adapters import Edits, FailureWatch, ToolTimer, as_text, jsonable
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 
 Next = Callable[[], Awaitable[None]]
@@ -39,21 +37,20 @@ class ModelCalls(ChatMiddleware):
     def __init__(self, run: Run, source_id: str, opening: Sequence[Message]) -> None:
         """`opening` is the history and the input that the run starts with."""
         self.run, self._source_id, self._opening = run, source_id, opening
-        self.cut_short = False
+        self.watch = FailureWatch(run, (MiddlewareTermination,))
 
     async def process(self, context: ChatContext, call_next: Next) -> None:
         others = [message for message in context.messages if self._is_anothers(message)]
         own = [message for message in context.messages if not self._is_anothers(message)]
         restored, edits = self._unedited(from_agent(own))
-        self.cut_short = False
         await asyncio.to_thread(self.run.catch_up, restored)
         options = context.options or {}
         if not options.get("conversation_id"):  # with one, the service holds the history and is sent only what is new
             window = await asyncio.to_thread(self.run.window)
-            context.messages = [*others, *to_agent([edits.get((each.role, each.text), each) for each in window])]
+            context.messages = [*others, *to_agent(edits.applied_to(window))]
             if getattr(context.client, "STORES_BY_DEFAULT", False) and options.get("store") is None:
                 context.options = {**options, "store": False}
-        async with self._noting_failure():
+        async with self.watch:
             await call_next()
         if isinstance(context.result, ChatResponse):
             await self._answered(context.result)
@@ -61,19 +58,18 @@ class ModelCalls(ChatMiddleware):
             context.result = ResponseStream(self._watched(stream), finalizer=lambda _: stream.get_final_response())
 
     async def _watched(self, stream: ResponseStream[Any, Any]) -> AsyncIterator[Any]:
-        async with self._noting_failure(), stream:
+        async with self.watch, stream:
             async for update in stream:
                 yield update
             await self._answered(await stream.get_final_response())
 
-    def _unedited(self, given: list[Message]) -> tuple[list[Message], dict[tuple[str, str], Message]]:
-        """Undoes what an outer middleware rewrote, which is sent to the model but not stored."""
-        if [message.role for message in given[: len(self._opening)]] != [message.role for message in self._opening]:
-            return given, {}
-        edits = {
-            (old.role, old.text): new for old, new in zip(self._opening, given, strict=False) if old.text != new.text
-        }
-        return [*self._opening, *given[len(self._opening) :]] if edits else given, edits
+    def _unedited(self, given: list[Message]) -> tuple[list[Message], Edits[Message]]:
+        """Undoes what an outer middleware rewrote, and returns the messages to store and the edits to send."""
+        opening, sent = self._opening, given[: len(self._opening)]
+        rewritten = [each.role for each in sent] == [each.role for each in opening]
+        pairs = [(old, new) for old, new in zip(opening, sent, strict=False) if rewritten and old.text != new.text]
+        edits = Edits([old for old, _ in pairs], [new for _, new in pairs], lambda each: (each.role, each.text))
+        return [*opening, *given[len(opening) :]] if edits else given, edits
 
     def _is_anothers(self, message: AgentMessage) -> bool:
         source = message.additional_properties.get("_attribution", {}).get("source_id", self._source_id)
@@ -82,44 +78,18 @@ class ModelCalls(ChatMiddleware):
     async def _answered(self, response: ChatResponse[Any]) -> None:
         await asyncio.to_thread(self.run.record, from_agent(response.messages))
 
-    @asynccontextmanager
-    async def _noting_failure(self) -> AsyncIterator[None]:
-        try:
-            yield
-        except MiddlewareTermination:
-            raise
-        except BaseException as error:
-            self.cut_short = True
-            await asyncio.to_thread(self.run.finish, error=error)
-            raise
-
 
 class ToolCalls(FunctionMiddleware):
     def __init__(self, run: Run, user: str | None) -> None:
         self._run, self._user = run, user
 
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
-        started = time.perf_counter()
-        token = CALLER.set(Caller(self._user, self._run.thread.id, str(context.metadata.get("call_id"))))
-        try:
-            await call_next()
-        except MiddlewareTermination:
-            raise
-        except Exception as error:
-            await self._ended(context, error_text(error), "error", started)
-            raise
-        finally:
-            CALLER.reset(token)
-        results = context.result if isinstance(context.result, list) else [context.result]
-        await self._ended(context, "\n".join(as_text(getattr(r, "text", r)) for r in results), "success", started)
-
-    async def _ended(self, context: FunctionInvocationContext, result: str, status: str, started: float) -> None:
-        call = ToolCall(
-            context.function.name,
-            jsonable(context.arguments),
-            id=context.metadata.get("call_id"),
-            result=result,
-            status=status,
-            duration=time.perf_counter() - started,
-        )
-        await asyncio.to_thread(self._run.record_tool_call, call)
+        call = ToolCall(context.function.name, jsonable(context.arguments), id=context.metadata.get("call_id"))
+        async with ToolTimer(self._run, call, (MiddlewareTermination,)) as timer:
+            token = CALLER.set(Caller(self._user, self._run.thread.id, str(call.id)))
+            try:
+                await call_next()
+            finally:
+                CALLER.reset(token)
+            results = context.result if isinstance(context.result, list) else [context.result]
+            timer.returned("\n".join(as_text(getattr(result, "text", result)) for result in results))

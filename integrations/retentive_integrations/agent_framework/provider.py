@@ -9,9 +9,7 @@ from agent_framework import AgentSession, FunctionTool, HistoryProvider, Session
 from agent_framework import Message as AgentMessage
 
 from retentive import Memory, Tool, ToolContext
-from retentive.adapters.base import AdapterBase, Options
-from retentive.context.window.previews import MARK
-from retentive.data.threads.entries import sub_thread
+from retentive.adapters import AdapterBase, Options, mark_of, sub_thread
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 from retentive_integrations.agent_framework.middleware import CALLER, ModelCalls, ToolCalls
 
@@ -45,11 +43,11 @@ class RetentiveProvider(HistoryProvider):
         await asyncio.to_thread(run.advance, given, "tail")
         window = await asyncio.to_thread(run.window)
         # The framework appends the input itself, and answers the calls that were waiting for approval.
-        earlier = window[: -len(given)] if given else [m for m in window if m.metadata.get(MARK) != "unanswered"]
+        earlier = window[: -len(given)] if given else [m for m in window if mark_of(m) != "unanswered"]
         if session.service_session_id:
-            earlier = [message for message in earlier[-1:] if message.metadata.get(MARK) == "recalled"]
+            earlier = [message for message in earlier[-1:] if mark_of(message) == "recalled"]
         calls = context.metadata[self.source_id] = ModelCalls(run, self.source_id, [*earlier, *given])
-        tool_context = self._adapter.context(memory, run.thread.id)
+        tool_context = self._adapter.tool_context(memory, run.thread.id)
         context.extend_messages(self, to_agent(earlier))
         context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in self._adapter.tools])
         context.extend_middleware(self.source_id, [calls, ToolCalls(run, memory.user)])
@@ -59,10 +57,8 @@ class RetentiveProvider(HistoryProvider):
     ) -> None:
         if (calls := context.metadata.get(self.source_id)) and (response := context.response):
             # A run that waits for approval is not over: the one that brings the answer goes on with its trace.
-            # Nor is one whose agent asks for this hook after every model call, and has tools to run yet.
-            said = from_agent(response.messages)
-            unfinished = response.user_input_requests or calls.cut_short or (said and said[-1].tool_calls)
-            await asyncio.to_thread(calls.run.catch_up if unfinished else calls.run.finish, said)
+            waiting = bool(response.user_input_requests or calls.watch.failed)
+            await asyncio.to_thread(calls.run.finish_unless_waiting, from_agent(response.messages), waiting=waiting)
 
     async def get_messages(
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any

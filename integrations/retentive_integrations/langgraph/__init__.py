@@ -1,6 +1,6 @@
 """Retentive for LangChain and LangGraph."""
 
-from retentive.errors import needs_extra
+from retentive.adapters import needs_extra
 
 with needs_extra("langgraph"):
     from retentive_integrations.langgraph.middleware import RetentiveMiddleware

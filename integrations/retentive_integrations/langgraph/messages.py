@@ -16,8 +16,7 @@ from langchain_core.messages import (
 )
 
 from retentive import Message, ToolCall
-from retentive.types.openai_message import read_content
-from retentive.types.trace import jsonable
+from retentive.adapters import jsonable, read_content
 
 FORMAT = "langchain"
 _ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "function": "tool", "system": "system"}

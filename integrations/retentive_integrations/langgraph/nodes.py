@@ -7,8 +7,7 @@ from langchain_core.messages import AnyMessage, RemoveMessage, convert_to_messag
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from retentive import InvalidInputError, Memory
-from retentive.adapters.base import AdapterBase, Options
-from retentive.context.window.previews import MARK
+from retentive.adapters import AdapterBase, Options, mark_of
 from retentive_integrations.langgraph.messages import from_langchain, to_langchain
 from retentive_integrations.langgraph.runs import OPENING_KEY, Runs, UserResolver, history_mode, opening_of
 
@@ -38,7 +37,7 @@ def recall_node(
         in_state = {message.id: message for message in history}
         shown: list[Any] = []
         for index, (message, native) in enumerate(zip(window, to_langchain(window), strict=True)):
-            if (mark := message.metadata.get(MARK)) in ("recalled", "summary"):
+            if (mark := mark_of(message)) in ("recalled", "summary"):
                 # As a dict, so that it is not streamed to the user as if it had been said.
                 id = f"{_ADDED}{index}" if mark == "recalled" else message.id
                 shown.append({"role": "user", "content": message.text, "id": id, OPENING_KEY: opening_of(history)})

@@ -1,19 +1,18 @@
 """Working out whose run this is, and which thread it writes to."""
 
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from retentive import Memory, Run, ToolContext
-from retentive.adapters.base import AdapterBase
-from retentive.conversation.run import HistoryMode
-from retentive.data.threads.entries import sub_thread
-from retentive.storage.rows import derived_id
+from retentive.adapters import AdapterBase, HistoryMode, derived_id, sub_thread
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's `Runtime`, and returns its user."""
@@ -22,6 +21,28 @@ UserResolver = Callable[[Any], str | None]
 _RUNTIME, _CHECKPOINTER, _READ = "__pregel_runtime", "__pregel_checkpointer", "__pregel_read"
 OPENING_KEY = "retentive_opening"
 """On a message that a window put first in the state: the id of the one that the conversation began with."""
+
+
+class _FirstTasks:
+    """Remembers which task was the first to ask for each sub-agent's thread, for the latest steps of this process.
+
+    It is shared because a graph's nodes, middleware and tools are built apart and must all choose the same thread.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._lock = capacity, threading.Lock()
+        self._tasks: OrderedDict[Hashable, list[str]] = OrderedDict()
+
+    def first_of(self, step: Hashable, task: list[str]) -> list[str]:
+        with self._lock:
+            first = self._tasks.setdefault(step, task)
+            self._tasks.move_to_end(step)
+            if len(self._tasks) > self._capacity:
+                self._tasks.popitem(last=False)
+            return first
+
+
+_FIRST_TASKS = _FirstTasks(10_000)
 
 
 @dataclass(frozen=True)
@@ -43,7 +64,7 @@ class Runs:
         messages = ()
         with suppress(KeyError):  # a graph need not have messages
             messages = read("messages") or () if read else ()
-        return self.adapter.context(self.memory(), _thread(messages))
+        return self.adapter.tool_context(self.memory(), _thread(messages))
 
 
 def named_user(config: RunnableConfig) -> object:
@@ -84,11 +105,6 @@ def _thread(messages: Sequence[BaseMessage]) -> str | None:
     key = derived_id(path, opening)
     # Workers that `Send` starts in one step have all that in common, and must not write to one thread at once.
     step = configurable.get("checkpoint_map", {}).get("|".join(parents[:-1]))
-    if _tasks_of(str(thread), key, step).setdefault("first", parents) != parents:
+    if _FIRST_TASKS.first_of((str(thread), key, step), parents) != parents:
         key = derived_id(parents, opening)
     return sub_thread(str(thread), f"{name}-{key}")
-
-
-@lru_cache(10_000)
-def _tasks_of(thread: str, key: str, step: str | None) -> dict[str, list[str]]:
-    return {}

@@ -26,9 +26,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from retentive import Memory
-from retentive.adapters.base import blocking, run_user
-from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write, delete_runs, thread_ids
-from retentive.types.limits import one_of
+from retentive.adapters import Checkpoints, CheckpointThread, Saved, Write, one_of, run_user
 from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving
 
 _PLAIN_MARSHAL = 2
@@ -73,7 +71,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
     ) -> None:
         """`user` picks a thread's owner from the run's `Runtime`, in place of `user_id`."""
         super().__init__(serde=serde)
-        self._space, self._resolver = blocking(memory).space, user
+        self._checkpoints, self._resolver = Checkpoints(memory), user
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         thread = self._thread_of(config)
@@ -89,7 +87,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
         given, user = (config or {}).get("configurable", {}), self._user(config or {})
-        names = [given["thread_id"]] if "thread_id" in given else thread_ids(self._space, user)
+        names = [given["thread_id"]] if "thread_id" in given else self._checkpoints.thread_ids(user)
         end = get_checkpoint_id(before) if before else None
         found = [
             (id, namespace, name)
@@ -146,7 +144,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         self._thread(thread_id).delete()
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        delete_runs(self._space, set(map(str, run_ids)))
+        self._checkpoints.delete_runs(set(map(str, run_ids)))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         self._thread(source_thread_id).copy_to(target_thread_id)
@@ -214,7 +212,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         return self._thread(config["configurable"]["thread_id"], self._user(config))
 
     def _thread(self, id: object, user: str | None = None) -> CheckpointThread:
-        return CheckpointThread(self._space, id, _Codec(self.serde), user)
+        return self._checkpoints.thread(id, _Codec(self.serde), user)
 
 
 def copy_threads(

@@ -26,9 +26,7 @@ from langgraph.store.base import (
 )
 
 from retentive import InvalidInputError, Memory
-from retentive.adapters.base import blocking, run_user
-from retentive.data import key_value as items
-from retentive.data.key_value import Change, KeyValueStore, Namespace
+from retentive.adapters import Change, KeyValueItem, KeyValueStore, Namespace, as_memory, key_value_store, run_user
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ("$eq", "$ne", *_ORDERINGS)
@@ -50,7 +48,7 @@ class RetentiveStore(BaseStore):
         """`user` reads the owner from a namespace. Where it finds none, the items are the handle's user's."""
         if index and "embed" in index:
             raise InvalidInputError("`index` takes only `fields` here. Choose the model with Memory(embedder=…).")
-        self._space, self._user, self.ttl_config = blocking(memory).space, user, ttl
+        self._memory, self._user, self.ttl_config = as_memory(memory), user, ttl
         self._fields = (index or {}).get("fields") or ["$"]
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -60,7 +58,7 @@ class RetentiveStore(BaseStore):
             validate_op_namespace(op)
         results: list[Result] = []
         for (putting, user), group in groupby(ops, lambda op: (isinstance(op, PutOp), self._owner(op))):
-            owned, some = KeyValueStore(self._space.bind(user=user)), list(group)
+            owned, some = key_value_store(self._memory.bind(user=user)), list(group)
             if putting:
                 owned.change([self._change(op) for op in some if isinstance(op, PutOp)])
             results += (None if isinstance(op, PutOp) else _read(owned, op) for op in some)
@@ -101,7 +99,7 @@ def _read(owned: KeyValueStore, op: GetOp | SearchOp | ListNamespacesOp) -> Resu
     return [SearchItem(**_fields_of(item), score=score) for item, score in page]
 
 
-def _fields_of(item: items.KeyValueItem) -> dict[str, Any]:
+def _fields_of(item: KeyValueItem) -> dict[str, Any]:
     dates = {"created_at": item.created, "updated_at": item.updated}
     return {"namespace": item.namespace, "key": item.key, "value": item.value, **dates}
 

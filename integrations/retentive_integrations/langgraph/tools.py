@@ -9,8 +9,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import SkipValidation
 
 from retentive import Memory
-from retentive.adapters.base import AdapterBase, ToolOptions
-from retentive.tools.replies import Reply
+from retentive.adapters import AdapterBase, Reply, ToolOptions
 from retentive_integrations.langgraph.runs import Runs, UserResolver
 
 

@@ -1,6 +1,6 @@
 """Retentive for LlamaIndex."""
 
-from retentive.errors import needs_extra
+from retentive.adapters import needs_extra
 
 with needs_extra("llama-index"):
     from retentive_integrations.llama_index.block import RetentiveBlock

@@ -8,6 +8,7 @@ from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemoryBlock
 
 from retentive import Memory, Run, RunOptions
+from retentive.adapters import open_run
 from retentive_integrations.llama_index.located import Located
 from retentive_integrations.llama_index.messages import from_llama
 
@@ -40,4 +41,4 @@ class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
 
     def _run(self, thread: str | None) -> Run:
         options = RunOptions(recall_tokens=self.recall_tokens, include_reasoning=self.include_reasoning)
-        return Run(self.memory.space, thread, options)
+        return open_run(self.memory, thread, options)

@@ -1,11 +1,11 @@
 """A memory as plain fields, so that LlamaIndex can save it with a `Context` and open it again."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, PrivateAttr
 
 from retentive import Memory
-from retentive.adapters.base import blocking, reopened
+from retentive.adapters import Address, address_of, as_memory, reopen
 
 
 class Located(BaseModel):
@@ -16,24 +16,19 @@ class Located(BaseModel):
     agent: str | None = None
     project: str | None = None
     embedder: str | Literal[False] = False
+    masking: list[tuple[str, int]] | Literal[False] | None = None
     _handle: Memory | None = PrivateAttr(None)
 
     @classmethod
     def at(cls, memory: Memory, **fields: Any) -> Self:
-        memory = blocking(memory)
-        space, embedder = memory.space, memory.space.engine.indexer.embedder
-        space.owner  # noqa: B018  # a missing user is reported now, not in the first run
-        names = {"user": space.user, "agent": space.agent, "project": space.project}
-        located = cls(path=memory.path, embedder=embedder.name if embedder else False, **names, **fields)
-        located._handle = memory
+        located = cls(**address_of(memory), **fields)
+        located._handle = as_memory(memory)
         return located
 
     @property
     def memory(self) -> Memory:
         if self._handle is None:
-            self._handle = reopened(self.path, self.embedder).bind(
-                user=self.user, agent=self.agent, project=self.project
-            )
+            self._handle = reopen(cast(Address, {name: getattr(self, name) for name in Address.__annotations__}))
         return self._handle
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:

@@ -1,7 +1,6 @@
 """A LlamaIndex memory, for agents, workflows and chat engines."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from typing import Any, Self
 
@@ -14,8 +13,7 @@ from workflows.events import Event
 from workflows.handler import WorkflowHandler
 
 from retentive import Memory, Run, RunOptions, ToolCall
-from retentive.storage.rows import new_id
-from retentive.types.trace import jsonable
+from retentive.adapters import ToolTimer, as_memory, jsonable, open_run
 from retentive_integrations.llama_index.located import Located
 from retentive_integrations.llama_index.messages import from_llama, react_calls, to_llama
 
@@ -46,10 +44,10 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
         include_reasoning: bool = True,
         on_error: str | None = None,
     ) -> Self:
-        RunOptions(max_tokens=max_tokens, recall_tokens=recall_tokens, on_error=on_error)  # refuses what is wrong
+        options = RunOptions(max_tokens=max_tokens, recall_tokens=recall_tokens, on_error=on_error)
         return cls.at(
             memory,
-            thread=memory.space.name(thread or memory.space.thread or f"run-{new_id()}", "The thread"),
+            thread=open_run(as_memory(memory), thread or None, options).thread.id,
             max_tokens=max_tokens,
             headroom=headroom,
             recall_tokens=recall_tokens,
@@ -82,9 +80,9 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
             run.advance(converted)
         else:
             run.record(converted)
-        if converted and converted[-1].role == "assistant" and not converted[-1].tool_calls:
+        if converted and converted[-1].role == "assistant":
             run.record_tool_calls(react_calls(converted[-1].text))
-            run.finish()
+            run.finish_unless_waiting(converted[-1:])
 
     def set(self, messages: list[ChatMessage]) -> None:
         """Makes these the active conversation. Nothing stored is lost."""
@@ -96,14 +94,16 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
 
     async def record(self, handler: WorkflowHandler) -> AsyncIterator[Event]:
         """Passes a run's events through, adding durations, failures and the run's own end to its trace."""
-        started: dict[str, float] = {}
+        timers: dict[str, ToolTimer] = {}
         calls = []
         try:
             async for event in handler.stream_events():
+                if isinstance(event, ToolStarted | ToolCallResult):
+                    call = ToolCall(event.tool_name, jsonable(event.tool_kwargs), id=event.tool_id)
+                    timer = timers.setdefault(event.tool_id, ToolTimer(self._run, call))
                 if isinstance(event, ToolCallResult):
-                    calls.append(_ended(event, time.perf_counter() - started.get(event.tool_id, time.perf_counter())))
-                elif isinstance(event, ToolStarted):
-                    started[event.tool_id] = time.perf_counter()
+                    calls.append(timer.returned(event.tool_output.content, failed=event.tool_output.is_error))
+                    del timers[event.tool_id]
                 yield event
             await handler
         except BaseException as error:
@@ -123,18 +123,5 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
                 include_reasoning=self.include_reasoning,
                 on_error=self.on_error,
             )
-            self._current = Run(self.memory.space, self.thread, options.leaving(int(self.max_tokens * self.headroom)))
+            self._current = open_run(self.memory, self.thread, options.leaving(int(self.max_tokens * self.headroom)))
         return self._current
-
-
-def _ended(event: ToolCallResult, seconds: float) -> ToolCall:
-    output = event.tool_output
-    status = "error" if output.is_error else "success"
-    return ToolCall(
-        event.tool_name,
-        jsonable(event.tool_kwargs),
-        id=event.tool_id,
-        result=output.content,
-        status=status,
-        duration=seconds,
-    )

@@ -9,8 +9,7 @@ from typing import Any
 from llama_index.core.base.llms.types import CachePoint, ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
 from retentive import Message, ToolCall
-from retentive.types.openai_message import HIDDEN
-from retentive.types.trace import jsonable
+from retentive.adapters import HIDDEN_REASONING, jsonable
 
 FORMAT = "llama_index"
 _REACT_STEP = re.compile(r"^Action: (.+)\nAction Input: (.*)\nObservation: ((?:.|\n(?!Thought: ))*)", re.MULTILINE)
@@ -51,7 +50,7 @@ def _from_llama(message: ChatMessage) -> Message:
         message.content or "",
         tool_calls=calls,
         tool_call_id=extra.get("tool_call_id") if role in ("tool", "function") else None,
-        reasoning="\n".join(block.content or HIDDEN for block in blocks if isinstance(block, ThinkingBlock)),
+        reasoning="\n".join(block.content or HIDDEN_REASONING for block in blocks if isinstance(block, ThinkingBlock)),
         media=sum(not isinstance(block, TextBlock | ThinkingBlock | ToolCallBlock | CachePoint) for block in blocks),
         native={FORMAT: {"role": message.role.value, "blocks": dumped, "additional_kwargs": extra}},
     )

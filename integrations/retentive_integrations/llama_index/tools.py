@@ -12,8 +12,7 @@ from llama_index.core.schema import QueryType
 from llama_index.core.tools import AsyncBaseTool, FunctionTool, ToolMetadata, ToolOutput
 
 from retentive import Memory, Tool, ToolContext
-from retentive.adapters.base import AdapterBase, ToolOptions, blocking
-from retentive.tools.replies import RESULT_TOKENS, Reply, capped
+from retentive.adapters import RESULT_TOKENS, AdapterBase, Reply, ToolOptions, capped_result, tool_context
 from retentive_integrations.llama_index.memory import RetentiveMemory
 
 
@@ -29,11 +28,11 @@ def cap_outputs(
     max_tokens: int = RESULT_TOKENS,
 ) -> list[FunctionTool]:
     """The same tools. A longer output is stored, and the agent is shown a preview with a handle for `memory_read`."""
-    space = _context(memory).space
+    context = _context(memory)
 
     def cap(tool: FunctionTool) -> FunctionTool:
         def shortened(output: ToolOutput) -> ToolOutput:
-            text = capped(output.content, tool.metadata.get_name(), space, max_tokens).text
+            text = capped_result(context, tool.metadata.get_name(), output.content, max_tokens)
             if text != output.content:
                 output.blocks = [TextBlock(text=text), *(b for b in output.blocks if not isinstance(b, TextBlock))]
             return output
@@ -102,5 +101,5 @@ class _MemoryTool(AsyncBaseTool):
 
 def _context(memory: Memory | RetentiveMemory) -> ToolContext:
     if isinstance(memory, RetentiveMemory):
-        return ToolContext(memory.memory.bind(thread=memory.thread), memory.thread, memory.max_tokens)
-    return ToolContext(blocking(memory), memory.space.thread)
+        return tool_context(memory.memory, memory.thread, memory.max_tokens)
+    return tool_context(memory)

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from retentive import InvalidInputError, Memory
-from retentive.cli import run_app
+from retentive.adapters import load_embedder, run_command
 
 TOKEN_VARIABLE = "RETENTIVE_MCP_TOKEN"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -43,7 +43,7 @@ def serve(
 
     with Memory(store, user=user, agent=agent, project=project, embedder=embedder) as memory:
         server = build_server(memory.tools(["memory_recent", "memory_forget"], preset=preset, read_only=read_only))
-        warming = threading.Thread(target=memory.space.engine.warm, daemon=True)
+        warming = threading.Thread(target=load_embedder, args=[memory], daemon=True)
         warming.start()  # the handshake does not wait for the model
         if http:
             serve_http(server, host, port, allowed_host or (*_LOOPBACK, host), token)
@@ -53,7 +53,7 @@ def serve(
 
 
 def main() -> None:
-    run_app(app, "retentive-mcp")
+    run_command(app, "retentive-mcp")
 
 
 def _is_loopback(host: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter
 
 from retentive import Tool
-from retentive.errors import needs_extra
+from retentive.adapters import needs_extra
 
 with needs_extra("mcp"):
     import uvicorn

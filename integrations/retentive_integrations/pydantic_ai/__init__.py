@@ -1,6 +1,6 @@
 """Retentive for PydanticAI."""
 
-from retentive.errors import needs_extra
+from retentive.adapters import needs_extra
 
 with needs_extra("pydantic-ai"):
     from retentive_integrations.pydantic_ai.capability import RetentiveCapability

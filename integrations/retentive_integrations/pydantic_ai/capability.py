@@ -1,7 +1,6 @@
 """Recall, history, compaction and traces for a PydanticAI agent."""
 
 import asyncio
-import time
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Unpack
@@ -19,8 +18,7 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 
 from retentive import Memory, Run, ToolCall
-from retentive.adapters.base import Options
-from retentive.types.trace import as_text, error_text
+from retentive.adapters import Options, ToolTimer
 from retentive_integrations.pydantic_ai.messages import History, from_response
 from retentive_integrations.pydantic_ai.toolset import RetentiveToolset, UserResolver
 
@@ -106,21 +104,11 @@ class _InRun(AbstractCapability[Any]):
         args: dict[str, Any],
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        started = time.perf_counter()
-        try:
-            result = await handler(args)
-        except (ApprovalRequired, CallDeferred):
-            raise
-        except Exception as error:
-            await self._tool_ended(call, error_text(error), "error", started)
-            raise
-        await self._tool_ended(call, as_text(result), "success", started)
-        return result
-
-    async def _tool_ended(self, call: ToolCallPart, result: str, status: str, started: float) -> None:
         asked = ToolCall.parse(call.tool_name, call.args, call.tool_call_id)
-        ended = replace(asked, result=result, status=status, duration=time.perf_counter() - started)
-        await asyncio.to_thread(self._run.record_tool_call, ended)
+        async with ToolTimer(self._run, asked, (ApprovalRequired, CallDeferred)) as timer:
+            result = await handler(args)
+            timer.returned(result)
+        return result
 
     def _advance(self, messages: Iterable[ModelMessage]) -> History:
         history = History.of(messages)

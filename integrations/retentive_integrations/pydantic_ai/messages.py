@@ -24,11 +24,7 @@ from pydantic_ai.messages import (
 )
 
 from retentive import Message, ToolCall
-from retentive.context.window.previews import MARK
-from retentive.context.window.view import SUMMARY_OPENING
-from retentive.storage.rows import derived_id
-from retentive.types.openai_message import HIDDEN
-from retentive.types.trace import as_text
+from retentive.adapters import HIDDEN_REASONING, as_text, derived_id, is_summary, mark_of
 
 FORMAT = "pydantic_ai"
 _STATUSES = {"success": "success", "failed": "error", "retried": "error", "denied": "denied"}
@@ -70,7 +66,7 @@ class History:
         calls = {call.id: call.name for message in window for call in message.tool_calls}
         items: list[tuple[Any, str | None]] = [(part, None) for part in self.instructions]
         for message in window:
-            run = None if message.metadata.get(MARK) == "copy" else self.runs.get(message.id)
+            run = None if mark_of(message) == "copy" else self.runs.get(message.id)
             items += [(part, run) for part in (*ahead.pop(message.id, ()), _to_pydantic(message, calls))]
         items += [(part, items[-1][1] if items else None) for part in self.asides.get(len(self.messages), ())]
         outgoing: list[ModelMessage] = []
@@ -88,14 +84,14 @@ def from_response(response: ModelResponse) -> Message:
         at=response.timestamp,
         id=derived_id("assistant", response.timestamp.timestamp()),
         tool_calls=[ToolCall.parse(call.tool_name, call.args, call.tool_call_id) for call in response.tool_calls],
-        reasoning="\n".join(part.content or HIDDEN for part in parts if isinstance(part, ThinkingPart)),
+        reasoning="\n".join(part.content or HIDDEN_REASONING for part in parts if isinstance(part, ThinkingPart)),
         media=sum(isinstance(part, FilePart) for part in parts),
         native={FORMAT: _dumped(response)},
     )
 
 
 def _from_part(part: Any) -> Message | None:
-    if isinstance(part, CompactionPart) and (part.content or "").startswith(SUMMARY_OPENING):
+    if isinstance(part, CompactionPart) and is_summary(part.content or ""):
         return Message("user", part.content or "")
     if isinstance(part, UserPromptPart):
         items = [part.content] if isinstance(part.content, str) else part.content
@@ -128,5 +124,4 @@ def _to_pydantic(message: Message, calls: dict[str | None, str]) -> Any:
         outcome: Any = {"error": "failed", "denied": "denied"}.get(message.status or "", "success")
         name = calls[message.tool_call_id]
         return ToolReturnPart(name, message.text, message.tool_call_id or "", timestamp=at, outcome=outcome)
-    is_summary = message.metadata.get(MARK) == "summary"
-    return CompactionPart(message.text) if is_summary else UserPromptPart(message.text, timestamp=at)
+    return CompactionPart(message.text) if mark_of(message) == "summary" else UserPromptPart(message.text, timestamp=at)

@@ -8,7 +8,7 @@ from pydantic_ai import FunctionToolset, RunContext, ToolFailed
 from pydantic_ai import Tool as AgentTool
 
 from retentive import Memory, Tool
-from retentive.adapters.base import AdapterBase, Options
+from retentive.adapters import AdapterBase, Options
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's deps, and returns its user."""
@@ -26,7 +26,7 @@ class RetentiveToolset(FunctionToolset[Any]):
 
     def _agent_tool(self, tool: Tool) -> AgentTool[Any]:
         async def call(ctx: RunContext[Any], /, **arguments: Any) -> str:
-            reply = await tool.acall(arguments, self.adapter.context(self.memory_of(ctx), ctx.conversation_id))
+            reply = await tool.acall(arguments, self.adapter.tool_context(self.memory_of(ctx), ctx.conversation_id))
             if reply.failed:
                 raise ToolFailed(reply.text)  # a second ModelRetry would end the run
             return reply.text

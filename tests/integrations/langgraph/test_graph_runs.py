@@ -148,7 +148,7 @@ def test_the_nodes_keep_a_long_thread_in_budget_and_store_each_message_once(memo
     graph = hand_built(memory, model, checkpointer, into, max_tokens=400)
     for turn in range(8):
         graph.invoke({"messages": [SystemMessage("Be brief", id="s"), f"request {turn} " * 20]}, on("t"))
-    count = memory.space.engine.count_tokens
+    count = memory.space.settings.count_tokens
     assert all(sum(4 + count(message.text) for message in prompt[1:]) <= 400 for prompt in model.prompts)
     assert all(texts(prompt).count("Be brief") == 1 for prompt in model.prompts)
     assert len(said(memory)) == memory.stats().messages == 33 and memory.thread("t").summaries()

@@ -76,7 +76,7 @@ def history(graph, thread="t"):
 
 
 def stored_rows(memory):
-    return memory.space.engine.store.backend.select(Where(table=CHECKPOINTS))
+    return memory.space.store.backend.select(Where(table=CHECKPOINTS))
 
 
 async def test_the_conformance_suite_passes_in_full(stored):

@@ -30,7 +30,7 @@ def large(open_memory, location):
 def test_it_finds_what_exact_search_does(large, open_memory, location, monkeypatch):
     asked = questions(FILLER, 20, 0)
     found = [texts(large.search(question, 3)) for question in asked]
-    assert large.space.engine.store.backend.search_tables()
+    assert large.space.store.search_tables.search_table_names()
     monkeypatch.setattr(store, "RESIDENT_ROWS", 10_000)
     resident = open_memory(location, embedder=SumOfWords())
     exact = [texts(resident.search(question, 3)) for question in asked]
@@ -92,7 +92,7 @@ def test_the_cache_keeps_to_its_cap(open_memory):
     memory = open_memory(cache_mb=2)
     for name in range(12):
         memory.bind(user=name).remember_many(FILLER[:200])
-    held = memory.space.engine.store._partitions.values()
+    held = memory.space.store._partitions.values()
     assert 1 << 20 < sum(partition.size for partition in held) <= 2 << 20
     assert memory.bind(user=0).search(FILLER[0])[0].text == FILLER[0]
 
@@ -100,7 +100,7 @@ def test_the_cache_keeps_to_its_cap(open_memory):
 def test_a_purge_leaves_another_machines_build_alone(open_memory, folder):
     memory = open_memory(folder.as_uri(), embedder=False)
     first, *_ = memory.remember_many(FILLER)
-    unpublished = memory.space.engine.store.backend.search_table(f"{memory.space.owner}-building")
+    unpublished = memory.space.store.search_tables.search_table(f"{memory.space.owner}-building")
     unpublished.build([], "")
     memory.forget(first.id)
     memory.maintain()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from retentive.context.digest.episodes import Detail, Episode, best_of, field_worth, values_in
-from retentive.storage.rows import derived_id
+from retentive.storage.ids import derived_id
 from retentive.types import ToolCall
 from retentive.types.text import clip
 
@@ -20,6 +20,7 @@ _ONLY_LOOKS = re.compile(
 _MOST_ROWS, _MOST_DETAILS, _MOST_LINES, _DEEPEST = 12, 40, 10, 6
 _HEADING_ARGUMENTS, _VALUE_CHARS, _LINE_CHARS = 4, 100, 160
 _READ_CHARS = 500_000
+_WORTH_OF_LOOKING, _WORTH_OF_FAILURE, _WORTH_OF_ACTING = 6, 14, 30
 
 
 def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
@@ -45,7 +46,7 @@ def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
         heading,
         details,
         values,
-        worth=6 if not failed and _ONLY_LOOKS.match(call.name) else 14 if failed else 30,
+        worth=_WORTH_OF_FAILURE if failed else _WORTH_OF_LOOKING if _ONLY_LOOKS.match(call.name) else _WORTH_OF_ACTING,
         key=derived_id(call.name, call.arguments),
         half_life=50,
     )

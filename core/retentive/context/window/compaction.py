@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from retentive.context.window.fitting import viewing
-from retentive.context.window.summarize import SummaryDraft, consult, settled, store_fold
+from retentive.context.window.summarize import SummaryDraft, consult, store_fold
 from retentive.context.window.view import BranchView, Span
 from retentive.data.facts import Facts, StoredFact
 from retentive.data.space import Space, thread_key
@@ -17,9 +17,12 @@ from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.recorder import Recorder
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.storage.batch import Batch
+from retentive.storage.labels import Label
 from retentive.types import Message, Summary
-from retentive.types.display import Listing
+from retentive.types.callbacks import result_of
 from retentive.types.limits import checked_count, checked_name, checked_text
+from retentive.types.listing import Listing
+from retentive.types.pairing import awaits_results
 
 _ANY_BUDGET = sys.maxsize
 """Sees only the summaries that every window uses."""
@@ -79,21 +82,21 @@ def close(space: Space, thread: str) -> Summary | None:
         filed = next((fold.summary for fold in archived if head and fold.last == head.tip), None)
         folding = SummaryDraft.of(view, _whole(view)) if view.branch and not filed else None
         distilled = view.tree.position(head.distilled) if head and head.distilled else None
-        fresh = view.branch[0 if distilled is None else distilled + 1 :] if space.engine.extractor and folding else []
+        fresh = view.branch[0 if distilled is None else distilled + 1 :] if space.settings.extractor and folding else []
         unread = [view.tree.copy(id) for id in fresh]
     fold = replace(folding, tier="archive").fold(space, SUMMARY_TOKENS) if folding else None
     facts = _extract(space, thread, [message for message in unread if message.role != "system"])
 
     def plan(batch: Batch) -> Summary | None:
         rows = batch.partition.in_thread(thread_key(thread))
-        batch.delete(*(row for row in rows if row.type == StoredFact.TYPE and "tier:working" in row.labels))
+        batch.delete(*(row for row in rows if row.type == StoredFact.TYPE and row.has(Label.tier("working"))))
         current = MessageTree.of(batch.partition, thread).head
         if current is None or head is None:
             return None
         Facts(space).plan_remember(batch, facts or [])
         if current.tip == head.tip:  # otherwise a write has reopened it already
             batch.update(replace(current, closed=True, distilled=head.tip if facts is not None else head.distilled))
-            recorder = Recorder.resume(batch, current.trace, space.engine.is_error)
+            recorder = Recorder.resume(batch, current.trace, space.settings.is_error)
             if recorder:
                 recorder.abandon()
         return store_fold(batch, fold) if fold else filed
@@ -113,7 +116,7 @@ def _whole(view: BranchView) -> list[Span]:
 def _asked_for(view: BranchView, spans: Sequence[Span]) -> SummaryDraft:
     folding = SummaryDraft.of(view, spans)
     last = view.message(len(view.branch) - 1)
-    unfinished = last.role != "assistant" or bool(last.tool_calls)
+    unfinished = last.role != "assistant" or awaits_results([last])
     asked = view.tree.position(view.request_before(len(view.branch)))
     folding.keeps_request = unfinished and asked is not None and spans[0].start <= asked < spans[-1].end
     return folding
@@ -132,13 +135,13 @@ def _span_of(view: BranchView, id: str) -> Span:
 
 def _extract(space: Space, thread: str, messages: list[Message]) -> list[dict[str, Any]] | None:
     """None when there is no extractor, or it failed."""
-    extractor, ids = space.engine.extractor, {message.id for message in messages}
+    extractor, ids = space.settings.extractor, {message.id for message in messages}
     if extractor is None or not messages:
         return None
 
     def ask() -> list[dict[str, Any]]:
         facts: list[dict[str, Any]] = []
-        for text, sources in settled(extractor(messages)) or ():
+        for text, sources in result_of(extractor(messages)) or ():
             cited = [sources] if isinstance(sources, str) else list(sources)
             if not cited or not ids.issuperset(cited) or len(text) > _FACT_CHARS or len(facts) == _MOST_FACTS:
                 raise ValueError(

@@ -1,5 +1,6 @@
 """A thread within a token budget. It folds rarely and in large steps, so that most requests extend the one before."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -23,7 +24,10 @@ Spans = list[tuple[Span, list[Shown]]]
 SMALLEST_BUDGET = 100
 _AFTER_FOLDING = 0.5
 """The share of the budget that a window aims to fill after a fold. The rest is room to grow."""
-_ATTEMPTS = 6
+_SHRINK_BY = (1, 2, 16, 512, sys.maxsize, sys.maxsize)
+"""For each attempt. A summary that came out too large, once escaped and framed, is made again smaller."""
+_LATEST_STEP = "Latest step, already done:\n"
+_LATEST_STEP_TOKENS = 13
 
 
 def checked_budget(max_tokens: object) -> int:
@@ -40,7 +44,10 @@ def summary_tokens(budget: int) -> int:
 
 
 @contextmanager
-def viewing(space: Space, thread: str, budget: int) -> Iterator[BranchView]:
+def viewing(
+    space: Space, thread: str, budget: int, unmasked: Mapping[str, Message] | None = None
+) -> Iterator[BranchView]:
+    """Holds the partition still, and yields the thread's current branch as it is shown at a budget."""
     with ExitStack() as stack:
         partition = stack.enter_context(space.read())
         tree = MessageTree.of(partition, thread)
@@ -51,12 +58,13 @@ def viewing(space: Space, thread: str, budget: int) -> Iterator[BranchView]:
                 partitions.append(stack.enter_context(space.read(space.readable[-1])))
             return row or partitions[-1].get(id)
 
-        unmasked: Mapping[str, Message] = space.engine.open_turns.get((space.owner, thread), {})
-        yield BranchView(tree, budget, space.engine.count_tokens, unmasked, find)
+        yield BranchView(tree, budget, space.settings.count_tokens, unmasked or {}, find)
 
 
 class Window:
-    def __init__(self, space: Space, thread: str, budget: int) -> None:
+    def __init__(self, space: Space, thread: str, budget: int, unmasked: Mapping[str, Message]) -> None:
+        """`unmasked` has, by node, the messages to show in place of their stored and masked form."""
+        self._unmasked = unmasked
         self._space, self._thread, self._budget = space, thread, checked_budget(budget)
 
     def messages(self) -> list[Message]:
@@ -75,21 +83,21 @@ class Window:
         return self._fitted(survey, reserve)
 
     def _fitted(self, use: Callable[[BranchView, Spans], T], reserve: int = 0) -> T:
-        for attempt in range(_ATTEMPTS):
-            with viewing(self._space, self._thread, self._budget) as view:
+        for attempt in range(len(_SHRINK_BY)):
+            with viewing(self._space, self._thread, self._budget, self._unmasked) as view:
                 shown, whole = view.fitting()
                 crowded = (
                     not attempt and len(shown) > 1 and sum(total(items) for _, items in shown) + reserve > self._budget
                 )
                 if whole and not crowded:
                     return use(view, shown)
-                folding, room = self._plan(view, shown, reserve, squeeze=attempt)
+                folding, room = self._plan(view, shown, reserve, attempt)
             self._space.write(partial(store_fold, fold=folding.fold(self._space, room)))
         raise StoreError(f"Thread {self._thread!r} kept growing while it was being compacted. Try again.")
 
-    def _plan(self, view: BranchView, shown: Spans, reserve: int, squeeze: int) -> tuple[SummaryDraft, int]:
+    def _plan(self, view: BranchView, shown: Spans, reserve: int, attempt: int) -> tuple[SummaryDraft, int]:
         """What to fold, and the tokens that its summary may take."""
-        count = self._space.engine.count_tokens
+        count = self._space.settings.count_tokens
         frame = PER_MESSAGE + count(framed("x1" * 5, len(view.branch), "x"))
         request = view.request_before(len(view.branch))
         asked = view.tree.position(request) if request else None
@@ -100,14 +108,15 @@ class Window:
         folding.still_in_view = [item.message for _, items in kept for item in items if item.message.role != "tool"]
         room = self._budget - frame - sum(total(items) for _, items in kept)
         room -= total(view.request(request)) if folding.keeps_request else 0
-        if not kept and shown and not shown[-1][0].fold and not squeeze:
+        if not kept and shown and not shown[-1][0].fold and not attempt:
             latest = "\n".join(
                 f"{item.message.role}: {text_with_calls(item.message)}" for item in shown[-1][1] if item.node
             )
-            if latest and (tokens := count(latest) + 13) < room:
-                folding.verbatim, room = f"Latest step, already done:\n{latest}", room - tokens
-        # A summary that came out too large, once escaped and framed, is made again smaller.
-        return folding, max(min(room - min(reserve, room // 2), summary_tokens(self._budget)) >> squeeze**2, 0)
+            if latest and (tokens := count(latest) + _LATEST_STEP_TOKENS) < room:
+                folding.verbatim, room = _LATEST_STEP + latest, room - tokens
+        room -= min(reserve, room // 2)
+        allowed = min(room, summary_tokens(self._budget))
+        return folding, max(allowed // _SHRINK_BY[attempt], 0)
 
     def _tail(self, view: BranchView, shown: Spans, asked: int | None, frame: int) -> Spans:
         """The latest spans, to keep as they are. It starts at a turn if it can, and leaves something to fold."""

@@ -8,13 +8,13 @@ from typing import Any
 
 from retentive.context.digest.results import TROUBLE, parsed
 from retentive.context.sizes import size_of
-from retentive.context.tokens import TokenCounter
+from retentive.context.tokens import MANY_CHARS_PER_TOKEN, TokenCounter
 from retentive.types import Message
 
 MARK = "retentive"
 """The metadata key on every message of a window that is not an original. Its value says what the message is."""
 PREVIEW_NOTE = re.compile(r'\[Preview[^\]\n]{0,40}\. The rest: memory_read\("(\w+)"\)\]$')
-_LEAST_CHARS, _CHARS_PER_TOKEN, _DEEPEST = 8, 5, 12
+_LEAST_CHARS, _DEEPEST = 8, 12
 
 
 def preview(message: Message, handle: str, max_tokens: int, count: TokenCounter) -> Message:
@@ -29,7 +29,7 @@ def preview(message: Message, handle: str, max_tokens: int, count: TokenCounter)
         calls = [replace(call, args=_shorten(call.args, chars), raw_args=None) for call in message.tool_calls]
         return replace(plain, text=f"{text}\n{note}".lstrip("\n"), tool_calls=calls)
 
-    return at(_largest(lambda chars: size_of(at(chars), count) <= max_tokens, max_tokens * _CHARS_PER_TOKEN))
+    return at(_largest(lambda chars: size_of(at(chars), count) <= max_tokens, max_tokens * MANY_CHARS_PER_TOKEN))
 
 
 def shorten_text(text: str, chars: int) -> str:
@@ -93,3 +93,9 @@ def _largest(fits: Callable[[int], bool], high: int) -> int:
         middle = (low + high) // 2
         low, high = (middle, high) if fits(middle) else (low, middle)
     return low
+
+
+def mark_of(message: Message) -> str | None:
+    """Says what a window added, if anything: "summary", "recalled", "copy", "preview" or "unanswered"."""
+    mark: str | None = message.metadata.get(MARK)
+    return mark

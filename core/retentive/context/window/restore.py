@@ -33,5 +33,17 @@ def restore_history(tree: MessageTree, messages: Sequence[Message]) -> list[Mess
     return history
 
 
+def is_scaffolding(message: Message) -> bool:
+    """Tells whether a window added this message, even if it has since lost its mark in another format."""
+    if message.role == "user":
+        return OPENING in message.text or is_summary(message.text)
+    return message.role == "tool" and message.text == UNANSWERED
+
+
+def is_summary(text: str) -> bool:
+    """Tells whether a text is one of a window's summaries."""
+    return text.startswith(SUMMARY_OPENING)
+
+
 def _is_recalled(message: Message) -> bool:
     return message.role == "user" and message.text.startswith(OPENING) and message.text.endswith(CLOSING)

@@ -1,12 +1,8 @@
 """Making a summary of a span, with the application's own model if it has one and with the digest if not."""
 
-import asyncio
-import inspect
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from retentive.context.digest import Digest
 from retentive.context.window.previews import shorten_text
@@ -14,8 +10,9 @@ from retentive.context.window.view import BranchView, Span
 from retentive.data.space import Space
 from retentive.data.threads.entries import StoredSummary, text_with_calls
 from retentive.storage.batch import Batch
-from retentive.storage.rows import derived_id
+from retentive.storage.ids import derived_id
 from retentive.types import Message, Summary
+from retentive.types.callbacks import call_in_thread, result_of
 from retentive.types.times import now
 
 T = TypeVar("T")
@@ -69,7 +66,7 @@ class SummaryDraft:
 
     def fold(self, space: Space, max_tokens: int, text: str | None = None) -> StoredSummary:
         """With `text`, the summary is already written."""
-        count = space.engine.count_tokens
+        count = space.settings.count_tokens
         digest = self._digest(space, max(max_tokens, 300))
         written = text or self._ask_summarizer(space, max_tokens)
         built_in = written or digest.text(max_tokens, count)
@@ -105,31 +102,31 @@ class SummaryDraft:
         for part in [*self.parts, None]:
             full = len(pending) >= _MESSAGES_PER_TRIM and isinstance(part, Message) and part.role != "tool"
             if full or not isinstance(part, Message):
-                digest.absorb(pending, space.engine.is_error)
+                digest.absorb(pending, space.settings.is_error)
                 pending = []
             if full:
-                digest.trim(max_tokens, space.engine.count_tokens)
+                digest.trim(max_tokens, space.settings.count_tokens)
             if isinstance(part, StoredSummary):
                 digest.extend(Digest.load(part.digest))
             elif part:
                 pending.append(part)
         digest.attend_to(self.still_in_view)
-        digest.trim(max_tokens, space.engine.count_tokens)
+        digest.trim(max_tokens, space.settings.count_tokens)
         return digest
 
     def _ask_summarizer(self, space: Space, max_tokens: int) -> str | None:
         engine = space.engine
-        summarizer = engine.summarizer
+        summarizer = engine.settings.summarizer
         if summarizer is None or max_tokens < _LEAST_FOR_A_MODEL:
             return None
         chars = max(min(_CHARS_PER_TEXT, _CHARS_FOR_A_MODEL // len(self.parts)), 200)
         texts = [text for part in self.parts if (text := _for_a_model(part, chars))]
 
         def ask() -> str:
-            text = settled(summarizer(texts, max_tokens=max_tokens))
+            text = result_of(summarizer(texts, max_tokens=max_tokens))
             if not isinstance(text, str) or not text.strip():
                 raise ValueError(f"it returned {text!r:.80} in place of a summary")
-            if (tokens := engine.count_tokens(text)) > max_tokens:
+            if (tokens := engine.settings.count_tokens(text)) > max_tokens:
                 raise ValueError(f"it returned {tokens} tokens when {max_tokens} were allowed")
             return text
 
@@ -141,29 +138,13 @@ def store_fold(batch: Batch, fold: StoredSummary) -> Summary | None:
     return batch.put(fold).summary if batch.partition.get(fold.last) else None
 
 
-def settled(answer: Any) -> Any:
-    """The application's model may be an async function. This runs in a thread that has no loop."""
-    return asyncio.run(answer) if inspect.iscoroutine(answer) else answer
-
-
 def consult(space: Space, who: str, ask: Callable[[], T]) -> T | None:
-    """The answer of the application's model, or None, with a reported fault, if it fails or stalls."""
-    answer: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(ask())
-        except Exception as error:
-            answer.set_exception(error)
-
-    # A daemon thread, unlike an executor's, cannot keep the process from exiting.
-    worker = threading.Thread(target=run, daemon=True)
-    worker.start()
-    worker.join(space.engine.model_timeout)
-    failure = answer.exception() if answer.done() else TimeoutError(f"no answer in {space.engine.model_timeout} s")
-    if failure:
-        space.engine.store.report(who, failure)
-    return None if failure else answer.result()
+    """Returns the answer of the application's model. If that fails or stalls, reports it and returns None."""
+    try:
+        return call_in_thread(ask, space.settings.model_timeout)
+    except Exception as error:
+        space.store.report(who, error)
+        return None
 
 
 def _subject(part: StoredSummary | Message) -> Summary | Message:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from retentive.data.space import thread_key
+from retentive.storage.ids import digest_of
 from retentive.storage.partition import Partition
-from retentive.storage.rows import TOMBSTONE_SECONDS, Row, digest_of
+from retentive.storage.rows import TOMBSTONE_SECONDS, Row
 
 CLAIM, DELETED, POINT, WRITES = "claim", "deleted", "checkpoint", "writes"
 

@@ -24,8 +24,9 @@ from retentive.data.checkpoints.values import Codec
 from retentive.data.space import DEFAULT_USER, Space, owner_of
 from retentive.errors import InvalidInputError, ThreadOwnerError
 from retentive.storage.batch import Batch
+from retentive.storage.ids import digest_of
 from retentive.storage.partition import Partition
-from retentive.storage.rows import CHECKPOINTS, Row, Where, digest_of
+from retentive.storage.rows import CHECKPOINTS, Row, Where
 
 logger = logging.getLogger("retentive")
 
@@ -56,7 +57,7 @@ class CheckpointThread:
     def __init__(self, space: Space, thread: object, codec: Codec, user: str | None = None) -> None:
         self.id = space.name(thread, "The thread's id")
         self._space, self._codec, self._named = space.bind(user=user), codec, user is not None
-        self._store, self._handle = space.engine.store, _handle_of(space)
+        self._store, self._handle = space.store, _handle_of(space)
         self._partition = partition_of(self._handle, self.id)
 
     def save(self, saved: Saved, versions: Mapping[str, Any], replayed: Collection[str], run: str | None) -> None:
@@ -194,11 +195,11 @@ def thread_ids(space: Space, user: str | None = None) -> list[str]:
     """The handle's threads. With a user, only those that the user owns."""
     owners = None if user is None else [space.bind(user=user).owner]
     where = Where(table=CHECKPOINTS, types=[CLAIM], label=_handle_of(space), lookups=owners)
-    return [json.loads(row.body) for row in space.engine.store.backend.select(where)]
+    return [json.loads(row.body) for row in space.store.backend.select(where)]
 
 
 def delete_runs(space: Space, runs: Collection[str]) -> None:
-    store, handle = space.engine.store, _handle_of(space)
+    store, handle = space.store, _handle_of(space)
 
     def plan(batch: Batch) -> None:
         if (claim := batch.get(CLAIM)) and claim.labels == handle:

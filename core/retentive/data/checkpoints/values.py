@@ -14,7 +14,11 @@ from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 
 LEAF, LIST, FIELDS = TYPES = ("leaf", "list", "fields")
-"""A leaf is serialised whole. A list's `parent` is its start, and that of `fields` a dict with its lists taken out."""
+"""The types of row that hold a value.
+
+LEAF: one value, serialised whole. LIST: items appended to the list in `parent`. FIELDS: a dict, in `parent`, whose
+message lists are stored separately.
+"""
 
 
 class Codec(Protocol):

@@ -7,8 +7,8 @@ from typing import Any
 from retentive.data.threads.entries import Link, Node, ThreadHead
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
-from retentive.storage.filters import GLOBAL
-from retentive.storage.rows import new_id
+from retentive.storage.ids import new_id
+from retentive.storage.labels import Label
 from retentive.types import Message
 from retentive.types.times import now
 
@@ -19,7 +19,7 @@ class BranchEditor:
     Methods that place messages return their positions on that branch. Call `save` last.
     """
 
-    def __init__(self, batch: Batch, thread: str, scope: str = GLOBAL) -> None:
+    def __init__(self, batch: Batch, thread: str, scope: str = Label.GLOBAL) -> None:
         self.batch, self.thread, self._scope = batch, thread, scope
         self.tree = MessageTree.of(batch.partition, thread)
         self._stored = self.tree.branch
@@ -41,6 +41,10 @@ class BranchEditor:
     def node_at(self, position: int) -> Node:
         return self.tree.source(self._stored[position]) if position < self.kept else self.added[position - self.kept][1]
 
+    def messages_from(self, position: int) -> list[Message]:
+        """Returns the branch's messages from a position on. They are shared, so they must not reach a caller."""
+        return [self.node_at(at).message for at in range(position, len(self))]
+
     def copy_at(self, position: int) -> Message:
         """The message, safe to hand to a caller."""
         node = self.node_at(position)
@@ -50,11 +54,11 @@ class BranchEditor:
         """Appends, except that a known id is left alone if its content is the same and revised if not."""
         positions = []
         for message in messages:
-            position = self._locate(message.id)
+            position = self.locate(message.id)
             if position is None:
                 position = self._append(message)
             elif not self.same(self.node_at(position).message, message):
-                later = [self.node_at(at).message for at in range(position + 1, len(self))]
+                later = self.messages_from(position + 1)
                 self._cut(position)
                 for each in (message, *later):
                     self._append(each)
@@ -69,15 +73,6 @@ class BranchEditor:
             if not self._rejoin(message):
                 self._append(message)
         return list(range(start, len(self)))
-
-    def follow(self, messages: Sequence[Message]) -> list[int]:
-        """For a caller that may hold only the end of the conversation, or a copy of it with fresh ids."""
-        prompts = next((at for at, message in enumerate(messages) if message.role != "system"), 0) if len(self) else 0
-        spoken = messages[prompts:]  # the application's prompt comes with every turn, and may change each time
-        start = self._locate(spoken[0].id) if spoken else None
-        start = self._overlap(spoken) if start is None else start
-        positions = self.add(spoken) if start is None else self.sync(spoken, start, by_content=True)
-        return [*positions[:1] * prompts, *positions]
 
     def agreement(self, messages: Sequence[Message], start: int = 0, *, by_content: bool = False) -> int:
         """How many of `messages` the branch already has, from `start` on."""
@@ -107,18 +102,8 @@ class BranchEditor:
             head = replace(old or ThreadHead(thread=self.thread, updated=now()), updated=now(), tip=tip, closed=False)
             self.batch.put(replace(head, forked=forked, **changes))
 
-    def _overlap(self, messages: Sequence[Message]) -> int | None:
-        """Where the messages repeat the branch: its opening, or all of its end. Only an answer shows that they do."""
-        first = next((at for at in range(len(self)) if self.node_at(at).message.role != "system"), 0)
-        for start in (first, *range(max(len(self) - len(messages), first + 1), len(self))):
-            common = self.agreement(messages, start, by_content=True)
-            if (start == first or start + common == len(self)) and any(
-                m.role == "assistant" for m in messages[:common]
-            ):
-                return start
-        return None
-
-    def _locate(self, message_id: str | None) -> int | None:
+    def locate(self, message_id: str | None) -> int | None:
+        """Returns the position of the message with this id, if it is on the branch."""
         if message_id is None:
             return None
         message_id = self.batch.sanitizer.text(message_id)

@@ -6,16 +6,20 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from retentive.data.space import thread_key
+from retentive.search.indexing.terms import words
 from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
-from retentive.storage.filters import GLOBAL, labelled, speaker_label
-from retentive.storage.rows import NEVER, derived_id, digest_of
+from retentive.storage.ids import derived_id, digest_of
+from retentive.storage.labels import Label, labelled
+from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
+from retentive.storage.rows import NEVER
 from retentive.types import Hit, Message, Summary
+from retentive.types.tables import columns_of
 
 IDLE_AFTER = timedelta(days=1)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ThreadHead(Entry, type="thread"):
+class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.BY_AGE, erased_as="threads")):
     thread: str
     updated: datetime
     tip: str = ""
@@ -39,12 +43,21 @@ class ThreadHead(Entry, type="thread"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Node(Entry, type="message"):
+class Node(
+    Entry,
+    type="message",
+    lifecycle=Lifecycle(
+        retention=Retention.WITH_THREAD,
+        erased_as="messages",
+        memory_kind="conversational",
+        table=TableLayout("messages", ("thread", *columns_of(Message)), lambda entry, _: [entry.message, entry]),
+    ),
+):
     id: str
     thread: str
     message: Message
     parent: str = ""
-    scope: str = GLOBAL
+    scope: str = Label.GLOBAL
     revised: bool = False
     """Whether another version of the message has taken its place."""
 
@@ -57,13 +70,13 @@ class Node(Entry, type="message"):
             "lookup": "" if message.id == self.id else message_lookup(str(message.id)),
             "parent": self.parent,
             "labels": labelled(
-                "kind:conversational",
-                "kind:tool_log" if message.role == "tool" else None,
-                "tier:durable",
-                f"role:{message.role}",
-                "is:answer" if message.role == "assistant" and not message.tool_calls else None,
-                "is:call" if message.tool_calls and not message.text.strip() else None,
-                speaker_label(message.name) if message.name and message.role != "tool" else None,
+                Label.kind("conversational"),
+                Label.kind("tool_log") if message.role == "tool" else None,
+                Label.tier("durable"),
+                Label.role(message.role),
+                Label.ANSWER if message.role == "assistant" and not message.tool_calls else None,
+                Label.BARE_CALL if message.tool_calls and not message.text.strip() else None,
+                Label.speaker(words(message.name)) if message.name and message.role != "tool" else None,
                 self.scope,
             ),
             "at": message.at.timestamp(),
@@ -92,7 +105,7 @@ class Node(Entry, type="message"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Link(Entry, type="link"):
+class Link(Entry, type="link", lifecycle=Lifecycle(retention=Retention.WITH_THREAD)):
     """Puts a message that is already stored on another branch."""
 
     id: str
@@ -120,7 +133,7 @@ class RecalledLine:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recalled(Entry, type="recalled"):
+class Recalled(Entry, type="recalled", lifecycle=Lifecycle(retention=Retention.WITH_THREAD)):
     """What was recalled for a user's message. It is replayed unchanged, so that each request extends the last."""
 
     thread: str
@@ -133,7 +146,16 @@ class Recalled(Entry, type="recalled"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoredSummary(Entry, type="summary"):
+class StoredSummary(
+    Entry,
+    type="summary",
+    lifecycle=Lifecycle(
+        retention=Retention.WITH_THREAD,
+        erased_as="summaries",
+        memory_kind="summary",
+        table=TableLayout("summaries", columns_of(Summary), lambda entry, _: [entry.summary]),
+    ),
+):
     """A summary, and the span of a branch that it stands for."""
 
     summary: Summary
@@ -148,14 +170,14 @@ class StoredSummary(Entry, type="summary"):
     made_at: str = ""
     """The branch's tip at the time. Reasoning up to there was signed for a prefix that is gone."""
     digest: dict[str, Any]
-    scope: str = GLOBAL
+    scope: str = Label.GLOBAL
 
     def index_columns(self) -> dict[str, Any]:
         summary = self.summary
         return {
             "id": summary.id,
             "thread": thread_key(self.thread),
-            "labels": labelled("kind:summary", "is:summary", f"tier:{summary.tier}", self.scope),
+            "labels": labelled(Label.kind("summary"), Label.SUMMARY, Label.tier(summary.tier), self.scope),
             "at": summary.at.timestamp(),
         }
 

@@ -2,7 +2,7 @@
 
 from retentive.data.space import thread_key
 from retentive.data.threads.entries import Link, Node, Recalled, StoredSummary, ThreadHead
-from retentive.storage.filters import TRACE
+from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.types import Message
@@ -46,7 +46,7 @@ class MessageTree:
         elif row.type == Recalled.TYPE:
             self.recalled[row.lookup] = Recalled.of(row)
             self._rows[row.id] = row
-        elif TRACE in row.labels:
+        elif row.has(Label.TRACE):
             self.traces.add(row.id)
         elif row.type == StoredSummary.TYPE:
             self._remove(row.id)

@@ -5,22 +5,22 @@ from dataclasses import replace
 from itertools import groupby
 
 from retentive.data.space import Space
-from retentive.data.traces.entries import INSTRUCTIVE
 from retentive.data.traces.lessons import lessons
 from retentive.data.traces.similar import similar_traces
 from retentive.search.query import Query
 from retentive.search.ranking.ranker import RELEVANT
 from retentive.search.searcher import whole_hit
+from retentive.storage.labels import Label
 from retentive.types import Hit, Trace
+from retentive.types.plain import as_text
 from retentive.types.text import clip
-from retentive.types.trace import as_text
 
 _CONSIDERED, _SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 6, 3, 12, 2, 4
 
 
 def accounts(space: Space, query: Query, hidden: Collection[str]) -> list[Hit]:
     """The similar runs that have something to teach, those that succeeded first, and no two alike."""
-    found = similar_traces(space, query, _CONSIDERED, (INSTRUCTIVE,), hidden)
+    found = similar_traces(space, query, _CONSIDERED, (Label.INSTRUCTIVE,), hidden)
     hits: dict[str, Hit] = {}
     for ranked, trace in sorted(found, key=lambda each: each[1].success is not True):
         if ranked.relevance >= RELEVANT and (text := account(trace)):

@@ -7,19 +7,28 @@ from typing import Any
 from retentive.data.space import thread_key
 from retentive.data.threads.entries import Node
 from retentive.storage.entry import Document, Entry
-from retentive.storage.filters import GLOBAL, TRACE, labelled
+from retentive.storage.ids import derived_id
+from retentive.storage.labels import Label, labelled
+from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
 from retentive.storage.partition import Partition
-from retentive.storage.rows import Row, derived_id
+from retentive.storage.rows import Row
 from retentive.types import Hit, Step, ToolCall, Trace
-from retentive.types.trace import as_text
+from retentive.types.plain import as_text
+from retentive.types.tables import columns_of
 
 TASK_CHARS = 2000
-INSTRUCTIVE = "is:instructive"
-"""The label of a trace that may have something to teach, so that mere chat cannot crowd it out."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class TraceHead(Entry, type="trace"):
+class TraceHead(
+    Entry,
+    type="trace",
+    lifecycle=Lifecycle(
+        retention=Retention.BY_AGE,
+        erased_as="traces",
+        table=TableLayout("traces", columns_of(Trace, "steps", "score"), lambda entry, _: [entry.trace]),
+    ),
+):
     trace: Trace
     """Without its steps."""
     shared_by: str = ""
@@ -33,7 +42,12 @@ class TraceHead(Entry, type="trace"):
             "id": trace.id,
             "thread": thread_key(trace.thread),
             "lookup": self.shared_by,
-            "labels": labelled(TRACE, f"success:{trace.success}", INSTRUCTIVE if self._instructive() else None, GLOBAL),
+            "labels": labelled(
+                Label.TRACE,
+                Label.graded(trace.success),
+                Label.INSTRUCTIVE if self._instructive() else None,
+                Label.GLOBAL,
+            ),
             "at": trace.at.timestamp(),
         }
 
@@ -49,7 +63,7 @@ class TraceHead(Entry, type="trace"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TraceStep(Entry, type="step"):
+class TraceStep(Entry, type="step", lifecycle=Lifecycle()):
     trace: str
     thread: str | None
     index: int
@@ -61,7 +75,18 @@ class TraceStep(Entry, type="step"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TraceCall(Entry, type="call"):
+class TraceCall(
+    Entry,
+    type="call",
+    lifecycle=Lifecycle(
+        memory_kind="tool_log",
+        table=TableLayout(
+            "tool_calls",
+            ("trace", "step", "thread", "at", *columns_of(ToolCall)),
+            lambda entry, partition: [entry.resolved(partition), entry],
+        ),
+    ),
+):
     trace: str
     thread: str | None
     step: int
@@ -89,7 +114,9 @@ class TraceCall(Entry, type="call"):
             "id": self.id,
             "lookup": self.trace,
             "thread": thread_key(self.thread),
-            "labels": labelled("kind:tool_log", "tier:durable", f"status:{self.call.status}", GLOBAL),
+            "labels": labelled(
+                Label.kind("tool_log"), Label.tier("durable"), Label.status(self.call.status), Label.GLOBAL
+            ),
             "at": self.at.timestamp(),
         }
 

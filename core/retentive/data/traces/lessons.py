@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from retentive.search.indexing.terms import is_identifier
 from retentive.types import ToolCall
+from retentive.types.plain import as_text
 from retentive.types.text import clip
-from retentive.types.trace import as_text
 
 _VALUE = re.compile(
     r"(?P<text>(?<!\w)(?:'[^'\n]{1,200}'|`[^`\n]{1,200}`)|(?<![{,:\w])(?<![{,:] )\"[^\"\n]{1,200}\"(?!:))"

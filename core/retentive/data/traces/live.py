@@ -25,7 +25,7 @@ class LiveTrace:
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
-        self._space.write(lambda batch: Recorder(batch, self._trace, self._space.engine.is_error).save())
+        self._space.write(lambda batch: Recorder(batch, self._trace, self._space.settings.is_error).save())
         self._open = True
         return self
 
@@ -35,7 +35,7 @@ class LiveTrace:
         except Exception as failure:
             if error is None:
                 raise
-            self._space.engine.store.report("Recording", failure)  # the application's own error matters more
+            self._space.store.report("Recording", failure)  # the application's own error matters more
         self._open = False
 
     async def __aenter__(self) -> Self:
@@ -90,7 +90,7 @@ class LiveTrace:
             raise InvalidInputError("This trace is not open. Use it inside `with memory.traces.start(task) as trace:`.")
 
         def plan(batch: Batch) -> None:
-            if recorder := Recorder.resume(batch, self.id, self._space.engine.is_error):  # unless it was erased
+            if recorder := Recorder.resume(batch, self.id, self._space.settings.is_error):  # unless it was erased
                 change(recorder)
 
         self._space.write(plan)

@@ -7,11 +7,11 @@ from typing import Any
 
 from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
 from retentive.storage.batch import Batch
-from retentive.storage.rows import derived_id
+from retentive.storage.ids import derived_id
 from retentive.types import Message, Step, ToolCall, Trace
 from retentive.types.pairing import exchanges
+from retentive.types.plain import as_text, error_text, jsonable
 from retentive.types.text import clip
-from retentive.types.trace import as_text, error_text, jsonable
 
 OUTCOME_CHARS = 500
 _UNPLACED = 10**9

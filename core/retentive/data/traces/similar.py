@@ -8,7 +8,8 @@ from retentive.data.traces.entries import load_trace
 from retentive.search.query import Query
 from retentive.search.ranking.ranker import Ranked
 from retentive.search.ranking.weights import STANDALONE
-from retentive.storage.filters import TRACE, Filter
+from retentive.storage.filters import Filter
+from retentive.storage.labels import Label
 from retentive.types import Trace
 
 
@@ -16,7 +17,9 @@ def similar_traces(
     space: Space, query: Query, k: int, labels: tuple[str, ...] = (), hidden: Collection[str] = ()
 ) -> list[tuple[Ranked, Trace]]:
     """Best first. A trace must have one of `labels`, if any are given."""
-    wanted = Filter(required_labels=((TRACE,), labels) if labels else ((TRACE,),), excluded_labels=(), hidden=hidden)
+    wanted = Filter(
+        required_labels=((Label.TRACE,), labels) if labels else ((Label.TRACE,),), excluded_labels=(), hidden=hidden
+    )
     found: dict[str, tuple[Ranked, Trace]] = {}
     # A trace that the user has shared is found twice.
     for ranked in space.engine.searcher.ranked(space.readable, query, wanted, 2 * k, STANDALONE):

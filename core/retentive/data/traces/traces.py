@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from retentive.data.searching import query_for
 from retentive.data.space import Space, thread_key
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
 from retentive.data.traces.lessons import Lesson, lessons
@@ -14,10 +15,11 @@ from retentive.data.traces.similar import similar_traces
 from retentive.data.traces.statistics import ToolStats, tool_stats
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.storage.batch import Batch
-from retentive.storage.rows import new_id
+from retentive.storage.ids import new_id
+from retentive.storage.labels import Label
 from retentive.types import MessageLike, Step, ToolCall, Trace, as_messages
-from retentive.types.display import Listing
 from retentive.types.limits import checked_count, checked_name, checked_text
+from retentive.types.listing import Listing
 from retentive.types.times import When, as_moment, now
 
 
@@ -65,7 +67,7 @@ class Traces:
             raise InvalidInputError(f"success must be True, False or None, not {success!r}.")
 
         def plan(batch: Batch) -> bool:
-            if recorder := Recorder.resume(batch, trace_id, self._space.engine.is_error):
+            if recorder := Recorder.resume(batch, trace_id, self._space.settings.is_error):
                 recorder.save(success=success, outcome=outcome or recorder.trace.outcome)
             return recorder is not None
 
@@ -80,7 +82,7 @@ class Traces:
 
         def plan(batch: Batch) -> None:
             if batch.get(trace.id) is None:
-                recorder = Recorder(batch, replace(trace, steps=()), self._space.engine.is_error, self._space.owner)
+                recorder = Recorder(batch, replace(trace, steps=()), self._space.settings.is_error, self._space.owner)
                 recorder.save()
                 recorder.steps(trace.steps)
 
@@ -89,8 +91,8 @@ class Traces:
 
     def similar(self, task: str, k: int = 3, *, success: bool | None = None) -> Listing[Trace]:
         """The user's own and shared traces with a like task, best first. `success` keeps only those so graded."""
-        labels = () if success is None else (f"success:{bool(success)}",)
-        found = similar_traces(self._space, self._space.query(task), checked_count(k, "k"), labels)
+        labels = () if success is None else (Label.graded(bool(success)),)
+        found = similar_traces(self._space, query_for(self._space, task), checked_count(k, "k"), labels)
         return Listing(trace for _, trace in found)
 
     def tool_stats(self) -> dict[str, ToolStats]:
@@ -127,7 +129,7 @@ class Traces:
         return Trace(id=new_id(), task=task, thread=thread, at=now() if at is None else as_moment(at), **fields)
 
     def _recorder(self, batch: Batch, trace: Trace) -> Recorder:
-        recorder = Recorder(batch, trace, self._space.engine.is_error)
+        recorder = Recorder(batch, trace, self._space.settings.is_error)
         recorder.save()
         return recorder
 

@@ -22,7 +22,8 @@ from retentive.search.indexing.terms import terms
 from retentive.search.indexing.traits import traits
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
-from retentive.storage.rows import derived_id
+from retentive.storage.ids import derived_id
+from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.store import SETTINGS, Store
 
 Progress = Callable[[int, int], None]
@@ -35,7 +36,7 @@ _JSON_PUNCTUATION = re.compile(r'[\[\]{}",:_]+')
 
 
 @dataclass(frozen=True, kw_only=True)
-class EmbedderIdentity(Entry, type="embedder"):
+class EmbedderIdentity(Entry, type="embedder", lifecycle=BOOKKEEPING):
     name: str
     dimension: int
 
@@ -58,8 +59,6 @@ class Indexer:
         self.unavailable: EmbedderUnavailableError | None = None
         self._store = store
         self._retry_at = 0.0
-        self._just_stored: tuple[str, Vectors] | None = None
-        """A run stores its request and then searches with it, which need not cost two embeddings."""
 
     def mark(self, dimension: int) -> str:
         return EmbedderIdentity(name=self.embedder.name, dimension=dimension).mark if self.embedder else ""
@@ -93,9 +92,6 @@ class Indexer:
         return self.mark(identity.dimension)
 
     def query_vector(self, text: str) -> Vectors | None:
-        stored, self._just_stored = self._just_stored, None
-        if stored and stored[0] == text and not hasattr(self.embedder, "embed_query"):
-            return stored[1]
         if len(text) > _QUERY_CHARS:  # a long request usually says what it wants first or last
             text = f"{text[: _QUERY_CHARS // 4]} {text[-_QUERY_CHARS // 4 :]}"
         vectors = self._vectors([text], query=True)
@@ -109,7 +105,6 @@ class Indexer:
             if (vectors := self._vectors(part, query=False)) is None:
                 return {}
             embedded.update(zip(part, map(_packed, vectors), strict=True))
-            self._just_stored = (part[-1], vectors[-1])
             if progress:
                 progress(len(embedded), len(texts))
         return embedded
@@ -177,6 +172,11 @@ class BatchIndexer:
         self._indexer, self._progress = indexer, progress
         self._vectors: dict[str, bytes] = {}
         self._mark = ""
+
+    def query_vector(self, text: str) -> Vectors | None:
+        """Returns the vector that this write gave `text`, if it serves as a query's too."""
+        packed = None if hasattr(self._indexer.embedder, "embed_query") else self._vectors.get(text)
+        return np.frombuffer(packed, np.float16).astype(np.float32) if packed else None
 
     def __call__(self, batch: Batch) -> None:
         cuts = {id: passages(document.text) for id, document in batch.documents.items()}

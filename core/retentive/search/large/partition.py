@@ -17,11 +17,11 @@ from retentive.search.large.snapshots import Snapshot
 from retentive.search.query import Query
 from retentive.search.ranking.candidates import Candidates
 from retentive.search.ranking.matching import Sample, match
-from retentive.storage.backends.protocol import Backend
-from retentive.storage.backends.search_table import Found, has_any
-from retentive.storage.filters import Filter
+from retentive.storage.backends.protocol import Found
+from retentive.storage.filters import Bound, Filter
 from retentive.storage.partition import Partition
-from retentive.storage.rows import Row, Where, quoted
+from retentive.storage.rows import Row, Where
+from retentive.storage.store import Store
 
 _SAMPLE_ROWS = 2000
 _LEAST_CANDIDATES, _CANDIDATES_PER_HIT = 40, 2
@@ -33,8 +33,8 @@ _MOST_PERIODS = 2
 class LargePartition:
     """A view of the partition, so it is told of every change."""
 
-    def __init__(self, partition: Partition, backend: Backend, new_index: Callable[[], Index]) -> None:
-        self._partition, self._backend, self._new_index = partition, backend, new_index
+    def __init__(self, partition: Partition, store: Store, new_index: Callable[[], Index]) -> None:
+        self._partition, self._store, self._new_index = partition, store, new_index
         self.snapshot: Snapshot | None = None
         self._tail = new_index()
         self._changed: set[str] = set()
@@ -46,10 +46,10 @@ class LargePartition:
             self._changed.add(row.id)
 
     def use(self, snapshot: Snapshot) -> None:
-        self._table = self._backend.search_table(snapshot.table)
+        self._table = self._store.search_tables.search_table(snapshot.table)
         self._sample = self._indexed(self._rows(self._table.sample(_SAMPLE_ROWS)))
         self._frequencies = self._table.frequencies()
-        changes = self._backend.select(snapshot.changes)
+        changes = self._store.backend.select(snapshot.changes)
         self._tail, self._changed = self._indexed(changes), {row.id for row in changes}
         self.snapshot = snapshot
 
@@ -74,15 +74,15 @@ class LargePartition:
     def _searches(self, query: Query, wanted: Filter, count: int) -> Iterator[Callable[[], Found]]:
         assert self.snapshot
         periods = [
-            replace(wanted, since=max(start, wanted.since or start), until=min(end, wanted.until or end))
+            replace(wanted, bounds=(*wanted.bounds, Bound("at", ">=", start), Bound("at", "<=", end)))
             for start, end, _ in query.periods[:_MOST_PERIODS]
         ]
         if query.only_time:
-            yield from (partial(self._table.first, count, _predicate(period)) for period in periods)
+            yield from (partial(self._table.first, count, period) for period in periods)
             return
         for narrowed in (wanted, *periods):
             share = (np.count_nonzero(self.sample(narrowed).allowed) + 1) / len(self._sample.rows)
-            where = None if share >= _FILTER_AFTERWARDS_FROM else _predicate(narrowed)
+            where = None if share >= _FILTER_AFTERWARDS_FROM else narrowed
             if query.vector is not None and self.snapshot.model == self._tail.model:
                 yield partial(self._table.nearest, query.vector, count, where, share if where else 1.0)
             if query.keywords:
@@ -98,9 +98,9 @@ class LargePartition:
         return [self._tail.rows[slot] for slot in Candidates(matched, query, count).slots]
 
     def _neighbours(self, rows: Sequence[Row]) -> list[Row]:
-        if not (messages := [row for row in rows if "role:" in row.labels]):
+        if not (messages := [row for row in rows if row.is_message]):
             return []
-        replies = self._backend.select(Where(owner=self._partition.owner, parents=[row.id for row in messages]))
+        replies = self._store.backend.select(Where(owner=self._partition.owner, parents=[row.id for row in messages]))
         return [*self._partition.get_many([row.parent for row in messages if row.parent]), *replies]
 
     def _rows(self, found: Found) -> list[Row]:
@@ -112,13 +112,3 @@ class LargePartition:
             index.apply(row)
         index.settle()
         return index
-
-
-def _predicate(wanted: Filter) -> str:
-    """Expiry and hidden rows are left to `Index.allowed`."""
-    clauses = [has_any(group) for group in wanted.required_labels]
-    clauses += [f"NOT {has_any(wanted.excluded_labels)}"] if wanted.excluded_labels else []
-    clauses += [] if wanted.thread is None else [f"thread = {quoted(wanted.thread)}"]
-    first, last = wanted.discovered or (None, None)
-    bounds = {"at >=": wanted.since, "at <=": wanted.until, "discovered >=": first, "discovered <=": last}
-    return " AND ".join([*clauses, *(f"{test} {bound!r}" for test, bound in bounds.items() if bound is not None)])

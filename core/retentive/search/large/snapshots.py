@@ -8,7 +8,9 @@ from typing import Any
 from retentive.search.indexing.indexer import Indexer
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
-from retentive.storage.rows import Row, Where, new_id
+from retentive.storage.ids import new_id
+from retentive.storage.lifecycle import BOOKKEEPING
+from retentive.storage.rows import Row, Where
 from retentive.storage.store import SETTINGS, Store
 
 _STALE_SHARE, _STALE_FROM, _STALE_BY = 0.05, 2000, 50_000
@@ -17,7 +19,7 @@ _TOO_STALE_TO_USE = 2 * _STALE_BY
 
 
 @dataclass(frozen=True, kw_only=True)
-class Snapshot(Entry, type="coverage"):
+class Snapshot(Entry, type="coverage", lifecycle=BOOKKEEPING):
     """Which table serves a partition, and up to which change."""
 
     owner: str
@@ -38,6 +40,7 @@ class Snapshot(Entry, type="coverage"):
 class SnapshotManager:
     def __init__(self, store: Store, indexer: Indexer) -> None:
         self._store, self._backend, self._indexer = store, store.backend, indexer
+        self._tables = store.search_tables
         self._last_seen: dict[str, int] = {}
 
     def of(self, owner: str) -> Snapshot | None:
@@ -65,7 +68,7 @@ class SnapshotManager:
 
     def purge(self, owners: Collection[str]) -> None:
         """Replaces or drops every table that holds a deleted row, and any that a killed builder left."""
-        with self._backend.locked():
+        with self._tables.locked():
             for snapshot in filter(None, map(self.of, owners)):
                 deleted = self._backend.keys(
                     Where(owner=snapshot.owner, types=[""], tombstones=True, after_seq=snapshot.seq)
@@ -74,19 +77,19 @@ class SnapshotManager:
                     self._store.write(SETTINGS, partial(Batch.delete_ids, ids=[snapshot.owner]))
                 elif deleted:
                     self._build(snapshot.owner)
-            for name in self._backend.search_tables():
+            for name in self._tables.search_table_names():
                 owner = name.rpartition("-")[0]
                 if owner in owners and self._is_abandoned(owner, name):
-                    self._backend.search_table(name).drop()
+                    self._tables.search_table(name).drop()
 
     def _is_abandoned(self, owner: str, name: str) -> bool:
         """With no lock between machines, an unpublished table of a large partition may be a build in progress."""
-        building = "://" in self._store.location and self._store.is_large(owner)
+        building = not self._tables.lock_reaches_all and self._store.is_large(owner)
         return not building and name != getattr(self.of(owner), "table", None)
 
     def _within(self, owner: str, changes: int) -> Snapshot | None:
         snapshot = self.of(owner)
-        if snapshot is None or snapshot.model != self._model() or not self._backend.search_table(snapshot.table).open():
+        if snapshot is None or snapshot.model != self._model() or not self._tables.search_table(snapshot.table).open():
             return None
         return snapshot if self._backend.count(snapshot.changes) < changes else None
 
@@ -95,16 +98,16 @@ class SnapshotManager:
         return recorded.mark if recorded else ""
 
     def _build_unless(self, owner: str, changes: int) -> Snapshot:
-        with self._backend.locked():
+        with self._tables.locked():
             return self._within(owner, changes) or self._build(owner)  # whoever held the lock may have built it
 
     def _build(self, owner: str) -> Snapshot:
         """Aside, so that the old table serves until the new one is whole."""
-        table, model, latest = self._backend.search_table(f"{owner}-{new_id()}"), self._model(), 0
+        table, model, latest = self._tables.search_table(f"{owner}-{new_id()}"), self._model(), 0
 
         def pages() -> Iterator[list[Row]]:
             nonlocal latest
-            for page in self._backend.stream(Where(owner=owner, tombstones=True)):
+            for page in self._tables.stream(Where(owner=owner, tombstones=True)):
                 latest = max([latest, *(row.seq for row in page)])
                 yield page
 
@@ -122,5 +125,5 @@ class SnapshotManager:
 
         kept, spare = self._store.write(SETTINGS, publish)
         if spare:
-            self._backend.search_table(spare.table).drop()
+            self._tables.search_table(spare.table).drop()
         return kept

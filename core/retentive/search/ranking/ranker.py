@@ -10,6 +10,7 @@ from retentive.search.ranking.candidates import Candidates
 from retentive.search.ranking.matching import Match, Values
 from retentive.search.ranking.signals import SIGNALS
 from retentive.search.ranking.weights import Weights
+from retentive.storage.labels import Label
 from retentive.storage.rows import Row
 
 SHORTLIST = 150
@@ -77,7 +78,7 @@ def _relevance(c: Candidates) -> Values:
     cosine = c.match.cosine
     request = np.maximum(cosine[c.before], cosine[c.index.request[c.slots]])
     evidence = np.maximum(cosine[c.slots], 0.9 * request) + 0.35 * np.maximum(c.share, 0.8 * c.share_with_previous)
-    evidence += 0.24 * c.labelled("is:record") + 0.1 * c.during + 0.5 * c.identifiers
+    evidence += 0.24 * c.labelled(Label.FACT) + 0.1 * c.during + 0.5 * c.identifiers
     if c.query.only_time:
         evidence += 0.7 * c.during
     elif c.query.vector is None:

@@ -7,6 +7,7 @@ import numpy as np
 from retentive.search.indexing import traits
 from retentive.search.ranking.candidates import Candidates
 from retentive.search.ranking.matching import Values
+from retentive.storage.labels import Label
 from retentive.storage.store import SHARED
 
 Signal = Callable[[Candidates], Values | float]
@@ -162,30 +163,30 @@ def only_time(c: Candidates) -> Values | float:
 @signal
 def remembered(c: Candidates) -> Values:
     """A fact that someone chose to keep outranks chat, in step with how well it matches."""
-    return c.labelled("is:record") * np.maximum(c.match.cosine[c.slots] + 0.5 * c.share - 0.2, 0)
+    return c.labelled(Label.FACT) * np.maximum(c.match.cosine[c.slots] + 0.5 * c.share - 0.2, 0)
 
 
 @signal
 def archived(c: Candidates) -> Values | float:
-    return c.labelled("tier:archive")
+    return c.labelled(Label.tier("archive"))
 
 
 @signal
 def digest(c: Candidates) -> Values | float:
     """A summary of a thread repeats its messages, and they are the better answer."""
-    return c.labelled("is:summary") * (1 + 3 * c.share)
+    return c.labelled(Label.SUMMARY) * (1 + 3 * c.share)
 
 
 @signal
 def bare_call(c: Candidates) -> Values | float:
     """A call with no words beside it sits next to the question, but its result is what tells something."""
-    return c.labelled("is:call")
+    return c.labelled(Label.BARE_CALL)
 
 
 @signal
 def said_by_user(c: Candidates) -> Values | float:
     """What is asked about "me" was most likely said by the user."""
-    return c.labelled("role:user") if c.query.about_me else 0.0
+    return c.labelled(Label.USER) if c.query.about_me else 0.0
 
 
 @signal
@@ -199,14 +200,14 @@ def answers_same_question(c: Candidates) -> Values | float:
     if not c.query.asks:
         return 0.0
     # An answer that repeats the question's words is found by them already.
-    answers = c.labelled("is:answer") * ~c.has(traits.NON_ANSWER) * (1 - c.share)
+    answers = c.labelled(Label.ANSWER) * ~c.has(traits.NON_ANSWER) * (1 - c.share)
     return c.echo(c.index.request[c.slots]) * answers
 
 
 @signal
 def non_answer(c: Candidates) -> Values:
     """An assistant's "I don't know your address" matches well and tells nothing."""
-    return c.labelled("is:answer") * c.has(traits.NON_ANSWER) * (1 + 2 * c.share_with_previous)
+    return c.labelled(Label.ANSWER) * c.has(traits.NON_ANSWER) * (1 + 2 * c.share_with_previous)
 
 
 @signal

@@ -30,7 +30,9 @@ _MOVED = ("not found", "no such file", "nosuchkey")
 
 
 class LanceTable:
-    def __init__(self, uri: str, name: str, options: Mapping[str, str]) -> None:
+    def __init__(self, uri: str, name: str, options: Mapping[str, str], *, unlocked: bool = False) -> None:
+        """`unlocked` says that other machines write to the table with no lock between them."""
+        self._unlocked = unlocked
         self.name, self._uri, self._options = name, uri, dict(options)
         self._handle: Any = None
 
@@ -89,7 +91,7 @@ class LanceTable:
             return self._guarded(verb, lambda: change(self._table()))
         except StoreError as error:
             # With no lock to take, another machine's clean-up can remove files from under a write.
-            if _mentions(error, (*_CONFLICTS, *_MOVED) if "://" in self._uri else _CONFLICTS):
+            if _mentions(error, (*_CONFLICTS, *_MOVED) if self._unlocked else _CONFLICTS):
                 raise Conflict from error
             raise
 

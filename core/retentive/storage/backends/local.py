@@ -16,7 +16,7 @@ from retentive.storage.backends.journal import Journal
 from retentive.storage.backends.lance import NO_VERSIONS
 from retentive.storage.backends.protocol import START
 from retentive.storage.backends.row_table import RowTable
-from retentive.storage.backends.search_table import SearchTable
+from retentive.storage.backends.search_table import LanceSearchTable
 from retentive.storage.rows import TABLES, Row, Where, by_owner, table_of
 from retentive.storage.versions import check_format, current_format
 
@@ -34,13 +34,19 @@ class LocalBackend:
     Everything that writes to Lance holds one file lock. Reads and journal writes never take it.
     """
 
-    def __init__(self, folder: Path, *, sync_each_write: bool) -> None:
-        self.folder = folder
+    lock_reaches_all = True
+
+    def __init__(self, location: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:
+        self.folder = folder = Path(location)
         self.journal = Journal(folder / "journal.sqlite", sync_each_write=sync_each_write)
         self._tables = {name: RowTable(str(folder), name, _SYNCED) for name in TABLES}
         with self._file_errors():
             self._prepare()
             self.format = _read_format(folder / MARKER)
+
+    @staticmethod
+    def exists(location: str, /) -> bool:
+        return Path(location, MARKER).exists()
 
     def set_format(self, version: int) -> None:
         with self.locked():
@@ -102,10 +108,10 @@ class LocalBackend:
     def exclusive(self) -> AbstractContextManager[object]:
         return self.journal.exclusive()
 
-    def search_table(self, name: str) -> SearchTable:
-        return SearchTable(str(self.folder / "search"), name, _SYNCED)
+    def search_table(self, name: str) -> LanceSearchTable:
+        return LanceSearchTable(str(self.folder / "search"), name, _SYNCED)
 
-    def search_tables(self) -> list[str]:
+    def search_table_names(self) -> list[str]:
         return [path.stem for path in self.folder.glob("search/*.lance")]
 
     def maintain(self, *, wait: bool) -> bool:

@@ -13,8 +13,8 @@ from retentive.errors import StoreError
 from retentive.storage.backends.local import LocalBackend
 from retentive.storage.backends.protocol import START, Conflict
 from retentive.storage.backends.row_table import RowTable
-from retentive.storage.backends.search_table import SearchTable
-from retentive.storage.rows import HEAD, TABLES, Row, Where, by_owner, sequenced, table_of
+from retentive.storage.backends.search_table import LanceSearchTable
+from retentive.storage.rows import HEAD, MEMORIES, TABLES, Row, Where, by_owner, sequenced, table_of
 from retentive.storage.versions import check_format, current_format
 
 _KEEP_VERSIONS = timedelta(minutes=10)
@@ -30,10 +30,12 @@ _HOT_SECONDS = 1.5
 class ObjectStoreBackend:
     """Every commit also rewrites its partition's head row, so that the later of two racing writers is refused."""
 
-    def __init__(self, uri: str, options: Mapping[str, str]) -> None:
+    lock_reaches_all = False
+
+    def __init__(self, uri: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:
         self._uri, self._options = uri, options
         self._maintaining = threading.RLock()
-        self._tables = {name: RowTable(uri, name, options) for name in TABLES}
+        self._tables = {name: RowTable(uri, name, options, unlocked=True) for name in TABLES}
         self._lock = threading.Lock()
         self._versions: dict[str, int] = {}
         self._heads: dict[str, dict[str, int]] = {}
@@ -46,6 +48,10 @@ class ObjectStoreBackend:
                 Path(unquote(urlparse(uri).path)).mkdir(0o700, parents=True)
         self.format = self._prepare()
         check_format(self.format, uri)
+
+    @staticmethod
+    def exists(uri: str, /) -> bool:
+        return RowTable(uri, MEMORIES, {}).open()
 
     def set_format(self, version: int) -> None:
         for table in self._tables.values():
@@ -97,10 +103,10 @@ class ObjectStoreBackend:
     def locked(self) -> AbstractContextManager[object]:
         return self._maintaining
 
-    def search_table(self, name: str) -> SearchTable:
-        return SearchTable(f"{self._uri.rstrip('/')}/search", name, self._options)
+    def search_table(self, name: str) -> LanceSearchTable:
+        return LanceSearchTable(f"{self._uri.rstrip('/')}/search", name, self._options, unlocked=True)
 
-    def search_tables(self) -> list[str]:
+    def search_table_names(self) -> list[str]:
         return self.search_table("").siblings()
 
     def maintain(self, *, wait: bool) -> bool:
@@ -121,7 +127,7 @@ class ObjectStoreBackend:
                 self._persist(partial(table.purge_files, timedelta(seconds=self._grace), sole_writer=False))
 
     def copy_to(self, folder: Path) -> None:
-        LocalBackend(folder, sync_each_write=False).fill(self._tables)
+        LocalBackend(str(folder), options={}, sync_each_write=False).fill(self._tables)
 
     def problems(self) -> list[str]:
         return []

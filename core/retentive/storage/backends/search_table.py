@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retentive.storage.backends.lance import NO_VERSIONS, LanceTable
+from retentive.storage.backends.protocol import Found
+from retentive.storage.filters import Filter
 from retentive.storage.rows import Row, dimension_of, quoted
 
 _LEAST_VECTORS = 5000
@@ -26,11 +28,8 @@ _FREQUENCIES = ""
 """The id of the one entry that is no passage, and holds how many passages have each term."""
 _COUNTED_TERMS = 300_000
 
-Found = dict[str, Row | None]
-"""By id, the row if the table has a copy."""
 
-
-class SearchTable(LanceTable):
+class LanceSearchTable(LanceTable):
     def build(self, pages: Iterable[Sequence[Row]], model: str) -> None:
         import pyarrow as pa
         from lancedb.index import FTS, BTree, IvfRq, LabelList
@@ -74,23 +73,23 @@ class SearchTable(LanceTable):
         offsets = list(range(0, size := self.size(), max(size // count, 1)))
         return self._found(lambda table: table.take_offsets(offsets).select(["id", "copy"])) if offsets else {}
 
-    def nearest(self, vector: NDArray[np.float32], count: int, where: str | None, share: float) -> Found:
-        """The smaller the `share` of rows that `where` admits, the further afield the search has to look."""
+    def nearest(self, vector: NDArray[np.float32], count: int, wanted: Filter | None, share: float) -> Found:
+        """The smaller the `share` of rows that the filter admits, the further afield the search has to look."""
 
         def query(table: Any) -> Any:
             search = table.search(vector).distance_type("dot").nprobes(math.ceil(_PROBES / share))
-            return _narrowed(search.select(["id", "copy", "_distance"]), where, count)
+            return _narrowed(search.select(["id", "copy", "_distance"]), wanted, count)
 
         return self._found(query)
 
-    def matching(self, terms: Sequence[str], count: int, where: str | None) -> Found:
+    def matching(self, terms: Sequence[str], count: int, wanted: Filter | None) -> Found:
         from lancedb.query import MatchQuery
 
         words = MatchQuery(" ".join(terms), "terms")
-        return self._found(lambda table: _narrowed(table.search(words).select(["id", "copy", "_score"]), where, count))
+        return self._found(lambda table: _narrowed(table.search(words).select(["id", "copy", "_score"]), wanted, count))
 
-    def first(self, count: int, where: str) -> Found:
-        return self._found(lambda table: _narrowed(table.search().select(["id", "copy"]), where, count))
+    def first(self, count: int, wanted: Filter) -> Found:
+        return self._found(lambda table: _narrowed(table.search().select(["id", "copy"]), wanted, count))
 
     def drop(self) -> None:
         self.release()
@@ -106,12 +105,20 @@ class SearchTable(LanceTable):
         return {id: _unpacked(copy) if copy else None for id, copy in pairs if id != _FREQUENCIES}
 
 
-def has_any(labels: Iterable[str]) -> str:
+def _predicate(wanted: Filter) -> str:
+    """Writes a filter as Lance's SQL. Expiry and hidden rows are left to `Index.allowed`."""
+    clauses = [_has_any(group) for group in wanted.required_labels]
+    clauses += [f"NOT {_has_any(wanted.excluded_labels)}"] if wanted.excluded_labels else []
+    clauses += [] if wanted.thread is None else [f"thread = {quoted(wanted.thread)}"]
+    return " AND ".join([*clauses, *(bound.sql() for bound in wanted.bounds)])
+
+
+def _has_any(labels: Iterable[str]) -> str:
     return f"array_has_any(labels, [{', '.join(map(quoted, labels))}])"
 
 
-def _narrowed(search: Any, where: str | None, count: int) -> Any:
-    return (search.where(where) if where else search).limit(count)
+def _narrowed(search: Any, wanted: Filter | None, count: int) -> Any:
+    return (search.where(_predicate(wanted)) if wanted else search).limit(count)
 
 
 def _schema(dimension: int) -> Any:

@@ -7,6 +7,7 @@ from collections import Counter
 from retentive.tools.builtin.outputs import Paged, ToolList
 from retentive.tools.builtin.reading import Count
 from retentive.tools.tool import Tool, ToolContext, built_in
+from retentive.tools.toolbox import Toolbox
 from retentive.types.text import clip
 
 _MOST_LISTED = 40
@@ -20,13 +21,13 @@ def toolbox_search(context: ToolContext, query: str, k: Count = 5) -> ToolList:
         query: What the tool should do
         k: How many
     """
-    return _listing(context.memory.toolbox.search(query, k))
+    return _listing(Toolbox(context.space).search(query, k))
 
 
 @built_in(read_only=True)
 def toolbox_tree(context: ToolContext) -> ToolList:
     """Use to see the toolbox's groups and their sizes. Not for the tools in one: use toolbox_ls. Read-only."""
-    groups = Counter(map(_group, context.memory.toolbox.list())).most_common()
+    groups = Counter(map(_group, Toolbox(context.space).list())).most_common()
     lines = [f"{group}/ ({count})" for group, count in groups]
     return ToolList(tools=lines[: 4 * _MOST_LISTED], more=max(len(lines) - 4 * _MOST_LISTED, 0))
 
@@ -40,7 +41,7 @@ def toolbox_ls(context: ToolContext, path: str = "", offset: int = 0) -> ToolLis
         offset: How many to skip
     """
     group = path.strip("/").lower()
-    return _listing([tool for tool in context.memory.toolbox.list() if group in ("", _group(tool))][max(offset, 0) :])
+    return _listing([tool for tool in Toolbox(context.space).list() if group in ("", _group(tool))][max(offset, 0) :])
 
 
 @built_in(read_only=True)
@@ -51,7 +52,7 @@ def toolbox_grep(context: ToolContext, pattern: str) -> ToolList:
         pattern: Plain text in any case; | separates alternatives
     """
     wanted = [part.strip() for part in pattern.casefold().split("|") if part.strip()]
-    schemas = ((tool, json.dumps(tool.schema, ensure_ascii=False).casefold()) for tool in context.memory.toolbox.list())
+    schemas = ((tool, json.dumps(tool.schema, ensure_ascii=False).casefold()) for tool in Toolbox(context.space).list())
     return _listing([tool for tool, text in schemas if any(part in text for part in wanted)])
 
 
@@ -62,7 +63,7 @@ def toolbox_cat(context: ToolContext, name: str) -> Paged:
     Args:
         name: As listed
     """
-    tool = context.memory.toolbox.get(name.rpartition("/")[2] or name)
+    tool = Toolbox(context.space).get(name.rpartition("/")[2] or name)
     text = json.dumps(tool.schema, ensure_ascii=False)
     return Paged(id=str(tool.id), type="toolbox", length=len(text), next_offset=None, text=text)
 

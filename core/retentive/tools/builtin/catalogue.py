@@ -6,6 +6,7 @@ from dataclasses import replace
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.tools.builtin import browsing, presets, reading, writing
 from retentive.tools.tool import BuiltIn, Tool, ToolContext
+from retentive.tools.toolbox import Toolbox
 from retentive.types.limits import one_of
 
 PRESETS: dict[str, tuple[BuiltIn, ...]] = {
@@ -61,7 +62,7 @@ def choose(
 
 def _from_toolbox(context: ToolContext, name: str, trust_source: bool) -> Tool:
     try:
-        tool = context.memory.toolbox.get(name, trust_source=trust_source)
+        tool = Toolbox(context.space).get(name, trust_source=trust_source)
     except NotFoundError as error:
         raise NotFoundError(
             f"No tool is called {name!r}. Use one from the toolbox, or: {', '.join(BUILT_IN)}."

@@ -6,12 +6,13 @@ from typing import Any
 
 from retentive.data.space import Space
 from retentive.storage.entry import Entry
-from retentive.storage.rows import derived_id
+from retentive.storage.ids import derived_id
+from retentive.storage.lifecycle import Lifecycle
 from retentive.types.times import now
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pause(Entry, type="pause"):
+class Pause(Entry, type="pause", lifecycle=Lifecycle()):
     agent: str | None
     until: datetime
 

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from retentive.context.window.summarize import settled
+from retentive.conversation.thread import Thread
+from retentive.data.facts import Facts
+from retentive.data.searching import filter_for, search
 from retentive.data.threads.entries import Node
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.search.searcher import whole_hit
@@ -15,6 +17,7 @@ from retentive.tools.builtin.reading import Category, found, memory_read, memory
 from retentive.tools.builtin.writing import memory_update, memory_write
 from retentive.tools.tool import ToolContext, built_in
 from retentive.types import Message
+from retentive.types.callbacks import result_of
 from retentive.types.times import now
 
 Scope = Literal["auto", "all", "session", "agent", "project", "global"]
@@ -78,7 +81,7 @@ def read_only_memory(
     if action == "search":
         return dict(memory_search.function(context, _needed(action, query=query), scope=scope))
     if key and not id:
-        if (record := context.memory.get(key=key)) is None:
+        if (record := Facts(context.space).get(key=key)) is None:
             raise NotFoundError(f"The key {key!r} was not found. Search instead.")
         id = record.id
     return dict(memory_read.function(context, _needed(action, id=id), query=query))
@@ -93,7 +96,7 @@ def conversation_search(context: ToolContext, query: str, page: PageNumber = 0) 
         query: What to look for
         page: From 0
     """
-    return found(context, context.memory.search(query, _PAGE * (page + 1), kind="conversational")[_PAGE * page :])
+    return found(context, search(context.space, query, _PAGE * (page + 1), kind="conversational")[_PAGE * page :])
 
 
 @built_in(read_only=True)
@@ -106,7 +109,7 @@ def conversation_search_date(context: ToolContext, start_date: str, end_date: st
         end_date: YYYY-MM-DD, included
         page: From 0
     """
-    wanted = context.space.filter("conversational", since=start_date, until=end_date)
+    wanted = filter_for(context.space, "conversational", since=start_date, until=end_date)
     with context.space.read() as partition:
         rows = [row for row in partition.of_type(Node.TYPE) if row.cuts and wanted.admits(row)]
     rows.sort(key=lambda row: (row.at, row.seq))
@@ -135,7 +138,7 @@ def archival_memory_search(context: ToolContext, query: str, page: PageNumber = 
         page: From 0
     """
     kinds = ("knowledge_base", "entity", "workflow", "skills", "file")
-    return found(context, context.memory.search(query, _PAGE * (page + 1), kind=kinds)[_PAGE * page :])
+    return found(context, search(context.space, query, _PAGE * (page + 1), kind=kinds)[_PAGE * page :])
 
 
 @built_in()
@@ -145,13 +148,13 @@ def send_message(context: ToolContext, message: str) -> Done:
     Args:
         message: What they will read
     """
-    thread = context.memory.thread(context.thread or "messages")
+    thread = Thread(context.space, context.thread or "messages")
     asking = next((each for each in reversed(thread.history(50)) if each.role != "tool"), None)
     # In a run the call itself is already stored, and a message here would come between it and its result.
     if not (asking and any(call.args.get("message") and call.name == "send_message" for call in asking.tool_calls)):
         thread.add(Message("assistant", message))
     if context.on_message:
-        settled(context.on_message(message))
+        result_of(context.on_message(message))
     return Done(status="sent")
 
 

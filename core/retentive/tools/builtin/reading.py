@@ -5,13 +5,20 @@ from typing import Annotated, Literal
 
 from pydantic import AliasChoices, Field, WithJsonSchema
 
+from retentive.context import paging
 from retentive.context.paging import transcript
+from retentive.context.recall.builder import build_context
+from retentive.context.tokens import FEW_CHARS_PER_TOKEN
 from retentive.context.window.previews import shorten_text
-from retentive.data.facts import StoredFact
+from retentive.conversation.thread import Thread, thread_names
+from retentive.data.facts import Facts, StoredFact
+from retentive.data.searching import filter_for, query_for, search
 from retentive.data.traces.accounts import account, verdict
-from retentive.data.traces.entries import INSTRUCTIVE
 from retentive.data.traces.similar import similar_traces
+from retentive.data.traces.traces import Traces
 from retentive.errors import NotFoundError
+from retentive.maintenance.stats import gather_stats
+from retentive.storage.labels import Label
 from retentive.tools.builtin.outputs import Counts, Found, Gathered, Paged, Reliability, SearchResult, Tasks
 from retentive.tools.tool import ToolContext, built_in
 from retentive.types import KINDS, Hit
@@ -20,7 +27,7 @@ from retentive.types.text import clip
 Category = Literal["preference", "fact", "decision", "context", "note", "identity"]
 Count = Annotated[int, Field(ge=1, le=20, validation_alias=AliasChoices("k", "top_k"))]
 Time = Annotated[str | float, WithJsonSchema({"type": "string"})]
-_SNIPPET_CHARS, _CHARS_PER_TOKEN = 400, 3
+_SNIPPET_CHARS = 400
 
 
 @built_in(read_only=True)
@@ -54,7 +61,8 @@ def memory_search(
         discovered_since: Only with a discovery day, from; YYYY-MM-DD
         discovered_until: Likewise up to; YYYY-MM-DD
     """
-    hits = context.memory.bind(project=namespace or None).search(
+    hits = search(
+        context.space.bind(project=namespace or None),
         query,
         k,
         kind=memory_type,
@@ -78,7 +86,7 @@ def memory_read(context: ToolContext, memory_id: str, offset: int = 0, query: st
         offset: To read on, the next_offset of the last page
         query: Return only the passages that match
     """
-    page = context.memory.read(memory_id, offset, query, context.within_window())
+    page = paging.read(context.space, memory_id, offset, query, context.within_window())
     text = page.text or "Nothing in it matches."
     return Paged(id=page.item.ref, type=page.item.kind, length=page.length, next_offset=page.next_offset, text=text)
 
@@ -107,11 +115,11 @@ def conversation_history(
         limit: How many of the latest
     """
     thread = thread_id or context.thread
-    messages = context.memory.thread(thread).history(limit) if thread else []
+    messages = Thread(context.space, thread).history(limit) if thread else []
     if not thread or not messages:
-        known = ", ".join(context.memory.threads()[:5]) or "none"
+        known = ", ".join(thread_names(context.space)[:5]) or "none"
         raise NotFoundError(f"Thread {thread!r} was not found. The latest threads are: {known}.")
-    chars = context.within_window(2000) * _CHARS_PER_TOKEN
+    chars = context.within_window(2000) * FEW_CHARS_PER_TOKEN
     lines: list[str] = []
     for message in reversed(messages):
         line = transcript([message])
@@ -135,7 +143,7 @@ def assemble_context(
         thread_id: By default the current thread
         max_tokens: The most tokens to return
     """
-    gathered = context.memory.context(query, thread_id or None, context.within_window(max_tokens))
+    gathered = build_context(context.space, query, thread_id or None, context.within_window(max_tokens))
     return Gathered(items=len(gathered.items), context=gathered.text)
 
 
@@ -147,7 +155,7 @@ def find_similar_tasks(context: ToolContext, task: str, k: Count = 3) -> Tasks:
         task: What you must do
         k: How many results
     """
-    similar = similar_traces(context.space, context.space.query(task), k, (INSTRUCTIVE, "success:False"))
+    similar = similar_traces(context.space, query_for(context.space, task), k, (Label.INSTRUCTIVE, Label.graded(False)))
     return {
         "tasks": [
             {
@@ -164,7 +172,7 @@ def find_similar_tasks(context: ToolContext, task: str, k: Count = 3) -> Tasks:
 @built_in(read_only=True)
 def memory_stats(context: ToolContext) -> Counts:
     """Use for counts and health. Not for content: use memory_search. Read-only."""
-    stats = context.memory.stats()
+    stats = gather_stats(context.space)
     return Counts(
         kinds=stats.kinds,
         threads=stats.threads,
@@ -181,7 +189,7 @@ def memory_recent(context: ToolContext, limit: Annotated[int, Field(ge=1, le=50)
     Args:
         limit: How many of the latest
     """
-    records = context.memory.list(limit=limit)
+    records = Facts(context.space).newest(filter_for(context.space), limit)
     return found(context, [StoredFact(record=record).hit() for record in records], scored=False)
 
 
@@ -192,7 +200,7 @@ def tool_stats(context: ToolContext, tool: str | None = None) -> Reliability:
     Args:
         tool: Only this one
     """
-    traces = context.memory.traces
+    traces = Traces(context.space)
     stats = {name: asdict(each) for name, each in traces.tool_stats().items() if tool in (None, name)}
     return Reliability(
         tools=dict(list(stats.items())[:20]), lessons=[str(lesson) for lesson in traces.lessons(tool)[:5]]
@@ -200,14 +208,14 @@ def tool_stats(context: ToolContext, tool: str | None = None) -> Reliability:
 
 
 def found(context: ToolContext, hits: list[Hit], *, scored: bool = True) -> Found:
-    chars = max(min(context.within_window(2000) * _CHARS_PER_TOKEN // max(len(hits), 1), 2 * _SNIPPET_CHARS), 80)
+    chars = max(min(context.within_window(2000) * FEW_CHARS_PER_TOKEN // max(len(hits), 1), 2 * _SNIPPET_CHARS), 80)
     results = []
     for hit in hits:
         label = hit.title or hit.name or hit.role
         item = SearchResult(
             id=hit.ref,
             snippet=clip(f"{label}: {hit.text}" if label else hit.text, chars),
-            date=f"{hit.at.astimezone(context.space.engine.timezone):%Y-%m-%d}",
+            date=f"{hit.at.astimezone(context.space.settings.timezone):%Y-%m-%d}",
             type=hit.kind,
         )
         results.append(item | {"score": round(hit.score, 2)} if scored else item)

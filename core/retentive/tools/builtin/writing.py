@@ -2,14 +2,14 @@
 
 from typing import Any, Literal
 
-from retentive.data.facts import StoredFact
+from retentive.data.facts import Facts, StoredFact
 from retentive.errors import InvalidInputError
 from retentive.storage.secrets import MASK
 from retentive.tools.builtin.outputs import Done
 from retentive.tools.builtin.reading import Category, found
 from retentive.tools.tool import ToolContext, built_in
 from retentive.types import Record
-from retentive.types.trace import as_text
+from retentive.types.plain import as_text
 
 
 @built_in()
@@ -45,9 +45,9 @@ def memory_write(
     _refuse_secrets(context, content, details)
     if memory_type == "entity" and metadata:
         details |= {"name": metadata.get("name"), "entity_type": metadata.get("entity_type", metadata.get("type"))}
-    _refuse_persona(context.memory.get(key=key) if key else None)
-    record = context.memory.remember(
-        content, kind=memory_type, **{name: value for name, value in details.items() if value}
+    _refuse_persona(Facts(context.space).get(key=key) if key else None)
+    record = Facts(context.space).remember_one(
+        content, {"kind": memory_type} | {name: value for name, value in details.items() if value}
     )
     done = Done(status="saved" if record.version == 1 else "replaced", id=record.id)
     if record.similar:
@@ -80,8 +80,8 @@ def memory_update(
     if not changes:
         raise InvalidInputError("Nothing to change. Give the new content, title or category.")
     _refuse_secrets(context, changes)
-    _refuse_persona(context.memory.get(memory_id))
-    return Done(status="updated", id=context.memory.update(memory_id, **changes).id)
+    _refuse_persona(Facts(context.space).get(memory_id))
+    return Done(status="updated", id=Facts(context.space).update(memory_id, changes).id)
 
 
 @built_in(destructive=True)
@@ -92,13 +92,13 @@ def memory_forget(context: ToolContext, memory_id: str) -> Done:
     Args:
         memory_id: The id exactly as shown
     """
-    _refuse_persona(context.memory.get(memory_id))
-    context.memory.forget(memory_id)
+    _refuse_persona(Facts(context.space).get(memory_id))
+    Facts(context.space).forget(memory_id)
     return Done(status="forgotten", id=memory_id)
 
 
 def _refuse_secrets(context: ToolContext, *values: object) -> None:
-    if context.space.engine.store.sanitizer.serialize(values).count(MASK) > as_text(values).count(MASK):
+    if context.space.store.sanitizer.serialize(values).count(MASK) > as_text(values).count(MASK):
         raise InvalidInputError("That holds a key, token or password, which memory does not keep. Save it without.")
 
 

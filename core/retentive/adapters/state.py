@@ -1,0 +1,33 @@
+"""Storage for a framework's own state: a graph's checkpoints, and a key-value store."""
+
+from collections.abc import Collection
+
+from retentive.adapters.base import as_memory
+from retentive.api.memory import Memory
+from retentive.data.checkpoints.threads import CheckpointThread, delete_runs, thread_ids
+from retentive.data.checkpoints.values import Codec
+from retentive.data.key_value import KeyValueStore
+
+
+class Checkpoints:
+    """The checkpoints of one handle's threads. They are stored verbatim, and never searched."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._space = as_memory(memory).space
+
+    def thread(self, id: object, codec: Codec, user: str | None = None) -> CheckpointThread:
+        """Returns one thread's checkpoints. If the run names a `user`, the thread must be theirs."""
+        return CheckpointThread(self._space, id, codec, user)
+
+    def thread_ids(self, user: str | None = None) -> list[str]:
+        """Lists the threads. With a user, only those that the user owns."""
+        return thread_ids(self._space, user)
+
+    def delete_runs(self, runs: Collection[str]) -> None:
+        """Deletes the checkpoints that these runs wrote, in every thread."""
+        delete_runs(self._space, runs)
+
+
+def key_value_store(memory: Memory) -> KeyValueStore:
+    """Returns the user's values by namespace and key. They can be searched, and stay out of the user's recall."""
+    return KeyValueStore(as_memory(memory).space)

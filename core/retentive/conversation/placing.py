@@ -1,0 +1,72 @@
+"""Deciding which of the messages that a caller hands over are new, and putting those on the thread."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from retentive.context.window.previews import PREVIEW_NOTE
+from retentive.context.window.restore import is_scaffolding, restore_history
+from retentive.data.threads.editor import BranchEditor
+from retentive.types import Message
+
+HistoryMode = Literal["new", "whole", "tail", "turn"]
+"""What a caller hands over.
+
+- "new": only messages that are not stored yet.
+- "whole": the whole conversation. Where it differs from the stored one, a new branch begins.
+- "tail": some end of the conversation, or a copy of it with fresh ids, and then what is new.
+- "turn": what the run in progress has produced, perhaps after its request or its window. It never begins a branch.
+"""
+
+
+class Placed(NamedTuple):
+    position: int
+    message: Message
+    """As it was given, with any secrets in it."""
+
+
+def place(editor: BranchEditor, messages: Sequence[Message], mode: HistoryMode, request: str = "") -> list[Placed]:
+    """Stores the messages that the branch lacks. `request` is the node that began the turn, for the mode "turn"."""
+    if mode in ("whole", "tail"):
+        messages = restore_history(editor.tree, messages)
+    if mode == "tail" and len(editor):  # the application's prompt comes with every turn, and may change each time
+        messages = messages[next((at for at, each in enumerate(messages) if each.role != "system"), 0) :]
+    if mode == "turn":
+        messages = _after_recorded(editor, messages, request)
+    start = 0 if mode == "whole" else _repeat_start(editor, messages) if mode == "tail" else None
+    positions = editor.add(messages) if start is None else editor.sync(messages, start, by_content=mode == "tail")
+    return list(map(Placed, positions, messages))
+
+
+def _repeat_start(editor: BranchEditor, messages: Sequence[Message]) -> int | None:
+    """Finds where the messages repeat the branch: at a known id, at its opening, or over all of its end."""
+    if messages and (known := editor.locate(messages[0].id)) is not None:
+        return known
+    first = next((at for at in range(len(editor)) if editor.node_at(at).message.role != "system"), 0)
+    for start in (first, *range(max(len(editor) - len(messages), first + 1), len(editor))):
+        common = editor.agreement(messages, start, by_content=True)
+        # A user may well say the same thing twice. Only an answer shows that this is a copy.
+        answered = any(message.role == "assistant" for message in messages[:common])
+        if answered and (start == first or start + common == len(editor)):
+            return start
+    return None
+
+
+def _after_recorded(editor: BranchEditor, given: Sequence[Message], request: str) -> list[Message]:
+    """Returns those that come after the request, and after what the turn has already recorded."""
+    asked = editor.tree.position(request)
+    turn = [] if asked is None else editor.messages_from(asked)
+    messages = [message for message in given if not is_scaffolding(message)]
+    for index in reversed(range(len(messages) if turn else 0)):
+        if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
+            messages = messages[index + 1 :]
+            break
+    for overlap in range(min(len(turn) - 1, len(messages)), 0, -1):
+        if all(map(partial(_stands_for, editor), turn[-overlap:], messages)):
+            return messages[overlap:]
+    return messages
+
+
+def _stands_for(editor: BranchEditor, stored: Message, given: Message) -> bool:
+    same_place = (given.role, given.tool_call_id) == (stored.role, stored.tool_call_id)
+    return given.id == stored.id or bool(same_place and PREVIEW_NOTE.search(given.text)) or editor.same(stored, given)

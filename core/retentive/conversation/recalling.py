@@ -1,0 +1,51 @@
+"""Recalling for a run's request, within the room that its window leaves."""
+
+from typing import NamedTuple
+
+from retentive.context.recall.builder import ContextBuilder
+from retentive.context.sizes import PER_MESSAGE
+from retentive.context.window.fitting import Window
+from retentive.context.window.view import RECALL_SHARE
+from retentive.conversation.options import RunOptions
+from retentive.data.space import Space
+from retentive.data.threads.entries import Recalled, RecalledLine
+from retentive.search.query import Query
+from retentive.storage.batch import Batch
+from retentive.types import Context
+
+
+class Recollection(NamedTuple):
+    context: Context
+    lines: list[RecalledLine]
+
+
+def recollect(space: Space, window: Window, query: Query, options: RunOptions, reserve: int = 0) -> Recollection:
+    """Chooses what the window does not show already. It also makes room for `reserve` more tokens."""
+
+    def build(max_tokens: int, in_view: set[str]) -> Recollection:
+        builder = ContextBuilder(space, query, max_tokens, in_view)
+        return Recollection(*builder.build(recent=False, include_reasoning=options.include_reasoning))
+
+    budget = min(options.recall_tokens, int(options.max_tokens * RECALL_SHARE) - PER_MESSAGE)
+    in_view, free = window.in_view()
+    found = build(budget, in_view)
+    needed = reserve + (found.context.tokens + PER_MESSAGE if found.lines else 0)
+    if needed <= free:
+        return found
+    # The block will force a summary, and what that takes out of view may be worth recalling.
+    in_view, free = window.in_view(needed)
+    if reserve:  # no later summary can make room for what is sent along with this window
+        budget = max(min(budget, free - reserve - PER_MESSAGE), 1)
+    return build(budget, in_view)
+
+
+def keep_recollection(space: Space, thread: str, request: str, found: Recollection) -> None:
+    """Stores the block with its request, so that every later window shows it unchanged."""
+    sources = [request, *(hit.ref for hit in found.context.items if not hit.shared)]
+
+    def plan(batch: Batch) -> None:
+        if all(map(batch.get, sources)):  # nothing that it quotes has been erased meanwhile
+            batch.put(Recalled(thread=thread, node=request, lines=tuple(found.lines)))
+
+    if found.lines:
+        space.write(plan)

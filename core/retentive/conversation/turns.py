@@ -1,0 +1,167 @@
+"""Planning what one step of a run writes: its messages, and its trace.
+
+A plan may be run twice if another writer gets in first. So these functions change nothing but their batch, and
+return what happened.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from retentive.conversation.placing import HistoryMode, Placed, place
+from retentive.data.threads.editor import BranchEditor
+from retentive.data.traces.recorder import Recorder, outcome_of, task_of
+from retentive.storage.batch import Batch
+from retentive.storage.ids import new_id
+from retentive.types import Message, ToolCall, Trace
+from retentive.types.times import now
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Turn:
+    """Where a run stands. Without a trace it means whichever turn is in progress on the thread."""
+
+    request: str = ""
+    """The node of the user's message."""
+    trace: str = ""
+    stored: bool = False
+    """Whether this run has written to the thread, which then cannot be missing unless it was erased."""
+    unmasked: dict[str, Message] = field(default_factory=dict)
+    """By node, the turn's messages that hold a secret. The store masks it, and the turn itself must still see it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Advanced:
+    turn: Turn
+    how: Literal["new", "resumed", "retried", "no request"]
+    recall_for: str | None
+    """The request's text, if nothing has been recalled for it yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class TurnPlanner:
+    thread: str
+    turn: Turn
+    is_error: Callable[[str], bool]
+
+    def advance(self, batch: Batch, messages: Sequence[Message], mode: HistoryMode) -> Advanced:
+        """Stores the messages, and opens a trace if the last user message among them is a new request."""
+        editor = BranchEditor(batch, self.thread)
+        placed = place(editor, messages, mode)
+        asked = next((at for at, message in reversed(placed) if message.role == "user"), None)
+        head = editor.tree.head
+        request = editor.id_at(asked) if asked is not None else head.prompt if head else ""
+        recorder = Recorder.resume(batch, head.trace if head else "", self.is_error)
+        how = _how_it_continues(editor, recorder if head and head.prompt == request else None, asked)
+        if recorder and how == "retried":
+            recorder.save(status="running", success=None, outcome=None)
+        elif asked is not None and how == "new":
+            recorder = self._open_trace(batch, editor.node_at(asked).message, abandoning=recorder)
+        if recorder:
+            _derive_steps(editor, recorder, max(0 if how == "new" else editor.kept, asked or 0))
+        trace = recorder.trace.id if recorder else ""
+        editor.save(prompt=request, trace=trace)
+        earlier = self.turn.unmasked if asked is None else {}  # a past turn's secrets go out of view
+        unmasked = earlier | _masked(editor, [each for each in placed if each.position >= (asked or 0)])
+        needs_recall = asked == len(editor) - 1 and request not in editor.tree.recalled
+        turn = Turn(request=request, trace=trace, stored=bool(messages), unmasked=unmasked)
+        return Advanced(turn, how, editor.node_at(len(editor) - 1).message.text if needs_recall else None)
+
+    def extend(self, batch: Batch, messages: Sequence[Message], mode: HistoryMode) -> Turn:
+        """Adds messages to the turn in progress."""
+        return self._extend(batch, messages, mode)[0]
+
+    def finish(self, batch: Batch, messages: Sequence[Message], error: BaseException | str | None) -> Turn:
+        """Adds those of the messages that are new, and closes the trace."""
+        turn, editor, recorder = self._extend(batch, messages, "turn")
+        if recorder:
+            recorder.end(error, outcome_of(editor.messages_from(editor.tree.position(turn.request) or 0)))
+        return turn
+
+    def note_call(self, batch: Batch, call: ToolCall) -> Turn:
+        """Adds how a call of the thread's latest step ended to the trace."""
+        turn, editor, recorder = self._resume(batch)
+        step = _last_exchange(editor, len(editor))
+        asked = editor.node_at(step).message.tool_calls if len(editor) else ()
+        index = next((index for index, each in enumerate(asked) if each.id == call.id), None)
+        if recorder and index is not None:
+            recorder.call(step, index, call, in_thread=True)
+        return turn
+
+    def merge_calls(self, batch: Batch, calls: Sequence[ToolCall]) -> Turn:
+        """Adds how any of the turn's calls ended to the trace."""
+        turn, _, recorder = self._resume(batch)
+        if recorder:
+            recorder.merge(calls)
+        return turn
+
+    def is_answering(self, batch: Batch, request: str) -> bool:
+        """Tells whether the turn in progress is for this very request."""
+        turn, editor, recorder = self._resume(batch)
+        asked = editor.tree.message(turn.request).text if turn.request in editor.tree.nodes else None
+        return bool(recorder and recorder.trace.status == "running") and asked == batch.sanitizer.text(request)
+
+    def _open_trace(self, batch: Batch, request: Message, abandoning: Recorder | None) -> Recorder:
+        if abandoning:
+            abandoning.abandon()
+        trace = Trace(id=new_id(), task=task_of(request), at=now(), thread=self.thread, status="running")
+        recorder = Recorder(batch, trace, self.is_error)
+        recorder.save()
+        return recorder
+
+    def _resume(self, batch: Batch) -> tuple[Turn, BranchEditor, Recorder | None]:
+        editor, turn = BranchEditor(batch, self.thread), self.turn
+        if not turn.trace and (head := editor.tree.head):
+            turn = replace(turn, request=head.prompt, trace=head.trace)
+        return turn, editor, Recorder.resume(batch, turn.trace, self.is_error)
+
+    def _extend(
+        self, batch: Batch, messages: Sequence[Message], mode: HistoryMode
+    ) -> tuple[Turn, BranchEditor, Recorder | None]:
+        turn, editor, recorder = self._resume(batch)
+        erased = turn.stored and editor.tree.head is None  # a run in progress must not bring its thread back
+        placed = [] if erased else place(editor, messages, mode, turn.request)
+        editor.save()
+        if recorder and editor.added:
+            _derive_steps(editor, recorder, editor.kept)
+        return replace(turn, unmasked=turn.unmasked | _masked(editor, placed)), editor, recorder
+
+
+def _how_it_continues(
+    editor: BranchEditor, recorder: Recorder | None, asked: int | None
+) -> Literal["new", "resumed", "retried", "no request"]:
+    """`recorder` is the trace that the same request already has, if it has one."""
+    if recorder is None:
+        return "no request" if asked is None else "new"
+    if asked == len(editor) - 1:
+        # Once it has had an answer, the same request is being answered afresh.
+        answered = recorder.trace.status == "completed" or editor.tree.branch[-1:] != [editor.id_at(asked)]
+        if answered:
+            return "new"
+    return "resumed" if recorder.trace.status == "running" else "retried"
+
+
+def _masked(editor: BranchEditor, placed: Sequence[Placed]) -> dict[str, Message]:
+    """Returns, by node, the given messages of which the store masked some part."""
+    found = {}
+    for position, given in placed:
+        stored = editor.node_at(position).message
+        changed = (stored.text, stored.tool_calls, stored.reasoning) != (given.text, given.tool_calls, given.reasoning)
+        if changed and given.role != "system":
+            found[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)
+    return found
+
+
+def _last_exchange(editor: BranchEditor, before: int) -> int:
+    """Returns the position of the last message before `before` that is not a tool's result."""
+    start = max(before - 1, 0)
+    while start > 0 and editor.node_at(start).message.role == "tool":
+        start -= 1
+    return start
+
+
+def _derive_steps(editor: BranchEditor, recorder: Recorder, changed_from: int) -> None:
+    if changed_from < len(editor):
+        start = _last_exchange(editor, changed_from + 1)
+        nodes = [editor.node_at(at) for at in range(start, len(editor))]
+        recorder.derive([node.message for node in nodes], start, [node.id for node in nodes])

@@ -1,0 +1,49 @@
+"""Where a store is, and which back end serves that place."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from retentive.errors import InvalidInputError
+from retentive.storage.backends.local import LocalBackend
+from retentive.storage.backends.object_store import ObjectStoreBackend
+from retentive.storage.backends.protocol import FullBackend
+
+
+class BackendType(Protocol):
+    def __call__(self, location: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> FullBackend:
+        """Opens the store, creating it if need be."""
+
+    def exists(self, location: str, /) -> bool:
+        """Tells whether a store is there, and creates nothing."""
+
+
+BACKENDS: dict[str, BackendType] = {"": LocalBackend}
+"""By URI scheme. Any other scheme is left to Lance, which knows the object stores."""
+
+
+def locate(path: str | os.PathLike[str] | None) -> str:
+    """Returns the store's folder or URI: `path`, else $RETENTIVE_STORE, else the platform's data folder."""
+    if path is None:
+        from platformdirs import user_data_dir
+
+        path = os.environ.get("RETENTIVE_STORE") or user_data_dir("retentive", appauthor=False)
+    location = os.fspath(path) if isinstance(path, str | os.PathLike) else ""
+    if not location.strip() or "\0" in location:
+        raise InvalidInputError(f"{path!r} is not a place for a store. Give a folder, or a URI such as s3://bucket/x.")
+    return location if scheme_of(location) else str(Path(location).expanduser().absolute())
+
+
+def scheme_of(location: str) -> str:
+    """Returns the scheme of a URI, or "" for a folder."""
+    scheme, separator, _ = location.partition("://")
+    return scheme.lower() if separator else ""
+
+
+def backend_for(location: str) -> BackendType:
+    return BACKENDS.get(scheme_of(location), ObjectStoreBackend)
+
+
+def holds_a_store(location: str) -> bool:
+    return backend_for(location).exists(location)
