@@ -22,8 +22,8 @@ from llama_index.core.memory import Memory as LlamaMemory
 from common import print_table, read_lines
 from retentive import Memory
 from retentive.context.tokens import count_tokens
+from retentive.testing.messages import is_paired, size, text_of
 from retentive_integrations.langgraph import RetentiveMiddleware
-from windows import is_paired, size, text_of
 
 BUDGETS = (300, 1000, 2000, 4000)
 

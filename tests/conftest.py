@@ -8,9 +8,9 @@ from uuid import uuid4
 import pytest
 from hypothesis import HealthCheck, settings
 
-from provider import Provider
 from retentive import Memory
 from retentive.storage.backends import object_store
+from retentive.testing.provider import Provider
 from s3 import BUCKET, S3Server
 from support import WordEmbedder
 

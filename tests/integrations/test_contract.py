@@ -9,10 +9,10 @@ from itertools import pairwise
 import pytest
 
 from drivers import FRAMEWORKS, PNG_URL, SYSTEM, AgentFramework, LangGraph, NoFramework, PydanticAI
-from provider import text_in
 from retentive.storage.store import Store
+from retentive.testing.messages import size
+from retentive.testing.provider import text_in
 from support import run_python, statuses, texts
-from windows import size
 
 frameworks_only = pytest.mark.parametrize("driver", FRAMEWORKS)
 

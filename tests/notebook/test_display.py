@@ -7,8 +7,8 @@ import pytest
 
 from populated import populate
 from retentive import InvalidInputError, NotFoundError, ToolCall, plots
+from retentive.testing.messages import size
 from support import assistant, call, result, user
-from windows import size
 
 HOSTILE = '<script>alert(1)</script><img src=x onerror="x">" onclick="x \x1b[2J $\\frac{$'
 

@@ -9,8 +9,8 @@ import compaction as benchmark
 from retentive import InvalidInputError, Message, ToolCall
 from retentive.context.sizes import size_of
 from retentive.context.tokens import count_tokens
+from retentive.testing.messages import is_paired, size
 from support import assistant, call, result, texts, user
-from windows import is_paired, size
 
 
 def sent(window):

@@ -6,7 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
-from windows import is_paired
+from retentive.testing.messages import is_paired
 
 
 class Refusal(Exception):

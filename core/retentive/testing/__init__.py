@@ -1,0 +1,1 @@
+"""Tests that an adapter keeps the contract."""
