@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-from contextlib import closing
 from pathlib import Path
 from uuid import uuid4
 
@@ -10,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from retentive import Memory
 from retentive.storage.backends import object_store
-from retentive.testing.provider import Provider
+from retentive.testing import ScriptedProvider
 from s3 import BUCKET, S3Server
 from support import WordEmbedder
 
@@ -86,7 +85,7 @@ def stored(open_memory, location):
 
 @pytest.fixture
 def provider():
-    with closing(Provider()) as server:
+    with ScriptedProvider() as server:
         yield server
 
 

@@ -1,23 +1,12 @@
-"""A real agent in each framework, on that framework's real client, behind one small interface."""
+"""A real agent in each framework, on that framework's real client, as a `retentive.testing.Driver`."""
 
 import asyncio
-import base64
 import json
 from contextlib import aclosing
 
-SYSTEM = "Answer in metres."
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
-)
-PNG_URL = f"data:image/png;base64,{base64.b64encode(PNG).decode()}"
+from retentive.testing import PNG, PNG_URL, SYSTEM, look_up
+
 CLAUDE = "claude-sonnet-4-6"
-
-
-def look_up(code: str, lines: int = 1) -> str:
-    """Look an order up."""
-    if code == "bad":
-        return "Error: no such order"
-    return "\n".join(f"Order {code}, parcel {number}: shipped from the depot." for number in range(lines))
 
 
 class LangGraph:

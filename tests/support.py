@@ -1,17 +1,17 @@
 """Stand-ins and helpers that many tests share."""
 
 import json
-import re
 import socket
 import subprocess
 import sys
 import textwrap
-import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import pytest
+
+from retentive.testing.embedder import WordEmbedder as WordEmbedder
+from retentive.testing.harness import statuses as statuses
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -19,21 +19,6 @@ ROOT = TESTS.parent
 needs_torch = pytest.mark.skipif(
     find_spec("sentence_transformers") is None, reason="needs the sentence-transformers extra"
 )
-
-
-class WordEmbedder:
-    """Texts are alike if they share words. For tests in which meaning does not matter."""
-
-    def __init__(self, name="words", dimension=64):
-        self.name, self.size = name, dimension
-
-    def embed(self, texts):
-        vectors = np.full((len(texts), self.size), 0.01)
-        for row, text in enumerate(texts):
-            for word in re.findall(r"\w+", text.lower()):
-                digest = zlib.crc32(word.encode())
-                vectors[row, digest % self.size] += 1 if digest >> 20 & 1 else -1
-        return vectors
 
 
 def python_command(code, *args):
@@ -77,11 +62,6 @@ def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return listener.getsockname()[1]
-
-
-def statuses(memory):
-    """Each trace's status and those of its calls, oldest first."""
-    return [(trace.status, [call.status for call in trace.tool_calls]) for trace in memory.traces.list()[::-1]]
 
 
 def retentive(*arguments, expect=0, **options):

@@ -11,7 +11,7 @@ from llama_index.core.memory import Memory as StockMemory
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
 
-from retentive.testing.provider import text_in
+from retentive.testing.messages import text_in
 from retentive_integrations.llama_index import RetentiveBlock, RetentiveMemory, RetentiveToolRetriever, cap_outputs
 from support import run_python, texts
 
