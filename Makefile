@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint check
+.PHONY: demo test lint check notebooks
 
 demo: $(VENV)/.all
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -17,6 +17,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/lint-imports
 
 check: test lint
+
+notebooks: $(VENV)/.test
+	$(BIN)/python tests/saved_notebooks.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retentive needs Python 3.11 or later: make PYTHON=python3.11 ...")'
