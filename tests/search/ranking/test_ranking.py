@@ -145,8 +145,9 @@ def test_any_function_can_rerank(open_memory):
 def test_corrections_follow_what_they_correct(real, as_facts):
     shown, corrected = corrections.rate(real, corrections.TUNING, as_facts)
     assert shown >= 15 and corrected / shown >= 0.85
-    for budget in range(30, 120, 6):
-        text = real.context("Where do I live?", max_tokens=budget).text
+    contexts = [real.context("Where do I live?", max_tokens=budget).text for budget in range(30, 120, 6)]
+    assert "Lisbon" in contexts[-1]
+    for text in contexts:  # a budget too small for both must leave the outdated statement out
         assert "Lisbon" not in text or re.search(r"(?s)2024-01-01.*Lisbon.*2024-02-18.*Oslo", text)
 
 
