@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 
 from common import print_table
 from retentive import Memory, Message
+from retentive.search.indexing import traits
 
 # A statement, its later correction, and a question that the first answers.
 TUNING = [
@@ -30,7 +31,8 @@ TUNING = [
     ("I go running on weekends", "I stopped jogging because of my knee", "What do I do on weekends?"),
     ("Send invoices to billing@example.com", "Use accounts@example.com instead", "Where should invoices go?"),
 ]
-HELD_OUT = [
+# Nearly all of these corrections hold a word that Retentive takes as a sign of change.
+ANNOUNCED = [
     ("I rent a flat in Leeds", "We relocated to Cardiff in June", "Where is my flat?"),
     ("I'm a nurse", "I became a midwife this year", "Am I a nurse?"),
     ("My laptop is a ThinkPad", "I replaced it with a MacBook", "What laptop do I have?"),
@@ -48,10 +50,46 @@ HELD_OUT = [
     ("The project is called Heron", "We renamed it Osprey", "What is the project called?"),
     ("I wake up at six", "My alarm is at half past seven these days", "When do I wake up?"),
 ]
+# Written without regard to what Retentive finds, and mostly without those words. Never tune on these.
+HELD_OUT = [
+    ("My dentist is Dr Okafor", "Dr Lindqvist looks after my teeth since the spring", "Who is my dentist?"),
+    ("I have two children", "Our third baby arrived on Sunday", "How many children do I have?"),
+    ("The wedding is in Seville", "We will marry in Granada, as the venue fell through", "Where is the wedding?"),
+    ("My manager is Priya", "I report to Tomasz as of this week", "Who is my manager?"),
+    ("My rent is 900 a month", "The landlord put the rent up to 1050", "How much is my rent?"),
+    ("I'm allergic to penicillin", "The test showed that I tolerate penicillin fine", "What am I allergic to?"),
+    ("My flight leaves at 7 am", "The airline rebooked me on the noon departure", "When does my flight leave?"),
+    ("We deploy with Jenkins", "All our pipelines run on GitHub Actions", "What do we deploy with?"),
+    ("I weigh 92 kilos", "The scales said 84 this morning", "How much do I weigh?"),
+    ("My sister lives with me", "Ana found a place of her own", "Who lives with me?"),
+    ("I'm studying law", "I dropped out and enrolled in architecture", "What am I studying?"),
+    ("My desk is on the third floor", "They put our team on the fifth floor", "Which floor is my desk on?"),
+    ("I have a cat called Miso", "Miso died last winter", "Do I have a cat?"),
+    ("Write to me in German", "English is easier for me, so use that", "Which language should you write in?"),
+    ("The API allows 100 requests a minute", "The rate limit is 500 a minute", "How many requests does the API allow?"),
+    ("I wear glasses", "Laser surgery gave me perfect sight", "Do I wear glasses?"),
+    ("My parking space is B12", "I was given bay C4 in the garage", "Which parking space is mine?"),
+    ("I owe Sam 200 euros", "I paid Sam back in full", "How much do I owe Sam?"),
+    ("The shop closes at six", "We stay open until nine in the evening", "When does the shop close?"),
+    ("I support Arsenal", "My heart belongs to Brentford", "Which team do I support?"),
+    (
+        "My passport expires in May",
+        "I renewed my passport, and it is valid until 2034",
+        "When does my passport expire?",
+    ),
+    ("I swim on Tuesdays", "My swimming lesson got moved to Fridays", "When do I swim?"),
+    ("We heat the house with gas", "We have a heat pump now", "How do we heat the house?"),
+    ("Our supplier is Halden Paper", "We buy from Brightwell instead", "Who is our supplier?"),
+]
+
+
+def has_change_word(text):
+    """Tells whether Retentive takes a word of the text as a sign of change."""
+    return bool(traits.traits(text) & traits.CHANGE)
 
 
 def rate(memory, cases, as_facts):
-    """The number of contexts that show the statement, and of those that show the correction after it."""
+    """Counts the contexts that show the statement, and those of them that show the correction after it."""
     day = datetime(2024, 1, 1)
     for number, text in enumerate([case[0] for case in cases] + [case[1] for case in cases]):
         at = day + timedelta(days=3 * number)
@@ -67,11 +105,13 @@ def rate(memory, cases, as_facts):
 def main():
     rows = []
     with tempfile.TemporaryDirectory() as store, Memory(store) as memory:
-        for name, cases in (("tuning", TUNING), ("held out", HELD_OUT)):
+        for name, cases in (("tuning", TUNING), ("announced", ANNOUNCED), ("held out", HELD_OUT)):
+            announced = sum(has_change_word(correction) for _, correction, _ in cases)
             for form in ("chat", "facts"):
                 shown, corrected = rate(memory.bind(user=f"{name} {form}"), cases, form == "facts")
-                rows.append([name, form, shown, corrected, corrected / shown])
-    print_table(["Set", "Stored as", "Statement shown", "Correction shown after it", "Rate"], rows, digits=2)
+                rows.append([name, len(cases), announced, form, shown, corrected, corrected / shown])
+    columns = ["Set", "Cases", "With a word of change", "Stored as", "Statement shown", "Correction after it", "Rate"]
+    print_table(columns, rows, digits=2)
 
 
 if __name__ == "__main__":
