@@ -10,11 +10,11 @@ from matplotlib import pyplot
 DOCS = Path(__file__).parent.parent / "docs"
 PANELS = {
     # For each bar, the cells that its row starts with. Then the column to draw.
-    "Evidence in the top 10\n(LoCoMo; more is better)": (
-        {"Retentive": ["Retentive"], "BM25": ["BM25"], "mem0": ["mem0"], "LangGraph store": ["SqliteStore"]},
+    "Evidence in the top 10\n(more is better)\nFive LoCoMo chats; only ours was tuned": (
+        {"Retentive": ["Retentive"], "BM25": ["BM25"], "mem0, no LLM": ["mem0"], "LangGraph store": ["SqliteStore"]},
         "@10",
     ),
-    "Needed values still in view\n(2,000 tokens; more is better)": (
+    "Short tool arguments in view\n(more is better)\ntau-bench airline, 2,000 tokens": (
         {
             "Retentive": ["Retentive", "2000"],
             "LlamaIndex": ["LlamaIndex Memory", "2000"],
@@ -23,11 +23,11 @@ PANELS = {
         },
         "Values in view",
     ),
-    "Search in ms\n(3,000 rows; less is better)": (
+    "Warm search in ms, 3,000 rows\n(less is better)\nEmbedding: 3 on ONNX, 18.5 on torch": (
         {
-            "Retentive": ["search", "Retentive"],
-            "LangGraph store": ["search", "SqliteStore"],
-            "mem0": ["search", "mem0"],
+            "Retentive (ONNX)": ["search", "Retentive"],
+            "LangGraph store (torch)": ["search", "SqliteStore"],
+            "mem0 (torch)": ["search", "mem0"],
         },
         "p50, ms",
     ),
@@ -45,9 +45,9 @@ def cell(start, column):
 
 def main():
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fixed", "font.size": 10})
-    figure, panels = pyplot.subplots(ncols=len(PANELS), figsize=(10, 2.3), layout="constrained")
+    figure, panels = pyplot.subplots(ncols=len(PANELS), figsize=(12, 2.5), layout="constrained")
     for axes, (title, (bars, column)) in zip(panels, PANELS.items(), strict=True):
-        colours = ["#3b82c4" if name == "Retentive" else "#b5b5b5" for name in bars]
+        colours = ["#3b82c4" if name.startswith("Retentive") else "#b5b5b5" for name in bars]
         drawn = axes.barh(list(bars), [cell(start, column) for start in bars.values()], color=colours)
         axes.bar_label(drawn, fmt="%.0f" if "ms" in column else "%.2f", padding=3)
         axes.set_title(title, size=10)
