@@ -23,7 +23,7 @@ PANELS = {
         },
         "Values in view",
     ),
-    "Warm search in ms, 3,000 rows\n(less is better)\nEmbedding: 3 on ONNX, 18.5 on torch": (
+    "Warm search in ms, 3,000 rows\n(less is better)\nEmbedding alone: 3 against 18.5": (
         {
             "Retentive (ONNX)": ["search", "Retentive"],
             "LangGraph store (torch)": ["search", "SqliteStore"],
