@@ -9,47 +9,47 @@ class RetentiveError(Exception):
 
 
 class InvalidInputError(RetentiveError, ValueError):
-    """An argument or a file cannot be used as given. Nothing was written."""
+    """Raised when an argument or a file cannot be used as given. Nothing was written."""
 
 
 class NotFoundError(RetentiveError, LookupError):
-    """An id, key or name matches nothing that this user can see."""
+    """Raised when an id, key or name matches nothing that this user can see."""
 
 
 class UserRequiredError(RetentiveError):
-    """The call needs a user and none was named."""
+    """Raised when the call needs a user and none was named."""
 
 
 class ThreadOwnerError(RetentiveError, PermissionError):
-    """A run named one user, and its checkpoints belong to another."""
+    """Raised when a run named one user, and its checkpoints belong to another."""
 
 
 class StoreError(RetentiveError):
-    """The store could not be read or written."""
+    """Raised when the store could not be read or written."""
 
 
 class FormatVersionError(StoreError):
-    """The store was written by a newer Retentive."""
+    """Raised when the store was written by a newer Retentive."""
 
 
 class EmbedderError(RetentiveError):
-    """The embedder failed, or returned something other than one vector per text."""
+    """Raised when the embedder failed, or returned something other than one vector per text."""
 
 
 class EmbedderUnavailableError(EmbedderError):
-    """The embedding model can be neither found nor downloaded."""
+    """Raised when the embedding model can be neither found nor downloaded."""
 
 
 class EmbedderMismatchError(EmbedderError):
-    """The store's vectors came from another embedder."""
+    """Raised when the store's vectors came from another embedder."""
 
 
 class MissingExtraError(RetentiveError, ImportError):
-    """An optional dependency is not installed."""
+    """Raised when an optional dependency is not installed."""
 
 
 class RetentiveWarning(UserWarning):
-    """Retentive carried on with less than it should have."""
+    """A warning that Retentive carried on with reduced function."""
 
 
 @contextmanager

@@ -25,7 +25,7 @@ _NO_BUDGET = 10**9
 
 
 def window_sizes(thread: Thread) -> Figure:
-    """The window at each model call, beside the whole history, with the thread's compactions marked."""
+    """Plots the window at each model call, beside the whole history, with the thread's compactions marked."""
     with viewing(thread.space, thread.id, _NO_BUDGET) as view:
         budget = next((fold.budget for fold in reversed(view.tree.folds.values()) if fold.budget), None)
     with viewing(thread.space, thread.id, budget or _NO_BUDGET) as view:
@@ -52,7 +52,7 @@ def window_sizes(thread: Thread) -> Figure:
 
 
 def tool_reliability(memory: Memory) -> Figure:
-    """Successes, failures and durations of the most used tools."""
+    """Plots the successes, failures and durations of the most used tools."""
     stats = dict([*memory.traces.tool_stats().items()][:_MOST_TOOLS][::-1])
     if not stats:
         raise InvalidInputError("No tool call has been recorded for this user, so there is nothing to plot.")
@@ -70,7 +70,7 @@ def tool_reliability(memory: Memory) -> Figure:
 
 
 def memory_map(memory: Memory, labels: int = 12) -> Figure:
-    """The user's memories and messages on the two main axes of their vectors, so that like lies near like."""
+    """Plots the user's memories and messages on the two main axes of their vectors, so that similar ones lie close."""
     items = [item for item in memory.to_arrow(vectors=True).to_pylist() if item["vector"]]
     if len(items) < 3:
         raise InvalidInputError(f"A map needs three items with vectors, and this user has {len(items)}.")
@@ -93,7 +93,10 @@ def memory_map(memory: Memory, labels: int = 12) -> Figure:
 
 
 def _spread_out(points: Any, count: int) -> list[int]:
-    """Each is the farthest from those before it, measured in the shape of a label so that none overlap."""
+    """Chooses the points to label.
+
+    Each is the farthest from those before it, measured in the shape of a label so that none overlap.
+    """
     scaled = points / (np.ptp(points, axis=0) + 1e-9) / (0.4, 0.04)
     chosen: list[int] = []
     distance = np.full(len(points), np.inf)
@@ -111,5 +114,5 @@ def _figure(**options: Any) -> tuple[Figure, Any]:
     figure, axes = pyplot.subplots(layout="constrained", **options)
     for each in figure.axes:
         each.spines[["top", "right"]].set_visible(False)
-    pyplot.close(figure)  # or a notebook would show it twice
+    pyplot.close(figure)  # or a notebook would show the figure twice
     return figure, axes

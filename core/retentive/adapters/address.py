@@ -10,7 +10,7 @@ from retentive.data.space import Engine, Space
 
 
 class Address(TypedDict):
-    """Where a memory is and whose it is. Credentials and the application's functions are left out."""
+    """A record of where a memory is and whose it is. Credentials and the application's functions are left out."""
 
     path: str
     user: str | None
@@ -37,7 +37,7 @@ def address_of(memory: Memory) -> Address:
 
 
 def reopen(address: Address) -> Memory:
-    """Opens the memory at an address. One that this process has open, and that masks alike, lends its settings."""
+    """Opens the memory at an address, with the settings of one already open there that masks the same secrets."""
     masking = address["masking"]
     engines = [each for each in OPEN_ENGINES if each.store.location == address["path"] and not each.store.closed]
     if masking is None:  # masking too much is the safer mistake

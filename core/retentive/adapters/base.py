@@ -13,7 +13,7 @@ from retentive.tools.tool import Tool, ToolContext
 
 
 class ToolOptions(TypedDict, total=False):
-    """As for `Memory.tools`, with `tools` for its `names`."""
+    """The options that choose an agent's tools: those of `Memory.tools`, with `tools` for its `names`."""
 
     tools: Iterable[str]
     include_base_tools: bool
@@ -24,7 +24,7 @@ class ToolOptions(TypedDict, total=False):
 
 
 class Options(ToolOptions, total=False):
-    """The same for every adapter: `ToolOptions` and the fields of `RunOptions`."""
+    """The options that every adapter takes: `ToolOptions` and the fields of `RunOptions`."""
 
     max_tokens: int
     recall_tokens: int
@@ -73,7 +73,7 @@ def load_embedder(memory: Memory) -> None:
 
 
 class AdapterBase:
-    """Reads an adapter's options. It holds nothing of any one run, so it can serve many users at once."""
+    """An adapter's memory, options and tools. It holds nothing of any one run, so it can serve many users at once."""
 
     def __init__(self, memory: Memory, **options: Unpack[Options]) -> None:
         self.memory = as_memory(memory)

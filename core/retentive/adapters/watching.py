@@ -17,7 +17,7 @@ Pauses = tuple[type[BaseException], ...]
 
 
 class _Watch:
-    """A block for `with` or `async with`. The latter keeps the store off the event loop."""
+    """A watcher for a `with` or `async with` block. The latter keeps the store off the event loop."""
 
     def __init__(self, run: Run, pauses: Pauses) -> None:
         self._run, self._pauses = run, pauses
@@ -42,7 +42,10 @@ class _Watch:
 
 
 class FailureWatch(_Watch):
-    """Ends the run as failed, or as abandoned if it was cancelled, when its block raises anything but a pause."""
+    """A context manager that ends the run as failed when its block raises anything but a pause.
+
+    A cancelled run is ended as abandoned.
+    """
 
     def __init__(self, run: Run, pauses: Pauses = ()) -> None:
         super().__init__(run, pauses)
@@ -54,7 +57,7 @@ class FailureWatch(_Watch):
 
 
 class ToolTimer(_Watch):
-    """Times one tool call. As a block it records the call: as `returned` said, or as the exception that left it."""
+    """A timer for one tool call. As a context manager it records the result given to `returned`, or the exception."""
 
     def __init__(self, run: Run, call: ToolCall, pauses: Pauses = ()) -> None:
         super().__init__(run, pauses)

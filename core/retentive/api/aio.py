@@ -1,4 +1,4 @@
-"""The same interface to `await`. Every call runs the synchronous core in a worker thread."""
+"""The async interface. Every call runs the synchronous core in a worker thread."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -19,6 +19,8 @@ S = TypeVar("S")
 
 
 class _Async(Generic[S]):
+    """The base of the async wrappers, which hold the synchronous object as `blocking`."""
+
     def __init__(self, blocking: S) -> None:
         self.blocking = blocking
         """The synchronous object behind this one."""
@@ -33,12 +35,16 @@ def _awaitable(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate
 
 
 class AsyncThread(_Async[Thread]):
+    """A `Thread` whose methods are awaited."""
+
     @property
     def id(self) -> str:
+        """Returns the thread's id."""
         return self.blocking.id
 
     @property
     def space(self) -> Space:
+        """Returns the underlying `Space`, which is not part of the stable interface."""
         return self.blocking.space
 
     add = _awaitable(Thread.add)
@@ -53,6 +59,8 @@ class AsyncThread(_Async[Thread]):
 
 
 class AsyncLiveTrace(_Async[LiveTrace]):
+    """A `LiveTrace` whose methods are awaited."""
+
     async def __aenter__(self) -> Self:
         await self.blocking.__aenter__()
         return self
@@ -62,6 +70,7 @@ class AsyncLiveTrace(_Async[LiveTrace]):
 
     @property
     def id(self) -> str:
+        """Returns the trace's id."""
         return self.blocking.id
 
     start_step = _awaitable(LiveTrace.start_step)
@@ -71,6 +80,8 @@ class AsyncLiveTrace(_Async[LiveTrace]):
 
 
 class AsyncToolbox(_Async[Toolbox]):
+    """A `Toolbox` whose methods are awaited."""
+
     create = _awaitable(Toolbox.create)
     add = _awaitable(Toolbox.add)
     add_many = _awaitable(Toolbox.add_many)
@@ -81,7 +92,10 @@ class AsyncToolbox(_Async[Toolbox]):
 
 
 class AsyncTraces(_Async[Traces]):
+    """A `Traces` whose methods are awaited."""
+
     def start(self, task: str, thread: str | None = None, **options: Any) -> AsyncLiveTrace:
+        """Returns a live trace for `async with`, which stores each step as it is reported."""
         return AsyncLiveTrace(self.blocking.start(task, thread, **options))
 
     grade = _awaitable(Traces.grade)
@@ -97,7 +111,10 @@ class AsyncTraces(_Async[Traces]):
 
 
 class AsyncMemory(_Async[Memory]):
-    """Takes the arguments of `Memory`, or an open `Memory`. Opening blocks, so do it at start-up."""
+    """A `Memory` whose methods are awaited.
+
+    It takes the arguments of `Memory`, or an open `Memory`. Opening blocks, so do it at start-up.
+    """
 
     def __init__(self, path: Memory | FilePath | None = None, **options: Any) -> None:
         super().__init__(path.bind(**options) if isinstance(path, Memory) else Memory(path, **options))
@@ -110,32 +127,40 @@ class AsyncMemory(_Async[Memory]):
 
     @property
     def path(self) -> str:
+        """Returns the store's folder or URI."""
         return self.blocking.path
 
     @property
     def user(self) -> str | None:
+        """Returns the handle's user, or None if it names no user."""
         return self.blocking.user
 
     @property
     def shared(self) -> "AsyncMemory":
+        """Returns a handle on the shared space, which every user may read."""
         return AsyncMemory(self.blocking.shared)
 
     @property
     def traces(self) -> AsyncTraces:
+        """Returns the user's traces: the record of what agents did."""
         return AsyncTraces(self.blocking.traces)
 
     @property
     def toolbox(self) -> AsyncToolbox:
+        """Returns the user's toolbox."""
         return AsyncToolbox(self.blocking.toolbox)
 
     @property
     def space(self) -> Space:
+        """Returns the underlying `Space`, which is not part of the stable interface."""
         return self.blocking.space
 
     def bind(self, **names: str | None) -> "AsyncMemory":
+        """Returns a handle on the same store with another user, agent, project or thread."""
         return AsyncMemory(self.blocking, **names)
 
     def thread(self, id: str, *, scope: str = "global") -> AsyncThread:
+        """Returns the conversation with this id, as `Memory.thread` does."""
         return AsyncThread(self.blocking.thread(id, scope=scope))
 
     close = _awaitable(Memory.close)

@@ -13,24 +13,29 @@ Search = Callable[[str, int], Sequence[str]]
 
 @dataclass(frozen=True, slots=True)
 class Answered:
+    """One question, the ids of its evidence, and the ids that the search found."""
+
     question: str
     evidence: frozenset[str]
     found: tuple[str, ...]
 
     def recall(self, k: int) -> float:
+        """Returns the share of the evidence that is among the first `k` hits."""
         return len(self.evidence.intersection(self.found[:k])) / len(self.evidence)
 
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
+    """The result of `evaluate`: what was found for each question."""
+
     answers: tuple[Answered, ...]
 
     def recall(self, k: int = 10) -> float:
-        """The mean share of a question's evidence among its first `k` hits."""
+        """Returns the mean share of a question's evidence among its first `k` hits."""
         return fmean(answer.recall(k) for answer in self.answers)
 
     def misses(self, k: int = 10) -> list[Answered]:
-        """The questions with evidence outside the first `k`, the worst first."""
+        """Returns the questions with evidence outside the first `k`, the worst first."""
         return sorted((answer for answer in self.answers if answer.recall(k) < 1), key=lambda answer: answer.recall(k))
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""The public face: `Memory` wires the parts together and decides nothing itself."""
+"""`Memory`, the public entry point. It connects the other parts and delegates to them."""
 
 import builtins
 import os
@@ -142,17 +142,17 @@ class Memory:
 
     @property
     def path(self) -> str:
-        """The store's folder or URI."""
+        """Returns the store's folder or URI."""
         return self._space.store.location
 
     @property
     def user(self) -> str | None:
-        """None when the handle names no user."""
+        """Returns the handle's user, or None if it names no user."""
         return self._space.user
 
     @property
     def space(self) -> Space:
-        """For adapters and tools. It is not part of the stable interface."""
+        """Returns the underlying `Space`, for adapters and tools. It is not part of the stable interface."""
         return self._space
 
     def bind(
@@ -163,18 +163,18 @@ class Memory:
         project: str | None = None,
         thread: str | None = None,
     ) -> Self:
-        """A cheap handle on the same store. What is not named stays as it is."""
+        """Returns a cheap handle on the same store with the given names changed. The others stay as they are."""
         return self._on(self._space.bind(user=user, agent=agent, project=project, thread=thread))
 
     @property
     def shared(self) -> Self:
-        """What every user may read. Only application code writes here."""
+        """Returns a handle on the shared space, which every user may read and only application code writes to."""
         return self._on(replace(self._space, shared=True, thread=None))
 
     def remember(self, text: str, **details: Unpack[Details]) -> Record:
         """Stores a fact. Under a key that exists it makes a new version, in which details not given carry over.
 
-        The result's `similar` lists close memories, in case one of them should be updated. None is retired by guess.
+        The result's `similar` lists close memories, in case one of them should be updated. None is replaced for you.
         """
         return Facts(self._space).remember_one(text, details)
 
@@ -183,35 +183,38 @@ class Memory:
         return Facts(self._space).remember((text, details) for text in ([texts] if isinstance(texts, str) else texts))
 
     def add_file(self, path: FilePath, **details: Unpack[Details]) -> Record:
-        """Keeps a text or Markdown file: its path as `source`, and its content to search."""
+        """Stores a text or Markdown file as a memory, with its path as `source` and its content searchable."""
         text, defaults = file_memory(path)
         return self.remember(text, **(defaults | details))
 
     def get(self, id: str | None = None, *, key: str | None = None) -> Record | None:
-        """By id, or by key in the narrowest scope that has it. The user's own comes before a shared one."""
+        """Returns the memory with this id or key, or None.
+
+        A key is looked up in the narrowest scope that has it, and the user's own memory comes before a shared one.
+        """
         return Facts(self._space).get(id, key)
 
     def update(self, id: str, text: str | None = None, **details: Unpack[Details]) -> Record:
-        """Makes a new version with the same id. None clears an optional detail."""
+        """Stores a new version of a memory under the same id, and returns it. None clears an optional detail."""
         return Facts(self._space).update(id, details if text is None else {"text": text, **details})
 
     def versions(self, id: str) -> Listing[Record]:
-        """Oldest first, ending with the current one."""
+        """Returns every version of a memory, oldest first, ending with the current one."""
         return Listing(Facts(self._space).versions(id))
 
     def forget(self, id: str) -> None:
-        """Removes a memory with all its versions, or raises `NotFoundError`."""
+        """Forgets a memory with all its versions, or raises `NotFoundError`."""
         Facts(self._space).forget(id)
 
     def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> Listing[Record]:
-        """The user's own memories, newest first."""
+        """Lists the user's own memories, newest first."""
         limit = None if limit is None else checked_count(limit, "limit", 0)
         return Listing(Facts(self._space).newest(filter_for(self._space, kind, **filters), limit))
 
     def search(
         self, query: str, k: int = 5, *, kind: Names = None, now: When | None = None, **filters: Unpack[Filters]
     ) -> Listing[Hit]:
-        """The best `k` of everything that the user can see and the filters admit.
+        """Returns the best `k` of everything that the user can see and the filters admit.
 
         A time in the query, such as "last Tuesday", is counted from `now`. It lifts what was said then.
         """
@@ -226,33 +229,39 @@ class Memory:
         include_reasoning: bool = True,
         now: When | None = None,
     ) -> Context:
-        """What a model should know to answer `query`, as text of at most `max_tokens`."""
+        """Returns what a model should know to answer `query`, as text of at most `max_tokens`."""
         return build_context(self._space, query, thread, max_tokens, include_reasoning=include_reasoning, now=now)
 
     def thread(self, id: str, *, scope: str = "global") -> Thread:
-        """`scope` says who, within this user, can recall the messages added through it."""
+        """Returns the conversation with this id.
+
+        `scope` says who, within this user, can recall the messages added through it.
+        """
         return Thread(self._space, id, scope)
 
     def threads(self) -> builtins.list[str]:
-        """The ids of the user's threads, the last written first."""
+        """Lists the ids of the user's threads, the last written first."""
         return thread_names(self._space)
 
     def expand(self, summary_id: str) -> Listing[Message]:
-        """Exactly the originals that a summary stands for, in order, through any depth. A preview's handle works."""
+        """Returns the original messages behind a summary, in order, through any nested summaries.
+
+        It also accepts a preview's handle.
+        """
         return compaction.expand(self._space, summary_id)
 
     def read(self, id: str, offset: int = 0, query: str | None = None, max_tokens: int = paging.PAGE_TOKENS) -> Page:
-        """A page of anything with an id, from `offset` characters on; or with `query`, its passages that match."""
+        """Returns a page of anything with an id, from `offset` characters on, or the passages that match `query`."""
         return paging.read(self._space, id, offset, query, max_tokens)
 
     @property
     def traces(self) -> Traces:
-        """What agents did."""
+        """Returns the user's traces: the record of what agents did."""
         return Traces(self._space)
 
     @property
     def toolbox(self) -> Toolbox:
-        """Tools that can be searched for and run."""
+        """Returns the user's toolbox: stored tools that can be searched for and run."""
         return Toolbox(self._space, _built_in_names)
 
     def tools(
@@ -265,7 +274,7 @@ class Memory:
         trust_source: bool = False,
         on_message: Callable[[str], object] | None = None,
     ) -> builtins.list[Tool]:
-        """Tools for an agent, in no framework's form and bound to this handle.
+        """Returns tools for an agent, in no framework's form and bound to this handle.
 
         Args:
             names: More memory tools, or tools from the toolbox.
@@ -282,7 +291,7 @@ class Memory:
         return choose(context, names_in(names, "tool's name"), base, read_only=read_only, trust_source=trust_source)
 
     def heartbeats_paused_until(self) -> datetime | None:
-        """The deadline that this agent set with `pause_heartbeats`, if it has not passed."""
+        """Returns the deadline that this agent set with `pause_heartbeats`, or None if none is in force."""
         return paused_until(self._space)
 
     def before_run(
@@ -318,11 +327,11 @@ class Memory:
         return back_up(self._space.store, os.fspath(folder))
 
     def erase(self) -> Erased:
-        """Removes all of this user's data, from the disk too. The user must be named."""
+        """Erases all of this user's data, and purges it from the disk. The user must be named."""
         return erase_user(self._space)
 
     def users(self) -> builtins.list[str]:
-        """Everyone who has data in the store. It is for the application, and no agent's tool offers it."""
+        """Lists everyone who has data in the store. It is for the application, and no agent's tool offers it."""
         return users(self._space.store)
 
     def doctor(self) -> builtins.list[Finding]:
@@ -330,11 +339,11 @@ class Memory:
         return examine(self._space.engine)
 
     def stats(self) -> Stats:
-        """Counts the user's data, and tells of the store's health."""
+        """Counts the user's data, and reports the store's health."""
         return gather_stats(self._space)
 
     def to_arrow(self, what: str = "all", *, vectors: bool = False) -> Any:
-        """The user's data as a `pyarrow.Table`, in the order of writing.
+        """Returns the user's data as a `pyarrow.Table`, in the order of writing.
 
         Args:
             what: "all" for everything that can be searched, in common columns; or with every column "memories",
@@ -344,7 +353,7 @@ class Memory:
         return user_table(self._space, what, vectors=vectors)
 
     def to_pandas(self, what: str = "all", *, vectors: bool = False) -> Any:
-        """As `to_arrow`, as a `DataFrame`. It needs pandas, which comes with the `notebook` extra."""
+        """Returns the table of `to_arrow` as a `DataFrame`. It needs pandas, which comes with the `notebook` extra."""
         return as_pandas(self.to_arrow(what, vectors=vectors))
 
     def reindex(self, progress: Progress | None = None) -> int:
@@ -352,7 +361,7 @@ class Memory:
         return rebuild_vectors(self._space.store, self._space.engine.indexer, progress)
 
     def maintain(self, now: When | None = None) -> None:
-        """Does the background work at once: expiry, closing idle threads, removing deleted text, compaction."""
+        """Runs upkeep now: expires memories, closes idle threads, purges deleted text and merges files."""
         engine = self._space.engine
         Schedule(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
         engine.store.housekeeping.maintain(wait=True)

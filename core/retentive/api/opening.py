@@ -63,6 +63,7 @@ def start_engine(
 
 
 def time_zone(timezone: str | tzinfo) -> tzinfo:
+    """Returns the time zone with this name, or raises `InvalidInputError`."""
     try:
         return timezone if isinstance(timezone, tzinfo) else ZoneInfo(timezone)
     except (KeyError, ValueError, TypeError, OSError) as error:
@@ -70,6 +71,7 @@ def time_zone(timezone: str | tzinfo) -> tzinfo:
 
 
 def checked_retention(retention: timedelta | None) -> timedelta | None:
+    """Returns `retention` if it is None or a positive timedelta, and raises `InvalidInputError` otherwise."""
     if retention is not None and not (isinstance(retention, timedelta) and retention > timedelta(0)):
         raise InvalidInputError(
             f"retention must be a positive timedelta, such as timedelta(days=90), not {retention!r}."

@@ -6,4 +6,5 @@ from retentive.cli.app import app
 
 
 def main() -> None:
+    """Runs the `retentive` command."""
     run_command(app, "retentive")

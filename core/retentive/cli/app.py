@@ -24,6 +24,8 @@ app = typer.Typer(
 
 @dataclass(frozen=True)
 class Session:
+    """The options that every command shares: the store, the user, the embedder and the output format."""
+
     store: Annotated[
         str | None,
         typer.Option(metavar="DIR", help="The store. Default: $RETENTIVE_STORE, else the platform's data folder."),
@@ -42,6 +44,7 @@ class Session:
 
     @contextmanager
     def open(self, *, create: bool = False, **options: Any) -> Iterator[Memory]:
+        """Opens the chosen store, and yields the user's memory or the shared one."""
         if self.shared and self.user is not None:
             raise InvalidInputError("The shared space belongs to no user. Give --shared or --user, not both.")
         location = locate(self.store)
@@ -52,7 +55,7 @@ class Session:
             yield memory.shared if self.shared else memory
 
     def look(self) -> AbstractContextManager[Memory]:
-        """For a command that embeds nothing, and so works whichever embedder made the store."""
+        """Opens the store with no embedder, so that a command that embeds nothing works on any store."""
         return self.open(embedder=False)
 
 

@@ -19,12 +19,15 @@ _UNWRAPPED = 2000
 
 @dataclass(frozen=True)
 class Result:
+    """A command's outcome, as data for JSON and as a view for the terminal."""
+
     data: object
     """What `--json` prints."""
     view: str | Table
     failed: bool = False
 
     def print(self, *, as_json: bool) -> None:
+        """Prints the result as JSON or as its view."""
         if as_json:
             from pydantic_core import to_jsonable_python
 
@@ -33,14 +36,17 @@ class Result:
             print(printable(self.view))
         elif sys.stdout.isatty():
             Console().print(self.view)
-        else:  # a row to a line, for grep
+        else:  # one line per row, for grep
             with (console := Console(width=_UNWRAPPED)).capture() as captured:
                 console.print(self.view)
             print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "Nothing found.") -> Table | str:
-    """Only the last column wraps, so that ids can be copied whole."""
+    """Builds a table, or returns `empty` if there are no rows.
+
+    Only the last column wraps, so ids can be copied whole.
+    """
     grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(columns))
     for index, column in enumerate(columns, 1):
         grid.add_column(column, no_wrap=index < len(columns), overflow="fold")
@@ -50,16 +56,18 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str =
 
 
 def counted(counts: Mapping[str, int]) -> str:
+    """Formats the counts that are not zero as one line."""
     return ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count).capitalize()
 
 
 def working(label: str) -> AbstractContextManager[object]:
-    """A spinner, on a terminal."""
+    """Shows a spinner while the block runs, if standard error is a terminal."""
     return Console(stderr=True).status(label)
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
+    """Yields a callback that shows progress on standard error."""
     from rich import progress
 
     console = Console(stderr=True)

@@ -22,7 +22,7 @@ def import_files(
     ] = False,
 ) -> Result:
     """Import OpenAI-style chat logs, text files or an export, all or nothing."""
-    if not holds_a_store(locate(session.store)):  # a mistyped name must not create one
+    if not holds_a_store(locate(session.store)):  # a mistyped name must not create a store
         for file in map(Path.expanduser, files):
             if not file.is_fifo():  # a pipe can be read only once
                 read_text(file)

@@ -26,6 +26,8 @@ _MOST_MATCHES = 5
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Page:
+    """One page of a stored text, with the offset at which the next page starts."""
+
     item: Hit
     """What is being read, without its text."""
     text: str
@@ -37,6 +39,7 @@ class Page:
 
 
 def read(space: Space, id: str, offset: int, query: str | None, max_tokens: int) -> Page:
+    """Returns a page of the item with this id, or its passages that match `query`."""
     item, text = _whole(space, checked_name(id, "The id").strip("[] "))
     item, count = replace(item, text=""), space.settings.count_tokens
     checked_count(max_tokens, "max_tokens")
@@ -52,6 +55,7 @@ def read(space: Space, id: str, offset: int, query: str | None, max_tokens: int)
 
 
 def transcript(messages: list[Message]) -> str:
+    """Renders messages as text, each after its speaker, leaving out system messages."""
     return "\n".join(
         f"{_voice(message)}: {text_with_calls(message)}" for message in messages if message.role != "system"
     )
@@ -74,7 +78,10 @@ def _whole(space: Space, id: str) -> tuple[Hit, str]:
 
 
 def _readable_row(space: Space, partition: Partition, id: str) -> Row | None:
-    """A message's own id is unique only within its thread, so the current thread's comes first, then the latest."""
+    """Finds the row that an id names.
+
+    A message's own id is unique only within its thread, so the current thread's comes first, then the latest.
+    """
     here = thread_key(space.thread)
     rows = [row] if (row := partition.get(id)) else partition.find(message_lookup(id))
     readable = [row for row in rows if Entry.is_readable(row) and row.due > time.time()]
@@ -88,7 +95,7 @@ def _fitting(text: str, max_tokens: int, count: TokenCounter) -> str:
 
 
 def _matches(text: str, query: str, max_tokens: int, count: TokenCounter) -> str:
-    """The passages with the most of the query's rarer keywords, each after its offset."""
+    """Returns the passages with the most of the query's rarer keywords, each after its offset."""
     wanted, phrase, spans = set(terms(query)), query.strip().casefold(), passages(text)
     held = [wanted.intersection(terms(text[start:end])) for start, end in spans]
     holders = Counter(term for each in held for term in each)

@@ -10,7 +10,7 @@ _HUGE_CHARS = 4_000_000
 
 
 def size_of(message: Message, count: TokenCounter) -> int:
-    """Everything that is sent: text, name, tool names and arguments, reasoning and media."""
+    """Counts the tokens of all that a message sends: text, name, tool names and arguments, reasoning and media."""
     texts = [message.text, message.name, message.reasoning]
     texts += [part for call in message.tool_calls for part in (call.name, call.arguments)]
     # No budget holds a text that long, so it is not worth a second of counting.

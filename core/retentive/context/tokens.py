@@ -62,7 +62,8 @@ def _encoding() -> Any:
         if vocabulary := _installed_vocabulary():
             ranks = load_tiktoken_bpe(str(vocabulary))
             return tiktoken.Encoding(_ENCODING, pat_str=_SPLITS, mergeable_ranks=ranks, special_tokens={})
-        return call_in_thread(lambda: tiktoken.get_encoding(_ENCODING), _DOWNLOAD_SECONDS)  # it has no timeout
+        # The download has no timeout of its own.
+        return call_in_thread(lambda: tiktoken.get_encoding(_ENCODING), _DOWNLOAD_SECONDS)
     except (OSError, ValueError):
         warnings.warn(
             f"tiktoken's {_ENCODING} vocabulary could not be downloaded, so tokens are estimated, erring high. "

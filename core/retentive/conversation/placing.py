@@ -20,6 +20,8 @@ HistoryMode = Literal["new", "whole", "tail", "turn"]
 
 
 class Placed(NamedTuple):
+    """A message, and its position on the branch."""
+
     position: int
     message: Message
     """As it was given, with any secrets in it."""

@@ -15,12 +15,14 @@ from retentive.types import Context
 
 
 class Recollection(NamedTuple):
+    """The context that was recalled for a request, and its lines."""
+
     context: Context
     lines: list[RecalledLine]
 
 
 def recollect(space: Space, window: Window, query: Query, options: RunOptions, reserve: int = 0) -> Recollection:
-    """Chooses what the window does not show already. It also makes room for `reserve` more tokens."""
+    """Recalls what the window does not show already. It also makes room for `reserve` more tokens."""
 
     def build(max_tokens: int, in_view: set[str]) -> Recollection:
         builder = ContextBuilder(space, query, max_tokens, in_view)

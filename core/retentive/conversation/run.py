@@ -39,7 +39,7 @@ class Run:
     """
 
     def __init__(self, space: Space, thread: str | None, options: RunOptions) -> None:
-        space.require_user()  # a missing user is never survived
+        space.require_user()  # raises even with on_error="log"
         name = (space.thread or f"run-{new_id()}") if thread is None else thread
         self.thread = Thread(space, name, unmasked=lambda: self._turn.unmasked)
         self.context = Context()
@@ -58,7 +58,7 @@ class Run:
 
     @property
     def trace_id(self) -> str:
-        """Gives the id of the run's trace, for `memory.traces.grade`."""
+        """Returns the id of the run's trace, for `memory.traces.grade`."""
         return self._turn.trace
 
     def advance(self, messages: Sequence[Message], mode: HistoryMode = "new") -> None:
@@ -82,7 +82,7 @@ class Run:
             self.thread.sync(history)
 
     def compact(self) -> None:
-        """Summarises all that it can now, however much room is left."""
+        """Summarises as much of the thread as it can now, however much room is left."""
         with self._surviving("Compaction"):
             self.thread.compact(keep_last=1, max_tokens=min(SUMMARY_TOKENS, self._options.max_tokens // 4))
 
@@ -123,17 +123,17 @@ class Run:
             self._extend(as_messages(messages), "new")
 
     def catch_up(self, messages: Sequence[Message]) -> None:
-        """Appends those that are not stored yet. They may start with the request, the window or the whole history."""
+        """Appends the messages not stored yet. They may start with the request, the window or the whole history."""
         with self._surviving("Recording"):
             self._extend(messages, "turn")
 
     def record_tool_call(self, call: ToolCall) -> None:
-        """Notes how a call ended and how long it took, as soon as it has."""
+        """Records how a tool call ended and how long it took. Call it as soon as the call ends."""
         with self._surviving("Recording"):
             self._turn = self._space.write(partial(self._planner.note_call, call=call))
 
     def record_tool_calls(self, calls: Sequence[ToolCall]) -> None:
-        """Notes how calls ended, for a framework that tells of them only afterwards or keeps them out of messages."""
+        """Records how calls ended, for a framework that reports them only afterwards or keeps them out of messages."""
         with self._surviving("Recording"):
             self._turn = self._space.write(partial(self._planner.merge_calls, calls=calls))
 
@@ -181,6 +181,7 @@ class Run:
 
 
 def request_messages(prompt: str | MessageLike | Iterable[MessageLike]) -> list[Message]:
+    """Converts a prompt to messages, and raises `InvalidInputError` if there are none."""
     messages = [Message("user", prompt)] if isinstance(prompt, str) else as_messages(prompt)
     if not messages:
         raise InvalidInputError("A run starts with a request. Pass the user's text, or their message.")

@@ -20,7 +20,7 @@ from retentive.types.listing import Listing
 
 
 class Thread(Displayed):
-    """Get one from `memory.thread(id)`. It exists from its first message on."""
+    """One conversation. Get one from `memory.thread(id)`. It exists from its first message on."""
 
     def __init__(
         self, space: Space, id: str, scope: str = "global", *, unmasked: Callable[[], Mapping[str, Message]] = dict
@@ -37,7 +37,7 @@ class Thread(Displayed):
 
     @property
     def space(self) -> Space:
-        """It is not part of the stable interface."""
+        """Returns the underlying `Space`, which is not part of the stable interface."""
         return self._space
 
     def add(self, messages: MessageLike | Iterable[MessageLike]) -> list[Message]:
@@ -53,7 +53,7 @@ class Thread(Displayed):
         return self._edit(as_messages(messages), "whole")
 
     def history(self, limit: int | None = None) -> Listing[Message]:
-        """The originals on the current branch, oldest first. With `limit`, only the last so many."""
+        """Returns the original messages on the current branch, oldest first, or only the last `limit` of them."""
         with self._space.read() as partition:
             tree = MessageTree.of(partition, self.id)
             branch = tree.branch
@@ -61,7 +61,7 @@ class Thread(Displayed):
             return Listing(map(tree.copy, branch[start:]))
 
     def window(self, max_tokens: int) -> Listing[Message]:
-        """The messages to send to a model: within the budget, and with every tool call and result paired.
+        """Returns the messages to send to a model: within the budget, and with every tool call and result paired.
 
         Older turns are folded into a summary when they must be. System messages are left to the application.
         """
@@ -76,11 +76,11 @@ class Thread(Displayed):
         return summary and self._tied(summary)
 
     def add_summary(self, text: str, source_ids: Iterable[str]) -> Summary:
-        """Has windows show your own text in place of an unbroken run of messages and summaries."""
+        """Stores your own summary, which windows show in place of an unbroken run of messages and summaries."""
         return self._tied(compaction.add_summary(self._space, self.id, text, source_ids))
 
     def summaries(self) -> Listing[Summary]:
-        """Those on the current branch, oldest first."""
+        """Lists the summaries on the current branch, oldest first."""
         return Listing(map(self._tied, compaction.summaries(self._space, self.id)))
 
     def close(self) -> Summary | None:
@@ -89,7 +89,7 @@ class Thread(Displayed):
         return summary and self._tied(summary)
 
     def erase(self) -> Erased:
-        """Removes the thread from the disk, with its summaries, traces, checkpoints and the memories tied to it."""
+        """Erases the thread from the disk, with its summaries, traces, checkpoints and the memories tied to it."""
         return erase_thread(self._space, self.id)
 
     def _tied(self, summary: Summary) -> Summary:

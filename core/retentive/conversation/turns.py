@@ -19,7 +19,7 @@ from retentive.types.times import now
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Turn:
-    """Where a run stands. Without a trace it means whichever turn is in progress on the thread."""
+    """The state of a run's turn. Without a trace it means whichever turn is in progress on the thread."""
 
     request: str = ""
     """The node of the user's message."""
@@ -32,6 +32,8 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Advanced:
+    """The outcome of `TurnPlanner.advance`: the turn, how it continued, and what to recall for."""
+
     turn: Turn
     how: Literal["new", "resumed", "retried", "no request"]
     recall_for: str | None
@@ -40,6 +42,8 @@ class Advanced:
 
 @dataclass(frozen=True, slots=True)
 class TurnPlanner:
+    """A planner of the writes that one step of a run makes."""
+
     thread: str
     turn: Turn
     is_error: Callable[[str], bool]
@@ -130,7 +134,7 @@ class TurnPlanner:
 def _how_it_continues(
     editor: BranchEditor, recorder: Recorder | None, asked: int | None
 ) -> Literal["new", "resumed", "retried", "no request"]:
-    """`recorder` is the trace that the same request already has, if it has one."""
+    """Tells how messages continue the thread. `recorder` is the trace that the same request already has, if any."""
     if recorder is None:
         return "no request" if asked is None else "new"
     if asked == len(editor) - 1:

@@ -30,7 +30,7 @@ _SIMILAR = 3
 
 
 class Details(TypedDict, total=False):
-    """What can be said about a memory besides its text. `Record` explains each."""
+    """The optional details of a memory, besides its text. `Record` explains each."""
 
     title: str | None
     key: str | None
@@ -60,6 +60,8 @@ class StoredFact(
         table=TableLayout("memories", columns_of(Record), lambda entry, _: [entry.record]),
     ),
 ):
+    """The stored entry for a memory's current version."""
+
     record: Record
 
     def index_columns(self) -> dict[str, Any]:
@@ -108,6 +110,8 @@ class StoredFact(
 
 @dataclass(frozen=True, kw_only=True)
 class EarlierVersion(Entry, type="version", lifecycle=Lifecycle(retention=Retention.BY_AGE, erased_as="versions")):
+    """The stored entry for a version of a memory that has been replaced."""
+
     record: Record
 
     def index_columns(self) -> dict[str, Any]:
@@ -116,17 +120,20 @@ class EarlierVersion(Entry, type="version", lifecycle=Lifecycle(retention=Retent
 
 
 class Facts:
+    """The operations on one user's memories."""
+
     def __init__(self, space: Space) -> None:
         self._space = space
 
     def remember(self, items: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Record]:
-        """All in one commit."""
+        """Stores memories in one commit, and returns them."""
         given = list(islice(items, BATCH_ITEMS + 1))
         at_most(len(given), BATCH_ITEMS, "The batch", "memories")
         changes = [self.checked({"text": text, **details}) for text, details in given]
         return self._space.write(lambda batch: self.plan_remember(batch, changes))
 
     def plan_remember(self, batch: Batch, changes: list[dict[str, Any]]) -> list[Record]:
+        """Puts memories in a batch, as new versions where they exist already."""
         drafts = [self._placed(Record(id=new_id(), text="", at=now()), change) for change in changes]
         lookups = [_lookup(replace(draft, text=batch.sanitizer.text(draft.text))) for draft in drafts]
         held = {row.lookup: StoredFact.of(row).record for row in batch.partition.find(*lookups) if _live(row)}
@@ -154,6 +161,7 @@ class Facts:
         return replace(record, similar=tuple(StoredFact.of(other).record for other in close))
 
     def update(self, id: str, changes: Mapping[str, Any]) -> Record:
+        """Stores a new version of a memory, and returns it."""
         change = self.checked(changes)
 
         def plan(batch: Batch) -> Record | None:
@@ -169,6 +177,7 @@ class Facts:
         return updated
 
     def get(self, id: str | None = None, key: str | None = None) -> Record | None:
+        """Returns the memory with this id or key, or None."""
         if (id is None) == (key is None):
             raise InvalidInputError("Give either an id or a key: get(record_id) or get(key=…).")
         name = checked_name(key if id is None else id, "The id or key")
@@ -181,6 +190,7 @@ class Facts:
         return None
 
     def versions(self, id: str) -> list[Record]:
+        """Returns every version of a memory, oldest first."""
         for owner in self._space.readable:
             with self._space.read(owner) as partition:
                 if row := _record_row(partition, checked_name(id, "The id")):
@@ -189,6 +199,8 @@ class Facts:
         raise self._missing(id)
 
     def forget(self, id: str) -> None:
+        """Forgets a memory with all its versions, or raises `NotFoundError`."""
+
         def plan(batch: Batch) -> bool:
             if row := _record_row(batch.partition, checked_name(id, "The id")):
                 batch.delete(row)
@@ -198,6 +210,7 @@ class Facts:
             raise self._missing(id)
 
     def newest(self, wanted: Filter, limit: int | None) -> list[Record]:
+        """Lists the user's memories that pass the filter, newest first."""
         rows = filter(wanted.admits, filter(_live, self._space.store.scan(self._space.owner)))
         newest = heapq.nlargest(sys.maxsize if limit is None else limit, rows, key=lambda row: (row.at, row.seq))
         return [StoredFact.of(row).record for row in newest]
@@ -214,7 +227,7 @@ class Facts:
         return batch.put(StoredFact(record=self._placed(base, change))).record
 
     def _placed(self, base: Record, change: Mapping[str, Any]) -> Record:
-        """`base` with the change applied, tied to the thread, agent or project of its scope."""
+        """Returns `base` with the change applied, tied to the thread, agent or project of its scope."""
         record = replace(base, **change)
         if record.tier == "working":
             if change.get("scope", "session") != "session":
@@ -232,6 +245,7 @@ class Facts:
         return replace(record, name=record.name or record.title) if record.kind == "entity" else record
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Validates a memory's text and details, and returns them in their stored types."""
         if unknown := given.keys() - {"text", *Details.__annotations__}:
             known = ", ".join(Details.__annotations__)
             raise InvalidInputError(f"A memory has no {', '.join(sorted(unknown))}. It has text, {known}.")
@@ -291,7 +305,7 @@ def _lookup(record: Record) -> str:
 
 
 def _heading(record: Record) -> str | None:
-    """The entity's name and type, the title, or failing those the key."""
+    """Returns the entity's name and type, the title, or failing those the key."""
     entity = f"{record.name} ({record.entity_type})" if record.name and record.entity_type else record.name
     return ", ".join(filter(None, (entity, record.title if record.title != record.name else None))) or record.key
 

@@ -34,6 +34,8 @@ class KeyValueItem(
         table=TableLayout("items", ("namespace", "key", "value", "created", "updated"), lambda entry, _: [entry]),
     ),
 ):
+    """A value stored under a namespace and a key."""
+
     namespace: Namespace
     key: str
     value: Value
@@ -64,6 +66,8 @@ class KeyValueItem(
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """One put or delete in a key-value store."""
+
     namespace: Namespace
     key: str
     value: Value | None
@@ -74,11 +78,13 @@ class Change:
 
 
 class KeyValueStore:
+    """One user's values, by namespace and key."""
+
     def __init__(self, space: Space) -> None:
         self._space = space
 
     def change(self, changes: Sequence[Change]) -> None:
-        """All or none."""
+        """Applies the changes in one commit: all or none."""
 
         def plan(batch: Batch) -> None:
             for change in changes:
@@ -104,6 +110,7 @@ class KeyValueStore:
         self._space.write(plan)
 
     def get(self, namespace: Namespace, key: str) -> KeyValueItem | None:
+        """Returns the item, or None if it is missing or has expired."""
         with self._space.read() as partition:
             row = partition.get(_id_of(namespace, key))
         return KeyValueItem.of(row) if row and _live(row) else None
@@ -111,7 +118,7 @@ class KeyValueStore:
     def search(
         self, prefix: Namespace, admits: Callable[[Value], bool] | None, query: str | None, count: int
     ) -> list[tuple[KeyValueItem, float | None]]:
-        """Best first, and then those that have no score, the latest first."""
+        """Returns items under a prefix with their scores: best first, then those with no score, the latest first."""
         rows = [row for row in self._rows() if row.has(_label(prefix))]
         refused = {row.id for row in rows if not admits(KeyValueItem.of(row).value)} if admits else set()
         found: dict[str, tuple[Row, float | None]] = {}
@@ -128,10 +135,11 @@ class KeyValueStore:
         return [(KeyValueItem.of(row), score) for row, score in [*found.values()][:count]]
 
     def namespaces(self) -> set[Namespace]:
+        """Returns the namespaces that hold an item."""
         return {KeyValueItem.of(row).namespace for row in {row.labels: row for row in self._rows()}.values()}
 
     def renew(self, items: Iterable[KeyValueItem]) -> None:
-        """Starts their lifetimes afresh."""
+        """Restarts the lifetimes of these items."""
         ids = [_id_of(item.namespace, item.key) for item in items if item.lifetime is not None]
 
         def plan(batch: Batch) -> None:

@@ -14,7 +14,7 @@ from retentive.types.times import When, as_day, as_end, as_moment
 
 
 class Filters(TypedDict, total=False):
-    """What `search` and `list` can be narrowed by, besides the kind."""
+    """The filters that narrow `search` and `list`, besides the kind."""
 
     category: Names
     tier: Names
@@ -69,7 +69,8 @@ def filter_for(
         bounds.append(Bound("at", ">=", as_moment(since, "since").timestamp()))
     if until is not None:
         bounds.append(Bound("at", "<=", as_end(until, "until").timestamp()))
-    if discovered_since is not None or discovered_until is not None:  # either leaves out what has no such day
+    # Either bound excludes rows with no discovery date.
+    if discovered_since is not None or discovered_until is not None:
         first = date.min if discovered_since is None else as_day(discovered_since, "discovered_since")
         last = date.max if discovered_until is None else as_day(discovered_until, "discovered_until")
         bounds += [Bound("discovered", ">=", first.toordinal()), Bound("discovered", "<=", last.toordinal())]

@@ -11,8 +11,10 @@ ON_ERROR = ("log", "raise")
 
 
 class Summarizer(Protocol):
+    """A function that writes a summary, usually by calling the application's model."""
+
     def __call__(self, texts: Sequence[str], /, *, max_tokens: int) -> str:
-        """`texts` are earlier summaries and messages, oldest first, and are never empty."""
+        """Returns a summary. `texts` are earlier summaries and messages, oldest first, and are never empty."""
 
 
 Extractor = Callable[[list[Message]], Iterable[tuple[str, Iterable[str]]]]
@@ -21,7 +23,7 @@ Extractor = Callable[[list[Message]], Iterable[tuple[str, Iterable[str]]]]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
-    """`Memory` explains each of these."""
+    """The settings of an open store. `Memory` explains each of them."""
 
     count_tokens: Callable[[str], int]
     is_error: Callable[[str], bool]

@@ -28,7 +28,7 @@ DEFAULT_USER = "default"
 
 @dataclass(frozen=True, kw_only=True)
 class User(Entry, type="user", lifecycle=BOOKKEEPING):
-    """The one place that has a user's name. It is in their own partition, so it is erased with them."""
+    """The only entry that holds a user's name. It is in their own partition, so it is erased with them."""
 
     name: str
 
@@ -38,7 +38,7 @@ class User(Entry, type="user", lifecycle=BOOKKEEPING):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Engine:
-    """What every handle on one open store has in common."""
+    """The parts that every handle on one open store shares."""
 
     store: Store
     indexer: Indexer
@@ -70,6 +70,7 @@ class Space:
         return self.engine.settings
 
     def bind(self, **names: str | None) -> "Space":
+        """Returns a copy with another user, agent, project or thread. Changing the user drops the current thread."""
         given = {what: self.name(name, f"The {what}") for what, name in names.items() if name is not None}
         if self.shared and "user" in given:
             raise InvalidInputError("The shared space belongs to no user. Call bind(user=…) on the memory itself.")
@@ -78,6 +79,7 @@ class Space:
         return replace(self, **given)  # type: ignore[arg-type]
 
     def name(self, value: object, what: str) -> str:
+        """Returns a value as a valid name, and refuses one that looks like a secret."""
         name = checked_name(str(value) if isinstance(value, UUID) or type(value) is int else value, what)
         if self.store.sanitizer.text(name) != name:
             raise InvalidInputError(f"{what} looks like a secret, and names are stored as given. Use a hash of it.")
@@ -85,7 +87,7 @@ class Space:
 
     @cached_property
     def owner(self) -> str:
-        """The partition that this space writes to."""
+        """Returns the partition that this space writes to."""
         if self.shared or self.partition:
             return self.partition or SHARED
         if self.user is None and self.settings.require_user:
@@ -100,10 +102,11 @@ class Space:
 
     @property
     def readable(self) -> tuple[str, ...]:
-        """The user's partition comes first, which is also the order in which the two are locked."""
+        """Returns the partitions that this space may read. The user's comes first, which is also the locking order."""
         return (SHARED,) if self.owner == SHARED else (self.owner, SHARED)
 
     def read(self, owner: str | None = None) -> AbstractContextManager[Partition]:
+        """Opens a partition for reading, by default the user's own."""
         return self.store.read(owner or self.owner)
 
     def write(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None) -> T:
@@ -118,10 +121,11 @@ class Space:
         return self.store.write(self.owner, registering, indexing or self.indexing())
 
     def indexing(self, progress: Progress | None = None) -> BatchIndexer:
+        """Returns an indexer for one write."""
         return BatchIndexer(self.engine.indexer, progress)
 
     def register_user(self) -> None:
-        """For a user whose data is kept outside their partition, so that they are listed and exported."""
+        """Records the user, so that one whose data is all outside their partition is still listed and exported."""
         self.store.write(self.owner, self._register)
 
     def _register(self, batch: Batch) -> None:
@@ -129,7 +133,7 @@ class Space:
             batch.put(User(name=self.user or DEFAULT_USER))
 
     def within(self, scope: str) -> str | None:
-        """The thread, agent or project that a scope refers to here."""
+        """Returns the thread, agent or project that a scope refers to here."""
         if scope == "global":
             return None
         what = "thread" if scope == "session" else scope
@@ -139,24 +143,28 @@ class Space:
         return name
 
     def visible_scopes(self) -> list[tuple[str, str | None]]:
-        """Narrowest first."""
+        """Lists the scopes that this space can see, narrowest first."""
         bound = [("session", self.thread), ("agent", self.agent), ("project", self.project)]
         return [*((scope, name) for scope, name in bound if name is not None), ("global", None)]
 
 
 def users(store: Store) -> list[str]:
+    """Lists the names of the store's users, sorted."""
     return sorted(User.of(row).name for row in store.backend.select(Where(types=[User.TYPE])))
 
 
 def owner_of(user: str) -> str:
+    """Returns the id of a user's partition."""
     return "m" + digest_of("user", user)
 
 
 def thread_key(thread: str | None) -> str:
+    """Returns the digest that stands for a thread in rows, or "" for no thread."""
     return "" if thread is None else digest_of("thread", thread)
 
 
 def names_in(given: Names, what: str) -> list[str]:
+    """Returns one name, many or None as a list of checked names."""
     if given is None:
         return []
     names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -18,17 +18,20 @@ _RESTORE = "Restore a backup, or erase what is affected."
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """The outcome of one health check."""
+
     check: str
     problems: tuple[str, ...]
     """Each says what is wrong and what to do."""
 
     @property
     def ok(self) -> bool:
+        """Tells whether the check found no problem."""
         return not self.problems
 
 
 def examine(engine: Engine) -> list[Finding]:
-    """It reads every row, and changes nothing."""
+    """Runs every health check on the store. It reads every row, and changes nothing."""
     return [_finding(name, check, engine) for name, check in _CHECKS.items()]
 
 

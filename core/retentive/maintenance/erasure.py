@@ -29,7 +29,7 @@ from retentive.storage.store import SETTINGS, SHARED, Store
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Erased:
-    """How many of each thing an erasure removed."""
+    """The counts of what an erasure removed."""
 
     threads: int = 0
     messages: int = 0
@@ -46,7 +46,7 @@ class Erased:
 
 @dataclass(frozen=True, kw_only=True)
 class ErasureOrder(Entry, type="erasure", lifecycle=BOOKKEEPING):
-    """It names the user and the threads only by their digests."""
+    """A stored order to erase a user or some threads, which it names only by their digests."""
 
     id: str
     owner: str
@@ -58,12 +58,13 @@ class ErasureOrder(Entry, type="erasure", lifecycle=BOOKKEEPING):
         return {"id": self.id, "at": self.at}
 
     def covers(self, row: Row) -> bool:
+        """Tells whether the order applies to a row of its owner."""
         return self.threads is None or row.thread in self.threads
 
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt(Entry, type="erased", lifecycle=BOOKKEEPING):
-    """Committed with the deletion, so that what the user writes afterwards is not erased by a resumption."""
+    """Proof that an erasure's deletion was committed, so that resuming it spares what the user wrote afterwards."""
 
     id: str
     erased: Erased
@@ -73,6 +74,7 @@ class Receipt(Entry, type="erased", lifecycle=BOOKKEEPING):
 
 
 def erase_user(space: Space) -> Erased:
+    """Erases all of the user's data, and returns the counts."""
     if space.user is None and not space.shared:
         raise UserRequiredError(
             "Erasing needs a user, and none was named. Use memory.bind(user=…).erase(); the default user is 'default'."
@@ -84,7 +86,7 @@ def erase_user(space: Space) -> Erased:
 
 
 def erase_thread(space: Space, thread: str) -> Erased:
-    """Its sub-agents' threads go with it."""
+    """Erases a thread and its sub-agents' threads, and returns the counts."""
     with space.read() as partition:
         names = [ThreadHead.of(row).thread for row in partition.of_type(ThreadHead.TYPE)]
     subordinate = [name for name in names if name.startswith(sub_thread(thread, ""))]
@@ -92,11 +94,13 @@ def erase_thread(space: Space, thread: str) -> Erased:
 
 
 def unfinished_erasures(store: Store) -> list[ErasureOrder]:
+    """Lists the erasures that were begun and have not finished."""
     with store.read(SETTINGS) as settings:
         return [ErasureOrder.of(row) for row in settings.of_type(ErasureOrder.TYPE)]
 
 
 def resume_erasures(engine: Engine, begun_by: float = math.inf) -> None:
+    """Finishes the erasures that were begun by a given time."""
     for order in unfinished_erasures(engine.store):
         if order.at <= begun_by:
             _carry_out(engine, order, written_by=order.at)
@@ -109,7 +113,10 @@ def _erase(space: Space, threads: tuple[str, ...] | None) -> Erased:
 
 
 def _carry_out(engine: Engine, order: ErasureOrder, written_by: float) -> Erased:
-    """What is kept outside the user's partition has no receipt, so there the time of writing decides."""
+    """Carries out an erasure.
+
+    What is kept outside the user's partition has no receipt, so there the time of writing decides.
+    """
 
     def doomed(row: Row) -> bool:
         return order.covers(row) and row.seq <= written_by * 1e6

@@ -20,6 +20,8 @@ _CLOCK_SLACK = 60
 
 @dataclass(frozen=True, kw_only=True)
 class LastPurge(Entry, type="purged", lifecycle=BOOKKEEPING):
+    """The time of the store's last purge."""
+
     at: float
 
     def index_columns(self) -> dict[str, Any]:
@@ -27,11 +29,12 @@ class LastPurge(Entry, type="purged", lifecycle=BOOKKEEPING):
 
 
 def purge_is_due(store: Store) -> bool:
+    """Tells whether the routine purge is due."""
     return time.time() - _last_purge(store) >= _EVERY_SECONDS
 
 
 def purge(engine: Engine, *, urgent: bool = False) -> None:
-    """Unless it is `urgent`, this does nothing when nothing has been deleted since the last time."""
+    """Gets deleted text off the disk. Unless `urgent`, it does nothing if nothing was deleted since the last purge."""
     store = engine.store
     started, deleted = time.time(), _deleted_since(store, _last_purge(store) - _CLOCK_SLACK)
     _drop_quotations(store, deleted)
@@ -56,7 +59,10 @@ def _deleted_since(store: Store, moment: float) -> dict[str, set[str]]:
 
 
 def _drop_quotations(store: Store, deleted: dict[str, set[str]]) -> None:
-    """A recalled block holds a copy of each of its items. Windows already leave out one that has lost any."""
+    """Deletes the recalled blocks that quote a deleted item.
+
+    A recalled block holds a copy of each of its items. Windows already leave out one that has lost any.
+    """
     shared = deleted.get(SHARED, set())
     for owner, ids in store.backend.keys(Where(types=[Recalled.TYPE])).items() if deleted else ():
         if gone := shared | deleted.get(owner, set()):

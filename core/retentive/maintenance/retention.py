@@ -14,7 +14,10 @@ from retentive.storage.store import SHARED, Store
 
 
 def apply_retention(store: Store, cutoff: float) -> None:
-    """A thread goes whole, once its last write is old. Tools stay, as does what the application shared."""
+    """Deletes what is older than `cutoff`.
+
+    A thread goes whole, once its last write is old. Tools stay, as does what the application shared.
+    """
     dated = Entry.types_where(lambda lifecycle: lifecycle.retention is Retention.BY_AGE)
     for owner, ids in store.backend.keys(Where(types=dated, older_than=cutoff)).items():
         store.write(owner, partial(_delete_old_rows, ids, cutoff))

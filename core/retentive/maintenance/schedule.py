@@ -20,12 +20,14 @@ _THREADS_PER_ROUND = 50
 
 
 class Schedule:
+    """The upkeep of one store that falls due with time."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine, self._store = engine, engine.store
         self._next = 0.0
 
     def when_due(self, closing: bool) -> bool:
-        """Says whether nothing is left for later."""
+        """Runs the upkeep that is due, and tells whether none is left for later."""
         if time.monotonic() >= self._next:
             self._next = time.monotonic() + _EVERY_SECONDS
             resume_erasures(self._engine, begun_by=time.time() - _EVERY_SECONDS)
@@ -35,6 +37,7 @@ class Schedule:
         return self._engine.searcher.snapshots.refresh(patient=not closing)
 
     def run(self, now: float) -> None:
+        """Runs all upkeep now, whether or not it is due."""
         resume_erasures(self._engine)
         self._expire_and_close(now, None)
         purge(self._engine)

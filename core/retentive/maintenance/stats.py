@@ -16,6 +16,8 @@ from retentive.types.display import Displayed
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Stats(Displayed):
+    """Counts of a user's data, and the store's size and health."""
+
     kinds: dict[str, int]
     """Messages count as `conversational`, and traces' tool calls as `tool_log`."""
     memories: int
@@ -35,10 +37,12 @@ class Stats(Displayed):
 
     @property
     def health(self) -> str:
+        """Returns "ok", or "degraded" with the latest problems."""
         return "ok" if not self.problems else "degraded: " + " ".join(dict.fromkeys(self.problems[-3:]))
 
 
 def gather_stats(space: Space) -> Stats:
+    """Counts the user's data, and collects the store's problems."""
     store, indexer = space.store, space.engine.indexer
     recorded = indexer.recorded()
     with space.read() as partition:

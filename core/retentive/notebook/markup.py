@@ -28,20 +28,24 @@ _STYLE = """
 
 
 class Html(str):
+    """A string that is already HTML, and so is not escaped again."""
+
     __slots__ = ()
 
 
 def tag(name: str, *children: object, css: str = "", **attributes: str) -> Html:
+    """Builds an element, escaping its attributes and children."""
     pairs = "".join(f' {key}="{escape(cell(value))}"' for key, value in {"class": css, **attributes}.items() if value)
     return Html(f"<{name}{pairs}>{joined(children)}</{name}>")
 
 
 def joined(children: Iterable[object]) -> Html:
+    """Concatenates children, escaping those that are not `Html`."""
     return Html("".join(child if isinstance(child, Html) else escape(cell(child)) for child in children))
 
 
 def page(*children: object) -> Html:
-    """The extra classes keep MathJax from reading "$5 and $6" as a formula."""
+    """Wraps a view with its styles. The extra classes keep MathJax from reading "$5 and $6" as a formula."""
     return joined([tag("style", Html(_STYLE)), tag("div", *children, css="retentive tex2jax_ignore mathjax_ignore")])
 
 
@@ -55,11 +59,12 @@ def heading(title: str, *notes: object) -> Html:
 
 
 def folded(label: object, *children: object) -> Html:
+    """Builds a section that opens on a click."""
     return tag("details", tag("summary", label), *children)
 
 
 def prose(text: str) -> Html:
-    """A long text opens on a click."""
+    """Shows a text, collapsed behind its start if it is long."""
     rest = f"\n… and {len(text) - _LONGEST_CHARS:,} more characters" if len(text) > _LONGEST_CHARS else ""
     whole = tag("div", text[:_LONGEST_CHARS], rest, css="text")
     return whole if len(text) <= _SHORT_CHARS else folded(clip(text, _SHORT_CHARS // 2), whole)
@@ -70,6 +75,6 @@ def badge(label: object, colour: str = NEUTRAL) -> Html:
 
 
 def bar(*parts: tuple[float, str], width: int | None = None) -> Html:
-    """Each part is a share of the whole and a colour."""
+    """Draws a stacked bar. Each part is a share of the whole and a colour."""
     spans = (tag("span", style=f"width: {share:.1%}; background: {colour}") for share, colour in parts)
     return tag("div", *spans, css="bar", style=f"width: {width}px" if width else "")

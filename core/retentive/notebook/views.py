@@ -99,7 +99,7 @@ def _summary(summary: Summary) -> Html:
 
 
 def _thread(thread: Thread) -> Html:
-    """The widest summary of its opening, then the messages that it does not cover."""
+    """Draws a thread: the widest summary of its opening, then the messages that it does not cover."""
     history = thread.history()
     summaries = [summary for summary in thread.summaries() if summary.tier != "archive"]
     title = heading(f"Thread {thread.id}", f"{len(history)} messages", summaries and f"{len(summaries)} summaries")
@@ -132,7 +132,7 @@ def _context(context: Context) -> Html:
 
 
 def _trace(trace: Trace) -> Html:
-    """Calls lie end to end on the time axis, since only their durations are known."""
+    """Draws a trace. Calls lie end to end on the time axis, since only their durations are known."""
     total, elapsed = sum(call.duration or 0 for call in trace.tool_calls), 0.0
     rows: list[tuple[object, ...]] = []
     for number, step in enumerate(trace.steps, 1):

@@ -23,6 +23,7 @@ _MOST_CORRECTIONS = 2
 
 
 def close_memories(index: Index, allowed: Mask, row: Row, limit: int) -> list[Row]:
+    """Finds up to `limit` other rows whose vectors are close to this row's."""
     slot = index.slot(row.id)
     cosines = index.best_of_each(index.cosines(index.vectors(index.first_passage[slot])))
     close = np.flatnonzero(allowed & (cosines >= _CLOSE))
@@ -30,7 +31,7 @@ def close_memories(index: Index, allowed: Mask, row: Row, limit: int) -> list[Ro
 
 
 def repeats(one: Ranked, other: Ranked) -> bool:
-    """Whether one message is the other in slightly different words, and adds no name, number or identifier."""
+    """Tells whether one message is the other in slightly different words, and adds no name, number or identifier."""
     mine, theirs = one.row, other.row
     if not mine.is_message or len(mine.cuts) > 8 or not mine.vectors or len(mine.vectors) != len(theirs.vectors):
         return False
@@ -48,8 +49,11 @@ def _term_set(terms: str) -> frozenset[str]:
 
 
 class Corrections:
-    """Without a language model nothing can be sure that one statement replaces another. So these are only shown
-    together, and the model that reads them decides."""
+    """A finder of later statements that may correct an earlier one.
+
+    Without a language model nothing can be sure that one statement replaces another. So these are only shown together,
+    and the model that reads them decides.
+    """
 
     def __init__(self, index: Index, allowed: Mask) -> None:
         self._index = index
@@ -66,7 +70,10 @@ class Corrections:
         ]
 
     def of(self, statements: Sequence[tuple[Row, int]]) -> list[list[Row]]:
-        """For each row and passage, the likeliest first. The tables have a line each, and a column per candidate."""
+        """Returns the possible corrections of each row and passage, the likeliest first.
+
+        The tables within have a line for each statement, and a column for each candidate.
+        """
         index, candidates = self._index, self._slots
         slots = np.array([index.slot(row.id) for row, _ in statements], np.intp)
         first = index.first_passage[slots]

@@ -12,6 +12,8 @@ Days = tuple[date, date]
 
 
 class Period(NamedTuple):
+    """A span of time that a query may mean, with its weight."""
+
     start: float
     end: float
     weight: float
@@ -19,6 +21,8 @@ class Period(NamedTuple):
 
 
 class Mention(NamedTuple):
+    """The periods that a query mentions, and the rest of its text."""
+
     periods: list[Period]
     rest: str
     """The query without the words that name a time."""
@@ -49,7 +53,7 @@ def _days_ago(count: int, today: date) -> Days:
 
 
 def _calendar(unit: str, back: int, today: date) -> Days:
-    """The calendar day, week, month or year that lies `back` of them before today's."""
+    """Returns the calendar day, week, month or year that lies `back` of them before today's."""
     if unit == "day":
         return _days_ago(back, today)
     if unit == "week":
@@ -88,7 +92,10 @@ def _weekend(match: re.Match[str], today: date) -> Iterator[Days]:
 
 
 def _dated(match: re.Match[str], today: date) -> Iterator[Days]:
-    """With no year: the latest such day or month that has begun, then those of earlier years."""
+    """Yields the days that a date may mean.
+
+    With no year, the latest that has begun comes first, then earlier years'.
+    """
     parts = match.groupdict()
     month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.index(parts["month"][:3]) + 1
     for year in [int(parts["year"])] if parts.get("year") else range(today.year, today.year - _EARLIER_YEARS, -1):
@@ -133,7 +140,7 @@ _MAY_NAME_A_TIME = re.compile(rf"\d|day|night|week|month|year|this|{_MONTH}")
 
 
 def read_periods(query: str, now: datetime) -> Mention:
-    """`now` carries the time zone in which the days begin and end."""
+    """Finds the periods that a query mentions. `now` carries the time zone in which the days begin and end."""
     rest, periods, literal = query.lower(), [], []
     if not _MAY_NAME_A_TIME.search(rest):
         return Mention([], query, "")

@@ -40,10 +40,16 @@ class _Column:
 
 
 class Index:
-    """A row has a slot, and one or more passages. A changed row gets a new slot and its old one dies."""
+    """An in-memory search index of one partition.
+
+    A row has a slot, and one or more passages. A changed row gets a new slot and its old one dies.
+    """
 
     def __init__(self, model: str, unrelated_cosine: float = 0.0) -> None:
-        """Only vectors marked with `model` are used. Cosines are rescaled so that unrelated texts score about 0."""
+        """Starts an empty index.
+
+        Only vectors marked with `model` are used. Cosines are rescaled so that unrelated texts score about 0.
+        """
         self.model, self._unrelated = model, unrelated_cosine
         self._dimension = dimension_of(model)
         self._arrivals: dict[str, Row] = {}
@@ -51,12 +57,13 @@ class Index:
         self._clear()
 
     def apply(self, row: Row) -> None:
+        """Queues a changed row for the next `settle`."""
         self._arrivals.pop(row.id, None)
         if row.cuts or row.id in self._slots:
             self._arrivals[row.id] = row
 
     def settle(self) -> None:
-        """Takes in the rows that arrived since the last search."""
+        """Indexes the rows that arrived since the last search."""
         if not self._arrivals:
             return
         arrivals, self._arrivals = self._arrivals, {}
@@ -71,7 +78,7 @@ class Index:
             self._add(rows)
 
     def __getattr__(self, name: str) -> NDArray[Any]:
-        """The columns, as arrays: see `_clear`."""
+        """Returns the columns, as arrays: see `_clear`."""
         try:
             column: _Column = self.__dict__["_columns"][name]
         except KeyError:
@@ -79,9 +86,11 @@ class Index:
         return column.values
 
     def slot(self, id: str) -> int:
+        """Returns a row's slot, or `NOBODY` if it is not indexed."""
         return self._slots.get(id, NOBODY)
 
     def having(self, *labels: str) -> Mask:
+        """Returns a mask of the slots that have any of these labels."""
         mask = np.zeros(len(self.rows), bool)
         for label in labels:
             if label in self.labels:
@@ -89,6 +98,7 @@ class Index:
         return mask
 
     def allowed(self, wanted: Filter, now: float) -> Mask:
+        """Returns a mask of the live, unexpired slots that pass a filter."""
         mask: Mask = self.alive & (self.due > now)
         for group in wanted.required_labels:
             mask &= self.having(*group)
@@ -101,27 +111,29 @@ class Index:
         return mask
 
     def cosines(self, vector: Vectors | None) -> Vectors:
-        """For each passage. It is 0 where there is no vector."""
+        """Returns each passage's rescaled cosine with a vector, or 0 where either has none."""
         if vector is None:
             return np.zeros(len(self.length), np.float32)
-        if self._last_query is None or self._last_query[0] is not vector:  # a context asks for traces, then the rest
+        # Cached, because a context searches twice with one vector: for traces, then for the rest.
+        if self._last_query is None or self._last_query[0] is not vector:
             self._last_query = vector, self.rescaled(self._vectors.values @ vector)
         return self._last_query[1]
 
     def rescaled(self, cosines: Vectors) -> Vectors:
+        """Rescales cosines so that unrelated texts score about 0."""
         return np.maximum(cosines - self._unrelated, 0) / (1 - self._unrelated) if self._unrelated else cosines
 
     def vectors(self, passages: Slots) -> Vectors:
         return self._vectors.values[passages]
 
     def postings(self, terms: Sequence[str]) -> tuple[Slots, Slots, Slots]:
-        """For every passage that holds one of the terms: which term, which passage, and how often."""
+        """Returns, for every passage that holds one of the terms, which term, which passage, and how often."""
         lists = [self._postings.get(term, ()) for term in terms]
         pairs = np.frombuffer(b"".join(filter(None, lists)), np.int32).astype(np.intp)  # type: ignore[arg-type]
         return np.repeat(np.arange(len(terms)), [len(each) // 2 for each in lists]), pairs[::2], pairs[1::2]
 
     def speakers_named(self, terms: Sequence[str]) -> list[Mask]:
-        """The rows of each speaker whose name is among the terms, in the order of the terms."""
+        """Returns the rows of each speaker whose name is among the terms, in the order of the terms."""
         numbers = dict.fromkeys(number for term in terms for number in self._speakers_by_word.get(term, ()))
         return [self.speaker == number for number in list(numbers)[:_MOST_SPEAKERS]]
 
@@ -130,7 +142,7 @@ class Index:
         return len(self._threads)
 
     def best_of_each(self, by_passage: Vectors) -> Vectors:
-        """For each slot, the highest value among its passages."""
+        """Returns each slot's highest value among its passages."""
         if len(by_passage) == len(self.rows):
             return by_passage
         best: Vectors = np.maximum.reduceat(by_passage, self.first_passage)

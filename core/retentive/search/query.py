@@ -33,6 +33,8 @@ _ABOUT_ME = re.compile(r"\b(?:I|my|me)\b", re.I)
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """An analysed query: its keywords, its vector, the periods it mentions and what it asks for."""
+
     text: str
     keywords: list[str]
     vector: Vectors | None
@@ -49,14 +51,17 @@ class Query:
 
     @property
     def empty(self) -> bool:
+        """Tells whether the query has nothing to search by."""
         return not self.keywords and self.vector is None and not self.only_time
 
     @property
     def small_talk(self) -> bool:
+        """Tells whether the query is only pleasantries."""
         return set(self.keywords) <= set(words(_PLEASANTRIES)) and not (self.asks or self.periods)
 
 
 def read_query(text: str, embed: Callable[[str], Vectors | None], now: datetime) -> Query:
+    """Analyses and embeds a query, counting relative dates from `now`."""
     mention = read_periods(text, now) if len(text) <= _TIME_CHARS else None
     if mention and mention.periods:
         exact, topic = identifiers(text), words(mention.rest)

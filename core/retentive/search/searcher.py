@@ -34,6 +34,8 @@ _MOST_PROBES = 5
 
 
 class Searcher:
+    """The search engine of one open store."""
+
     def __init__(self, store: Store, indexer: Indexer, weights: Weights, reranker: Reranker | None) -> None:
         if unknown := weights.keys() - DEFAULT.keys():
             raise InvalidInputError(f"Unknown signal {min(unknown)!r} in `weights`. Use: {', '.join(DEFAULT)}.")
@@ -43,11 +45,13 @@ class Searcher:
         self.snapshots = SnapshotManager(store, indexer)
 
     def search(self, owners: Sequence[str], query: Query, wanted: Filter, k: int) -> list[Hit]:
+        """Returns the best `k` hits in these partitions."""
         return [to_hit(ranked) for ranked in self.ranked(owners, query, wanted, k)]
 
     def ranked(
         self, owners: Sequence[str], query: Query, wanted: Filter, k: int, weights: Weights | None = None
     ) -> list[Ranked]:
+        """Returns the best `k` rows in these partitions, reranked if there is a reranker."""
         if query.empty:
             return []
         weights = weights or self._weights
@@ -67,14 +71,14 @@ class Searcher:
         return ranked[:k]
 
     def close_to(self, row: Row, wanted: Filter, limit: int) -> list[Row]:
-        """Other rows of the same partition that say much the same."""
+        """Finds other rows of the same partition that say much the same."""
         if not row.model:
             return []
         with self._around(row.owner, [unranked(row)], wanted) as pools:
             return [other for index, allowed in pools for other in close_memories(index, allowed, row, limit)]
 
     def corrections(self, owner: str, found: Sequence[Ranked], wanted: Filter) -> dict[str, list[Row]]:
-        """For each of the owner's rows among `found`, the later statements that may correct it, and theirs in turn."""
+        """Finds the later statements that may correct each of the owner's rows in `found`, and theirs in turn."""
         found = [ranked for ranked in found if ranked.row.owner == owner and ranked.row.model]
         chains: dict[str, list[Row]] = {}
         with self._around(owner, found, wanted) as pools:
@@ -88,7 +92,7 @@ class Searcher:
 
     @contextmanager
     def _around(self, owner: str, found: Sequence[Ranked], wanted: Filter) -> Iterator[list[Pool]]:
-        """A pool that holds these rows and those that are like them."""
+        """Yields a pool that holds these rows and those that are like them."""
         rows, probes = [ranked.row for ranked in found], list(map(_probe, found[:_MOST_PROBES]))
         with self._pools([owner] if rows else [], wanted, rows[0].model if rows else "", probes, 1, rows) as (pools, _):
             yield pools
@@ -103,7 +107,7 @@ class Searcher:
         k: int,
         seeds: Sequence[Row] = (),
     ) -> Iterator[tuple[list[Pool], list[Sample]]]:
-        """A resident partition is searched whole. Of a large one, the pool is what `queries` find."""
+        """Yields the pools to search: the whole of a resident partition, and what `queries` find in a large one."""
         new_index = partial(Index, model, self._indexer.unrelated_cosine(model))
         indexes, samples = [], []
         with ExitStack() as stack:
@@ -152,14 +156,17 @@ def _probe(ranked: Ranked) -> Query:
 
 
 def unranked(row: Row) -> Ranked:
+    """Wraps a row as a `Ranked` with full scores, for one that no search found."""
     return Ranked(row, 0, 1.0, 1.0, {})
 
 
 def whole_hit(row: Row) -> Hit:
+    """Returns a row as a hit with its whole text."""
     return replace(Entry.of(row).hit(), shared=row.owner == SHARED, order=row.seq)
 
 
 def to_hit(ranked: Ranked) -> Hit:
+    """Returns a ranked row as a hit with its best passage."""
     row = ranked.row
     hit = Entry.of(row).hit()
     cuts = memoryview(row.cuts).cast("i")

@@ -9,7 +9,7 @@ from retentive.storage.store import Store
 
 
 def back_up(store: Store, destination: str) -> str:
-    """The folder appears whole or not at all."""
+    """Copies the store to a new folder, and returns its path. The folder appears whole or not at all."""
     if scheme_of(location := locate(destination)):
         raise InvalidInputError(f"A backup goes to a folder, not {location}. Copy the folder there afterwards.")
     folder = Path(location)

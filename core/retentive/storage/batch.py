@@ -12,6 +12,8 @@ E = TypeVar("E", bound=Entry)
 
 
 class Batch:
+    """The changes of one write to one partition, which are committed together or not at all."""
+
     def __init__(self, partition: Partition, sanitizer: Sanitizer) -> None:
         self.partition = partition
         """As it was before this batch."""
@@ -21,7 +23,7 @@ class Batch:
         self.sanitizer = sanitizer
 
     def stored_form(self, entry: E) -> E:
-        """`entry` as it would be read back, with its secrets masked."""
+        """Returns `entry` as it would be read back, with its secrets masked."""
         return entry.parse(entry.TYPE, self.sanitizer.serialize(entry))
 
     def put(self, entry: E) -> E:
@@ -42,25 +44,26 @@ class Batch:
         return stored
 
     def update(self, entry: Entry) -> None:
-        """Like `put`, but writes nothing if the entry is already stored as it is."""
+        """Puts the entry, unless it is already stored as it is."""
         old = self.get(entry.index_columns()["id"])
         if old is None or old.body != self.sanitizer.serialize(entry):
             self.put(entry)
 
     def get(self, id: str) -> Row | None:
-        """The row as it will be once this batch is committed."""
+        """Returns the row as it will be once this batch is committed."""
         row = self.rows.get(id) or self.partition.get(id)
         return row if row and row.type else None
 
     def put_verbatim(self, row: Row) -> None:
-        """For checkpoints, whose bytes must come back exactly, and for rows that have already been admitted."""
+        """Adds a row unmasked: a checkpoint's, whose bytes must come back exactly, or one that is already sanitised."""
         self.rows[row.id] = row
 
     def delete(self, *rows: Row) -> None:
-        """Also deletes the rows that have one of these as their `lookup`, such as versions and steps."""
+        """Deletes rows, and those that have one of them as their `lookup`, such as versions and steps."""
         self.delete_ids(row.id for row in (*rows, *self.partition.find(*(row.id for row in rows))))
 
     def delete_ids(self, ids: Iterable[str]) -> None:
+        """Deletes exactly the rows with these ids."""
         for id in ids:
             self.documents.pop(id, None)
             self.rows[id] = Row(self.partition.owner, id)

@@ -15,7 +15,7 @@ RESULT_PASSAGES = 8
 
 
 class Document(NamedTuple):
-    """What search sees of an entry."""
+    """The text of an entry that search indexes."""
 
     text: str
     heading: str = ""
@@ -50,24 +50,25 @@ class Entry:
         return [type for type, lifecycle in Entry.lifecycles().items() if test(lifecycle)]
 
     def index_columns(self) -> dict[str, Any]:
-        """The row's id, and whichever of its other columns the entry is found by."""
+        """Returns the row's id, and whichever of its other columns the entry is found by."""
         raise NotImplementedError
 
     def document(self) -> Document | None:
+        """Returns the text for search to index, or None if the entry is not searchable."""
         return None
 
     def hit(self) -> Hit:
-        """The entry as a search result, with its whole text."""
+        """Returns the entry as a search result, with its whole text."""
         raise NotImplementedError
 
     @staticmethod
     def is_readable(row: Row) -> bool:
-        """Whether the row is something to show, and not bookkeeping."""
+        """Tells whether the row is something to show, and not bookkeeping."""
         return Entry._KINDS[row.type].hit is not Entry.hit
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        """A new object each time, so that no caller can change what another reads."""
+        """Reads a row's entry, as a new object each time so that no caller can change what another reads."""
         try:
             entry: Self = _adapter(row.type).validate_json(row.body)
         except (KeyError, ValueError) as error:
@@ -76,7 +77,7 @@ class Entry:
 
     @classmethod
     def parse(cls, type: str, body: str) -> Self:
-        """Like `of`, for a body that is not stored yet and may be wrong."""
+        """Reads an entry as `of` does, from a body that is not stored yet and may be invalid."""
         from pydantic import ValidationError
 
         if type not in Entry._KINDS:

@@ -28,6 +28,8 @@ class Bound(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Filter:
+    """The conditions that a row must meet to be returned by a search."""
+
     required_labels: tuple[tuple[str, ...], ...] = ()
     """A row must carry at least one label from each group."""
     excluded_labels: tuple[str, ...] = (Label.TRACE, Label.ITEM)

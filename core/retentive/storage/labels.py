@@ -6,6 +6,8 @@ from retentive.storage.ids import derived_id
 
 
 class Label:
+    """The labels that rows carry, and the functions that spell them."""
+
     FACT = "is:record"
     SUMMARY = "is:summary"
     TOOL = "is:tool"

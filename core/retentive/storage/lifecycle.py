@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class Retention(Enum):
-    """When `Memory(retention=…)` deletes an entry."""
+    """The rule for when `Memory(retention=…)` deletes an entry."""
 
     NEVER = auto()
     BY_AGE = auto()
@@ -17,7 +17,7 @@ class Retention(Enum):
 
 
 class TableLayout(NamedTuple):
-    """How `Memory.to_arrow` shows entries of one kind."""
+    """The layout in which `Memory.to_arrow` shows entries of one kind."""
 
     name: str
     columns: Sequence[str]
@@ -27,7 +27,7 @@ class TableLayout(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Lifecycle:
-    """Every kind of entry declares one, and export, erasure, retention, upkeep, stats and tables all read it."""
+    """The rules for one kind of entry, which export, erasure, retention, upkeep, stats and tables all read."""
 
     exported: bool = True
     """False for the store's own bookkeeping, and for what can be rebuilt from other entries."""

@@ -12,6 +12,8 @@ from retentive.storage.backends.protocol import FullBackend
 
 
 class BackendType(Protocol):
+    """A back end's class, which opens a store or tells whether one exists."""
+
     def __call__(self, location: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> FullBackend:
         """Opens the store, creating it if need be."""
 
@@ -42,8 +44,10 @@ def scheme_of(location: str) -> str:
 
 
 def backend_for(location: str) -> BackendType:
+    """Returns the back end that serves a location, by default the one for object storage."""
     return BACKENDS.get(scheme_of(location), ObjectStoreBackend)
 
 
 def holds_a_store(location: str) -> bool:
+    """Tells whether a store is at a location, and creates nothing."""
     return backend_for(location).exists(location)

@@ -9,7 +9,7 @@ from retentive.storage.versions import current_format, upgraded
 
 
 def migrate(store: Store) -> None:
-    """One format at a time, each recorded only once every row has it."""
+    """Upgrades the store one format at a time, recording each only once every row has it."""
     while (version := store.housekeeping.format) < current_format():
         for table in TABLES:
             for owner, ids in store.backend.keys(Where(table=table)).items():

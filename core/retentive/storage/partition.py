@@ -1,4 +1,4 @@
-"""One owner's rows, kept in memory and brought up to date from the backend's changes."""
+"""One owner's rows, kept in memory and brought up to date from the back end's changes."""
 
 import threading
 import time
@@ -16,14 +16,16 @@ _ROW_OVERHEAD = 1500
 class DerivedView(Protocol):
     """Something derived from rows and kept current, such as a search index or a thread's tree."""
 
-    def apply(self, row: Row) -> None: ...
+    def apply(self, row: Row) -> None:
+        """Takes in one changed or deleted row."""
+        ...
 
 
 V = TypeVar("V", bound=DerivedView)
 
 
 class Partition:
-    """Hold `lock` and call `refresh` before reading.
+    """One owner's rows, cached in memory. Hold `lock` and call `refresh` before reading.
 
     A partition of more than `max_rows` is not `resident`: it holds what was asked for, and fetches the rest.
     """
@@ -40,10 +42,11 @@ class Partition:
         self._clear()
 
     def refresh(self) -> None:
+        """Brings the partition up to date with the back end."""
         most = self._max_rows
         if time.time() - self._refreshed > TOMBSTONE_SECONDS / 2 or (most and len(self._rows) > most):
             self._clear()
-        if most and not self.resident and self._deletions > most // 2:  # it may be small now
+        if most and not self.resident and self._deletions > most // 2:  # the partition may be small now
             self._clear()
         if most and not self.cursor and self._backend.count(Where(owner=self.owner)) > most:
             self.resident, self.cursor = False, self._backend.head(self.owner)
@@ -55,6 +58,7 @@ class Partition:
         return not self.resident or len(self._rows) > (self._max_rows or len(self._rows))
 
     def apply(self, rows: Iterable[Row], cursor: int) -> None:
+        """Takes in committed rows, and passes them to the derived views."""
         for row in rows:
             thread = (row if row.type else self._rows.get(row.id, row)).thread
             self._keep(row)
@@ -72,12 +76,12 @@ class Partition:
         return self._rows.get(id)
 
     def get_many(self, ids: Sequence[str]) -> list[Row]:
-        """Those that exist."""
+        """Returns the rows with these ids, skipping any that do not exist."""
         self.fetch(ids)
         return [self._rows[id] for id in ids if id in self._rows]
 
     def peek(self, id: str) -> Row | None:
-        """The row if it is in memory."""
+        """Returns the row if it is in memory, without fetching it."""
         return self._rows.get(id)
 
     def fetch(self, ids: Sequence[str]) -> None:
@@ -93,6 +97,7 @@ class Partition:
         return self._group("thread", thread, Where(owner=self.owner, thread=thread))
 
     def always(self) -> list[Row]:
+        """Returns the rows that every context shows."""
         return self._group("label", Label.ALWAYS, Where(owner=self.owner, label=Label.ALWAYS))
 
     def labelled(self, label: str) -> list[Row]:
@@ -101,6 +106,7 @@ class Partition:
         return [row for row in self._rows.values() if row.has(label)]
 
     def find(self, *lookups: str) -> list[Row]:
+        """Returns the rows that have any of these lookup keys."""
         if not self.resident and (missing := [key for key in lookups if ("lookup", key) not in self._fetched]):
             for page in pages(missing):
                 self._load(Where(owner=self.owner, lookups=page))
@@ -108,26 +114,27 @@ class Partition:
         return [row for key in lookups for row in self._members("lookup", key)]
 
     def rows(self) -> list[Row]:
-        """Those in memory, in the order of writing. Of a resident partition that is all."""
+        """Returns the rows in memory, in the order of writing. A resident partition has all of its rows there."""
         return list(self._rows.values())
 
     def ids(self) -> list[str]:
         return list(self._rows) if self.resident else self._backend.keys(Where(owner=self.owner)).get(self.owner, [])
 
     def count(self, type: str, label: str | None = None) -> int:
-        """With a label, rows that have expired are left out."""
+        """Counts the rows of a type. With a label, rows that have expired are left out."""
         if not self.resident:
             return self._backend.count(Where(owner=self.owner, types=[type], label=label))
         rows, now = self._groups.get(("type", type), {}).values(), time.time()
         return len(rows) if label is None else sum(row.has(label) and row.due > now for row in rows)
 
     def count_not_embedded_by(self, model: str) -> int:
+        """Counts the searchable rows that have no vectors from this model."""
         if not self.resident:
             return self._backend.count(Where(owner=self.owner, not_embedded_by=model))
         return sum(bool(row.cuts) and row.model != model for row in self._rows.values())
 
     def view(self, name: str, make: Callable[[], V], thread: str = "") -> V:
-        """The view called `name`, of one thread's rows or of all. It is built on first use."""
+        """Returns the view called `name`, of one thread's rows or of all. It is built on first use."""
         views = self._views.setdefault(thread, {})
         if name not in views:
             view = make()

@@ -12,6 +12,8 @@ from retentive.storage.worker import Worker
 
 
 class OpenStore(Protocol):
+    """The parts of a store that the fork and exit hooks use."""
+
     worker: Worker
     housekeeping: Housekeeping
 
@@ -23,6 +25,7 @@ _held: list[ExitStack] = []
 
 
 def watch(store: OpenStore) -> None:
+    """Registers a store with the fork and exit hooks."""
     _install()
     _stores.add(store)
 
@@ -35,13 +38,13 @@ def _install() -> None:
 
 
 def _stop_workers() -> None:
-    """Every write is already safe. This only keeps the interpreter from ending in the middle of a flush."""
+    """Stops upkeep, so that the interpreter does not end in the middle of a flush. Every write is already safe."""
     for store in list(_stores):
         store.worker.stop()
 
 
 def _quiesce() -> None:
-    """A child must inherit neither a SQLite connection nor a held file lock."""
+    """Suspends every store before a fork: a child must inherit neither a SQLite connection nor a held file lock."""
     stack = ExitStack()
     for store in sorted(_stores, key=id):
         stack.enter_context(store.worker.busy)

@@ -19,7 +19,10 @@ _PAGE = 1000
 
 
 class Row(NamedTuple):
-    """Owners, ids, threads and lookups are digests, because Lance writes predicates to disk."""
+    """The form in which everything is stored.
+
+    Owners, ids, threads and lookups are digests, because Lance writes predicates to disk.
+    """
 
     owner: str
     """The partition. Its first letter names the table."""
@@ -69,7 +72,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Where:
-    """Rows that meet every condition given."""
+    """A selection of the rows that meet every condition given."""
 
     table: str = MEMORIES
     owner: str | None = None
@@ -87,10 +90,11 @@ class Where:
 
     @property
     def source(self) -> str:
+        """Returns the name of the table to read."""
         return table_of(self.owner) if self.owner else self.table
 
     def sql(self) -> str:
-        """A predicate that SQLite and Lance read alike."""
+        """Returns a predicate that SQLite and Lance read alike."""
         clauses = [] if self.tombstones else ["type != ''"]
         for column, value in (("owner", self.owner), ("thread", self.thread)):
             if value is not None:
@@ -109,18 +113,22 @@ class Where:
 
 
 def quoted(text: str) -> str:
+    """Quotes a text as an SQL string."""
     return "'" + text.replace("'", "''") + "'"
 
 
 def has_label(label: str) -> str:
+    """Returns an SQL test for exactly this label."""
     return f"instr(' ' || labels || ' ', {quoted(f' {label} ')}) > 0"
 
 
 def table_of(owner: str) -> str:
+    """Returns the name of the table that holds a partition."""
     return CHECKPOINTS if owner[0] == CHECKPOINTS[0] else MEMORIES
 
 
 def by_owner(keys: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """Groups ids by their owner."""
     grouped: dict[str, list[str]] = {}
     for owner, id in keys:
         grouped.setdefault(owner, []).append(id)
@@ -128,14 +136,16 @@ def by_owner(keys: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 def dimension_of(model: str) -> int:
-    """The length of the vectors that a row's `model` stands for: 0 if there are none."""
+    """Returns the length of the vectors that a row's `model` stands for: 0 if there are none."""
     return int(model.partition("/")[2] or 0)
 
 
 def pages(ids: Sequence[str]) -> Iterator[list[str]]:
+    """Splits ids into lists that are short enough for one request."""
     return (list(ids[start : start + _PAGE]) for start in range(0, len(ids), _PAGE))
 
 
 def sequenced(rows: Iterable[Row], after: int) -> list[Row]:
+    """Numbers rows in order, starting after `after` and no earlier than the clock in microseconds."""
     first = max(after + 1, time.time_ns() // 1000)
     return [Row(*row[:-1], seq) for seq, row in enumerate(rows, first)]

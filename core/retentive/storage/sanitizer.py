@@ -22,16 +22,19 @@ _ENVELOPE = 4
 
 
 class Sanitizer:
+    """A converter of values to storable JSON, within the limits and with secrets masked."""
+
     def __init__(self, masker: Masker | None) -> None:
         self.masker = masker
 
     def serialize(self, value: object) -> str:
+        """Returns a value as masked JSON, or raises `InvalidInputError` if it is too large."""
         body = json.dumps(self._plain(value, 0, False), ensure_ascii=False, separators=(",", ":"))
         at_most(len(body), ENTRY_CHARS, "The item, with all that it carries,")
         return body
 
     def text(self, text: str) -> str:
-        """`text` as it would be stored."""
+        """Returns `text` as it would be stored."""
         text = well_formed(text)
         return self.masker(text) if self.masker else text
 

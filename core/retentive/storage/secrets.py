@@ -72,8 +72,10 @@ _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 
 
 class Masker:
+    """A callable that masks the secrets in a text."""
+
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = ()) -> None:
-        """`patterns` are the application's own: the whole of each match is masked."""
+        """Compiles the rules. `patterns` are the application's own: the whole of each match is masked."""
         self._tokens = _token_pattern()
         self._rules = [(words, re.compile(pattern)) for words, pattern in _RULES]
         try:
@@ -95,7 +97,7 @@ class Masker:
         return text
 
     def hides(self, name: str, value: object) -> bool:
-        """Whether a dict entry's name says that its value is a secret."""
+        """Tells whether a dict entry's name says that its value is a secret."""
         if type(value) is int:
             return name.lower().endswith("password")
         if name.lower() == "token":

@@ -1,4 +1,4 @@
-"""Reading and writing partitions, on whichever backend."""
+"""Reading and writing partitions, on whichever back end."""
 
 import logging
 import random
@@ -52,7 +52,7 @@ class Store:
 
     @contextmanager
     def read(self, owner: str) -> Iterator[Partition]:
-        """The partition as of now, unchanging while the block runs."""
+        """Yields the partition as of now, unchanging while the block runs."""
         partition = self._partition(owner)
         with partition.lock:
             size = partition.size
@@ -62,7 +62,7 @@ class Store:
             self._evict()
 
     def scan(self, owner: str) -> Iterator[Row]:
-        """Every row, in the order of writing: as of one moment, unless the partition is too large to be resident."""
+        """Yields every row in the order of writing, as of one moment if the partition is resident."""
         with self.read(owner) as partition:
             held, ids = (partition.rows(), []) if partition.resident else ([], partition.ids())
         yield from held
@@ -86,26 +86,30 @@ class Store:
         raise StoreError(f"Other writers kept {self.location} busy for {_CONTENTION_SECONDS} seconds. Try again.")
 
     def add_job(self, job: Job) -> None:
-        """Has the background worker run `job` after writes, ahead of the back end's own maintenance."""
+        """Has the background worker run `job` after writes, ahead of the back end's own upkeep."""
         self._jobs.append(job)
 
     def is_large(self, owner: str) -> bool:
+        """Tells whether a partition has too many rows to hold in memory."""
         return self.backend.count(Where(owner=owner)) > RESIDENT_ROWS
 
     def large_partitions(self) -> list[str]:
-        """Of those that this process is using."""
+        """Lists the large partitions among those that this process is using."""
         with self._cache_lock:
             return [owner for owner, partition in self._partitions.items() if partition.large]
 
     def report(self, activity: str, error: BaseException) -> None:
+        """Logs a fault that was survived, and keeps it for `stats()`."""
         logger.error("%s failed: %s", activity, error, exc_info=error)
         self.faults.append(self.sanitizer.text(f"{activity} failed: {error}"))
 
     def forget_cache(self) -> None:
+        """Drops every partition that is held in memory."""
         self._partitions: OrderedDict[str, Partition] = OrderedDict()
         self._cache_lock = threading.Lock()
 
     def close(self) -> None:
+        """Finishes the upkeep that is due, and closes the back end."""
         if self.closed:
             return
         self.worker.stop()

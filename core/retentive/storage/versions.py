@@ -13,10 +13,12 @@ A step must leave a row that it has already upgraded as it is, because a migrati
 
 
 def current_format() -> int:
+    """Returns the format that this version of Retentive writes."""
     return 1 + len(MIGRATIONS)
 
 
 def check_format(version: int, location: str) -> None:
+    """Raises `FormatVersionError` if the format is newer than this Retentive reads."""
     if version > current_format():
         raise FormatVersionError(
             f"{location} has format {version}, and this Retentive reads up to {current_format()}. "
@@ -25,6 +27,7 @@ def check_format(version: int, location: str) -> None:
 
 
 def upgraded(row: Row, version: int, until: int | None = None) -> Row:
+    """Migrates a row from one format to a later one, by default the current one."""
     for step in MIGRATIONS[version - 1 : (until or current_format()) - 1]:
         row = step(row)
     return row

@@ -8,8 +8,13 @@ _URGENT_ROWS = 4000
 
 
 class Worker:
+    """A background thread that runs upkeep after writes."""
+
     def __init__(self, work: Callable[[], bool], report: Callable[[Exception], None]) -> None:
-        """`work` says whether it finished. After a failure it is tried again at the next write."""
+        """Sets up an idle worker.
+
+        `work` says whether it finished. After a failure it is tried again at the next write.
+        """
         self._work, self._report = work, report
         self._stopped = False
         self.reset()
@@ -22,6 +27,7 @@ class Worker:
         self._rows = 0
 
     def wrote(self, rows: int) -> None:
+        """Notes that rows were written, and starts the thread if it is not running."""
         with self._changed:
             self._rows += rows
             if self._rows >= _URGENT_ROWS:
@@ -31,7 +37,7 @@ class Worker:
                 threading.Thread(target=self._run, name="retentive-upkeep", daemon=True).start()
 
     def stop(self) -> None:
-        """Returns once the work in progress, if any, has ended."""
+        """Stops the worker, and returns once any work in progress has ended."""
         with self._changed:
             self._stopped = True
             self._changed.notify()

@@ -21,6 +21,8 @@ _UNSAFE_IN_JSON = re.compile(r"[<\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """A tool's answer: text for the model, the data behind it, and whether it failed."""
+
     text: str
     data: Mapping[str, Any] | None = None
     """The same as structured output."""
@@ -28,7 +30,10 @@ class Reply:
 
 
 def structured(data: Mapping[str, Any]) -> Reply:
-    """One line of JSON. A "text" or a "context" follows it unescaped, since that is how models read best."""
+    """Formats a reply as one line of JSON.
+
+    A "text" or a "context" follows it unescaped, since that is how models read best.
+    """
     fields = {key: value for key, value in data.items() if key not in ("text", "context") and value is not None}
     line = _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(fields, ensure_ascii=False))
     if "text" in data:
@@ -37,6 +42,7 @@ def structured(data: Mapping[str, Any]) -> Reply:
 
 
 def capped(result: object, tool: str, space: Space, max_tokens: int = RESULT_TOKENS) -> Reply:
+    """Returns a result as a reply. One longer than `max_tokens` is stored, and the reply is a preview with a handle."""
     text, count = as_text(result), space.settings.count_tokens
     if len(text) <= max_tokens or count(text) <= max_tokens:
         return Reply(text)

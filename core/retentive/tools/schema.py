@@ -27,6 +27,8 @@ _SCHEMAS = ("items", "additionalProperties", "anyOf", "oneOf", "allOf", "prefixI
 
 @dataclass(frozen=True)
 class Signature:
+    """What a function's type hints and docstring say about calling it as a tool."""
+
     description: str
     parameters: Schema
     injected: bool
@@ -35,6 +37,7 @@ class Signature:
 
 
 def read_signature(function: Callable[..., Any], context_type: type) -> Signature:
+    """Derives a tool's description, schema and validator from a function."""
     from pydantic import PydanticUserError, TypeAdapter, with_config
     from typing_extensions import TypedDict
 
@@ -83,7 +86,7 @@ def read_signature(function: Callable[..., Any], context_type: type) -> Signatur
 
 
 def read_schema(given: object) -> tuple[str, str, Schema]:
-    """Name, description and parameters, from a schema in OpenAI's, Anthropic's or MCP's form."""
+    """Reads the name, description and parameters, from a schema in OpenAI's, Anthropic's or MCP's form."""
     tool = given.get("function", given) if isinstance(given, Mapping) else None
     if not isinstance(tool, Mapping) or "name" not in tool:
         raise InvalidInputError(f"A tool's schema has a name, a description and parameters, unlike {given!r:.100}.")
@@ -97,7 +100,7 @@ def read_schema(given: object) -> tuple[str, str, Schema]:
 
 
 def tidy(schema: Mapping[str, Any]) -> Schema:
-    """Fewer tokens for the same meaning: no titles, and references written out unless they are recursive."""
+    """Shortens a schema without changing its meaning: drops titles, and inlines references that are not recursive."""
     definitions = schema.get("$defs", {})
     recursive: set[str] = set()
 
@@ -133,7 +136,7 @@ def tidy(schema: Mapping[str, Any]) -> Schema:
 
 
 def _not_null(field: Any) -> Any:
-    """An optional parameter can be left out, so it need not also be nullable."""
+    """Removes null from an optional parameter's types, since the parameter can be left out instead."""
     if not isinstance(field, dict) or {"type": "null"} not in field.get("anyOf", ()):
         return field
     options = [option for option in field["anyOf"] if option != {"type": "null"}]
@@ -151,7 +154,7 @@ def _hints(function: Callable[..., Any], name: str, context_type: type) -> dict[
 
 
 def _docstring(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
-    """The description, and that of each parameter, by whichever style finds the most."""
+    """Returns the description, and that of each parameter, by whichever style finds the most."""
     from griffe import Docstring
 
     docstring = Docstring(inspect.getdoc(function) or "")

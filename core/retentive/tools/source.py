@@ -15,9 +15,9 @@ from retentive.storage.ids import derived_id
 
 
 def source_of(function: Callable[..., Any]) -> str | None:
-    """With the imports, and the functions and classes of its own module, that it names.
+    """Returns a function's source, with the imports, and the functions and classes of its own module, that it names.
 
-    Module-level values are left out, since that is where keys are kept. None if Python has no source for it.
+    Module-level values are left out, since that is where keys are kept. Returns None if there is no source.
     """
     function = inspect.unwrap(function)
     if not inspect.isfunction(function):

@@ -20,7 +20,7 @@ _WINDOW_SHARE = 0.25
 
 @dataclass(frozen=True, slots=True)
 class ToolContext:
-    """What a tool learns from the run rather than from the model. Take it as the first parameter."""
+    """The facts that a tool learns from the run rather than from the model. Take it as the first parameter."""
 
     memory: Any
     """The `Memory` of the run's user, bound to the thread."""
@@ -31,17 +31,19 @@ class ToolContext:
 
     @property
     def space(self) -> Space:
-        """Gives the user's part of the store, which the built-in tools work on."""
+        """Returns the user's part of the store, which the built-in tools work on."""
         space: Space = self.memory.space
         return space
 
     def within_window(self, tokens: int = PAGE_TOKENS) -> int:
-        """At most `tokens`, and few enough that the window will show them whole."""
+        """Returns `tokens`, lowered if need be so that the window will show a result of that size whole."""
         return tokens if self.window_tokens is None else min(tokens, int(self.window_tokens * _WINDOW_SHARE))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
+    """A tool in no framework's form: its name, description and parameters, and the function behind it, if any."""
+
     name: str
     description: str
     parameters: Schema
@@ -58,6 +60,7 @@ class Tool:
 
     @classmethod
     def of(cls, function: Callable[..., Any], **details: Any) -> "Tool":
+        """Builds a tool from a function's name, type hints and docstring."""
         found = _signature(function)
         return cls(
             name=function.__name__,
@@ -69,19 +72,25 @@ class Tool:
 
     @property
     def schema(self) -> Schema:
+        """Returns the tool's name, description and parameters."""
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
 
     def to_openai(self) -> Schema:
+        """Returns the schema in OpenAI's chat-completions form."""
         return {"type": "function", "function": self.schema}
 
     def to_anthropic(self) -> Schema:
+        """Returns the schema in Anthropic's form."""
         return {"name": self.name, "description": self.description, "input_schema": self.parameters}
 
     def __call__(self, /, **arguments: Any) -> str:
         return self.call(arguments).text
 
     def call(self, arguments: Mapping[str, Any], context: ToolContext | None = None) -> Reply:
-        """An exception of the function's own is left to the framework, which may mean something by it."""
+        """Runs the tool, and answers a `RetentiveError` with a failed reply.
+
+        Any other exception is left to the framework, which may mean something by it.
+        """
         context = self._context(context)
         try:
             return self._reply(result_of(self._bound(arguments, context)()), context)
@@ -89,6 +98,7 @@ class Tool:
             return self._refusal(error, context)
 
     async def acall(self, arguments: Mapping[str, Any], context: ToolContext | None = None) -> Reply:
+        """Runs the tool as `call` does, without blocking the event loop."""
         if not inspect.iscoroutinefunction(self.function):
             return await asyncio.to_thread(self.call, arguments, context)
         context = self._context(context)
@@ -135,6 +145,7 @@ def _signature(function: Callable[..., Any]) -> Signature:
 
 
 def built_in(*, read_only: bool = False, destructive: bool = False) -> Callable[[Callable[..., Any]], "BuiltIn"]:
+    """Returns a decorator that makes a function one of Retentive's own tools."""
     return lambda function: BuiltIn(function, read_only, destructive)
 
 

@@ -41,6 +41,8 @@ class StoredTool(
         table=TableLayout("tools", ("name", "description", "parameters", "at", "source"), lambda entry, _: [entry]),
     ),
 ):
+    """The stored entry for a toolbox tool."""
+
     name: str
     description: str
     parameters: Schema
@@ -67,10 +69,10 @@ class StoredTool(
 
 
 class Toolbox:
-    """A user sees their own tools and the shared ones."""
+    """A searchable collection of stored tools. A user sees their own tools and the shared ones."""
 
     def __init__(self, space: Space, reserved_names: Callable[[], Collection[str]] = tuple) -> None:
-        """`reserved_names` gives the names that a function may not take."""
+        """Opens a user's toolbox. `reserved_names` gives the names that a function may not take."""
         self._space, self._reserved_names = space, reserved_names
 
     def create(self, function: Callable[..., Any], update: bool = False) -> Tool:
@@ -95,7 +97,7 @@ class Toolbox:
         return self.add_many([schema], update)[0]
 
     def add_many(self, schemas: Iterable[Mapping[str, Any]], update: bool = False) -> builtins.list[Tool]:
-        """In one commit."""
+        """Stores many tools by their JSON schemas, in one commit."""
         read = map(read_schema, schemas)
         return self._store(
             [StoredTool(name=name, description=text, parameters=fields, at=now()) for name, text, fields in read],
@@ -103,7 +105,10 @@ class Toolbox:
         )
 
     def get(self, name: str, *, trust_source: bool = False) -> Tool:
-        """With `trust_source`, a tool that this process did not create is loaded by running its stored source."""
+        """Returns the tool with this name, or raises `NotFoundError`.
+
+        With `trust_source`, a tool that this process did not create is loaded by running its stored source.
+        """
         for owner in self._readable():
             with self._space.read(owner) as partition:
                 row = partition.get(_id_of(checked_name(name, "The tool's name")))
@@ -114,7 +119,7 @@ class Toolbox:
         raise NotFoundError(f"The tool {name!r} was not found in the toolbox. Search the toolbox for its exact name.")
 
     def remove(self, name: str) -> None:
-        """Raises `NotFoundError` unless the tool is this user's own."""
+        """Removes one of the user's own tools, or raises `NotFoundError`."""
 
         def plan(batch: Batch) -> bool:
             if row := batch.partition.get(_id_of(name)):
@@ -127,11 +132,11 @@ class Toolbox:
             )
 
     def list(self) -> builtins.list[Tool]:
-        """By name."""
+        """Lists the user's own and shared tools, sorted by name."""
         return sorted(map(self._tool, self._rows()), key=lambda tool: tool.name)
 
     def search(self, query: str, k: int = 5, *, among: Collection[str] | None = None) -> builtins.list[Tool]:
-        """The tools that best fit a request, best first. `among` limits it to the tools of those names."""
+        """Finds the tools that best fit a request, best first. `among` limits it to the tools of those names."""
         hidden = set() if among is None else {row.id for row in self._rows()} - set(map(_id_of, among))
         space, wanted = self._space, Filter(required_labels=((Label.TOOL,),), hidden=hidden)
         found = space.engine.searcher.ranked(
@@ -144,7 +149,10 @@ class Toolbox:
         return [replace(self._tool(row), score=best[id]) for id, row in builtins.list(rows.items())[:k]]
 
     def _readable(self) -> tuple[str, ...]:
-        """An adapter is set up before it knows any user, and must find the shared tools even if one is required."""
+        """Returns the partitions to look in.
+
+        An adapter is set up before it knows any user, and must find the shared tools even if one is required.
+        """
         space = self._space
         return (SHARED,) if space.user is None and space.settings.require_user else space.readable
 

@@ -20,6 +20,8 @@ _LOG_START = re.compile(r"\s*(?:\[\s*)*\{.{0,500}?\"(?:role|messages)\"", re.DOT
 
 @dataclass(slots=True)
 class Transcript:
+    """One conversation read from a chat log, and where in the file it starts."""
+
     path: Path
     line: int
     thread: str | None
@@ -28,12 +30,13 @@ class Transcript:
 
 
 def is_chat_log(path: Path, text: str) -> bool:
+    """Tells whether a file is a chat log, by its suffix or its opening."""
     suffix = path.suffix.lower()
     return suffix in (".json", ".jsonl", ".ndjson") or (suffix != ".md" and _LOG_START.match(text) is not None)
 
 
 def transcripts(path: Path, text: str) -> list[Transcript]:
-    """Messages that stand alone, one to a line, are gathered by their thread."""
+    """Reads the conversations in a chat log. Messages that stand alone, one to a line, are gathered by their thread."""
     found: list[Transcript] = []
     loose: dict[str | None, Transcript] = {}
     for line, value in json_values(path, text):
@@ -58,7 +61,7 @@ def transcripts(path: Path, text: str) -> list[Transcript]:
 
 
 def json_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    """Each JSON value in the text, with the line on which it starts."""
+    """Yields each JSON value in the text, with the line on which it starts."""
     decoder = json.JSONDecoder(strict=False, parse_constant=_refuse_constant)
     line, counted, position = 1, 0, 0
     while (position := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
@@ -78,6 +81,7 @@ def json_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
 
 @contextmanager
 def at_line(path: Path, line: int) -> Iterator[None]:
+    """Adds the file and the line to any `InvalidInputError` that the block raises."""
     try:
         yield
     except InvalidInputError as error:

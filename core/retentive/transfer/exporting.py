@@ -27,6 +27,8 @@ CHECKPOINT_THREAD, END = "checkpoints", "end"
 
 @dataclass(frozen=True, slots=True)
 class Exported:
+    """The path of an export, and the counts of what it holds."""
+
     path: str
     users: int
     entries: dict[str, int]
@@ -34,7 +36,10 @@ class Exported:
 
 
 def export(space: Space, path: Path, *, all_users: bool) -> Exported:
-    """The file appears whole or not at all, and only its owner can read it. It may replace an earlier export."""
+    """Writes an export.
+
+    The file appears whole or not at all, and only its owner can read it. It may replace an earlier export.
+    """
     store = space.store
     names: list[str | None] = [None, *users(store)] if all_users else [_user_of(space)]
     counts = Counter[str]()

@@ -43,7 +43,7 @@ def read_text(path: Path) -> str:
 
 
 def file_memory(path: str | os.PathLike[str], text: str | None = None) -> tuple[str, Details]:
-    """A file as a memory. Its path is its key, so adding it again makes a new version rather than a copy."""
+    """Reads a file as a memory. Its path is its key, so adding it again makes a new version rather than a copy."""
     file = Path(path).expanduser()
     text = read_text(file) if text is None else text
     if not text.strip():

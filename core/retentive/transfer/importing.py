@@ -24,6 +24,8 @@ from retentive.types.times import now
 
 @dataclass(slots=True)
 class Imported:
+    """The counts of what an import stored, and of what it skipped."""
+
     threads: int = 0
     messages: int = 0
     """Those that were new."""
@@ -39,6 +41,7 @@ class Imported:
 def import_files(
     space: Space, paths: Iterable[str | os.PathLike[str]], progress: Progress | None, *, trust: bool
 ) -> Imported:
+    """Imports chat logs and documents in one commit, or restores an export."""
     facts = Facts(space)
     logs: list[Transcript] = []
     documents = []
@@ -78,7 +81,7 @@ def import_files(
 
 
 def _derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:
-    """One trace for a transcript, brought up to date if it was imported before."""
+    """Writes one trace for a transcript, or updates it if the transcript was imported before."""
     nodes = [editor.node_at(at) for at in range(len(editor))]
     messages = [node.message for node in nodes]
     request = next((message for message in messages if message.role == "user" and message.text.strip()), None)
@@ -97,7 +100,7 @@ def _derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:
 
 
 def _joined(logs: list[Transcript]) -> list[Transcript]:
-    """Lines that name one thread are either growing snapshots of it, or its consecutive parts."""
+    """Joins transcripts that name one thread, which are either growing snapshots of it or its consecutive parts."""
     joined: dict[object, Transcript] = {}
     for log in logs:
         first = joined.setdefault(log.thread or id(log), log)
@@ -110,7 +113,10 @@ def _joined(logs: list[Transcript]) -> list[Transcript]:
 
 
 def _editor_for(space: Space, batch: Batch, log: Transcript, taken: set[str]) -> BranchEditor:
-    """A transcript that names no thread is known by its file and opening, so that it is recognised once it grows."""
+    """Returns an editor for a transcript's thread.
+
+    A transcript that names no thread is known by its file and opening, so that it is recognised once it grows.
+    """
     if log.thread:
         return BranchEditor(batch, space.name(log.thread, "The thread's id"))
     opening = next((message for message in log.messages if message.role != "system"), Message("system"))

@@ -31,6 +31,8 @@ _START = re.compile(rf'\s*\{{\s*"{SIGNATURE}"')
 
 @dataclass(slots=True)
 class Restored:
+    """The counts of what was restored from an export, and of what was skipped."""
+
     new: int = 0
     already_stored: int = 0
     untrusted: int = 0
@@ -46,10 +48,12 @@ class _Contents:
 
 
 def is_export(text: str) -> bool:
+    """Tells whether a text starts like a Retentive export."""
     return _START.match(text) is not None
 
 
 def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progress | None) -> Restored:
+    """Checks the whole of an export, and then stores what is new in it."""
     restored, store = Restored(), space.store
     parts = _read(space, path, text, restored, trust)
     named = space.user is not None or space.shared
@@ -108,7 +112,7 @@ def _read(space: Space, path: Path, text: str, restored: Restored, trust: bool) 
 
 
 def _lines(path: Path, text: str) -> Iterator[tuple[int, int, Any]]:
-    """Each entry's line number, format and value. Exports that were joined into one file read as one."""
+    """Yields each entry's line number, format and value. Exports that were joined into one file read as one."""
     version, count = 0, 0
     for number, line in json_values(path, text):
         fields = line if isinstance(line, dict) else {}
@@ -168,7 +172,10 @@ def _checked_id(id: str) -> str:
 
 
 def _new_entries(entries: list[Entry], partition: Partition) -> list[Entry]:
-    """What is stored stays unless the export carries on from it, so that an old export winds nothing back."""
+    """Picks the entries to store.
+
+    What is stored stays unless the export carries on from it, so that an old export winds nothing back.
+    """
     held = {row.id: Entry.of(row) for row in partition.get_many([entry.index_columns()["id"] for entry in entries])}
     settled = _settled_memories(entries, held, partition)
     return [
@@ -180,7 +187,7 @@ def _new_entries(entries: list[Entry], partition: Partition) -> list[Entry]:
 
 
 def _settled_memories(entries: list[Entry], held: dict[str, Entry], partition: Partition) -> set[str]:
-    """The export's memories that are here already under another id, or whose current version it does not have."""
+    """Finds the export's memories that are here already under another id, or whose current version it does not have."""
     records = {entry.index_columns()["lookup"]: entry.record for entry in entries if isinstance(entry, StoredFact)}
     live = (row for row in partition.find(*records) if row.due > time.time())
     doubled = [records[row.lookup] for row in live if row.id != records[row.lookup].id]

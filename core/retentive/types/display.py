@@ -11,6 +11,8 @@ def as_html(result: Any) -> str | None:
 
 
 class Displayed:
+    """A mixin that gives a result its notebook view."""
+
     __slots__ = ()
 
     def _repr_html_(self) -> str | None:

@@ -10,6 +10,8 @@ from retentive.types.text import clip
 
 @dataclass(frozen=True, kw_only=True)
 class Hit(Displayed):
+    """One result of a search or of recall, with its score and the reasons for it."""
+
     id: str
     ref: str
     """The short id shown to models. It equals `id`, except for a message that came with an id of its own."""
@@ -42,7 +44,10 @@ class Hit(Displayed):
     """Rises in the order of writing, which settles ties of `at`."""
 
     def _with(self, **changes: Any) -> "Hit":
-        """As `dataclasses.replace`, in a tenth of the time. One context makes hundreds of these copies."""
+        """Copies the hit as `dataclasses.replace` does, in a tenth of the time.
+
+        One context makes hundreds of copies.
+        """
         changed = object.__new__(Hit)
         vars(changed).update(vars(self), **changes)
         return changed

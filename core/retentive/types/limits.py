@@ -19,11 +19,13 @@ T = TypeVar("T")
 
 
 def at_most(size: int, limit: int, what: str, unit: str = "characters") -> None:
+    """Raises `InvalidInputError` if a size is over its limit."""
     if size > limit:
         raise InvalidInputError(f"{what} has {size:,} {unit}; the limit is {limit:,}. Split it into smaller parts.")
 
 
 def checked_text(value: object, what: str, limit: int = TEXT_CHARS) -> str:
+    """Returns `value` if it is a string within the limit, and raises `InvalidInputError` otherwise."""
     if not isinstance(value, str):
         raise InvalidInputError(f"{what} must be a string, not {type(value).__name__}.")
     at_most(len(value), limit, what)
@@ -31,7 +33,7 @@ def checked_text(value: object, what: str, limit: int = TEXT_CHARS) -> str:
 
 
 def checked_name(value: object, what: str) -> str:
-    """Any non-blank string is a valid user, thread, key or id."""
+    """Returns `value` if it is a valid user, thread, key or id: any non-blank Unicode string within the limit."""
     name = checked_text(value, what, NAME_CHARS)
     if not name.strip():
         raise InvalidInputError(f"{what} is empty. Give it a name.")
@@ -41,13 +43,14 @@ def checked_name(value: object, what: str) -> str:
 
 
 def checked_count(value: object, what: str, least: int = 1) -> int:
+    """Returns `value` if it is a whole number of at least `least`, and raises `InvalidInputError` otherwise."""
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise InvalidInputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
     return value
 
 
 def one_of(value: object, choices: Collection[T], what: str) -> T:
-    """The choice that `value` names, in any letter case."""
+    """Returns the choice that `value` names, in any letter case."""
     wanted = value.strip().lower() if isinstance(value, str) else value
     for choice in choices:
         if choice == wanted:

@@ -20,6 +20,8 @@ _ROLE_SYNONYMS = {"developer": "system", "human": "user", "ai": "assistant", "mo
 
 @dataclass(frozen=True, slots=True)
 class Message(Displayed):
+    """One message of a conversation, in no framework's form."""
+
     role: str
     text: str = ""
     name: str | None = None
@@ -68,7 +70,7 @@ class Message(Displayed):
         return parsed if parsed.to_openai() == payload else replace(parsed, native={"openai": payload})
 
     def to_openai(self) -> dict[str, Any]:
-        """The chat-completions form. A message that was read from one comes back exactly."""
+        """Returns the chat-completions form. A message that was read from that form comes back exactly."""
         if self.native and "openai" in self.native:
             return dict(self.native["openai"])
         return openai_message.write(self.role, self.text, self.name, self.tool_calls, self.tool_call_id)
@@ -78,7 +80,7 @@ MessageLike = Message | Mapping[str, Any]
 
 
 def as_messages(given: MessageLike | Iterable[MessageLike]) -> list[Message]:
-    """One or many messages, each a `Message`, an OpenAI-style dict or an OpenAI SDK object."""
+    """Builds a list from one or many messages, each a `Message`, an OpenAI-style dict or an OpenAI SDK object."""
     single = isinstance(given, Message | Mapping | str) or hasattr(given, "role") or not isinstance(given, Iterable)
     items: list[Any] = [given] if single else list(islice(given, BATCH_ITEMS + 1))  # type: ignore[arg-type]
     at_most(len(items), BATCH_ITEMS, "The batch", "messages")
@@ -98,14 +100,14 @@ def _as_message(item: Any) -> Message:
 
 
 class _Expandable(Displayed):
-    """Keeps the way back to the store out of the fields, so that a summary still compares and pickles as data."""
+    """A base that keeps the link to the store out of the fields, so that a summary compares and pickles as data."""
 
     __slots__ = ("_expand",)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Summary(_Expandable):
-    """Stands in for a run of messages; the originals stay in the store."""
+    """A text that stands in for a run of messages. The originals stay in the store."""
 
     id: str
     text: str
@@ -122,7 +124,7 @@ class Summary(_Expandable):
         return f"Summary({self.id!r}, {self.message_count} messages, {clip(self.text, 80)!r})"
 
     def originals(self) -> list[Message]:
-        """The same as `memory.expand(summary.id)`."""
+        """Returns the messages that this summary stands for, as `memory.expand(summary.id)` does."""
         expand: Callable[[str], list[Message]] | None = getattr(self, "_expand", None)
         if expand is None:
             raise NotFoundError(f"This copy of the summary is not tied to a store. Use memory.expand({self.id!r}).")

@@ -18,7 +18,7 @@ _CALL_BLOCKS = {"tool_use", "tool_call", "function_call"}
 
 
 def read(message: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields of a `Message`, and the part of `message` that a provider is sent."""
+    """Returns the fields of a `Message`, and the part of `message` that a provider is sent."""
     given = {str(key).strip().lower(): value for key, value in message.items()}
     if "role" not in given or not given.keys() & {"content", "tool_calls", "function_call", "refusal"}:
         keys = ", ".join(map(repr, message)) or "no keys"
@@ -40,7 +40,7 @@ def read(message: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def read_content(content: object) -> tuple[str, str, int]:
-    """The text, the reasoning and the number of media in a string or a list of content blocks."""
+    """Returns the text, the reasoning and the number of media in a string or a list of content blocks."""
     if not isinstance(content, list):
         return as_text(content), "", 0
     texts, reasoning, media = [], [], 0
@@ -60,6 +60,7 @@ def read_content(content: object) -> tuple[str, str, int]:
 def write(
     role: str, text: str, name: str | None, calls: Sequence[ToolCall], tool_call_id: str | None
 ) -> dict[str, Any]:
+    """Builds a chat-completions message."""
     message: dict[str, Any] = {"role": role, "content": text or (None if calls else "")}
     if name is not None:
         message["name"] = name

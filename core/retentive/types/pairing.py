@@ -16,7 +16,7 @@ class Exchange(NamedTuple):
 
 
 def exchanges(messages: Sequence[Message]) -> Iterator[Exchange]:
-    """Call ids need only be unique within one exchange; real logs reuse them."""
+    """Groups messages into exchanges. Call ids need only be unique within one exchange; real logs reuse them."""
     start = 0
     while start < len(messages):
         calls = messages[start].tool_calls

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def as_text(value: object) -> str:
-    """A tool's result as a model would be shown it."""
+    """Returns a tool's result as a model would be shown it."""
     if value is None or isinstance(value, str):
         return value or ""
     plain = jsonable(value)
@@ -13,12 +13,12 @@ def as_text(value: object) -> str:
 
 
 def error_text(error: BaseException) -> str:
-    """How a trace records the failure of a run or a tool."""
+    """Formats the failure of a run or a tool as a trace records it."""
     return f"{type(error).__name__}: {error}"
 
 
 def jsonable(value: object) -> Any:
-    """Whatever a tool or a framework produced, as plain JSON data. What has no JSON form becomes its `str`."""
+    """Converts any value to plain JSON data. What has no JSON form becomes its `str`."""
     from pydantic_core import to_json
 
     try:

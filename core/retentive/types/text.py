@@ -22,19 +22,19 @@ def printable(text: str) -> str:
 
 
 def cell(value: object) -> str:
-    """Any value as a table shows it."""
+    """Formats any value as a table shows it."""
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M}"
     return "" if value is None else printable(str(value))
 
 
 def escaped(text: str) -> str:
-    """Verbatim, except for what imitates Retentive's delimiters, a heading or another speaker's turn."""
+    """Escapes whatever imitates Retentive's delimiters, a heading or another speaker's turn, and keeps the rest."""
     return _LINE_START.sub(r"\1\\", _TAG.sub("&lt;", printable(text)))
 
 
 def clip(text: str, limit: int) -> str:
-    """One line of at most `limit` characters, cut between words."""
+    """Returns one line of at most `limit` characters, cut between words."""
     line = " ".join(text[: 8 * limit].split())
     if len(line) <= limit and len(text) <= 8 * limit:
         return line

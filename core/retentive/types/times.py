@@ -17,11 +17,12 @@ _LAST_UNIX_SECOND = 1e11
 
 
 def now() -> datetime:
+    """Returns the current time in UTC."""
     return datetime.now(UTC)
 
 
 def as_moment(value: When, what: str = "The time") -> datetime:
-    """The instant that `value` names, in UTC."""
+    """Returns the instant that `value` names, in UTC."""
     try:
         moment = _read(value, what)
         return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
@@ -34,7 +35,7 @@ def as_moment(value: When, what: str = "The time") -> datetime:
 
 
 def as_end(value: When, what: str) -> datetime:
-    """Like `as_moment`, but a bare day means the end of that day, so that a range includes it."""
+    """Reads a time as `as_moment` does, but takes a bare day as its end, so that a range includes that day."""
     moment = as_moment(value, what)
     if isinstance(value, str):
         bare_day = not _CLOCK.search(value) and not _UNIX_TIME.fullmatch(value.strip())
@@ -44,6 +45,7 @@ def as_end(value: When, what: str) -> datetime:
 
 
 def as_day(value: When, what: str) -> date:
+    """Returns the day that `value` names."""
     return value.date() if isinstance(value, datetime) else as_moment(value, what).date()
 
 

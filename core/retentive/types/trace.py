@@ -16,6 +16,7 @@ _STATUS_SYNONYMS = {"ok": "success", "failed": "error", "failure": "error", "tim
 
 
 def call_status(status: str) -> str:
+    """Returns the standard name of a tool call's status, accepting synonyms."""
     return one_of(_STATUS_SYNONYMS.get(str(status).lower(), status), CALL_STATUSES, "tool status")
 
 
@@ -44,7 +45,7 @@ class ToolCall:
 
     @classmethod
     def parse(cls, name: str, arguments: object, id: str | None) -> "ToolCall":
-        """From arguments as providers send them: a JSON string, well formed or not, or an object."""
+        """Builds a call from arguments as providers send them: a JSON string, well formed or not, or an object."""
         if not isinstance(arguments, str):
             return cls(name, arguments if isinstance(arguments, dict) else {}, id=id)
         try:
@@ -55,12 +56,14 @@ class ToolCall:
 
     @property
     def arguments(self) -> str:
-        """The arguments as they are sent to a provider."""
+        """Returns the arguments as they are sent to a provider."""
         return json.dumps(self.args, ensure_ascii=False, default=str) if self.raw_args is None else self.raw_args
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One step of a trace: a thought, an action, an observation and its tool calls."""
+
     thought: str | None = None
     action: str | None = None
     observation: str | None = None
@@ -69,6 +72,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trace(Displayed):
+    """The record of one run: its task, its steps and how it ended."""
+
     id: str
     task: str
     at: datetime
@@ -89,4 +94,5 @@ class Trace(Displayed):
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
+        """Returns the calls of all the steps, in order."""
         return tuple(call for step in self.steps for call in step.tool_calls)

@@ -16,10 +16,12 @@ _NOT_FOR_THE_MODEL = ("function_approval_request", "function_approval_response",
 
 
 def from_agent(messages: Iterable[AgentMessage]) -> list[Message]:
+    """Converts Agent Framework's messages to Retentive's."""
     return [converted for message in messages for converted in _from_agent(message)]
 
 
 def to_agent(messages: Iterable[Message]) -> list[AgentMessage]:
+    """Converts Retentive's messages to Agent Framework's."""
     return [_to_agent(message) for message in messages]
 
 

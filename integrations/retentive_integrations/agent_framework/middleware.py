@@ -24,6 +24,8 @@ Next = Callable[[], Awaitable[None]]
 
 
 class Caller(NamedTuple):
+    """The user, thread and tool call from which a sub-agent was started."""
+
     user: str | None
     thread: str
     call: str
@@ -34,8 +36,10 @@ CALLER: ContextVar[Caller | None] = ContextVar("retentive_caller", default=None)
 
 
 class ModelCalls(ChatMiddleware):
+    """Middleware that records a run's messages and fits each model call to the budget."""
+
     def __init__(self, run: Run, source_id: str, opening: Sequence[Message]) -> None:
-        """`opening` is the history and the input that the run starts with."""
+        """Follows one run. `opening` is the history and the input that the run starts with."""
         self.run, self._source_id, self._opening = run, source_id, opening
         self.watch = FailureWatch(run, (MiddlewareTermination,))
 
@@ -45,7 +49,7 @@ class ModelCalls(ChatMiddleware):
         restored, edits = self._unedited(from_agent(own))
         await asyncio.to_thread(self.run.catch_up, restored)
         options = context.options or {}
-        if not options.get("conversation_id"):  # with one, the service holds the history and is sent only what is new
+        if not options.get("conversation_id"):  # with an id, the service holds the history and is sent only what is new
             window = await asyncio.to_thread(self.run.window)
             context.messages = [*others, *to_agent(edits.applied_to(window))]
             if getattr(context.client, "STORES_BY_DEFAULT", False) and options.get("store") is None:
@@ -80,6 +84,8 @@ class ModelCalls(ChatMiddleware):
 
 
 class ToolCalls(FunctionMiddleware):
+    """Middleware that times and records each tool call of a run."""
+
     def __init__(self, run: Run, user: str | None) -> None:
         self._run, self._user = run, user
 

@@ -15,7 +15,10 @@ from retentive_integrations.agent_framework.middleware import CALLER, ModelCalls
 
 
 class RetentiveProvider(HistoryProvider):
-    """The session's id is the thread. It is a history provider, so that the agent adds none of its own."""
+    """A provider of history, recall, tools and traces.
+
+    The session's id is the thread. It is a history provider, so that the agent adds none of its own.
+    """
 
     def __init__(
         self,
@@ -25,13 +28,14 @@ class RetentiveProvider(HistoryProvider):
         user: Callable[[AgentSession], str | None] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        """`user` picks the user from the session, in place of `session.state["user_id"]`."""
+        """Sets up the provider. `user` picks the user from the session, in place of `session.state["user_id"]`."""
         super().__init__(source_id)
         self._adapter, self._resolver = AdapterBase(memory, **options), user
 
     async def before_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
+        """Adds the history, recalled memories, tools and middleware to a run."""
         caller, thread = CALLER.get(), context.session_id
         memory = self._adapter.for_user(
             session.state.get("user_id", caller and caller.user), self._resolver and partial(self._resolver, session)
@@ -55,6 +59,7 @@ class RetentiveProvider(HistoryProvider):
     async def after_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
+        """Stores the response, and closes the trace unless the run is waiting."""
         if (calls := context.metadata.get(self.source_id)) and (response := context.response):
             # A run that waits for approval is not over: the one that brings the answer goes on with its trace.
             waiting = bool(response.user_input_requests or calls.watch.failed)
@@ -63,7 +68,7 @@ class RetentiveProvider(HistoryProvider):
     async def get_messages(
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
     ) -> list[AgentMessage]:
-        """The originals, for the handle's user."""
+        """Returns the session's original messages, for the handle's user."""
         thread = self._adapter.memory.thread(session_id) if session_id else None
         return to_agent(await asyncio.to_thread(thread.history)) if thread else []
 
@@ -75,6 +80,7 @@ class RetentiveProvider(HistoryProvider):
         state: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
+        """Appends messages to the session's thread, for the handle's user."""
         await asyncio.to_thread(self._adapter.run(self._adapter.memory, session_id).thread.add, from_agent(messages))
 
 

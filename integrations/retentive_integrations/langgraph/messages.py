@@ -23,10 +23,12 @@ _ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "function": "tool"
 
 
 def from_langchain(messages: Iterable[BaseMessage]) -> list[Message]:
+    """Converts LangChain's messages to Retentive's."""
     return [_from_langchain(message_chunk_to_message(message)) for message in messages]
 
 
 def to_langchain(messages: Iterable[Message]) -> list[AnyMessage]:
+    """Converts Retentive's messages to LangChain's."""
     return [_to_langchain(message) for message in messages]
 
 

@@ -24,14 +24,14 @@ _PAUSES = (GraphBubbleUp,)
 
 
 class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Recalls before each request, and records messages and a trace as they happen.
+    """Middleware that recalls before each request, and records messages and a trace as they happen.
 
     It keeps nothing of a run, so one instance serves any number of users and threads at once. What is recalled goes
     to the model only: the graph's state is left as it is.
     """
 
     def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
-        """`user` picks the user from the run's `Runtime`, in place of `user_id`."""
+        """Sets up the middleware. `user` picks the user from the run's `Runtime`, in place of `user_id`."""
         super().__init__()
         self._runs = Runs(AdapterBase(memory, **options), user)
         self.tools = langchain_tools(self._runs)
@@ -39,6 +39,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
+        """Calls the model with the budgeted window and what was recalled, and records its response."""
         run, request = self._prepare(request)
         with FailureWatch(run, _PAUSES):
             response = handler(request)
@@ -48,6 +49,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
+        """Does the same as `wrap_model_call`, asynchronously."""
         run, request = await asyncio.to_thread(self._prepare, request)
         async with FailureWatch(run, _PAUSES):
             response = await handler(request)
@@ -57,6 +59,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolOutcome]
     ) -> ToolOutcome:
+        """Runs a tool call, and records its result and duration."""
         run = self._runs.run(request.state["messages"])
         with FailureWatch(run, _PAUSES), _timer(run, request) as timer:
             return _returned(timer, handler(request))
@@ -64,16 +67,19 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolOutcome]]
     ) -> ToolOutcome:
+        """Does the same as `wrap_tool_call`, asynchronously."""
         run = self._runs.run(request.state["messages"])
         async with FailureWatch(run, _PAUSES), _timer(run, request) as timer:
             return _returned(timer, await handler(request))
 
     def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
+        """Stores the remaining messages, and closes the trace."""
         run = self._runs.run(state["messages"])
         run.advance(from_langchain(state["messages"]), history_mode())
         run.finish()
 
     async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> None:
+        """Does the same as `after_agent`, asynchronously."""
         await asyncio.to_thread(self.after_agent, state, runtime)
 
     def _prepare(self, request: ModelRequest[Any]) -> tuple[Run, ModelRequest[Any]]:

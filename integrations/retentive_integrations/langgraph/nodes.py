@@ -19,7 +19,7 @@ _ADDED = "retentive-"
 def recall_node(
     memory: Memory, *, into: str = "messages", user: UserResolver | None = None, **options: Unpack[Options]
 ) -> Node:
-    """Goes ahead of every model call. It records what is new, and puts the budgeted window in the state.
+    """Returns a node to run before every model call. It records what is new, and puts the budgeted window in the state.
 
     By default the window takes the place of `messages`. With `into` it goes to that key, and `messages` stay whole.
     """
@@ -50,7 +50,10 @@ def recall_node(
 
 
 def record_node(memory: Memory, *, user: UserResolver | None = None, on_error: str | None = None) -> Node:
-    """Goes last. It records the rest, closes the trace, and takes what was recalled out of the state."""
+    """Returns a node to run last.
+
+    It records the rest, closes the trace, and takes what was recalled out of the state.
+    """
     runs = Runs(AdapterBase(memory, recall_tokens=0, on_error=on_error), user)
 
     def record(state: Any) -> dict[str, Any]:

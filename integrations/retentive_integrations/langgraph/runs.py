@@ -24,7 +24,7 @@ OPENING_KEY = "retentive_opening"
 
 
 class _FirstTasks:
-    """Remembers which task was the first to ask for each sub-agent's thread, for the latest steps of this process.
+    """A registry of the first task to ask for each sub-agent's thread, for the latest steps of this process.
 
     It is shared because a graph's nodes, middleware and tools are built apart and must all choose the same thread.
     """
@@ -34,6 +34,7 @@ class _FirstTasks:
         self._tasks: OrderedDict[Hashable, list[str]] = OrderedDict()
 
     def first_of(self, step: Hashable, task: list[str]) -> list[str]:
+        """Returns the first task that asked in this step, which may be `task` itself."""
         with self._lock:
             first = self._tasks.setdefault(step, task)
             self._tasks.move_to_end(step)
@@ -47,19 +48,22 @@ _FIRST_TASKS = _FirstTasks(10_000)
 
 @dataclass(frozen=True)
 class Runs:
-    """Its methods answer for the graph run that they are called in."""
+    """The link from the graph run in progress to its user's memory, its `Run` and its tools' context."""
 
     adapter: AdapterBase
     resolver: UserResolver | None
 
     def memory(self) -> Memory:
+        """Returns the memory of the current run's user."""
         config = ensure_config()
         return self.adapter.for_user(named_user(config), resolving(self.resolver, config))
 
     def run(self, messages: Sequence[BaseMessage]) -> Run:
+        """Returns the `Run` for the current thread."""
         return self.adapter.run(self.memory(), _thread(messages))
 
     def tool_context(self) -> ToolContext:
+        """Returns what the tools are told of the current run."""
         read = ensure_config()["configurable"].get(_READ)
         messages = ()
         with suppress(KeyError):  # a graph need not have messages
@@ -68,7 +72,7 @@ class Runs:
 
 
 def named_user(config: RunnableConfig) -> object:
-    """The `user_id` in the run's context, or else in its config."""
+    """Returns the `user_id` in the run's context, or else in its config."""
     configurable = config.get("configurable", {})
     context = getattr(configurable.get(_RUNTIME), "context", None)
     user = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
@@ -76,18 +80,18 @@ def named_user(config: RunnableConfig) -> object:
 
 
 def resolving(resolver: UserResolver | None, config: RunnableConfig) -> Callable[[], object] | None:
-    """Outside a run, as in `get_state`, there is no runtime to ask."""
+    """Binds the resolver to the run's runtime. Returns None outside a run, as in `get_state`, or with no resolver."""
     runtime = config.get("configurable", {}).get(_RUNTIME)
     return partial(resolver, runtime) if resolver and runtime else None
 
 
 def history_mode() -> HistoryMode:
-    """With a checkpointer the graph's state is the whole conversation. Without, it may be just the latest turn."""
+    """Returns "whole" if a checkpointer keeps the whole conversation in the state, and otherwise "tail"."""
     return "tail" if ensure_config()["configurable"].get(_CHECKPOINTER) is None else "whole"
 
 
 def opening_of(messages: Sequence[BaseMessage]) -> str | None:
-    """LangGraph gives every message a fresh id, so the first one tells one conversation from another."""
+    """Returns the first message's id, which identifies the conversation, since LangGraph gives each a fresh one."""
     first = messages[0] if messages else None
     return first.additional_kwargs.get(OPENING_KEY, first.id) if isinstance(first, BaseMessage) else None
 

@@ -44,7 +44,10 @@ class _Codec:
         return self.serde.loads_typed((tag, data))
 
     def fingerprint(self, value: Any) -> bytes | None:
-        """Taken afresh each time, because a graph may edit a message in place. It is never stored or loaded."""
+        """Returns a value's fingerprint, afresh each time because a graph may edit a message in place.
+
+        It is never stored or loaded.
+        """
         if name := _message_class(value.__class__):
             value = (name, value.__dict__, value.__pydantic_extra__)
         elif not (value is None or self.is_message(value)):
@@ -64,16 +67,17 @@ def _message_class(kind: Hashable) -> str | None:
 
 
 class RetentiveSaver(BaseCheckpointSaver[Any]):
-    """Sync and async. It stores each message once, verbatim, and loads no embedding model."""
+    """A LangGraph checkpointer, sync and async. It stores each message once, verbatim, and loads no embedding model."""
 
     def __init__(
         self, memory: Memory, *, serde: SerializerProtocol | None = None, user: UserResolver | None = None
     ) -> None:
-        """`user` picks a thread's owner from the run's `Runtime`, in place of `user_id`."""
+        """Sets up the saver. `user` picks a thread's owner from the run's `Runtime`, in place of `user_id`."""
         super().__init__(serde=serde)
         self._checkpoints, self._resolver = Checkpoints(memory), user
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """Returns the checkpoint that the config names, or else the thread's latest, or None."""
         thread = self._thread_of(config)
         saved = thread.load(_namespace(config), get_checkpoint_id(config))
         return _as_tuple(config["configurable"]["thread_id"], saved) if saved else None
@@ -86,6 +90,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
+        """Lists the checkpoints that match, newest first."""
         given, user = (config or {}).get("configurable", {}), self._user(config or {})
         names = [given["thread_id"]] if "thread_id" in given else self._checkpoints.thread_ids(user)
         end = get_checkpoint_id(before) if before else None
@@ -109,6 +114,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
+        """Stores a checkpoint, and returns the config that names it."""
         metadata = get_checkpoint_metadata(config, metadata)
         saved = Saved(
             namespace=_namespace(config),
@@ -125,6 +131,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
+        """Stores a task's pending writes for a checkpoint."""
         placed = [
             Write(task_path, task_id, WRITES_IDX_MAP.get(channel, position), channel, value)
             for position, (channel, value) in enumerate(writes)
@@ -134,6 +141,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
+        """Returns each channel's nearest stored value among the ancestors, and the writes since."""
         histories: dict[str, DeltaChannelHistory] = {}
         for channel in channels:
             seed, writes = self._thread_of(config).replay(_namespace(config), get_checkpoint_id(config), channel)
@@ -141,25 +149,31 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         return histories
 
     def delete_thread(self, thread_id: str) -> None:
+        """Deletes all of a thread's checkpoints."""
         self._thread(thread_id).delete()
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
+        """Deletes the checkpoints that these runs wrote."""
         self._checkpoints.delete_runs(set(map(str, run_ids)))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        """Copies a thread's checkpoints to another thread."""
         self._thread(source_thread_id).copy_to(target_thread_id)
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        """Deletes these threads' checkpoints: all but the latest ("keep_latest"), or all ("delete")."""
         keep = one_of(strategy, ("keep_latest", "delete"), "strategy") == "keep_latest"
         for thread in map(self._thread, thread_ids):
             thread.keep_latest() if keep else thread.delete()
 
     def get_next_version(self, current: str | int | None, channel: None) -> str | int:
+        """Returns the channel version that follows `current`."""
         if isinstance(current, int):  # a thread copied from a saver that counts
             return current + 1
         return f"{int((current or '0').partition('.')[0]) + 1:032}.{secrets.token_hex(6)}"
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """Does the same as `get_tuple`, asynchronously."""
         return await asyncio.to_thread(self.get_tuple, config)
 
     async def alist(
@@ -170,6 +184,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
+        """Does the same as `list`, asynchronously."""
         found = await asyncio.to_thread(self.list, config, filter=filter, before=before, limit=limit)
         while each := await asyncio.to_thread(next, found, None):
             yield each
@@ -181,28 +196,35 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
+        """Does the same as `put`, asynchronously."""
         return await asyncio.to_thread(self.put, config, checkpoint, metadata, new_versions)
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
+        """Does the same as `put_writes`, asynchronously."""
         await asyncio.to_thread(self.put_writes, config, writes, task_id, task_path)
 
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
+        """Does the same as `get_delta_channel_history`, asynchronously."""
         return await asyncio.to_thread(self.get_delta_channel_history, config=config, channels=channels)
 
     async def adelete_thread(self, thread_id: str) -> None:
+        """Does the same as `delete_thread`, asynchronously."""
         await asyncio.to_thread(self.delete_thread, thread_id)
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
+        """Does the same as `delete_for_runs`, asynchronously."""
         await asyncio.to_thread(self.delete_for_runs, run_ids)
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        """Does the same as `copy_thread`, asynchronously."""
         await asyncio.to_thread(self.copy_thread, source_thread_id, target_thread_id)
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        """Does the same as `prune`, asynchronously."""
         await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
 
     def _user(self, config: RunnableConfig) -> Any:

@@ -33,7 +33,7 @@ _OPERATORS = ("$eq", "$ne", *_ORDERINGS)
 
 
 class RetentiveStore(BaseStore):
-    """Searches with Retentive's ranker and the memory's own embedder."""
+    """A LangGraph store that searches with Retentive's ranker and the memory's own embedder."""
 
     supports_ttl = True
 
@@ -45,14 +45,20 @@ class RetentiveStore(BaseStore):
         index: IndexConfig | None = None,
         ttl: TTLConfig | None = None,
     ) -> None:
-        """`user` reads the owner from a namespace. Where it finds none, the items are the handle's user's."""
+        """Sets up the store.
+
+        `user` reads the owner from a namespace. Where it finds none, the items are the handle's user's.
+        """
         if index and "embed" in index:
             raise InvalidInputError("`index` takes only `fields` here. Choose the model with Memory(embedder=…).")
         self._memory, self._user, self.ttl_config = as_memory(memory), user, ttl
         self._fields = (index or {}).get("fields") or ["$"]
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Each operation sees those before it. Neighbouring puts for one user are one commit."""
+        """Runs operations in order.
+
+        Each operation sees those before it. Neighbouring puts for one user are one commit.
+        """
         ops = list(ops)
         for op in ops:
             validate_op_namespace(op)
@@ -65,6 +71,7 @@ class RetentiveStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """Does the same as `batch`, asynchronously."""
         return await asyncio.to_thread(self.batch, list(ops))
 
     def _owner(self, op: Op) -> str | None:

@@ -14,11 +14,15 @@ from retentive_integrations.langgraph.runs import Runs, UserResolver
 
 
 def memory_tools(memory: Memory, *, user: UserResolver | None = None, **options: Unpack[ToolOptions]) -> list[BaseTool]:
-    """They learn the user and the thread from the run that calls them, never from the model."""
+    """Returns the memory tools as LangChain tools.
+
+    They learn the user and the thread from the run that calls them, never from the model.
+    """
     return langchain_tools(Runs(AdapterBase(memory, **options), user))
 
 
 def langchain_tools(runs: Runs) -> list[BaseTool]:
+    """Wraps an adapter's tools as LangChain tools."""
     return [
         _MemoryTool(name=tool.name, description=tool.description, args_schema=tool.parameters, tool=tool, runs=runs)
         for tool in runs.adapter.tools
@@ -44,12 +48,16 @@ def _text(reply: Reply) -> str:
 
 
 class RetentiveToolRetriever:
-    """For `ToolSearchMiddleware(retriever=…)`. It adds the agent's tools to the toolbox as it meets them."""
+    """A retriever for `ToolSearchMiddleware(retriever=…)`.
+
+    It adds the agent's tools to the toolbox as it meets them.
+    """
 
     def __init__(self, memory: Memory, k: int = 5) -> None:
         self._toolbox, self._k = (memory if memory.user else memory.shared).toolbox, k
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any = None) -> list[SearchHit]:
+        """Returns the tools that best fit a query, after storing any that are new or changed."""
         by_name = {tool.name: tool for tool in tools}
         stored = {tool.name: tool for tool in self._toolbox.list()}
         stale = [

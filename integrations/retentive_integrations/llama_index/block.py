@@ -16,7 +16,10 @@ _DEFAULTS = RunOptions()
 
 
 class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
-    """LlamaIndex hands a block only the messages that overflow, so those are all that it can store."""
+    """A memory block that recalls from Retentive.
+
+    LlamaIndex hands a block only the messages that overflow, so those are all that it can store.
+    """
 
     name: str = "retentive"
     recall_tokens: int = _DEFAULTS.recall_tokens
@@ -24,6 +27,7 @@ class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
 
     @classmethod
     def from_memory(cls, memory: Memory, **fields: Any) -> Self:
+        """Builds a block on an open memory."""
         return cls.at(memory, **fields)
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> list[ChatMessage]:

@@ -9,7 +9,10 @@ from retentive.adapters import Address, address_of, as_memory, reopen
 
 
 class Located(BaseModel):
-    """Credentials and other settings are left out. They come from the `Memory` that the process has open."""
+    """A model that holds a memory's address.
+
+    Credentials and other settings are left out. They come from the `Memory` that the process has open.
+    """
 
     path: str
     user: str | None = None
@@ -21,12 +24,14 @@ class Located(BaseModel):
 
     @classmethod
     def at(cls, memory: Memory, **fields: Any) -> Self:
+        """Builds an instance that points at an open memory."""
         located = cls(**address_of(memory), **fields)
         located._handle = as_memory(memory)
         return located
 
     @property
     def memory(self) -> Memory:
+        """Returns the memory, reopening it if this object was restored from saved fields."""
         if self._handle is None:
             self._handle = reopen(cast(Address, {name: getattr(self, name) for name in Address.__annotations__}))
         return self._handle

@@ -21,7 +21,7 @@ _DEFAULTS = RunOptions()
 
 
 class RetentiveMemory(Located, BaseMemory, extra="ignore"):
-    """One user's one conversation. It is cheap, so make one for each."""
+    """A LlamaIndex memory for one conversation of one user. It is cheap, so make one for each."""
 
     thread: str
     max_tokens: int = _DEFAULTS.max_tokens
@@ -44,6 +44,7 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
         include_reasoning: bool = True,
         on_error: str | None = None,
     ) -> Self:
+        """Builds the memory of one thread on an open `Memory`."""
         options = RunOptions(max_tokens=max_tokens, recall_tokens=recall_tokens, on_error=on_error)
         return cls.at(
             memory,
@@ -57,24 +58,29 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
 
     @classmethod
     def from_defaults(cls, path: str | None = None, user: str | None = None, **options: Any) -> Self:
+        """Opens the store at `path`, and builds the memory of one thread on it."""
         return cls.from_memory(Memory(path, user=user), **options)
 
     @classmethod
     def class_name(cls) -> str:
+        """Returns the name under which LlamaIndex serialises this class."""
         return "RetentiveMemory"
 
     def get(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
-        """The system messages, then the budgeted window with what was recalled."""
+        """Returns the system messages, then the budgeted window with what was recalled."""
         run = self._run
         return to_llama([*run.instructions(), *(run.window_for(input) if input else run.window())])
 
     def get_all(self) -> list[ChatMessage]:
+        """Returns the thread's original messages."""
         return to_llama(self._run.thread.history())
 
     def put(self, message: ChatMessage) -> None:
+        """Stores one message."""
         self.put_messages([message])
 
     def put_messages(self, messages: list[ChatMessage]) -> None:
+        """Stores messages. A user's request opens a trace, and a final answer closes it."""
         run, converted = self._run, from_llama(messages)
         if any(message.role == "user" for message in converted):
             run.advance(converted)
@@ -85,7 +91,7 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
             run.finish_unless_waiting(converted[-1:])
 
     def set(self, messages: list[ChatMessage]) -> None:
-        """Makes these the active conversation. Nothing stored is lost."""
+        """Makes these messages the active conversation. Nothing stored is lost."""
         self._run.restart(from_llama(messages))
 
     def reset(self) -> None:

@@ -16,15 +16,17 @@ _REACT_STEP = re.compile(r"^Action: (.+)\nAction Input: (.*)\nObservation: ((?:.
 
 
 def from_llama(messages: Iterable[ChatMessage]) -> list[Message]:
+    """Converts LlamaIndex's messages to Retentive's."""
     return [_from_llama(message) for message in messages]
 
 
 def to_llama(messages: Iterable[Message]) -> list[ChatMessage]:
+    """Converts Retentive's messages to LlamaIndex's."""
     return [_to_llama(message) for message in messages]
 
 
 def react_calls(text: str) -> list[ToolCall]:
-    """A ReAct agent reports its calls only within the text of its last message."""
+    """Parses the tool calls out of a ReAct agent's last message, the only place where it reports them."""
     calls = []
     for name, written, result in _REACT_STEP.findall(text):
         arguments = {"input": written}

@@ -17,7 +17,7 @@ from retentive_integrations.llama_index.memory import RetentiveMemory
 
 
 def memory_tools(memory: Memory | RetentiveMemory, **options: Unpack[ToolOptions]) -> list[AsyncBaseTool]:
-    """They act for the memory's user, and in its thread if it has one."""
+    """Returns the memory tools as LlamaIndex tools. They act for the memory's user, and in its thread if it has one."""
     context = _context(memory)
     return [_MemoryTool(tool, context) for tool in AdapterBase(context.memory, **options).tools]
 
@@ -27,7 +27,10 @@ def cap_outputs(
     memory: Memory | RetentiveMemory,
     max_tokens: int = RESULT_TOKENS,
 ) -> list[FunctionTool]:
-    """The same tools. A longer output is stored, and the agent is shown a preview with a handle for `memory_read`."""
+    """Returns copies of the tools with their output capped.
+
+    A longer output is stored, and the agent is shown a preview with a handle for `memory_read`.
+    """
     context = _context(memory)
 
     def cap(tool: FunctionTool) -> FunctionTool:
@@ -49,12 +52,13 @@ def cap_outputs(
 
 
 class RetentiveToolRetriever(ObjectRetriever[AsyncBaseTool]):
-    """For an agent's `tool_retriever`: the toolbox's best tools for each request, of those that can be run here."""
+    """A `tool_retriever` that finds the toolbox's best tools for each request, of those that can be run here."""
 
     def __init__(self, memory: Memory | RetentiveMemory, k: int = 5, *, trust_source: bool = False) -> None:
         self._context, self._k, self._trust_source = _context(memory), k, trust_source
 
     def retrieve(self, str_or_query_bundle: QueryType) -> list[AsyncBaseTool]:
+        """Returns the runnable tools that best fit a request."""
         memory, trusted = self._context.memory, self._trust_source
         runnable = {tool.name for tool in memory.toolbox.list() if tool.function or (trusted and tool.source)}
         names = [tool.name for tool in memory.toolbox.search(str(str_or_query_bundle), self._k, among=runnable)]
@@ -62,6 +66,7 @@ class RetentiveToolRetriever(ObjectRetriever[AsyncBaseTool]):
         return [_MemoryTool(tool, self._context) for tool in tools]
 
     async def aretrieve(self, str_or_query_bundle: QueryType) -> list[AsyncBaseTool]:
+        """Does the same as `retrieve`, asynchronously."""
         return await asyncio.to_thread(self.retrieve, str_or_query_bundle)
 
 
@@ -70,7 +75,7 @@ class _Metadata(ToolMetadata):
     parameters: dict[str, Any] = field(default_factory=dict)
 
     def get_parameters_dict(self) -> dict[str, Any]:
-        return copy.deepcopy(self.parameters)  # some models' clients add to it
+        return copy.deepcopy(self.parameters)  # some model clients modify the schema
 
 
 class _MemoryTool(AsyncBaseTool):

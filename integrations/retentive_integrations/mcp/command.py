@@ -53,6 +53,7 @@ def serve(
 
 
 def main() -> None:
+    """Runs the `retentive-mcp` command."""
     run_command(app, "retentive-mcp")
 
 

@@ -28,7 +28,7 @@ _WRITING = " Save lasting facts and decisions as you learn them, and update a me
 
 
 def build_server(tools: Sequence[Tool]) -> Server[Any]:
-    """The tools are already bound to a user, so no argument can name another."""
+    """Builds an MCP server. The tools are already bound to a user, so no argument can name another."""
     by_name, listed = {tool.name: tool for tool in tools}, [_described(tool) for tool in tools]
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
@@ -54,11 +54,13 @@ def build_server(tools: Sequence[Tool]) -> Server[Any]:
 
 
 async def serve_stdio(server: Server[Any]) -> None:
+    """Serves MCP over standard input and output."""
     async with stdio_server() as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
 
 
 def serve_http(server: Server[Any], host: str, port: int, allowed_hosts: Sequence[str], token: str | None) -> None:
+    """Serves MCP over HTTP, requiring `token` if one is given."""
     hosts = [spelling for name in allowed_hosts for spelling in (name, f"{name}:*")]
     origins = [f"{scheme}://{name}" for scheme in ("http", "https") for name in hosts]
     app = server.streamable_http_app(

@@ -27,26 +27,33 @@ _SUMMARY_FRAME_TOKENS = 140
 
 
 class RetentiveCapability(AbstractCapability[Any]):
-    """The conversation id is the thread, so a run that gives one needs no `message_history`."""
+    """A capability that gives an agent recall, history, compaction and traces.
+
+    The conversation id is the thread, so a run that gives one needs no `message_history`.
+    """
 
     def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
-        """`user` picks the user from the run's deps, in place of `user_id`."""
+        """Sets up the capability. `user` picks the user from the run's deps, in place of `user_id`."""
         self.id = "retentive"
         self._toolset = RetentiveToolset(memory, user=user, **options)
 
     @classmethod
     def get_serialization_name(cls) -> None:
-        """It holds an open store, so it cannot be part of an agent's spec."""
+        """Returns None: the capability holds an open store, so it cannot be part of an agent's spec."""
 
     def get_toolset(self) -> RetentiveToolset:
+        """Returns the memory tools."""
         return self._toolset
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
+        """Returns the capability for one run, bound to its user and conversation."""
         run = self._toolset.adapter.run(self._toolset.memory_of(ctx), ctx.conversation_id, _SUMMARY_FRAME_TOKENS)
         return _InRun(self._toolset, run)
 
 
 class _InRun(AbstractCapability[Any]):
+    """The capability as it acts within one run."""
+
     def __init__(self, toolset: RetentiveToolset, run: Run) -> None:
         self.id = "retentive"
         self._toolset, self._run = toolset, run

@@ -45,6 +45,7 @@ class History:
 
     @classmethod
     def of(cls, history: Iterable[ModelMessage]) -> "History":
+        """Converts PydanticAI's messages, setting apart the instructions and asides."""
         read = cls()
         for message in history:
             if isinstance(message, ModelResponse):
@@ -61,7 +62,7 @@ class History:
         return read
 
     def around(self, window: Sequence[Message]) -> list[ModelMessage]:
-        """The window, with the instructions first and each aside ahead of the message that it came before."""
+        """Converts the window, with the instructions first and each aside ahead of the message that it came before."""
         ahead = {self.messages[at].id: parts for at, parts in self.asides.items() if at < len(self.messages)}
         calls = {call.id: call.name for message in window for call in message.tool_calls}
         items: list[tuple[Any, str | None]] = [(part, None) for part in self.instructions]
@@ -77,6 +78,7 @@ class History:
 
 
 def from_response(response: ModelResponse) -> Message:
+    """Converts a model's response to a message."""
     parts = response.parts
     return Message(
         "assistant",

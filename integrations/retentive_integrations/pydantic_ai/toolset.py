@@ -15,13 +15,14 @@ UserResolver = Callable[[Any], str | None]
 
 
 class RetentiveToolset(FunctionToolset[Any]):
-    """The memory tools and any toolbox tools. They learn the user and the conversation from the run."""
+    """A toolset of the memory tools and any toolbox tools. They learn the user and the conversation from the run."""
 
     def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
         self.adapter, self._resolver = AdapterBase(memory, **options), user
         super().__init__([self._agent_tool(tool) for tool in self.adapter.tools], id="retentive")
 
     def memory_of(self, ctx: RunContext[Any]) -> Memory:
+        """Returns the memory of the run's user."""
         return self.adapter.for_user(ctx.user_id, self._resolver and partial(self._resolver, ctx.deps))
 
     def _agent_tool(self, tool: Tool) -> AgentTool[Any]:

@@ -31,7 +31,7 @@ class Detail:
 
 @dataclass(slots=True)
 class Episode:
-    """One message, or one tool call with its result. The heading says whose its details are."""
+    """An event in a digest. One message, or one tool call with its result. The heading says whose its details are."""
 
     heading: str
     details: list[Detail]
@@ -47,7 +47,10 @@ class Episode:
     tokens: int = 0
 
     def supersedes(self, earlier: "Episode") -> bool:
-        """The same words again, or the same call with the same outcome. Fresher fields replace older ones."""
+        """Tells whether this repeats an earlier episode's words, or its call and outcome.
+
+        Fresher fields replace older ones.
+        """
         if (self.key, self.heading) != (earlier.key, earlier.heading):
             return False
         lines = [detail.cells for detail in self.details if not detail.label]
@@ -55,6 +58,7 @@ class Episode:
         return all(line in lines for line in kept) and (bool(self.key) or len(kept) == len(lines))
 
     def text(self, details: list[Detail]) -> str:
+        """Renders the episode as one bullet that shows these details."""
         heading = self.heading + (f" ({self.repeats} times)" if self.repeats > 1 else "")
         tables: dict[str, list[Detail]] = {}
         for detail in details:
@@ -73,13 +77,13 @@ def _table(name: str, columns: list[Detail]) -> str:
 
 
 def best_of(details: list[Detail], most: int) -> list[Detail]:
-    """In their own order."""
+    """Returns the `most` details of highest worth, in their original order."""
     worths = [detail.worth + min(sum(detail.values.values()), 3) for detail in details]
     return [details[at] for at in sorted(sorted(range(len(details)), key=lambda at: -worths[at])[:most])]
 
 
 def field_worth(name: str, value: str) -> float:
-    """How likely a later step is to need this value exactly."""
+    """Estimates how likely a later step is to need this value exactly."""
     if _NUMBER.match(value) and not is_identifier(value):
         return 0.8 if _MONEY.search(name) else 2.5 if name.lower().endswith("id") else 0.3
     if _DATE.match(value):
@@ -94,11 +98,12 @@ def field_worth(name: str, value: str) -> float:
 
 
 def names_something(value: str) -> bool:
+    """Tells whether a value is a single identifier."""
     return " " not in value and is_identifier(value)
 
 
 def values_in(text: str) -> Values:
-    """The identifiers, dates, amounts and names in prose or a line of output."""
+    """Finds the identifiers, dates, amounts and names in prose or a line of output."""
     values = {}
     for match in _VALUE.finditer(text):
         token = match[0]

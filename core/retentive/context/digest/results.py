@@ -24,6 +24,7 @@ _WORTH_OF_LOOKING, _WORTH_OF_FAILURE, _WORTH_OF_ACTING = 6, 14, 30
 
 
 def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
+    """Builds the episode for a tool call and its result."""
     simple = {name: _cell(value) for name, value in call.args.items() if not isinstance(value, dict | list)}
     shown = dict(list(simple.items())[:_HEADING_ARGUMENTS])
     details = list(_details({name: value for name, value in call.args.items() if name not in shown}, "sent."))
@@ -53,6 +54,7 @@ def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
 
 
 def parsed(text: str) -> dict[str, Any] | list[Any] | None:
+    """Returns the JSON object or array that a text holds, or None."""
     if text.lstrip()[:1] not in ("{", "["):
         return None
     try:
@@ -82,7 +84,7 @@ def _details(value: Any, path: str = "", depth: int = 0) -> Iterator[Detail]:
 
 
 def _rows(value: Any) -> list[dict[str, Any]]:
-    """A list of objects, at any depth of lists, or an object of like objects that are keyed by id."""
+    """Returns the table rows in a list of objects, at any depth, or in an object of like objects keyed by id."""
     if isinstance(value, list):
         rows = [row for item in value for row in ([item] if isinstance(item, dict) else _rows(item))]
         return rows if all(isinstance(item, dict | list) for item in value) else []
@@ -109,7 +111,7 @@ def _columns(table: str, rows: list[dict[str, Any]]) -> Iterator[Detail]:
 
 
 def _spells_out(id: str, word: str) -> bool:
-    """An id such as `gift_card_17` makes a column that says `gift_card` needless."""
+    """Tells whether an id starts with a word, as `gift_card_17` does with `gift_card`, making its column needless."""
     return len(word) > 2 and id.startswith(f"{word}_")
 
 
@@ -136,7 +138,7 @@ def _cell(value: Any) -> str:
 
 
 def _lines(output: str) -> list[Detail]:
-    """Errors, lines with paths or ids, and the end, where a command gives its verdict."""
+    """Picks the errors, the lines with paths or ids, and the end, where a command gives its verdict."""
     if len(output) > _READ_CHARS:
         output = f"{output[: _READ_CHARS // 2]}\n{output[-_READ_CHARS // 2 :]}"
     lines = list(

@@ -29,7 +29,10 @@ _ONE_TOOL_FREELY = 8
 
 @dataclass(slots=True)
 class Digest:
-    """Its size is bounded, so folding more into it costs the same however long the thread is."""
+    """The state of a built-in summary.
+
+    Its size is bounded, so folding in more costs the same however long the thread.
+    """
 
     episodes: list[Episode] = field(default_factory=list)
     clock: int = 0
@@ -38,13 +41,16 @@ class Digest:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Digest":
+        """Rebuilds a digest from what `saved` returned."""
         episodes = [{**each, "details": [Detail(**detail) for detail in each["details"]]} for each in saved["episodes"]]
         return cls([Episode(**each) for each in episodes], saved["clock"], dict(saved["calls"]))
 
     def saved(self) -> dict[str, Any]:
+        """Returns the digest as plain data."""
         return asdict(self)
 
     def absorb(self, messages: Sequence[Message], is_error: Callable[[str], bool]) -> None:
+        """Adds episodes for what these messages say and the tools that they call."""
         for start, _, results in exchanges(messages):
             message = messages[start]
             if message.role in ("user", "assistant") and message.text.strip():
@@ -57,6 +63,7 @@ class Digest:
                 self._add(call_episode(call, result.text if result else None, failed))
 
     def extend(self, other: "Digest") -> None:
+        """Appends the episodes of a later digest."""
         for episode in other.episodes:
             episode.seen += self.clock
         self.episodes += other.episodes
@@ -64,23 +71,25 @@ class Digest:
         self.calls = dict(Counter(self.calls) + Counter(other.calls))
 
     def note(self, text: str) -> None:
-        """Carries a summary that someone else wrote."""
+        """Adds the text of a summary that was written elsewhere."""
         self._add(Episode("summary", [Detail([clip(text, _NOTE_CHARS)], {}, worth=len(text) / 4)]))
 
     def attend_to(self, messages: Iterable[Message]) -> None:
-        """What stays in view says which of the older values are still of use."""
+        """Refreshes the episodes whose identifiers come up in the messages that stay in view."""
         for message in messages:
             self._refer(
                 values_in(" ".join((message.text[:2000], *(call.arguments[:2000] for call in message.tool_calls))))
             )
 
     def trim(self, max_tokens: int, count: TokenCounter) -> None:
+        """Drops the episodes and details that a summary of `max_tokens` is unlikely to need."""
         kept = _grouped(self._choose(_SPARE * max_tokens, count))
         for index, details in kept.items():
             self.episodes[index].details = details
         self.episodes = [self.episodes[index] for index in kept]
 
     def text(self, max_tokens: int, count: TokenCounter) -> str:
+        """Renders the most valuable details as text of at most `max_tokens`."""
         chosen = self._choose(max_tokens + max_tokens // 10, count)
         while True:
             lines = [self.episodes[index].text(details) for index, details in _grouped(chosen).items()]
@@ -92,7 +101,7 @@ class Digest:
                 excess -= (detail or self.episodes[index]).tokens
 
     def _unlisted(self, chosen: list[tuple[int, int, Detail | None]], max_tokens: int) -> list[str]:
-        """Says that the list of calls is not whole, lest the missing ones be taken for undone."""
+        """Returns a note that the list of calls is incomplete, so that a model does not repeat the missing ones."""
         left = Counter(self.calls)
         for episode in (self.episodes[index] for index, _, detail in chosen if detail is None):
             left[_tool_of(episode)] -= episode.repeats
@@ -112,14 +121,17 @@ class Digest:
         self.episodes.append(episode)
 
     def _refer(self, values: Iterable[str]) -> None:
-        """A call about an identifier is fresh again when the identifier comes up."""
+        """Marks as recent the tool calls that mention any identifier among `values`."""
         if names := set(filter(names_something, values)):
             for episode in self.episodes:
                 if episode.key and not names.isdisjoint(episode.values):
                     episode.seen = self.clock
 
     def _choose(self, max_tokens: int, count: TokenCounter) -> list[tuple[int, int, Detail | None]]:
-        """Greedy, best first. A choice is an episode's index, a place in it, and the detail or None for the heading."""
+        """Chooses greedily, best first.
+
+        A choice is an episode's index, a place in it, and the detail (None: the heading).
+        """
         speech = (detail.cells[0] for each in self.episodes if not each.key for detail in each.details)
         spoken = set(_WORD.findall(" ".join(speech).lower()))
         shown: set[str] = set()
@@ -167,7 +179,7 @@ class Digest:
                 if episode.key:
                     chosen[index, -1] = None
                     listed[_tool_of(episode)] += 1
-                for other in range(len(episode.details)):  # they no longer have to pay for the heading
+                for other in range(len(episode.details)):  # the episode's other details no longer pay for its heading
                     heapq.heappush(heap, (-offer(index, other)[0], index, other))
             if place >= 0:
                 chosen[index, place] = episode.details[place]

@@ -24,7 +24,10 @@ _SENTENCE_CHARS, _MOST_SENTENCES, _READ_CHARS = 220, 12, 20_000
 
 
 def speech_episode(message: Message, first_request: bool) -> Episode:
-    """The user's words are worth more than the assistant's, which mostly restate tool results."""
+    """Builds the episode for what a message says.
+
+    The user's words are worth more than the assistant's, which mostly restate tool results.
+    """
     sentences = [
         clip(_MARKUP.sub("", part), _SENTENCE_CHARS) for part in _SENTENCE_BREAK.split(message.text[:_READ_CHARS])
     ]
@@ -33,7 +36,7 @@ def speech_episode(message: Message, first_request: bool) -> Episode:
         substance = min(len(set(words(sentence)) - _COURTESY), 10)
         if message.role == "user":
             worth = substance * (2.5 if first_request else 1.3 if _WISH.search(sentence) else 0.8)
-            worth += 12 * bool(traits(sentence) & CHANGE)  # or the summary would keep only what it corrects
+            worth += 12 * bool(traits(sentence) & CHANGE)  # a correction must outlast the statement that it corrects
         else:
             worth = substance * (0.8 if _DECISION.search(sentence) else 0.05 if sentence.endswith("?") else 0.15)
         values = {value: price * (1 if message.role == "user" else 0.4) for value, price in values_in(sentence).items()}

@@ -11,6 +11,8 @@ NO_ROOM = "no room in the budget"
 
 
 class Budget:
+    """The hits kept for a context and those dropped, within a token limit."""
+
     def __init__(self, max_tokens: int, count: TokenCounter) -> None:
         self._max_tokens, self._count = max_tokens, count
         self.left = max_tokens - count(f"{OPENING}\n{CLOSING}")
@@ -36,10 +38,11 @@ class Budget:
         return cost
 
     def drop(self, hit: Hit, reason: str) -> None:
+        """Records that a hit was left out, and why."""
         self._dropped.append(hit._with(reason=reason))
 
     def close(self) -> tuple[Context, list[RecalledLine]]:
-        """The context, and its lines with the most important first."""
+        """Returns the context, and its lines with the most important first."""
         while True:
             kept = [each for group in self._groups for each in group]
             text = render(line for _, line in kept)

@@ -50,13 +50,16 @@ def build_context(
 
 
 class ContextBuilder:
+    """A builder of the context for one query, within a token budget."""
+
     def __init__(self, space: Space, query: Query, max_tokens: int, in_view: Collection[str] = ()) -> None:
-        """`in_view` holds the ids of what the model can already see, or must not be shown."""
+        """Starts an empty context. `in_view` holds the ids of what the model can already see, or must not be shown."""
         self._space, self._query, self._max_tokens, self._in_view = space, query, max_tokens, in_view
         self._budget = Budget(max_tokens, space.settings.count_tokens)
         self._texts: set[str] = set()
 
     def build(self, *, recent: bool, include_reasoning: bool) -> tuple[Context, list[RecalledLine]]:
+        """Returns the context and its lines. With `recent`, it includes the thread's latest turns."""
         self._add_standing()
         if recent and self._space.thread:
             self._add_recent(self._space.thread)
@@ -146,7 +149,7 @@ class ContextBuilder:
 
 
 def _worth(found: tuple[Ranked, Hit]) -> float:
-    """The ranker's sum is a log-likelihood, so this is the log of the likelihood per token."""
+    """Returns the log of a hit's likelihood per token, taking the ranker's sum as a log-likelihood."""
     ranked, hit = found
     return sum(ranked.why.values()) - log(len(hit.text) + _LINE_OVERHEAD_CHARS)
 

@@ -36,10 +36,12 @@ CLOSING = "</memory>"
 
 
 def section_of(hit: Hit) -> str:
+    """Returns the section of a context in which a hit is shown."""
     return {"recent": RECENT, "similar task": TASKS}.get(hit.reason or "") or SECTION_OF_KIND[hit.kind]
 
 
 def line_for(hit: Hit, timezone: tzinfo) -> RecalledLine:
+    """Formats a hit as a line of a context."""
     section = section_of(hit)
     local = hit.at.astimezone(timezone)
     text = escaped(f"…{hit.text}…" if hit.partial else hit.text)
@@ -55,6 +57,7 @@ def line_for(hit: Hit, timezone: tzinfo) -> RecalledLine:
 
 
 def speaker(hit: Hit) -> str:
+    """Returns the label that says who a message came from."""
     name = escaped(clip(hit.name, 80)) if hit.name else None
     return f"{name or 'tool'} returned" if hit.role == "tool" else name or str(hit.role)
 
@@ -68,7 +71,7 @@ def heading(section: str) -> str:
 
 
 def render(lines: Iterable[RecalledLine]) -> str:
-    """Empty when there are no lines."""
+    """Renders lines as a context, by section. Returns "" if there are none."""
     ordered = sorted(lines, key=lambda line: (SECTIONS.index(line.section), line.order))
     written = []
     for section, in_section in groupby(ordered, lambda line: line.section):

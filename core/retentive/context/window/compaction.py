@@ -31,6 +31,7 @@ _MOST_FACTS, _FACT_CHARS = 100, 2000
 
 
 def compact(space: Space, thread: str, keep_last: int, max_tokens: int) -> Summary | None:
+    """Summarises all but the last `keep_last` messages. Returns None if there is nothing to fold."""
     with viewing(space, thread, _ANY_BUDGET) as view:
         cut = len(view.branch) - checked_count(keep_last, "keep_last", 0)
         spans = [span for span in view.spans_backwards() if span.end <= cut][::-1]
@@ -41,6 +42,7 @@ def compact(space: Space, thread: str, keep_last: int, max_tokens: int) -> Summa
 
 
 def add_summary(space: Space, thread: str, text: str, source_ids: Iterable[str]) -> Summary:
+    """Stores the application's own text as the summary of an unbroken run of messages and summaries."""
     if not checked_text(text, "The summary").strip():
         raise InvalidInputError("The summary is empty. Write one, or call compact() for the built-in one.")
     with viewing(space, thread, _ANY_BUDGET) as view:
@@ -57,12 +59,14 @@ def add_summary(space: Space, thread: str, text: str, source_ids: Iterable[str])
 
 
 def summaries(space: Space, thread: str) -> list[Summary]:
+    """Lists the summaries on the thread's current branch."""
     with space.read() as partition:
         tree = MessageTree.of(partition, thread)
         return [fold.summary for fold in tree.folds.values() if tree.position(fold.last) is not None]
 
 
 def expand(space: Space, id: str) -> Listing[Message]:
+    """Returns the original messages behind a summary or a preview."""
     for owner in space.readable:
         with space.read(owner) as partition:
             row = partition.get(checked_name(id, "The summary's id"))
@@ -76,6 +80,7 @@ def expand(space: Space, id: str) -> Listing[Message]:
 
 
 def close(space: Space, thread: str) -> Summary | None:
+    """Closes a thread: ends its working memories, archives a summary and stores any extracted facts."""
     with viewing(space, thread, _ANY_BUDGET) as view:
         head = view.tree.head
         archived = [fold for fold in view.tree.folds.values() if fold.summary.tier == "archive"]
@@ -105,7 +110,7 @@ def close(space: Space, thread: str) -> Summary | None:
 
 
 def _whole(view: BranchView) -> list[Span]:
-    """The branch from its latest summary of the start on, whatever that was made for."""
+    """Splits the branch into the latest summary of its start, whatever its budget, and the messages after it."""
     for end in range(len(view.branch), 0, -1):
         for id in view.tree.folds_ending.get(view.branch[end - 1], ()):
             if (fold := view.tree.folds[id]).first == view.branch[0]:
@@ -134,7 +139,7 @@ def _span_of(view: BranchView, id: str) -> Span:
 
 
 def _extract(space: Space, thread: str, messages: list[Message]) -> list[dict[str, Any]] | None:
-    """None when there is no extractor, or it failed."""
+    """Returns the facts that the extractor finds, or None if there is no extractor or it failed."""
     extractor, ids = space.settings.extractor, {message.id for message in messages}
     if extractor is None or not messages:
         return None

@@ -31,6 +31,7 @@ _LATEST_STEP_TOKENS = 13
 
 
 def checked_budget(max_tokens: object) -> int:
+    """Returns `max_tokens` if it is large enough for a window, and raises `InvalidInputError` otherwise."""
     if isinstance(max_tokens, int) and max_tokens < SMALLEST_BUDGET:
         raise InvalidInputError(
             f"A window needs at least {SMALLEST_BUDGET} tokens, for a summary and the request, not {max_tokens}. "
@@ -40,6 +41,7 @@ def checked_budget(max_tokens: object) -> int:
 
 
 def summary_tokens(budget: int) -> int:
+    """Returns the most tokens that a summary may take in a window of this budget."""
     return min(int(budget * 0.7), max(600 + budget // 10, budget // 4), 3000)
 
 
@@ -47,7 +49,7 @@ def summary_tokens(budget: int) -> int:
 def viewing(
     space: Space, thread: str, budget: int, unmasked: Mapping[str, Message] | None = None
 ) -> Iterator[BranchView]:
-    """Holds the partition still, and yields the thread's current branch as it is shown at a budget."""
+    """Locks the partition, and yields the thread's current branch as it is shown at a budget."""
     with ExitStack() as stack:
         partition = stack.enter_context(space.read())
         tree = MessageTree.of(partition, thread)
@@ -62,16 +64,19 @@ def viewing(
 
 
 class Window:
+    """A thread fitted to a token budget, with older turns summarised when they must be."""
+
     def __init__(self, space: Space, thread: str, budget: int, unmasked: Mapping[str, Message]) -> None:
-        """`unmasked` has, by node, the messages to show in place of their stored and masked form."""
+        """Checks the budget. `unmasked` has, by node, the messages to show in place of their stored and masked form."""
         self._unmasked = unmasked
         self._space, self._thread, self._budget = space, thread, checked_budget(budget)
 
     def messages(self) -> list[Message]:
+        """Returns the messages to send to a model."""
         return self._fitted(_outgoing)
 
     def in_view(self, reserve: int = 0) -> tuple[set[str], int]:
-        """The rows that recall must not bring, and the tokens that are free: at least `reserve`, if possible."""
+        """Returns the rows that recall must skip, and the free tokens: at least `reserve`, if possible."""
 
         def survey(view: BranchView, shown: Spans) -> tuple[set[str], int]:
             tree = view.tree
@@ -96,7 +101,7 @@ class Window:
         raise StoreError(f"Thread {self._thread!r} kept growing while it was being compacted. Try again.")
 
     def _plan(self, view: BranchView, shown: Spans, reserve: int, attempt: int) -> tuple[SummaryDraft, int]:
-        """What to fold, and the tokens that its summary may take."""
+        """Decides what to fold, and the tokens that its summary may take."""
         count = self._space.settings.count_tokens
         frame = PER_MESSAGE + count(framed("x1" * 5, len(view.branch), "x"))
         request = view.request_before(len(view.branch))
@@ -119,7 +124,7 @@ class Window:
         return folding, max(allowed // _SHRINK_BY[attempt], 0)
 
     def _tail(self, view: BranchView, shown: Spans, asked: int | None, frame: int) -> Spans:
-        """The latest spans, to keep as they are. It starts at a turn if it can, and leaves something to fold."""
+        """Returns the latest spans, to keep verbatim. They start at a turn if possible, and leave something to fold."""
         allowance = max(self._budget * _AFTER_FOLDING - summary_tokens(self._budget), self._budget * 0.1)
         request = total(view.request(view.branch[asked])) if asked is not None else 0
         kept: Spans = []

@@ -18,7 +18,7 @@ _LEAST_CHARS, _DEEPEST = 8, 12
 
 
 def preview(message: Message, handle: str, max_tokens: int, count: TokenCounter) -> Message:
-    """As much as fits. Where even the handle does not, the result is larger than `max_tokens`."""
+    """Shortens a message to `max_tokens`. If even the handle does not fit, the result is larger than that."""
     data = parsed(message.text)
     omitted = f", without its {message.media} attached" if message.media else ""
     note = f'[Preview{omitted}. The rest: memory_read("{handle}")]'
@@ -33,7 +33,7 @@ def preview(message: Message, handle: str, max_tokens: int, count: TokenCounter)
 
 
 def shorten_text(text: str, chars: int) -> str:
-    """The start and the end, in whole lines where there are any, and the first errors in between."""
+    """Keeps the start and the end, in whole lines where there are any, and the first errors in between."""
     if len(text) <= chars or chars < _LEAST_CHARS:
         return text if len(text) <= chars else ""
     head, tail = text[: chars // 2], text[len(text) - chars // 3 :]
@@ -53,7 +53,10 @@ def _shorten_json(data: Any, chars: int) -> str:
 
 
 def _shorten(value: Any, chars: int, depth: int = 0) -> Any:
-    """Short values stay whole and long ones share what is left. A list keeps its first items and counts the others."""
+    """Shortens JSON data.
+
+    Short values stay whole and long ones share what is left. A list keeps its first items and counts the others.
+    """
     if isinstance(value, str):
         return value if len(value) <= max(chars, 40) else f"{value[: max(chars, _LEAST_CHARS)]}…"
     if not isinstance(value, dict | list):
@@ -80,14 +83,14 @@ def _shorten(value: Any, chars: int, depth: int = 0) -> Any:
 
 
 def _length(value: Any) -> int:
-    """Roughly, and without reading all of a long list."""
+    """Estimates a value's length as JSON, without reading all of a long list."""
     if isinstance(value, list) and len(value) > 50:
         return _length(value[:50]) * len(value) // 50
     return len(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
 
 
 def _largest(fits: Callable[[int], bool], high: int) -> int:
-    """To within a twentieth. It is 0 if nothing fits."""
+    """Finds the largest number that fits, to within a twentieth, or 0 if none does."""
     low = 0
     while high - low > max(high // 20, 1):
         middle = (low + high) // 2

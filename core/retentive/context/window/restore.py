@@ -13,7 +13,10 @@ _SUMMARY = re.compile(rf'{SUMMARY_OPENING}"(\w+)">')
 
 
 def restore_history(tree: MessageTree, messages: Sequence[Message]) -> list[Message]:
-    """It goes by their text, since another format may have lost their marks. A plain history is left as it is."""
+    """Replaces a window's summaries and previews with their originals.
+
+    It recognises them by their text, since another format may have lost their marks. A plain history is left as it is.
+    """
     history: list[Message] = []
     copied = None
     for index, message in enumerate(messages, 1):

@@ -24,7 +24,7 @@ _LEAST_FOR_A_MODEL = 20
 
 @dataclass(slots=True)
 class SummaryDraft:
-    """All that a summary needs, taken from the thread under its lock so that the slow part can run without it."""
+    """The material for one summary, read under the thread's lock so that the slow part can run without it."""
 
     thread: str
     parts: list[StoredSummary | Message]
@@ -43,6 +43,7 @@ class SummaryDraft:
 
     @classmethod
     def of(cls, view: BranchView, spans: Sequence[Span]) -> "SummaryDraft":
+        """Gathers from a view what is needed to summarise these spans."""
         parts: list[StoredSummary | Message] = []
         for span in spans:
             parts += [span.fold] if span.fold else map(view.message, range(span.start, span.end))
@@ -65,7 +66,7 @@ class SummaryDraft:
         return derived_id(self.first, self.last, self.budget, self.tier, self._source_ids(), self.keeps_request)
 
     def fold(self, space: Space, max_tokens: int, text: str | None = None) -> StoredSummary:
-        """With `text`, the summary is already written."""
+        """Writes the summary, or uses `text` if that is given."""
         count = space.settings.count_tokens
         digest = self._digest(space, max(max_tokens, 300))
         written = text or self._ask_summarizer(space, max_tokens)
@@ -134,7 +135,7 @@ class SummaryDraft:
 
 
 def store_fold(batch: Batch, fold: StoredSummary) -> Summary | None:
-    """Nothing is stored if the thread was erased meanwhile."""
+    """Stores a summary and returns it. Stores nothing and returns None if the thread was erased meanwhile."""
     return batch.put(fold).summary if batch.partition.get(fold.last) else None
 
 

@@ -10,6 +10,7 @@ from retentive.storage.batch import Batch
 
 
 def delete_all(batch: Batch) -> None:
+    """Deletes all of a thread's checkpoints, and leaves a marker that it was deleted."""
     if batch.get(CLAIM):
         newest = max((point.id for point in Timeline.of(batch.partition).points.values()), default="")
         batch.delete(*batch.partition.rows())
@@ -17,13 +18,13 @@ def delete_all(batch: Batch) -> None:
 
 
 def keep_latest(batch: Batch) -> None:
-    """Of each namespace."""
+    """Deletes all but the latest checkpoint of each namespace."""
     oldest_first = sorted(Timeline.of(batch.partition).visible(), key=lambda point: point.id)
     keep_only(batch, {point.namespace: point for point in oldest_first}.values())
 
 
 def keep_only(batch: Batch, points: Iterable[StoredCheckpoint]) -> None:
-    """Ancestors whose writes these replay are hidden rather than deleted."""
+    """Deletes every checkpoint but these. Ancestors whose writes these replay are hidden rather than deleted."""
     partition = batch.partition
     timeline, kept = Timeline.of(partition), {point.key: point for point in points}
     needed = _with_replayed_ancestors(timeline, kept)

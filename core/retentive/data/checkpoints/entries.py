@@ -14,12 +14,15 @@ CLAIM, DELETED, POINT, WRITES = "claim", "deleted", "checkpoint", "writes"
 
 
 def partition_of(handle: str, thread: str) -> str:
-    """`handle` is the partition of the user within whom thread ids are unique."""
+    """Returns the partition of a thread's checkpoints.
+
+    `handle` is that of the user within whom thread ids are unique.
+    """
     return "c" + digest_of(handle, thread)
 
 
 def claim_row(handle: str, thread: str, owner: str) -> Row:
-    """Says whose the thread is. Listing and erasure find threads by this row."""
+    """Builds the row that says who owns a thread. Listing and erasure find threads by this row."""
     return Row(
         partition_of(handle, thread),
         CLAIM,
@@ -33,17 +36,18 @@ def claim_row(handle: str, thread: str, owner: str) -> Row:
 
 
 def deleted_row(partition: str, newest: str) -> Row:
-    """Stays for a day after a thread is deleted, so that a run that is still going cannot bring it back."""
+    """Builds the marker that stays for a day after a thread is deleted, so that a live run cannot bring it back."""
     return Row(partition, DELETED, DELETED, due=time.time() + TOMBSTONE_SECONDS, body=newest)
 
 
 def point_id(namespace: str, id: str) -> str:
+    """Returns the row id of a checkpoint."""
     return digest_of(namespace, id)
 
 
 @dataclass(slots=True)
 class StoredCheckpoint:
-    """One checkpoint."""
+    """A checkpoint's place in its thread, and the ids of its values."""
 
     namespace: str
     id: str
@@ -73,6 +77,7 @@ class StoredCheckpoint:
 
 
 def run_lookup(run: str) -> str:
+    """Returns the lookup key by which a run's checkpoints are found."""
     return digest_of("run", run)
 
 
@@ -96,10 +101,11 @@ class Timeline:
         return self.points.get(point_id(point.namespace, point.parent)) if point.parent else None
 
     def visible(self, namespace: str | None = None) -> list[StoredCheckpoint]:
+        """Lists the checkpoints that are not hidden, in one namespace or in all."""
         return [point for point in self.points.values() if not point.hidden and namespace in (None, point.namespace)]
 
     def find(self, namespace: str, id: str | None) -> StoredCheckpoint | None:
-        """Without an id, the latest."""
+        """Returns the checkpoint with this id, or the namespace's latest if no id is given."""
         if not id:
             return max(self.visible(namespace), key=lambda point: point.id, default=None)
         point = self.points.get(point_id(namespace, id))

@@ -32,6 +32,8 @@ logger = logging.getLogger("retentive")
 
 
 class Write(NamedTuple):
+    """A value that a task wrote to a channel."""
+
     path: str
     task: str
     position: int
@@ -42,6 +44,8 @@ class Write(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Saved:
+    """A checkpoint with its values and pending writes, as it is saved and loaded."""
+
     namespace: str
     id: str
     parent: str | None
@@ -52,7 +56,10 @@ class Saved:
 
 
 class CheckpointThread:
-    """`user` is the one that the run names, if any. A thread belongs to whoever first wrote it."""
+    """The checkpoints of one thread.
+
+    `user` is the one that the run names, if any. A thread belongs to whoever first wrote it.
+    """
 
     def __init__(self, space: Space, thread: object, codec: Codec, user: str | None = None) -> None:
         self.id = space.name(thread, "The thread's id")
@@ -61,7 +68,7 @@ class CheckpointThread:
         self._partition = partition_of(self._handle, self.id)
 
     def save(self, saved: Saved, versions: Mapping[str, Any], replayed: Collection[str], run: str | None) -> None:
-        """A channel whose version is the same as in the parent is not serialised again."""
+        """Stores a checkpoint. A channel whose version is the same as in the parent is not serialised again."""
         tag, header = self._codec.dumps(saved.header)
 
         def plan(batch: Batch) -> None:
@@ -80,7 +87,7 @@ class CheckpointThread:
         self._write(plan)
 
     def add_writes(self, namespace: str, id: str, task: str, writes: Sequence[Write]) -> None:
-        """One task's. They may arrive before their checkpoint does."""
+        """Stores one task's writes. They may arrive before their checkpoint does."""
         point = point_id(namespace, id)
 
         def plan(batch: Batch) -> None:
@@ -98,7 +105,7 @@ class CheckpointThread:
         self._write(plan)
 
     def load(self, namespace: str, id: str | None, wanted: Callable[[Any], bool] = bool) -> Saved | None:
-        """Without an id, the latest. Values are loaded only if the header is `wanted`."""
+        """Loads the checkpoint with this id, or else the latest. Values are loaded only if the header is `wanted`."""
         with self._reading() as partition:
             point = Timeline.of(partition).find(namespace, id)
             row = partition.get(point.key) if point else None
@@ -114,12 +121,12 @@ class CheckpointThread:
             )
 
     def ids(self, namespace: str | None) -> list[tuple[str, str]]:
-        """Each checkpoint's id and namespace."""
+        """Lists each checkpoint's id and namespace."""
         with self._reading() as partition:
             return [(point.id, point.namespace) for point in Timeline.of(partition).visible(namespace)]
 
     def replay(self, namespace: str, id: str | None, channel: str) -> tuple[list[Any], list[Write]]:
-        """The channel's nearest value among the ancestors, if there is one, and the writes since, oldest first."""
+        """Returns the channel's nearest value among the ancestors, if any, and the writes since, oldest first."""
         with self._reading() as partition:
             timeline = Timeline.of(partition)
             point, steps = timeline.find(namespace, id), []
@@ -131,13 +138,15 @@ class CheckpointThread:
             return seed, [write for step in reversed(steps) for write in step]
 
     def delete(self) -> None:
+        """Deletes all of the thread's checkpoints."""
         self._write(deleting.delete_all)
 
     def keep_latest(self) -> None:
+        """Deletes all but the latest checkpoint of each namespace."""
         self._write(deleting.keep_latest)
 
     def copy_to(self, thread: object) -> None:
-        """The copy has the same owner."""
+        """Copies the checkpoints to another thread, which gets the same owner."""
         target = CheckpointThread(self._space, thread, self._codec)
         with self._reading() as source:
             claim, rows = source.get(CLAIM), [row for row in source.rows() if row.type not in (CLAIM, DELETED)]
@@ -192,13 +201,14 @@ class CheckpointThread:
 
 
 def thread_ids(space: Space, user: str | None = None) -> list[str]:
-    """The handle's threads. With a user, only those that the user owns."""
+    """Lists the handle's threads. With a user, only those that the user owns."""
     owners = None if user is None else [space.bind(user=user).owner]
     where = Where(table=CHECKPOINTS, types=[CLAIM], label=_handle_of(space), lookups=owners)
     return [json.loads(row.body) for row in space.store.backend.select(where)]
 
 
 def delete_runs(space: Space, runs: Collection[str]) -> None:
+    """Deletes the checkpoints that these runs wrote, in every thread."""
     store, handle = space.store, _handle_of(space)
 
     def plan(batch: Batch) -> None:

@@ -22,23 +22,33 @@ message lists are stored separately.
 
 
 class Codec(Protocol):
-    def dumps(self, value: Any) -> tuple[str, bytes]: ...
+    """A framework's way of serialising the values in its checkpoints."""
 
-    def loads(self, tag: str, data: bytes) -> Any: ...
+    def dumps(self, value: Any) -> tuple[str, bytes]:
+        """Serialises a value to a type tag and bytes."""
+        ...
+
+    def loads(self, tag: str, data: bytes) -> Any:
+        """Restores a value from what `dumps` returned."""
+        ...
 
     def fingerprint(self, value: Any) -> bytes | None:
-        """Equal only for equal values, and cheaper than `dumps`. None if that cannot be had."""
+        """Returns bytes that are equal only for equal values and cheaper than `dumps`, or None if there are none."""
 
-    def is_message(self, value: Any) -> bool: ...
+    def is_message(self, value: Any) -> bool:
+        """Tells whether a value is a message, so that lists of them can be stored as deltas."""
+        ...
 
 
 class Writer:
+    """A writer that stores values by their content, each only once."""
+
     def __init__(self, batch: Batch, codec: Codec) -> None:
         self._batch, self._codec = batch, codec
         self._salted = blake2b(batch.partition.owner.encode(), digest_size=12)
 
     def put(self, value: Any) -> str:
-        """Returns the value's id."""
+        """Stores a value, and returns its id."""
         if self._is_conversation(value):
             return self._list(list(value))
         if type(value) is dict and (lists := [key for key, item in value.items() if self._is_conversation(item)]):
@@ -62,7 +72,7 @@ class Writer:
         return self._store(id, LEAF, tag, blob=data)
 
     def _list(self, items: list[Any]) -> str:
-        """Its id is a running digest of its items, so the id of each of its starts is known too."""
+        """Stores a list. Its id is a running digest of its items, so the id of each of its prefixes is known too."""
         marks = list(map(self._mark, items))
         running, starts = self._salted.copy(), []
         for mark in marks:
@@ -89,6 +99,7 @@ class Writer:
 
 
 def load(partition: Partition, id: str, codec: Codec) -> Any:
+    """Rebuilds the value with this id."""
     row = _existing(partition, id)
     if row.type == LEAF:
         return codec.loads(row.body, row.blob)
@@ -104,7 +115,7 @@ def load(partition: Partition, id: str, codec: Codec) -> Any:
 
 
 def reachable(partition: Partition, ids: Iterable[str]) -> set[str]:
-    """These values, and all that they are made of."""
+    """Returns the ids of these values, and of all that they are made of."""
     found: set[str] = set()
     pending = list(ids)
     while pending:

@@ -14,8 +14,9 @@ from retentive.types.times import now
 
 
 class BranchEditor:
-    """The branch being built is the first `kept` nodes of the stored one, followed by `added`.
+    """An editor of a thread's current branch.
 
+    The branch being built is the first `kept` nodes of the stored one, followed by `added`.
     Methods that place messages return their positions on that branch. Call `save` last.
     """
 
@@ -46,7 +47,7 @@ class BranchEditor:
         return [self.node_at(at).message for at in range(position, len(self))]
 
     def copy_at(self, position: int) -> Message:
-        """The message, safe to hand to a caller."""
+        """Returns a copy of the message at a position, which is safe to hand to a caller."""
         node = self.node_at(position)
         return self.tree.copy(node.id) if node.id in self.tree.nodes else node.message
 
@@ -75,7 +76,7 @@ class BranchEditor:
         return list(range(start, len(self)))
 
     def agreement(self, messages: Sequence[Message], start: int = 0, *, by_content: bool = False) -> int:
-        """How many of `messages` the branch already has, from `start` on."""
+        """Counts how many of `messages` the branch already has, from `start` on."""
         count = 0
         for position, message in zip(range(start, len(self)), messages, strict=False):
             stored = self.node_at(position).message
@@ -85,6 +86,7 @@ class BranchEditor:
         return count
 
     def same(self, stored: Message, given: Message) -> bool:
+        """Tells whether a given message has the content of a stored one, before or after masking."""
         if _same_content(stored, given):
             return True
         if (stored.role, len(stored.tool_calls)) != (given.role, len(given.tool_calls)):
@@ -93,6 +95,7 @@ class BranchEditor:
         return _same_content(stored, admitted)
 
     def save(self, **changes: Any) -> None:
+        """Writes the thread's head, if it has changed."""
         old = self.tree.head
         tip = self.id_at(len(self) - 1)
         if old and old.tip == tip and all(getattr(old, name) == value for name, value in changes.items()):
@@ -147,7 +150,7 @@ class BranchEditor:
         return [*map(self.tree.source, self.tree.versions.get(message_id, ())), *self._new_versions.get(message_id, ())]
 
     def _make_current(self, source: Node) -> Node:
-        """Only one version of a message can be found by search."""
+        """Makes this the one version of its message that search can find."""
         versions = self._versions(source.message.id)
         if len(versions) > 1:
             for node in versions:

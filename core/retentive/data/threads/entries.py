@@ -20,6 +20,8 @@ IDLE_AFTER = timedelta(days=1)
 
 @dataclass(frozen=True, kw_only=True)
 class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.BY_AGE, erased_as="threads")):
+    """A thread's state, including the tip of its current branch."""
+
     thread: str
     updated: datetime
     tip: str = ""
@@ -53,6 +55,8 @@ class Node(
         table=TableLayout("messages", ("thread", *columns_of(Message)), lambda entry, _: [entry.message, entry]),
     ),
 ):
+    """A stored message, and its place in the thread's tree."""
+
     id: str
     thread: str
     message: Message
@@ -106,7 +110,7 @@ class Node(
 
 @dataclass(frozen=True, kw_only=True)
 class Link(Entry, type="link", lifecycle=Lifecycle(retention=Retention.WITH_THREAD)):
-    """Puts a message that is already stored on another branch."""
+    """A node that puts a message that is already stored on another branch."""
 
     id: str
     thread: str
@@ -134,7 +138,7 @@ class RecalledLine:
 
 @dataclass(frozen=True, kw_only=True)
 class Recalled(Entry, type="recalled", lifecycle=Lifecycle(retention=Retention.WITH_THREAD)):
-    """What was recalled for a user's message. It is replayed unchanged, so that each request extends the last."""
+    """The block recalled for a user's message. It is replayed unchanged, so that each request extends the last."""
 
     thread: str
     node: str
@@ -202,21 +206,22 @@ class StoredSummary(
 
 
 def message_lookup(id: str) -> str:
+    """Returns the lookup key by which a message's own id is found."""
     return digest_of("message", id)
 
 
 def text_with_calls(message: Message) -> str:
-    """A message's text followed by the calls it makes."""
+    """Returns a message's text followed by the calls it makes."""
     return "\n".join(filter(None, (message.text, *(f"{call.name}({call.arguments})" for call in message.tool_calls))))
 
 
 def sub_thread(thread: str, name: str) -> str:
-    """The id of a thread that a sub-agent keeps for `thread`, and that is erased with it."""
+    """Returns the id of a thread that a sub-agent keeps for `thread`, and that is erased with it."""
     return f"{thread}/sub-agent:{name}"
 
 
 def broken_threads(entries: Iterable[Entry]) -> list[str]:
-    """Those that refer to a node that is not among these, which are all of one user's."""
+    """Lists the threads that refer to a node missing from `entries`, which must be all of one user's."""
     nodes, needed = {""}, dict[str, str]()
     for entry in entries:
         if isinstance(entry, Node | Link):

@@ -9,7 +9,7 @@ from retentive.types import Message
 
 
 class MessageTree:
-    """Its objects are shared between callers, so only copies may leave: see `copy`."""
+    """A thread's messages and summaries as a tree. Its objects are shared, so callers get only copies: see `copy`."""
 
     def __init__(self) -> None:
         self.head: ThreadHead | None = None
@@ -57,7 +57,7 @@ class MessageTree:
 
     @property
     def branch(self) -> list[str]:
-        """The nodes of the current branch, oldest first. Following a new tip costs only what changed."""
+        """Returns the nodes of the current branch, oldest first. Following a new tip costs only what changed."""
         added, id = [], self.head.tip if self.head else ""
         while id in self.nodes and id not in self._positions:
             added.append(id)
@@ -71,20 +71,20 @@ class MessageTree:
         return self._branch
 
     def position(self, id: str) -> int | None:
-        """Where a node is on the current branch."""
+        """Returns a node's position on the current branch, or None."""
         return self._positions.get(id) if self.branch else None
 
     def locate(self, message_id: str) -> int | None:
-        """Where a message is on the current branch."""
+        """Returns a message's position on the current branch, or None."""
         for id in self.versions.get(message_id, ()):
             if (position := self.position(id)) is not None:
                 return position
-        if message_id in self.versions:  # it may be there through a link
+        if message_id in self.versions:  # the message may be there through a link
             return next((at for at, id in enumerate(self.branch) if self.message(id).id == message_id), None)
         return None
 
     def source(self, id: str) -> Node:
-        """The node that holds this node's message."""
+        """Returns the node that holds this node's message."""
         node = self.nodes[id]
         return node if isinstance(node, Node) else self.source(node.target)
 
@@ -92,17 +92,18 @@ class MessageTree:
         return self.source(id).message
 
     def copy(self, id: str) -> Message:
+        """Returns a copy of a node's message, which is safe to hand to a caller."""
         return Node.of(self._rows[self.source(id).id]).message
 
     def path(self, first: str, last: str) -> list[str]:
-        """The nodes from one to another that descends from it, on any branch."""
+        """Returns the nodes from one to another that descends from it, on any branch."""
         ids = [last]
         while ids[-1] != first:
             ids.append(self.nodes[ids[-1]].parent)
         return ids[::-1]
 
     def abandoned(self) -> list[str]:
-        """Messages that an edit or a fork left behind: they are not part of this conversation any more."""
+        """Returns the ids of messages that an edit or a fork left behind, which are no longer in the conversation."""
         if not (self.head and self.head.forked):
             return []
         current = {self.source(id).id for id in self.branch}

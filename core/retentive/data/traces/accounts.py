@@ -19,7 +19,7 @@ _CONSIDERED, _SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 6, 3, 12, 2, 
 
 
 def accounts(space: Space, query: Query, hidden: Collection[str]) -> list[Hit]:
-    """The similar runs that have something to teach, those that succeeded first, and no two alike."""
+    """Returns the similar runs that have something to teach, those that succeeded first, and no two alike."""
     found = similar_traces(space, query, _CONSIDERED, (Label.INSTRUCTIVE,), hidden)
     hits: dict[str, Hit] = {}
     for ranked, trace in sorted(found, key=lambda each: each[1].success is not True):
@@ -32,7 +32,7 @@ def accounts(space: Space, query: Query, hidden: Collection[str]) -> list[Hit]:
 
 
 def account(trace: Trace) -> str:
-    """What worked and what to avoid. Empty if the trace tells neither."""
+    """Describes what worked in a trace and what to avoid. Returns "" if it shows neither."""
     learned = lessons([trace.tool_calls])
     avoid = [f"Avoid: {lesson}." for lesson in learned[:_MOST_LESSONS]]
     sequence = _sequence(trace)
@@ -50,7 +50,7 @@ def account(trace: Trace) -> str:
 
 
 def describe(trace: Trace) -> str:
-    """The whole of a trace, for reading."""
+    """Renders the whole of a trace as text."""
     lines = [f"Task ({verdict(trace)}): {trace.task}"]
     for number, step in enumerate(trace.steps, 1):
         lines.append(f"{number}. {step.thought or step.action or ''}")
@@ -62,11 +62,12 @@ def describe(trace: Trace) -> str:
 
 
 def verdict(trace: Trace) -> str:
+    """Says in words how a trace ended."""
     return {True: "succeeded", False: "failed", None: f"{trace.status}, not graded"}[trace.success]
 
 
 def _sequence(trace: Trace) -> str:
-    """Argument names without their values, which belong to the old task and would mislead in the new one."""
+    """Lists the successful calls with their argument names. The values belong to the old task and would mislead."""
     steps = []
     for name, group in groupby((call for call in trace.tool_calls if call.status == "success"), lambda call: call.name):
         calls = list(group)

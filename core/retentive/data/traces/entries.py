@@ -29,6 +29,8 @@ class TraceHead(
         table=TableLayout("traces", columns_of(Trace, "steps", "score"), lambda entry, _: [entry.trace]),
     ),
 ):
+    """The stored entry for a trace, without its steps."""
+
     trace: Trace
     """Without its steps."""
     shared_by: str = ""
@@ -64,6 +66,8 @@ class TraceHead(
 
 @dataclass(frozen=True, kw_only=True)
 class TraceStep(Entry, type="step", lifecycle=Lifecycle()):
+    """The stored entry for a step of a trace, without its calls."""
+
     trace: str
     thread: str | None
     index: int
@@ -87,6 +91,8 @@ class TraceCall(
         ),
     ),
 ):
+    """The stored entry for one tool call of a trace."""
+
     trace: str
     thread: str | None
     step: int
@@ -129,11 +135,13 @@ class TraceCall(
         return Hit(id=self.id, ref=self.id, text=text, kind="tool_log", at=self.at, thread=self.thread, name=call.name)
 
     def resolved(self, partition: Partition) -> ToolCall:
+        """Returns the call, with its result read from the thread if it is stored there."""
         row = partition.get(self.result_node) if self.result_node else None
         return replace(self.call, result=Node.of(row).message.text) if row else self.call
 
 
 def load_trace(partition: Partition, head: Row) -> Trace:
+    """Assembles a trace from its head, steps and calls."""
     parts = partition.find(head.id)
     steps = {entry.index: entry.step for entry in (TraceStep.of(row) for row in parts if row.type == TraceStep.TYPE)}
     calls = [TraceCall.of(row) for row in parts if row.type == TraceCall.TYPE]

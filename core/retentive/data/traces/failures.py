@@ -14,5 +14,5 @@ _FAILURE = re.compile(
 
 
 def looks_like_error(result: str) -> bool:
-    """True for "Error: …", a traceback, "KeyError: …" and JSON that opens with an error. Only the start is read."""
+    """Tells whether a result starts like "Error: …", a traceback, "KeyError: …" or JSON that opens with an error."""
     return _FAILURE.match(result[:200]) is not None

@@ -21,6 +21,8 @@ _PATTERN_CHARS, _EXAMPLE_CHARS = 160, 60
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Lesson:
+    """A recurring failure of one tool, and what got past it."""
+
     tool: str
     pattern: str
     """The error, with its values masked."""
@@ -39,7 +41,7 @@ class Lesson:
 
 
 def lessons(runs: Iterable[Sequence[ToolCall]]) -> list[Lesson]:
-    """Each of `runs` is the calls of one conversation, in order. The most frequent failure comes first."""
+    """Groups failures into lessons, the most frequent first. Each of `runs` is one conversation's calls, in order."""
     groups: dict[tuple[str, str], list[tuple[ToolCall, ToolCall | None]]] = {}
     for calls in runs:
         next_success: dict[str, ToolCall] = {}
@@ -52,6 +54,7 @@ def lessons(runs: Iterable[Sequence[ToolCall]]) -> list[Lesson]:
 
 
 def error_pattern(call: ToolCall) -> str:
+    """Returns a call's error with its particular values masked, so that like failures match."""
     lines = as_text(call.result).strip().splitlines() or ["no message"]
     line = clip(lines[-1] if lines[0].startswith("Traceback") else lines[0], 2 * _PATTERN_CHARS)
     for value in call.args.values():  # a name or a place that the error quotes back without quotation marks
@@ -69,7 +72,7 @@ def _masked(line: str) -> str:
 
 
 def _is_value(token: str) -> bool:
-    """Unlike `user_id` or `NOT_FOUND`, which say what went wrong."""
+    """Tells whether a token is a particular value, unlike `user_id` or `NOT_FOUND`, which say what went wrong."""
     return is_identifier(token) and not token.replace("_", "").isalpha()
 
 

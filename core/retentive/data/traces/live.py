@@ -15,7 +15,10 @@ from retentive.types import Step, ToolCall, Trace
 
 
 class LiveTrace:
-    """Use it with `with` or `async with`. An exception marks the trace failed, and is raised again."""
+    """A trace that is stored as it happens.
+
+    Use it with `with` or `async with`. An exception marks the trace failed, and is raised again.
+    """
 
     def __init__(self, space: Space, trace: Trace) -> None:
         self.id = trace.id
@@ -45,7 +48,7 @@ class LiveTrace:
         await asyncio.to_thread(self.__exit__, kind, error, traceback)
 
     def start_step(self, thought: str | None = None, action: str | None = None) -> None:
-        """Calls and observations from now on belong to this step."""
+        """Starts a step, to which later calls and observations belong."""
         with self._lock:
             step = Step(thought, action)
             self._write(lambda recorder: recorder.step(self._steps, step))
@@ -73,7 +76,7 @@ class LiveTrace:
             self._calls += 1
 
     def add_observation(self, observation: str) -> None:
-        """Adds to the current step."""
+        """Adds an observation to the current step."""
         with self._lock:
             if not self._steps:
                 self.start_step()
@@ -82,7 +85,7 @@ class LiveTrace:
             self._step = step
 
     def set_outcome(self, outcome: str | None = None, success: bool | None = None) -> None:
-        """Without `success` the trace stays ungraded."""
+        """Records how the run ended. Without `success` the trace stays ungraded."""
         self._write(lambda recorder: recorder.save(outcome=outcome, success=success))
 
     def _write(self, change: Callable[[Recorder], None]) -> None:

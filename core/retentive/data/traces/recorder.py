@@ -19,12 +19,15 @@ _UNPLACED = 10**9
 
 
 class Recorder:
+    """A writer of one trace's steps and calls into a batch."""
+
     def __init__(self, batch: Batch, trace: Trace, is_error: Callable[[str], bool], shared_by: str = "") -> None:
         self._batch, self.trace, self._is_error, self._shared_by = batch, trace, is_error, shared_by
         self._acted = False
 
     @classmethod
     def resume(cls, batch: Batch, id: str, is_error: Callable[[str], bool]) -> "Recorder | None":
+        """Returns a recorder for a stored trace, or None if there is no such trace."""
         row = batch.partition.get(id) if id else None
         if row is None or row.type != TraceHead.TYPE:
             return None
@@ -34,11 +37,12 @@ class Recorder:
         return recorder
 
     def save(self, **changes: Any) -> None:
+        """Applies changes to the trace's head, and writes it."""
         self.trace = replace(self.trace, **changes)
         self._batch.update(TraceHead(trace=self.trace, shared_by=self._shared_by, acted=self._acted))
 
     def end(self, error: BaseException | str | None, outcome: str | None = None) -> None:
-        """A run that merely ended is not called a success."""
+        """Ends the trace as completed, failed or abandoned. A run that merely ended is not graded a success."""
         if error is None:
             self.save(status="completed", outcome=outcome or self.trace.outcome)
         elif isinstance(error, asyncio.CancelledError | GeneratorExit | KeyboardInterrupt):
@@ -48,6 +52,7 @@ class Recorder:
             self.save(status="failed", success=False, outcome=clip(self._batch.sanitizer.text(cause), OUTCOME_CHARS))
 
     def abandon(self) -> None:
+        """Marks the trace abandoned, if it is still running."""
         if self.trace.status == "running":
             self.save(status="abandoned", outcome="The run was left before it ended.")
 
@@ -64,7 +69,10 @@ class Recorder:
             self.step(index, step)
 
     def call(self, step: int, index: int, call: ToolCall, **placement: Any) -> None:
-        """A call with no status is judged by its result. So is a "success", which frameworks say of any text."""
+        """Writes a call.
+
+        Its result decides its status if it has none, or has "success", which frameworks say of any text.
+        """
         if not self._acted:
             self._acted = True
             self.save()
@@ -82,8 +90,9 @@ class Recorder:
         )
 
     def derive(self, messages: Sequence[Message], first: int = 0, nodes: Sequence[str] | None = None) -> None:
-        """A step for each message that calls tools, numbered from `first`. `nodes` says where each message is stored.
+        """Writes a step for each message that calls tools, numbered from `first`.
 
+        `nodes` says where each message is stored.
         It can be repeated as results arrive: what is already known of a call, such as its duration, is kept.
         """
         for start, _, results in exchanges(messages):
@@ -118,14 +127,17 @@ class Recorder:
                 self.step(step := step + 1, Step(action=call.name, tool_calls=(call,)))
 
     def known(self, step: int, index: int) -> ToolCall | None:
+        """Returns the call already recorded at this place, or None."""
         row = self._batch.get(derived_id(self.trace.id, step, index))
         return TraceCall.of(row).call if row else None
 
 
 def task_of(message: Message) -> str:
+    """Returns a request's text, cut to the length of a trace's task."""
     return message.text[:TASK_CHARS]
 
 
 def outcome_of(messages: Sequence[Message]) -> str | None:
+    """Returns the assistant's last answer, cut to the length of a trace's outcome."""
     answer = next((message.text for message in reversed(messages) if message.role == "assistant" and message.text), "")
     return clip(answer, OUTCOME_CHARS) or None

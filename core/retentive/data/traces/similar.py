@@ -16,7 +16,7 @@ from retentive.types import Trace
 def similar_traces(
     space: Space, query: Query, k: int, labels: tuple[str, ...] = (), hidden: Collection[str] = ()
 ) -> list[tuple[Ranked, Trace]]:
-    """Best first. A trace must have one of `labels`, if any are given."""
+    """Finds traces with a similar task, best first. A trace must have one of `labels`, if any are given."""
     wanted = Filter(
         required_labels=((Label.TRACE,), labels) if labels else ((Label.TRACE,),), excluded_labels=(), hidden=hidden
     )

@@ -10,6 +10,8 @@ from retentive.types import ToolCall
 
 @dataclass(frozen=True, slots=True)
 class ToolStats:
+    """One tool's calls, failures and durations, in total."""
+
     calls: int
     """Those that ran: a call that is pending or was denied says nothing about the tool."""
     failures: int
@@ -20,7 +22,7 @@ class ToolStats:
 
 
 def tool_stats(calls: Iterable[ToolCall]) -> dict[str, ToolStats]:
-    """The most used first."""
+    """Returns each tool's statistics, the most used first."""
     by_tool: dict[str, list[ToolCall]] = {}
     for call in calls:
         if call.status in ("success", "error"):

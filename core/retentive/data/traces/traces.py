@@ -24,6 +24,8 @@ from retentive.types.times import When, as_moment, now
 
 
 class Traces:
+    """The record of what a user's agents did. Get it from `memory.traces`."""
+
     def __init__(self, space: Space) -> None:
         self._space = space
 
@@ -48,7 +50,7 @@ class Traces:
     def from_messages(
         self, messages: Iterable[MessageLike], success: bool | None = None, thread: str | None = None
     ) -> Trace:
-        """A new trace of a transcript: its first user message is the task, and its last answer the outcome."""
+        """Stores a transcript as a new trace: its first user message is the task, and its last answer the outcome."""
         transcript = as_messages(messages)
         request = next((message for message in transcript if message.role == "user" and message.text.strip()), None)
         if request is None:
@@ -58,11 +60,11 @@ class Traces:
         return self._existing(trace.id)
 
     def start(self, task: str, thread: str | None = None, *, metadata: Mapping[str, Any] | None = None) -> LiveTrace:
-        """For `with` or `async with`: each step is stored as it is reported."""
+        """Returns a live trace for `with` or `async with`, which stores each step as it is reported."""
         return LiveTrace(self._space, self._new(task, thread, None, metadata=dict(metadata or {})))
 
     def grade(self, trace_id: str, success: bool | None, outcome: str | None = None) -> Trace:
-        """Says whether the run achieved its task. Only the application can know."""
+        """Records whether the run achieved its task, which only the application can know."""
         if success not in (True, False, None):
             raise InvalidInputError(f"success must be True, False or None, not {success!r}.")
 
@@ -73,7 +75,7 @@ class Traces:
 
         if not self._space.write(plan):
             raise _not_found(trace_id)
-        replace(self._space, shared=True).write(plan)  # its copy, if it has been shared
+        replace(self._space, shared=True).write(plan)  # the shared copy too, if there is one
         return self._existing(trace_id)
 
     def share(self, trace_id: str) -> Trace:
@@ -90,18 +92,21 @@ class Traces:
         return trace
 
     def similar(self, task: str, k: int = 3, *, success: bool | None = None) -> Listing[Trace]:
-        """The user's own and shared traces with a like task, best first. `success` keeps only those so graded."""
+        """Finds the user's own and shared traces with a like task, best first. `success` keeps only those so graded."""
         labels = () if success is None else (Label.graded(bool(success)),)
         found = similar_traces(self._space, query_for(self._space, task), checked_count(k, "k"), labels)
         return Listing(trace for _, trace in found)
 
     def tool_stats(self) -> dict[str, ToolStats]:
-        """By tool, the most used first."""
+        """Returns each tool's statistics by name, the most used first."""
         with self._space.read() as partition:
             return tool_stats(TraceCall.of(row).call for row in partition.of_type(TraceCall.TYPE))
 
     def lessons(self, tool: str | None = None, min_count: int = 1) -> builtins.list[Lesson]:
-        """Failures by tool and pattern, the most frequent first. A fix counts if it came later in the same thread."""
+        """Lists failures by tool and pattern, the most frequent first.
+
+        A fix counts if it came later in the same thread.
+        """
         conversations: dict[object, builtins.list[ToolCall]] = {}
         for trace in reversed(self.list()):
             conversations.setdefault(trace.thread or (trace.id,), []).extend(trace.tool_calls)
@@ -110,7 +115,7 @@ class Traces:
         ]
 
     def get(self, trace_id: str) -> Trace | None:
-        """One of the user's own, or a shared one."""
+        """Returns the user's own or a shared trace with this id, or None."""
         for owner in self._space.readable:
             with self._space.read(owner) as partition:
                 row = partition.get(checked_name(trace_id, "The trace's id"))
@@ -119,7 +124,7 @@ class Traces:
         return None
 
     def latest(self, thread: str | None = None) -> Trace | None:
-        """The newest, of all or of one thread."""
+        """Returns the newest trace, of all threads or of one, or None."""
         return next(iter(self.list(thread, limit=1)), None)
 
     def _new(self, task: str, thread: str | None, at: When | None, **fields: Any) -> Trace:
@@ -139,7 +144,7 @@ class Traces:
         return trace
 
     def list(self, thread: str | None = None, limit: int | None = None) -> Listing[Trace]:
-        """Newest first."""
+        """Lists the user's traces, of all threads or of one, newest first."""
         with self._space.read() as partition:
             rows = partition.of_type(TraceHead.TYPE) if thread is None else partition.in_thread(thread_key(thread))
             heads = sorted((row for row in rows if row.type == TraceHead.TYPE), key=lambda row: (row.at, row.seq))

@@ -35,23 +35,27 @@ _loading = threading.Lock()
 
 
 class Embedder(Protocol):
-    """It may also have `embed_query(text)`, if queries are embedded differently, and `unrelated_cosine`, if unrelated
-    texts score well above 0 with it."""
+    """An object that turns texts into vectors.
+
+    It may also have `embed_query(text)`, if queries are embedded differently, and `unrelated_cosine`, if unrelated
+    texts score well above 0 with it.
+    """
 
     @property
     def name(self) -> str:
-        """Recorded in the store. Two embedders with one name must give the same vectors."""
+        """Returns the name that is recorded in the store. Two embedders with one name must give the same vectors."""
 
     def embed(self, texts: Sequence[str], /) -> ArrayLike:
-        """One vector for each text."""
+        """Returns one vector for each text."""
 
 
 class OnnxEmbedder:
-    """The default: all-MiniLM-L6-v2, quantised, 23 MB, with no need for torch."""
+    """The default embedder: all-MiniLM-L6-v2, quantised, 23 MB, with no need for torch."""
 
     name = DEFAULT_MODEL
 
     def embed(self, texts: Sequence[str], /) -> Vectors:
+        """Returns one vector for each text."""
         with _loading:
             tokenizer, session = _load_onnx()
         tokens = [tokenizer.encode(text).ids for text in texts]
@@ -71,7 +75,7 @@ class OnnxEmbedder:
 
 
 class SentenceTransformerEmbedder:
-    """Any sentence-transformers model, by name or folder."""
+    """An embedder that uses any sentence-transformers model, by name or folder."""
 
     def __init__(self, name: str) -> None:
         require_sentence_transformers()
@@ -82,22 +86,28 @@ class SentenceTransformerEmbedder:
         self._passage = "passage: " if prefixed else None
 
     def embed(self, texts: Sequence[str], /) -> Vectors:
+        """Returns one vector for each text."""
         model = load_transformer("SentenceTransformer", self.name)
         return np.asarray(model.encode_document(list(texts), prompt=self._passage, show_progress_bar=False))
 
     @cached_property
     def unrelated_cosine(self) -> float:
-        """Some models put all texts close together: E5 gives unrelated ones about 0.7."""
+        """Measures the typical cosine of unrelated texts.
+
+        Some models put all texts close together: E5 gives unrelated ones about 0.7.
+        """
         vectors = self.embed(_UNRELATED)
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         return max(float(np.median(vectors @ vectors.T)), 0.0)
 
     def embed_query(self, text: str, /) -> Vectors:
+        """Returns the vector of a query."""
         model = load_transformer("SentenceTransformer", self.name)
         return np.asarray(model.encode_query(text, prompt=self._query, show_progress_bar=False))
 
 
 def resolve_embedder(given: Embedder | str | None) -> Embedder:
+    """Returns the embedder that a name or an object stands for, or the default for None."""
     if given is None or given == DEFAULT_MODEL:
         return OnnxEmbedder()
     if isinstance(given, str):
@@ -118,6 +128,7 @@ def require_sentence_transformers() -> None:
 
 
 def load_transformer(kind: str, name: str) -> Any:
+    """Loads a sentence-transformers model, once per process."""
     with _loading:
         return _load_transformer(kind, name)
 
@@ -155,7 +166,7 @@ def _load_onnx() -> tuple[Any, Any]:
 
 
 def _tokenizer(path: Path) -> Any:
-    """Set up through its JSON, which `tokenizers` reads alike before and after its 1.0."""
+    """Loads the tokenizer through its JSON, which `tokenizers` reads alike before and after its 1.0."""
     from tokenizers import Tokenizer
 
     settings = json.loads(path.read_bytes())
@@ -165,7 +176,7 @@ def _tokenizer(path: Path) -> Any:
 
 
 def _model_file(name: str) -> str:
-    """From the cache without touching the network, or else downloaded with a progress bar."""
+    """Returns a model file's path from the cache, offline, or else downloads it with a progress bar."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's, in any notebook without ipywidgets
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -182,7 +193,7 @@ def _unavailable(name: str, error: Exception) -> EmbedderUnavailableError:
 
 
 def _batches(tokens: list[list[int]]) -> list[list[int]]:
-    """Indexes of texts of like length, so that little is padding."""
+    """Groups the indexes of texts of like length, so that little is padding."""
     batches: list[list[int]] = []
     for index in sorted(range(len(tokens)), key=lambda index: len(tokens[index])):
         if not batches or (len(batches[-1]) + 1) * len(tokens[index]) > _TOKENS_PER_BATCH:

@@ -37,6 +37,8 @@ _JSON_PUNCTUATION = re.compile(r'[\[\]{}",:_]+')
 
 @dataclass(frozen=True, kw_only=True)
 class EmbedderIdentity(Entry, type="embedder", lifecycle=BOOKKEEPING):
+    """The stored name and dimension of the store's embedder."""
+
     name: str
     dimension: int
 
@@ -45,7 +47,7 @@ class EmbedderIdentity(Entry, type="embedder", lifecycle=BOOKKEEPING):
 
     @property
     def mark(self) -> str:
-        """What the rows that this embedder gave vectors have as their `model`."""
+        """Returns the value of `model` in the rows that this embedder gave vectors."""
         return f"{derived_id(self.name)}/{self.dimension}"
 
     def __str__(self) -> str:
@@ -53,17 +55,24 @@ class EmbedderIdentity(Entry, type="embedder", lifecycle=BOOKKEEPING):
 
 
 class Indexer:
+    """The link between a store and its embedder, which gives rows and queries their vectors."""
+
     def __init__(self, store: Store, embedder: Embedder | None) -> None:
-        """With no embedder, search runs on keywords and the store's own embedder is not checked."""
+        """Sets up the indexer.
+
+        With no embedder, search runs on keywords and the store's own embedder is not checked.
+        """
         self.embedder = embedder
         self.unavailable: EmbedderUnavailableError | None = None
         self._store = store
         self._retry_at = 0.0
 
     def mark(self, dimension: int) -> str:
+        """Returns the `model` value for this embedder's vectors, or "" if there is no embedder."""
         return EmbedderIdentity(name=self.embedder.name, dimension=dimension).mark if self.embedder else ""
 
     def current_mark(self) -> str:
+        """Returns this embedder's `model` value at the store's dimension, or "" if none is recorded."""
         recorded = self.recorded()
         return self.mark(recorded.dimension) if recorded else ""
 
@@ -71,6 +80,7 @@ class Indexer:
         return float(getattr(self.embedder, "unrelated_cosine", 0.0)) if model and not self.unavailable else 0.0
 
     def recorded(self) -> EmbedderIdentity | None:
+        """Returns the embedder that the store has recorded, or None."""
         with self._store.read(SETTINGS) as settings:
             row = settings.get(EmbedderIdentity.TYPE)
         return EmbedderIdentity.of(row) if row else None
@@ -92,13 +102,14 @@ class Indexer:
         return self.mark(identity.dimension)
 
     def query_vector(self, text: str) -> Vectors | None:
+        """Embeds a query, or returns None if no model is available."""
         if len(text) > _QUERY_CHARS:  # a long request usually says what it wants first or last
             text = f"{text[: _QUERY_CHARS // 4]} {text[-_QUERY_CHARS // 4 :]}"
         vectors = self._vectors([text], query=True)
         return None if vectors is None else vectors[0]
 
     def embed(self, texts: Sequence[str], progress: Progress | None) -> dict[str, bytes]:
-        """Empty when no model can be had."""
+        """Returns the packed vector of each text, or nothing if no model is available."""
         embedded: dict[str, bytes] = {}
         for start in range(0, len(texts), _TEXTS_PER_CALL):
             part = texts[start : start + _TEXTS_PER_CALL]
@@ -166,7 +177,7 @@ class Indexer:
 
 
 class BatchIndexer:
-    """Completes the batches of one write, embedding no text twice if the write has to be planned again."""
+    """An indexer for the batches of one write, which embeds no text twice if the write is planned again."""
 
     def __init__(self, indexer: Indexer, progress: Progress | None = None) -> None:
         self._indexer, self._progress = indexer, progress
@@ -207,5 +218,5 @@ def _passage_texts(document: Document, cuts: list[tuple[int, int]]) -> list[str]
 
 
 def _readable(text: str) -> str:
-    """JSON's punctuation is half of its tokens and none of its meaning."""
+    """Strips JSON's punctuation, which is half of its tokens and none of its meaning."""
     return _JSON_PUNCTUATION.sub(" ", text) if text.count('":') > 2 else text

@@ -5,7 +5,10 @@ _BREAKS = ("\n\n", "\n", "}, ", ". ", "。", ", ", " ")
 
 
 def passages(text: str) -> list[tuple[int, int]]:
-    """Start and end of each passage. They overlap within a paragraph, so a phrase across a cut is whole in one."""
+    """Returns the start and end of each passage.
+
+    They overlap within a paragraph, so a phrase across a cut is whole in one.
+    """
     spans, start = [], 0
     while len(text) - start > _WHOLE:
         end = _break_before(text, start + _LONGEST // 2, start + _LONGEST)

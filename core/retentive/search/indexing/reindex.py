@@ -11,7 +11,10 @@ from retentive.storage.store import Store
 
 
 def reindex(store: Store, indexer: Indexer, progress: Progress | None = None) -> int:
-    """Returns how many rows it changed. If it is cut short, the store still works and a second call finishes it."""
+    """Gives every searchable row a current vector.
+
+    Returns how many rows it changed. If it is cut short, the store still works and a second call finishes it.
+    """
     if indexer.embedder is None:
         raise EmbedderUnavailableError("This memory was opened with embedder=False. Open it with an embedder.")
     stale = store.backend.keys(Where(not_embedded_by=indexer.adopt()))

@@ -50,6 +50,7 @@ _stemming = threading.Lock()
 
 
 def terms(text: str) -> list[str]:
+    """Returns a text's keywords: its stemmed words and its identifiers."""
     found = words(text)
     for identifier in identifiers(text):
         found.append(identifier)
@@ -59,6 +60,7 @@ def terms(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
+    """Returns a text's stemmed words, or character pairs in unspaced scripts."""
     text = _CAMEL_HUMP.sub(" ", text) + " " + " ".join(_camel_words(text))
     if text.isascii():
         text = text.lower()
@@ -69,11 +71,12 @@ def words(text: str) -> list[str]:
 
 
 def identifiers(text: str) -> list[str]:
-    """Order codes, addresses, paths and the like, which are only of use when they match whole."""
+    """Finds order codes, addresses, paths and the like, which are only of use when they match whole."""
     return [_exact(token) for token in _TOKEN.findall(text) if is_identifier(token)]
 
 
 def is_identifier(token: str) -> bool:
+    """Tells whether a token is a code, an address or a path rather than a word."""
     if token.isalpha() and not token.isupper():
         return False
     return len(token) <= _LONGEST_TERM and _IDENTIFIER.match(token) is not None
@@ -84,12 +87,12 @@ def _exact(token: str) -> str:
 
 
 def _camel_words(text: str) -> list[str]:
-    """Words such as "PowerShell" as they stand, since people search for them unsplit too."""
+    """Returns words such as "PowerShell" as they stand, since people search for them unsplit too."""
     return [word for word in _WORD.findall(text) if _CAMEL_HUMP.search(word)] if _CAMEL_HUMP.search(text) else []
 
 
 def _within_path(path: str) -> list[str]:
-    """A path is also found by its tail, and by a part that is an identifier itself."""
+    """Returns the other terms that find a path: its tails, and any part that is an identifier itself."""
     parts = path.split("/")
     tails = ["/".join(parts[start:]) for start in range(max(1, len(parts) - _PATH_SUFFIXES), len(parts) - 1)]
     return [EXACT + part for part in tails + [part for part in parts if is_identifier(part)]]

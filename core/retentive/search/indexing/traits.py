@@ -35,6 +35,7 @@ _NON_ANSWER = re.compile(r"\bi(?: (?:don.t|do not|can.t|cannot|couldn.t) (?:know
 
 
 def traits(text: str) -> int:
+    """Returns a text's traits, as a bit set."""
     text = text[:_READ_CHARS]
     lowered = text.lower()
     personal, names = len(_FIRST_PERSON.findall(lowered)), len(_NAME.findall(text))
@@ -55,4 +56,5 @@ def traits(text: str) -> int:
 
 
 def is_question(text: str) -> bool:
+    """Tells whether a text has a question mark, or opens like a question."""
     return "?" in text or "？" in text or _OPENS_A_QUESTION.match(text) is not None

@@ -31,7 +31,7 @@ _MOST_PERIODS = 2
 
 
 class LargePartition:
-    """A view of the partition, so it is told of every change."""
+    """The search state of a large partition. It is a `DerivedView`, so it is told of every change."""
 
     def __init__(self, partition: Partition, store: Store, new_index: Callable[[], Index]) -> None:
         self._partition, self._store, self._new_index = partition, store, new_index
@@ -46,6 +46,7 @@ class LargePartition:
             self._changed.add(row.id)
 
     def use(self, snapshot: Snapshot) -> None:
+        """Switches to a snapshot's search table, and indexes the changes since in memory."""
         self._table = self._store.search_tables.search_table(snapshot.table)
         self._sample = self._indexed(self._rows(self._table.sample(_SAMPLE_ROWS)))
         self._frequencies = self._table.frequencies()
@@ -54,13 +55,14 @@ class LargePartition:
         self.snapshot = snapshot
 
     def sample(self, wanted: Filter) -> Sample:
+        """Returns the sample that stands in for the statistics of the whole partition."""
         assert self.snapshot
         allowed = self._sample.allowed(wanted, time.time())
         share, weight = allowed.mean(), self.snapshot.size / len(self._sample.length)
         return Sample(self._sample, allowed, weight, lambda term: share * self._frequencies.get(term, 0))
 
     def index_for(self, queries: Sequence[Query], wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
-        """An index of the `seeds`, and of the rows that may be among the best `k` for any of the queries."""
+        """Builds an index of the `seeds`, and of the rows that may be among the best `k` for any of the queries."""
         count = max(_LEAST_CANDIDATES, _CANDIDATES_PER_HIT * k) + min(len(wanted.hidden), 3 * _LEAST_CANDIDATES)
         searches = [search for query in queries for search in self._searches(query, wanted, count)]
         with ThreadPoolExecutor(2) as pool:

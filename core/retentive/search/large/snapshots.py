@@ -20,7 +20,7 @@ _TOO_STALE_TO_USE = 2 * _STALE_BY
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot(Entry, type="coverage", lifecycle=BOOKKEEPING):
-    """Which table serves a partition, and up to which change."""
+    """A record of which search table serves a partition, and up to which change."""
 
     owner: str
     table: str
@@ -33,27 +33,33 @@ class Snapshot(Entry, type="coverage", lifecycle=BOOKKEEPING):
 
     @property
     def changes(self) -> Where:
-        """Those that the table lacks."""
+        """Returns the condition that selects the changes that the table lacks."""
         return Where(owner=self.owner, after_seq=self.seq, tombstones=True)
 
 
 class SnapshotManager:
+    """The builder and keeper of the search tables of large partitions."""
+
     def __init__(self, store: Store, indexer: Indexer) -> None:
         self._store, self._backend, self._indexer = store, store.backend, indexer
         self._tables = store.search_tables
         self._last_seen: dict[str, int] = {}
 
     def of(self, owner: str) -> Snapshot | None:
+        """Returns a partition's current snapshot, or None."""
         with self._store.read(SETTINGS) as settings:
             row = settings.get(owner)
         return Snapshot.of(row) if row else None
 
     def usable(self, owner: str) -> Snapshot:
-        """For a search, which waits for a build only if there is no table, or it is far behind."""
+        """Returns a snapshot to search, waiting for a build only if there is no table or it is far behind."""
         return self._within(owner, _TOO_STALE_TO_USE) or self._build_unless(owner, _TOO_STALE_TO_USE)
 
     def refresh(self, *, patient: bool) -> bool:
-        """Says whether all is fresh. A `patient` call waits for a bulk import to end, which would outdate its work."""
+        """Rebuilds stale tables, and tells whether all are fresh.
+
+        A `patient` call waits for a bulk import to end, which would outdate its work.
+        """
         fresh = True
         for owner in self._store.large_partitions():
             size = self._backend.count(Where(owner=owner))
@@ -83,7 +89,10 @@ class SnapshotManager:
                     self._tables.search_table(name).drop()
 
     def _is_abandoned(self, owner: str, name: str) -> bool:
-        """With no lock between machines, an unpublished table of a large partition may be a build in progress."""
+        """Tells whether a table can be dropped.
+
+        With no lock between machines, an unpublished table of a large partition may be a build in progress.
+        """
         building = not self._tables.lock_reaches_all and self._store.is_large(owner)
         return not building and name != getattr(self.of(owner), "table", None)
 
@@ -102,7 +111,7 @@ class SnapshotManager:
             return self._within(owner, changes) or self._build(owner)  # whoever held the lock may have built it
 
     def _build(self, owner: str) -> Snapshot:
-        """Aside, so that the old table serves until the new one is whole."""
+        """Builds a new table beside the old one, which serves until the new one is whole."""
         table, model, latest = self._tables.search_table(f"{owner}-{new_id()}"), self._model(), 0
 
         def pages() -> Iterator[list[Row]]:

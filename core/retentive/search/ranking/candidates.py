@@ -13,8 +13,9 @@ _ECHO_FROM, _ECHO_BY = 0.65, 0.85
 
 
 class Candidates:
-    """Arrays have a value for each candidate, unless they say otherwise.
+    """The rows of one index that are worth ranking closely.
 
+    Arrays have a value for each candidate, unless they say otherwise.
     A row that is not a message has no neighbours and stands in for them itself, so that it competes on equal terms.
     """
 
@@ -39,15 +40,16 @@ class Candidates:
         self.during_or_soon_after = _in_periods(query, index.at[slots], _WEEK)
 
     def has(self, trait: int) -> Values:
-        """Traits describe conversation, so only messages have them here."""
+        """Tells which candidates have a trait. Traits describe conversation, so only messages have them here."""
         present: Values = (self.traits & trait > 0) & self.is_message
         return present
 
     def labelled(self, label: str) -> Values | float:
+        """Tells which candidates have a label."""
         return self.index.having(label)[self.slots] if label in self.index.labels else 0.0
 
     def echo(self, slots: Slots) -> Values:
-        """How strongly each row matches by being the same question, asked before and answered."""
+        """Measures how strongly each row matches by being the same question, asked before and answered."""
         index, match = self.index, self.match
         asked = (index.traits[slots] & traits.QUESTION > 0) & (index.request[slots] == slots) & (index.next[slots] > 0)
         likeness = np.minimum(np.maximum(match.cosine[slots] - _ECHO_FROM, 0) / (_ECHO_BY - _ECHO_FROM), 1)
@@ -72,7 +74,10 @@ class Candidates:
 
 
 def _without_names(match: Match, named: list[Values]) -> Values:
-    """A speaker's name in the query lifts the cosine of all they said. That is counted once, as a signal of its own."""
+    """Removes the lift that a speaker's name in the query gives all they said.
+
+    It is counted once, as its own signal.
+    """
     meaning = match.meaning
     for speaker in named:
         spoken = speaker & match.allowed

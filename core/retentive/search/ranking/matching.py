@@ -20,7 +20,7 @@ _PRIOR_BM25 = (0.02, 0.08)
 
 
 class Match:
-    """One query against one index. Arrays have a value for each slot, unless they say otherwise."""
+    """The match of one query against one index. Arrays have a value for each slot, unless they say otherwise."""
 
     shares: Values
     """For each keyword, its rarity as a share of all the query's."""
@@ -46,6 +46,7 @@ class Match:
         np.bitwise_or.at(self.held, self.slot, 1 << self.keyword)
 
     def weigh(self, shares: Values, mean_length: float) -> None:
+        """Computes the BM25 scores, given each keyword's share of the query's weight."""
         damping = _K1 * (1 - _B) + (_K1 * _B / mean_length) * self.index.length[self.passage]
         gains = shares[self.keyword] * (_K1 + 1) * self.count / (self.count + damping)
         self.shares = shares
@@ -53,7 +54,7 @@ class Match:
         self.bm25 = self.index.best_of_each(self.bm25_by_passage)
 
     def share_of(self, held: Values, shares: Values | None = None) -> Values:
-        """How much of the query's weight the keywords in each bit set carry."""
+        """Returns how much of the query's weight the keywords in each bit set carry."""
         shares = self.shares if shares is None else shares
         total: Values = (held[..., None] >> np.arange(len(shares)) & 1) @ shares
         return total
@@ -70,7 +71,10 @@ class Sample(NamedTuple):
 
 
 def match(pools: Sequence[tuple[Index, Mask]], query: Query, samples: Sequence[Sample] = ()) -> list[Match]:
-    """Statistics come from the allowed rows of all `pools` and `samples` together, so that their scores compare."""
+    """Matches a query against each pool.
+
+    Statistics come from the allowed rows of all `pools` and `samples` together, so that their scores compare.
+    """
     matches = [Match(index, allowed, query) for index, allowed in pools]
     weighted = [(each, 1.0) for each in matches] + [
         (Match(each.rows, each.allowed, query), each.weight) for each in samples

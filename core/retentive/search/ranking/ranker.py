@@ -20,6 +20,8 @@ _SURE, _CLOSE_BEHIND = 0.45, 8.0
 
 
 class Ranked(NamedTuple):
+    """A ranked row, with its best passage, its scores and each signal's part in them."""
+
     row: Row
     passage: int
     relevance: float
@@ -30,12 +32,16 @@ class Ranked(NamedTuple):
 
 
 def is_relevant(ranked: Ranked, best: Ranked) -> bool:
-    """Once the best hit shows that the query is about something stored, a hit close to it needs less of its own."""
+    """Tells whether a hit is relevant enough to recall.
+
+    Once the best hit shows that the query is about something stored, a hit close to it needs less of its own.
+    """
     close_behind = best.score >= _SURE and sum(best.why.values()) - sum(ranked.why.values()) <= _CLOSE_BEHIND
     return ranked.relevance >= (RELEVANT / 6 if close_behind else RELEVANT)
 
 
 def rank(matches: Sequence[Match], query: Query, k: int, weights: Weights) -> list[Ranked]:
+    """Returns the best `k` rows of all the matches, by the weighted sum of their signals."""
     names = [name for name, weight in weights.items() if weight and name in SIGNALS]
     groups = [found for match in matches if len((found := Candidates(match, query, max(k, SHORTLIST))).slots)]
     if not groups:
@@ -70,8 +76,9 @@ def _signals(candidates: Candidates, names: Sequence[str]) -> Values:
 
 
 def _relevance(c: Candidates) -> Values:
-    """Z-scores call the best of an unrelated lot good, so this uses absolute measures only.
+    """Estimates each candidate's relevance, from 0 to 1.
 
+    Z-scores call the best of an unrelated lot good, so this uses absolute measures only.
     Chat needs a cosine of about 0.45 with no keyword in common. A remembered fact needs about 0.2: facts are few,
     short and worded unlike the questions that they answer.
     """

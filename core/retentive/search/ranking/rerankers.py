@@ -16,6 +16,7 @@ RERANKED = 30
 
 
 def cross_encoder(name: str) -> Reranker:
+    """Returns a reranker that uses the sentence-transformers cross-encoder of this name."""
     require_sentence_transformers()
 
     def score(query: str, texts: Sequence[str]) -> ArrayLike:
@@ -26,7 +27,10 @@ def cross_encoder(name: str) -> Reranker:
 
 
 def rerank(ranked: list[Ranked], texts: Sequence[str], query: str, reranker: Reranker, weight: float) -> list[Ranked]:
-    """Blends rather than replaces: a reranker sees no neighbours, speakers or dates."""
+    """Blends a reranker's scores into the ranking.
+
+    It does not replace it: a reranker sees no neighbours, speakers or dates.
+    """
     scores = np.asarray(reranker(query, texts), float)
     if scores.shape != (len(texts),) or not np.isfinite(scores).all():
         raise EmbedderError(f"The reranker must return one finite score for each of {len(texts)} texts.")

@@ -15,23 +15,29 @@ SIGNALS: dict[str, Signal] = {}
 
 
 def signal(function: Signal) -> Signal:
+    """Registers a function as a ranking signal, under its own name."""
     SIGNALS[function.__name__] = function
     return function
 
 
 @signal
 def meaning(c: Candidates) -> Values:
+    """Scores how close the row's meaning is to the query's."""
     return c.meaning[c.slots]
 
 
 @signal
 def wording(c: Candidates) -> Values:
+    """Scores how well the row's keywords match the query's."""
     return c.match.wording[c.slots]
 
 
 @signal
 def previous_meaning(c: Candidates) -> Values:
-    """A reply such as "yes, last spring" means something only after the turn that it answers."""
+    """Scores the previous turn's meaning.
+
+    A reply such as "yes, last spring" means something only after the turn that it answers.
+    """
     return c.meaning[c.before]
 
 
@@ -57,7 +63,7 @@ def earlier_wording(c: Candidates) -> Values:
 
 @signal
 def question_before(c: Candidates) -> Values:
-    """The turn before asks about the query's subject."""
+    """Scores a message whose previous turn asks about the query's subject."""
     asks = c.index.traits[c.before] & traits.QUESTION > 0
     return np.where(asks & c.is_message, c.match.wording[c.before] + 0.5 * c.meaning[c.before], 0)
 
@@ -69,13 +75,13 @@ def keywords_with_previous(c: Candidates) -> Values:
 
 @signal
 def keywords_nearby(c: Candidates) -> Values:
-    """The share of the query's keywords found within two turns, for a subject that is spread over several."""
+    """Scores the share of the query's keywords found within two turns, for a subject that is spread over several."""
     return c.share_nearby
 
 
 @signal
 def thread_wording(c: Candidates) -> Values:
-    """How much the whole thread dwells on the keywords."""
+    """Scores how much the whole thread dwells on the keywords."""
     match, threads = c.match, c.index.thread
     wanted, back = np.unique(threads[c.slots], return_inverse=True)
     column = np.full(c.index.thread_count, len(wanted))
@@ -93,7 +99,7 @@ def speaker_named(c: Candidates) -> Values | float:
 
 @signal
 def speaker_named_first(c: Candidates) -> Values | float:
-    """In "what did Ada tell Bob?", Ada is the one who spoke."""
+    """Marks what the first-named speaker said. In "what did Ada tell Bob?", Ada is the one who spoke."""
     return c.named[0] if c.named else 0.0
 
 
@@ -104,7 +110,7 @@ def in_period(c: Candidates) -> Values:
 
 @signal
 def near_period(c: Candidates) -> Values:
-    """People tell of a day in the week after it."""
+    """Marks rows from the query's period or soon after it, since people tell of a day in the week after."""
     return c.during_or_soon_after
 
 
@@ -145,7 +151,7 @@ def ends_in_question(c: Candidates) -> Values:
 
 @signal
 def new_words(c: Candidates) -> Values:
-    """A turn that brings words never used before tends to bring news."""
+    """Scores the words that a turn is the first to use, since such a turn tends to bring news."""
     return np.where(c.is_message, np.log1p(np.minimum(c.index.novelty[c.slots], 8)), 1.0)
 
 
@@ -156,13 +162,13 @@ def identifier(c: Candidates) -> Values | float:
 
 @signal
 def only_time(c: Candidates) -> Values | float:
-    """A query that names nothing but a time gets that time's conversation, in the order it was stored."""
+    """Ranks a period's conversation in stored order, for a query that names nothing but a time."""
     return c.during * (2 - c.slots.argsort().argsort() / len(c.slots)) if c.query.only_time else 0.0
 
 
 @signal
 def remembered(c: Candidates) -> Values:
-    """A fact that someone chose to keep outranks chat, in step with how well it matches."""
+    """Lifts a remembered fact above chat, in step with how well it matches."""
     return c.labelled(Label.FACT) * np.maximum(c.match.cosine[c.slots] + 0.5 * c.share - 0.2, 0)
 
 
@@ -173,19 +179,19 @@ def archived(c: Candidates) -> Values | float:
 
 @signal
 def digest(c: Candidates) -> Values | float:
-    """A summary of a thread repeats its messages, and they are the better answer."""
+    """Marks a thread's summaries, which repeat its messages and are a worse answer than they are."""
     return c.labelled(Label.SUMMARY) * (1 + 3 * c.share)
 
 
 @signal
 def bare_call(c: Candidates) -> Values | float:
-    """A call with no words beside it sits next to the question, but its result is what tells something."""
+    """Marks a call with no words beside it. It sits next to the question, but its result is what informs."""
     return c.labelled(Label.BARE_CALL)
 
 
 @signal
 def said_by_user(c: Candidates) -> Values | float:
-    """What is asked about "me" was most likely said by the user."""
+    """Marks the user's own messages when the query is about "me"."""
     return c.labelled(Label.USER) if c.query.about_me else 0.0
 
 
@@ -196,7 +202,10 @@ def same_question(c: Candidates) -> Values | float:
 
 @signal
 def answers_same_question(c: Candidates) -> Values | float:
-    """Tool calls may lie between a question and its answer, so this looks further back than the neighbours do."""
+    """Scores the answer to an earlier asking of the query.
+
+    Tool calls may lie between a question and its answer, so this looks further back than the neighbours do.
+    """
     if not c.query.asks:
         return 0.0
     # An answer that repeats the question's words is found by them already.
@@ -206,11 +215,11 @@ def answers_same_question(c: Candidates) -> Values | float:
 
 @signal
 def non_answer(c: Candidates) -> Values:
-    """An assistant's "I don't know your address" matches well and tells nothing."""
+    """Marks answers such as "I don't know your address", which match well and tell nothing."""
     return c.labelled(Label.ANSWER) * c.has(traits.NON_ANSWER) * (1 + 2 * c.share_with_previous)
 
 
 @signal
 def shared(c: Candidates) -> float:
-    """What is true of this user beats what is true of everyone."""
+    """Marks shared rows, so that what is true of this user beats what is true of everyone."""
     return float(c.index.rows[c.slots[0]].owner == SHARED)

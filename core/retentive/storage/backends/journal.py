@@ -24,6 +24,8 @@ _DAMAGED = (
 
 
 class Position(NamedTuple):
+    """A partition's latest sequence number, and how far it has been flushed."""
+
     seq: int = START
     """The partition's latest change."""
     flushed: int = START
@@ -40,7 +42,7 @@ class _Connection:
 
     @contextmanager
     def __call__(self, begin: str | None = None) -> Iterator[sqlite3.Connection]:
-        """With `begin`, whatever the block leaves uncommitted is rolled back."""
+        """Lends the connection to a block. With `begin`, whatever the block leaves uncommitted is rolled back."""
         with self.lock:
             try:
                 database = self._open = self._open or self._connect()
@@ -68,6 +70,8 @@ class _Connection:
 
 
 class Journal:
+    """The SQLite file that holds recent writes until they are flushed into Lance."""
+
     def __init__(self, path: Path, *, sync_each_write: bool) -> None:
         self.path = path
         synchronous = "FULL" if sync_each_write else "NORMAL"
@@ -75,6 +79,7 @@ class Journal:
         self._writer, self._reader = _Connection(path, synchronous), _Connection(path, synchronous)
 
     def ready(self) -> bool:
+        """Tells whether the journal's tables exist."""
         with self._reader() as database:
             return database.execute("SELECT 1 FROM sqlite_master WHERE name = 'heads'").fetchone() is not None
 
@@ -87,12 +92,13 @@ class Journal:
             return _head(database, owner)
 
     def since(self, owner: str, seq: int) -> tuple[Position, list[Row]]:
+        """Returns a partition's position, and its journal rows after `seq`."""
         with self._reader("BEGIN") as database:
             query = f"SELECT {_COLUMNS} FROM rows WHERE owner = ? AND seq > ? ORDER BY seq"
             return _head(database, owner), list(map(Row._make, database.execute(query, (owner, seq))))
 
     def select(self, where: Where) -> tuple[list[Row], set[tuple[str, str]]]:
-        """The rows that match, and the keys of all that hide a row in Lance, matching or not."""
+        """Returns the rows that match, and the keys of all that hide a row in Lance, matching or not."""
         owners = f"owner = '{where.owner}'" if where.owner else f"owner LIKE '{where.table[0]}%'"
         with self._reader("BEGIN") as database:
             matches = database.execute(f"SELECT {_COLUMNS} FROM rows WHERE {owners} AND {where.sql()}")
@@ -102,6 +108,7 @@ class Journal:
         return self._writer("BEGIN IMMEDIATE")
 
     def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
+        """Appends rows and returns them numbered. Raises `Conflict` unless the partition is still at `after`."""
         with self.exclusive() as database:
             head = _head(database, owner)
             if head.seq != after:
@@ -113,10 +120,12 @@ class Journal:
             return rows
 
     def backlog(self) -> int:
+        """Counts the rows that are waiting to be flushed."""
         with self._reader() as database:
             return int(database.execute("SELECT count(*) FROM rows").fetchone()[0])
 
     def oldest(self, max_rows: int, max_bytes: int) -> list[Row]:
+        """Returns the oldest rows, up to a number and a size."""
         rows: list[Row] = []
         with self._long_read() as database:
             for values in database.execute(f"SELECT {_COLUMNS} FROM rows ORDER BY rowid LIMIT ?", (max_rows,)):
@@ -126,10 +135,12 @@ class Journal:
         return rows
 
     def flushed_owners(self) -> list[str]:
+        """Lists the partitions that have had rows flushed into Lance."""
         with self._reader() as database:
             return [owner for (owner,) in database.execute("SELECT owner FROM heads WHERE drained > ?", (START,))]
 
     def check(self) -> None:
+        """Raises `StoreError` if the file fails SQLite's integrity check."""
         with self._long_read() as database:
             if (verdict := database.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                 raise StoreError(f"{self.path} fails SQLite's check: {verdict:.200}. {_DAMAGED}.")
@@ -150,7 +161,10 @@ class Journal:
                 database.commit()
 
     def shrink(self) -> bool:
-        """Frees pages and empties the write-ahead log, which holds old text. False if a reader was in the way."""
+        """Frees pages and empties the write-ahead log, which holds old text.
+
+        Returns False if a reader was in the way.
+        """
         with self._writer() as database:
             database.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 50;")
             try:
@@ -160,12 +174,13 @@ class Journal:
 
     @contextmanager
     def _long_read(self) -> Iterator[sqlite3.Connection]:
-        """A connection of its own, so that no other read queues behind this one."""
+        """Yields a separate connection, so that no other read queues behind this one."""
         with closing(_Connection(self.path, "NORMAL")) as reader, reader() as database:
             yield database
 
     @contextmanager
     def closed(self) -> Iterator[None]:
+        """Closes both connections, and keeps them closed while the block runs."""
         with self._writer.lock, self._reader.lock:
             self._reader.close()
             self._writer.close()

@@ -23,26 +23,32 @@ _CONFLICTS = (
     "retryable",
     "concurrent writers",
     "incompatible transaction",
-    "primary key is already set",  # by a racing creator
+    "primary key is already set",  # a racing creator set it first
     "divide by zero",  # see `RowTable.upsert`
 )
 _MOVED = ("not found", "no such file", "nosuchkey")
 
 
 class LanceTable:
+    """A lazily opened Lance table whose errors are explained."""
+
     def __init__(self, uri: str, name: str, options: Mapping[str, str], *, unlocked: bool = False) -> None:
-        """`unlocked` says that other machines write to the table with no lock between them."""
+        """Names the table without opening it.
+
+        `unlocked` says that other machines write to the table with no lock between them.
+        """
         self._unlocked = unlocked
         self.name, self._uri, self._options = name, uri, dict(options)
         self._handle: Any = None
 
     def open(self) -> bool:
-        """Whether the table exists."""
+        """Opens the table, and tells whether it exists."""
         if self._handle is None:
             self._handle = self._guarded("open", self._connect)
         return self._handle is not None
 
     def release(self) -> None:
+        """Drops the handle, so that the next use opens the table afresh."""
         self._handle = None
 
     def _create(self, schema: Any) -> None:
@@ -74,7 +80,7 @@ class LanceTable:
             return None
 
     def _read(self, query: Callable[[Any], T]) -> T:
-        """Compaction elsewhere may remove the files of the version being read; the next version has the same rows."""
+        """Runs a query, and retries if a merge elsewhere removed its files. The next version has the same rows."""
         for attempt in range(1, _READ_ATTEMPTS):
             try:
                 return self._guarded("read", lambda: query(self._table()))
@@ -86,7 +92,7 @@ class LanceTable:
         return self._guarded("read", lambda: query(self._table()))
 
     def _write(self, verb: str, change: Callable[[Any], T]) -> T:
-        """Raises `Conflict` if another writer got in the way, in which case nothing was committed."""
+        """Runs a write. Raises `Conflict` if another writer got in the way, in which case nothing was committed."""
         try:
             return self._guarded(verb, lambda: change(self._table()))
         except StoreError as error:

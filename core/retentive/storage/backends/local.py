@@ -1,4 +1,4 @@
-"""The backend for a local disk: the journal laid over Lance."""
+"""The back end for a local disk: the journal laid over Lance."""
 
 import json
 import os
@@ -29,8 +29,9 @@ _SYNCED = {"local_fsync": "true"}
 
 
 class LocalBackend:
-    """Reads take the journal first and Lance second, so a row that is flushed in between is never missed.
+    """The back end for a local folder.
 
+    Reads take the journal first and Lance second, so a row that is flushed in between is never missed.
     Everything that writes to Lance holds one file lock. Reads and journal writes never take it.
     """
 
@@ -147,7 +148,7 @@ class LocalBackend:
                 time.sleep(0.01)
 
     def copy_to(self, folder: Path) -> None:
-        """The lock keeps Lance still, and the journal is copied as of one moment."""
+        """Copies the store into a folder. The lock keeps Lance still, and the journal is copied as of one moment."""
         with self.locked():
             self.journal.copy_to(folder / self.journal.path.name)
             for name in filter(self._existing, TABLES):
@@ -155,7 +156,7 @@ class LocalBackend:
             shutil.copy(self.folder / MARKER, folder)
 
     def fill(self, tables: Mapping[str, RowTable]) -> None:
-        """Copies another backend's tables into this new store, and closes it."""
+        """Copies another back end's tables into this new store, and closes it."""
         with self.locked(), self.suspended():
             for name, table in tables.items():
                 self._create(name)
@@ -177,7 +178,7 @@ class LocalBackend:
     def disk_bytes(self) -> int:
         total = 0
         for path in self.folder.rglob("*"):
-            with suppress(FileNotFoundError):  # compaction may be removing it
+            with suppress(FileNotFoundError):  # a file merge may be removing it
                 total += path.stat().st_size if path.is_file() else 0
         return total
 

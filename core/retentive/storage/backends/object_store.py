@@ -1,4 +1,4 @@
-"""The backend for object storage: Lance's own commits, with no journal, lock or local state."""
+"""The back end for object storage: Lance's own commits, with no journal, lock or local state."""
 
 import threading
 import time
@@ -28,7 +28,10 @@ _HOT_SECONDS = 1.5
 
 
 class ObjectStoreBackend:
-    """Every commit also rewrites its partition's head row, so that the later of two racing writers is refused."""
+    """The back end for object storage.
+
+    Every commit also rewrites its partition's head row, so that the later of two racing writers is refused.
+    """
 
     lock_reaches_all = False
 
@@ -113,7 +116,7 @@ class ObjectStoreBackend:
         if self._commits >= _SPARE_FRAGMENTS // 2 or wait:
             self._commits = 0
             for table in self._tables.values():
-                with suppress(Conflict):  # another machine is writing or compacting; a later round does it
+                with suppress(Conflict):  # another machine is writing or merging files; a later round does it
                     if table.needs_merging(_SPARE_FRAGMENTS):
                         table.merge_files(_KEEP_VERSIONS, 0 if wait else _HOT_SECONDS)
         return True
@@ -143,7 +146,10 @@ class ObjectStoreBackend:
             yield
 
     def _prepare(self) -> int:
-        """Nobody writes to a new table until every creator that raced for it has had time to overwrite it."""
+        """Creates any missing tables, and returns their format.
+
+        Nobody writes to a new table until every creator that raced for it has had time to overwrite it.
+        """
         for table in self._tables.values():
             if not table.open():
                 table.create()

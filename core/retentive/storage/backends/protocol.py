@@ -19,11 +19,11 @@ Found = dict[str, Row | None]
 
 
 class Conflict(Exception):
-    """Someone else wrote to the partition since it was read. Nothing was written."""
+    """Raised when someone else wrote to the partition since it was read. Nothing was written."""
 
 
 class Backend(Protocol):
-    """Reads and writes rows. Every request of an application is served by these methods alone."""
+    """The part of a back end that reads and writes rows. These methods alone serve every request of an application."""
 
     def select(self, where: Where) -> list[Row]:
         """Returns the rows that match, in the order of writing."""
@@ -48,7 +48,7 @@ class Backend(Protocol):
 
 
 class Housekeeping(Protocol):
-    """Looks after the files or the database behind a `Backend`."""
+    """The part of a back end that looks after the files or the database behind a `Backend`."""
 
     format: int
 
@@ -59,7 +59,7 @@ class Housekeeping(Protocol):
         """Does the routine work that is due, and tells whether none is left."""
 
     def purge_files(self, *, urgent: bool) -> None:
-        """Removes every trace of deleted and overwritten rows. Unless `urgent`, the last files may go a bit later."""
+        """Purges deleted and overwritten rows from the files. Unless `urgent`, the last files may go a bit later."""
 
     def copy_to(self, folder: Path) -> None:
         """Makes the empty folder a local store that holds every acknowledged write, and no part of a batch."""
@@ -108,7 +108,7 @@ class SearchTable(Protocol):
 
 
 class SearchTables(Protocol):
-    """Keeps a store's search tables."""
+    """The part of a back end that keeps a store's search tables."""
 
     lock_reaches_all: bool
     """Whether `locked` holds back every other process that uses the store."""
@@ -123,8 +123,8 @@ class SearchTables(Protocol):
         """Yields pages of rows as of one moment, in any order, to build a table from. Call it while `locked`."""
 
     def locked(self) -> AbstractContextManager[object]:
-        """Keeps others' maintenance out. Reads and writes go on."""
+        """Keeps others' upkeep out. Reads and writes go on."""
 
 
 class FullBackend(Backend, Housekeeping, SearchTables, Protocol):
-    """What opening a location returns. The store hands each part to the code that needs it."""
+    """A whole back end, as opening a location returns it. The store hands each part to the code that needs it."""

@@ -19,8 +19,10 @@ _FORMAT_KEY = "retentive:format"
 
 
 class RowTable(LanceTable):
+    """A Lance table that holds rows."""
+
     def create(self) -> None:
-        """Not atomic: the later of two racing creators may overwrite the table. Call `set_format` before writing."""
+        """Creates the table. The later of two racing creators may overwrite it, so call `set_format` before writing."""
         try:
             self._create(_schema())
         except StoreError as error:
@@ -28,11 +30,13 @@ class RowTable(LanceTable):
                 raise
 
     def format(self) -> int | None:
-        """None until the table is ready for writers."""
+        """Returns the table's format, or None until it is ready for writers."""
         found = self._read(_key_metadata).get(_FORMAT_KEY.encode())
         return None if found is None else int(found)
 
     def set_format(self, version: int) -> None:
+        """Records the format and sets the primary key, which makes the table ready for writers."""
+
         def change(table: Any) -> None:
             if not any(b"primary-key" in name for name in _key_metadata(table)):
                 table.set_unenforced_primary_key("key")
@@ -47,7 +51,7 @@ class RowTable(LanceTable):
         return _to_rows(self._read(lambda table: _scan(table, where, Row._fields).to_arrow()))
 
     def stream(self, where: Where) -> Iterator[list[Row]]:
-        """In pages, as of one version."""
+        """Yields the rows that match in pages, as of one version."""
         pages = self._read(lambda table: iter(_scan(table, where, Row._fields).to_batches(_ROWS_PER_FRAGMENT)))
         while (page := self._guarded("read", lambda: next(pages, None))) is not None:
             yield _to_rows(page)
@@ -74,10 +78,11 @@ class RowTable(LanceTable):
         return self._write("write", change)
 
     def append(self, rows: Sequence[Row]) -> None:
-        """For rows that the table cannot have yet."""
+        """Adds rows that the table cannot have yet."""
         self._write("write", lambda table: table.add(_to_arrow(rows)))
 
     def needs_merging(self, spare_fragments: int) -> bool:
+        """Tells whether the table has too many small files, or indexes that are missing or outgrown."""
         fragments = self._read(lambda table: table.stats())
         spare = fragments["fragment_stats"]["num_fragments"] - 2 * fragments["num_rows"] // _ROWS_PER_FRAGMENT
         return bool(spare >= spare_fragments or self._read(_lacks_indexes) or self._read(_outgrew_indexes))
@@ -129,7 +134,7 @@ def _lacks_indexes(table: Any) -> bool:
 
 
 def _outgrew_indexes(table: Any) -> bool:
-    """Rows that no index covers are scanned by every read."""
+    """Tells whether too many rows are outside the indexes. Every read has to scan those."""
     stats = table.index_stats("key_idx")
     return bool(stats and stats.num_unindexed_rows >= max(_INDEXED_FROM_ROWS, stats.num_indexed_rows // 20))
 

@@ -30,6 +30,8 @@ _COUNTED_TERMS = 300_000
 
 
 class LanceSearchTable(LanceTable):
+    """A `SearchTable` kept in Lance."""
+
     def build(self, pages: Iterable[Sequence[Row]], model: str) -> None:
         import pyarrow as pa
         from lancedb.index import FTS, BTree, IvfRq, LabelList
@@ -43,7 +45,7 @@ class LanceSearchTable(LanceTable):
                 for terms in (line for row in rows for line in row.terms.split("\n")):
                     counts.update(set(terms.split()))
             table.optimize(cleanup_older_than=NO_VERSIONS)
-            # After the compaction, which does not promise to keep this entry last.
+            # Added after merging files, since a merge might not keep this entry last.
             frequencies = json.dumps(dict(counts.most_common(_COUNTED_TERMS))).encode()
             table.add(pa.Table.from_pylist([{"id": _FREQUENCIES, "copy": frequencies}], schema))
             # The terms have been analysed already, and must be taken as they are.
@@ -63,18 +65,21 @@ class LanceSearchTable(LanceTable):
         return int(self._read(lambda table: table.count_rows()))
 
     def frequencies(self) -> dict[str, int]:
-        """Of the commoner terms. They are in the last entry."""
+        """Returns how many passages hold each of the commoner terms. The counts are kept in the last entry."""
         found = self._read(lambda table: table.take_offsets([table.count_rows() - 1]).select(["copy"]).to_arrow())
         counts: dict[str, int] = json.loads(found["copy"][0].as_py())
         return counts
 
     def sample(self, count: int) -> Found:
-        """Spread evenly over the table."""
+        """Returns rows spread evenly over the table."""
         offsets = list(range(0, size := self.size(), max(size // count, 1)))
         return self._found(lambda table: table.take_offsets(offsets).select(["id", "copy"])) if offsets else {}
 
     def nearest(self, vector: NDArray[np.float32], count: int, wanted: Filter | None, share: float) -> Found:
-        """The smaller the `share` of rows that the filter admits, the further afield the search has to look."""
+        """Finds the rows closest to a vector.
+
+        The smaller the `share` of rows that the filter admits, the further afield the search has to look.
+        """
 
         def query(table: Any) -> Any:
             search = table.search(vector).distance_type("dot").nprobes(math.ceil(_PROBES / share))
@@ -96,7 +101,7 @@ class LanceSearchTable(LanceTable):
         self._guarded("drop", lambda: self._database().drop_table(self.name, ignore_missing=True))
 
     def siblings(self) -> list[str]:
-        """The names of all tables in the same place."""
+        """Lists the names of all tables in the same place."""
         return list(self._guarded("list", lambda: self._database().list_tables().tables))
 
     def _found(self, query: Callable[[Any], Any]) -> Found:

@@ -47,6 +47,7 @@ BUILT_IN = {each.function.__name__: each for group in (*PRESETS.values(), _BY_NA
 def choose(
     context: ToolContext, names: Iterable[str], preset: str | None, *, read_only: bool, trust_source: bool
 ) -> list[Tool]:
+    """Returns the tools of a preset and those named, bound to a context."""
     base = [] if preset is None else [each.function.__name__ for each in PRESETS[one_of(preset, PRESETS, "preset")]]
     read_only = read_only or context.space.shared  # an agent never writes to the shared space
     tools = []

@@ -13,6 +13,8 @@ from retentive.types.times import now
 
 @dataclass(frozen=True, kw_only=True)
 class Pause(Entry, type="pause", lifecycle=Lifecycle()):
+    """An agent's stored deadline for resuming heartbeats."""
+
     agent: str | None
     until: datetime
 
@@ -21,10 +23,12 @@ class Pause(Entry, type="pause", lifecycle=Lifecycle()):
 
 
 def pause(space: Space, until: datetime) -> None:
+    """Stores the time until which the agent's heartbeats are paused."""
     space.write(lambda batch: batch.put(Pause(agent=space.agent, until=until)))
 
 
 def paused_until(space: Space) -> datetime | None:
+    """Returns the agent's deadline, or None if there is none or it has passed."""
     with space.read() as partition:
         row = partition.get(derived_id(Pause.TYPE, space.agent))
     until = Pause.of(row).until if row else None

@@ -208,6 +208,7 @@ def tool_stats(context: ToolContext, tool: str | None = None) -> Reliability:
 
 
 def found(context: ToolContext, hits: list[Hit], *, scored: bool = True) -> Found:
+    """Formats hits as a tool's search results, with snippets sized to the window."""
     chars = max(min(context.within_window(2000) * FEW_CHARS_PER_TOKEN // max(len(hits), 1), 2 * _SNIPPET_CHARS), 80)
     results = []
     for hit in hits:
