@@ -1,4 +1,4 @@
-"""Refits the ranker's weights on LoCoMo and prints the table for recall/weights.py.
+"""Refits the ranker's weights on LoCoMo and prints the table for search/ranking/weights.py.
 
 python benchmarks/fit.py locomo10.json
 """

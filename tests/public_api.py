@@ -11,32 +11,36 @@ import re
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Protocol, is_typeddict
 
 from typer.main import get_command
 
 import retentive
+from retentive import adapters
 from retentive.adapters.base import Options
 from retentive.cli import app
 from retentive.data.facts import Details
 from retentive.data.searching import Filters
 from retentive.data.traces.live import LiveTrace
 from retentive.data.traces.traces import Traces
+from retentive.storage.entry import Entry
 from retentive.tools.builtin.catalogue import BUILT_IN
 from retentive.tools.toolbox import Toolbox
 from retentive_integrations.mcp.command import app as mcp_app
 
 PINS, REFERENCE = Path(__file__).parent / "fixtures/public-api.txt", Path(__file__).parent.parent / "docs/api.md"
 ADAPTERS = ("langgraph", "llama_index", "pydantic_ai", "agent_framework")
-MODULES = ["retentive", "retentive.plots", *(f"retentive_integrations.{name}" for name in ADAPTERS)]
+MODULES = [
+    "retentive",
+    "retentive.plots",
+    "retentive.adapters",
+    "retentive.testing",
+    *(f"retentive_integrations.{name}" for name in ADAPTERS),
+]
 REACHED_THROUGH = {"memory.traces": Traces, "memory.traces.start(…)": LiveTrace, "memory.toolbox": Toolbox}
+HANDED_OUT = (retentive.Thread, retentive.Run, adapters.CheckpointThread, adapters.KeyValueStore)
 KEYWORDS = {"details": Details, "filters": Filters, "options": Options}
-_FOR_ADAPTERS = {
-    *(f"{owner}.space" for owner in ("Memory", "AsyncMemory", "Thread")),
-    *(f"Run.{name}" for name in ("advance", "restart", "window_for", "recall", "instructions", "catch_up")),
-    "Run.record_tool_calls",
-    "RunOptions.leaving",
-    "ToolContext.within_window",
-}
+_INTERNAL = {f"{owner}.space" for owner in ("Memory", "AsyncMemory", "Thread")}
 
 
 def exported():
@@ -51,14 +55,20 @@ def members(owner):
     """Those that Retentive defines, and not the ones that a framework's base class prescribes."""
     inherited = {name for base in owner.__mro__ if not base.__module__.startswith("retentive") for name in vars(base)}
     for name, member in vars(owner).items():
-        if not (name.startswith("_") or name in inherited or f"{owner.__name__}.{name}" in _FOR_ADAPTERS):
+        if not (name.startswith(("_", "test_")) or name in inherited or f"{owner.__name__}.{name}" in _INTERNAL):
             member = getattr(member, "__func__", member)
             if isinstance(member, property) or inspect.isfunction(member):
                 yield name, member
 
 
+def is_signed(value):
+    """Constants, type aliases, typed dicts and protocols are pinned by name alone."""
+    plain_class = inspect.isclass(value) and not is_typeddict(value) and Protocol not in value.__bases__
+    return plain_class or inspect.isfunction(value)
+
+
 def parameters(function):
-    if inspect.isclass(function) and (issubclass(function, BaseException) or function is retentive.Embedder):
+    if not is_signed(function) or (inspect.isclass(function) and issubclass(function, BaseException)):
         return []
     return [each for each in inspect.signature(function).parameters.values() if each.name not in ("self", "cls")]
 
@@ -74,9 +84,9 @@ def pins():
     """A line for each fact that a program may rely on."""
     owners = [(f"{module}.{name}", value) for module, name, value in exported()] + [*REACHED_THROUGH.items()]
     for name, value in owners:
-        built_by_users = name not in REACHED_THROUGH and value not in (retentive.Thread, retentive.Run)
+        built_by_users = name not in REACHED_THROUGH and value not in HANDED_OUT
         yield from _pins_of(name, value) if built_by_users else [name]
-        for member_name, member in members(value) if inspect.isclass(value) else ():
+        for member_name, member in members(value) if inspect.isclass(value) and not issubclass(value, Entry) else ():
             yield from _pins_of(f"{name}.{member_name}", member)
     yield from (f"**{name} {key}" for name, keys in KEYWORDS.items() for key in keys.__annotations__)
     for name, built_in in BUILT_IN.items():
@@ -134,7 +144,10 @@ def reference():
     parts += ["## Results", _table("Class", data), "## Errors", _table("Class", errors)]
     for module in dict.fromkeys(module for module, _, _ in others):
         rows = [(_call(*_maker(name, value)), _summary(value)) for home, name, value in others if home == module]
-        parts += [f"## {module}", _table("Name", rows)]
+        for name, value in ((name, value) for home, name, value in others if home == module == "retentive.adapters"):
+            owned = members(value) if inspect.isclass(value) and not issubclass(value, Entry) else ()
+            rows += [(_call(f"{name}.{part}", member), _summary(member)) for part, member in owned]
+        parts += [f"## {module}", _table("Name", sorted(rows) if module == "retentive.adapters" else rows)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -148,7 +161,7 @@ def _attributes(kind):
 
 
 def _call(name, member):
-    if isinstance(member, property):
+    if not is_signed(member) or member in HANDED_OUT:
         return name
     given = parameters(member)
     keyword = next((at for at, each in enumerate(given) if each.kind == each.KEYWORD_ONLY), None)
@@ -156,6 +169,8 @@ def _call(name, member):
 
 
 def _summary(value):
+    if not (isinstance(value, property) or inspect.isclass(value) or inspect.isfunction(value)):
+        return ""
     return " ".join(inspect.cleandoc(value.__doc__ or "").partition("Args:")[0].split())
 
 

@@ -4,12 +4,30 @@ import json
 import os
 import re
 import shlex
+import shutil
+import subprocess
 
 import pytest
 
 from support import ROOT, retentive, run_python, user
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+FIRST_RELEASE = "180f417"
+RELEASED_PAGES = [
+    "README.md",
+    "docs/agent-framework.md",
+    "docs/compaction.md",
+    "docs/concepts.md",
+    "docs/frameworks.md",
+    "docs/guarantees.md",
+    "docs/langgraph.md",
+    "docs/llama-index.md",
+    "docs/notebooks.md",
+    "docs/pydantic-ai.md",
+    "docs/reasoning.md",
+    "docs/recall.md",
+    "docs/tools.md",
+]
 RUNNER = """
     import ast, asyncio, contextlib, io, re
 
@@ -30,8 +48,23 @@ RUNNER = """
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda page: page.name
 )
 def test_the_examples_run_and_print_what_is_shown(page, tmp_path, provider):
+    run_examples(page.read_text("utf-8"), tmp_path, provider)
+
+
+@pytest.mark.parametrize("page", RELEASED_PAGES)
+def test_the_examples_of_the_first_release_run_unchanged(page, tmp_path, provider):
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+    shown = subprocess.run(["git", "show", f"{FIRST_RELEASE}:{page}"], cwd=ROOT, capture_output=True, encoding="utf-8")
+    if shown.returncode:
+        pytest.skip("needs a clone with the project's history")
+    run_examples(shown.stdout, tmp_path, provider)
+
+
+def run_examples(text, folder, provider):
+    assert "```python" in text
     environment = {"OPENAI_BASE_URL": provider.url, "OPENAI_API_BASE": provider.url, "OPENAI_API_KEY": "none"}
-    run_python(RUNNER, input=page.read_text("utf-8"), cwd=tmp_path, env=os.environ | environment)
+    run_python(RUNNER, input=text, cwd=folder, env=os.environ | environment)
     assert provider.refused == []
 
 

@@ -15,7 +15,7 @@ from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
 from retentive.storage.batch import Batch
 from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
 from retentive.storage.filters import Filter
-from retentive.storage.ids import derived_id, digest_of, new_id
+from retentive.storage.ids import derived_id, hashed, new_id
 from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
 from retentive.storage.partition import Partition
@@ -181,7 +181,7 @@ class Facts:
         if (id is None) == (key is None):
             raise InvalidInputError("Give either an id or a key: get(record_id) or get(key=…).")
         name = checked_name(key if id is None else id, "The id or key")
-        lookups = [digest_of("key", name, *visible) for visible in self._space.visible_scopes()]
+        lookups = [hashed("key", name, *visible) for visible in self._space.visible_scopes()]
         for owner in self._space.readable:
             with self._space.read(owner) as partition:
                 row = _record_row(partition, name) if id else next(filter(_live, partition.find(*lookups)), None)
@@ -299,9 +299,9 @@ def _within(record: Record) -> str | None:
 
 def _lookup(record: Record) -> str:
     if record.key:
-        return digest_of("key", record.key, record.scope, _within(record))
+        return hashed("key", record.key, record.scope, _within(record))
     fleeting = record.tier == "working"
-    return digest_of("text", record.text.strip(), record.kind, record.name, record.scope, _within(record), fleeting)
+    return hashed("text", record.text.strip(), record.kind, record.name, record.scope, _within(record), fleeting)
 
 
 def _heading(record: Record) -> str | None:

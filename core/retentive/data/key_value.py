@@ -12,7 +12,7 @@ from retentive.data.space import Space
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
 from retentive.storage.filters import Filter
-from retentive.storage.ids import digest_of
+from retentive.storage.ids import hashed
 from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
 from retentive.storage.rows import NEVER, Row
@@ -155,11 +155,11 @@ class KeyValueStore:
 
 
 def _id_of(namespace: Namespace, key: str) -> str:
-    return digest_of("item", namespace, key)
+    return hashed("item", namespace, key)
 
 
 def _label(prefix: Namespace) -> str:
-    return f"under:{digest_of(prefix)}" if prefix else Label.ITEM
+    return f"under:{hashed(prefix)}" if prefix else Label.ITEM
 
 
 def _live(row: Row) -> bool:

@@ -13,7 +13,7 @@ from retentive.search.indexing.indexer import BatchIndexer, Indexer, Progress
 from retentive.search.searcher import Searcher
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
-from retentive.storage.ids import digest_of
+from retentive.storage.ids import hashed
 from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Where
@@ -155,12 +155,12 @@ def users(store: Store) -> list[str]:
 
 def owner_of(user: str) -> str:
     """Returns the id of a user's partition."""
-    return "m" + digest_of("user", user)
+    return "m" + hashed("user", user)
 
 
 def thread_key(thread: str | None) -> str:
-    """Returns the digest that stands for a thread in rows, or "" for no thread."""
-    return "" if thread is None else digest_of("thread", thread)
+    """Returns the hash that stands for a thread in rows, or "" for no thread."""
+    return "" if thread is None else hashed("thread", thread)
 
 
 def names_in(given: Names, what: str) -> list[str]:

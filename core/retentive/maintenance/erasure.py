@@ -46,7 +46,7 @@ class Erased:
 
 @dataclass(frozen=True, kw_only=True)
 class ErasureOrder(Entry, type="erasure", lifecycle=BOOKKEEPING):
-    """A stored order to erase a user or some threads, which it names only by their digests."""
+    """A stored order to erase a user or some threads, which it names only by their hashes."""
 
     id: str
     owner: str

@@ -1,4 +1,4 @@
-"""Making the ids and digests by which rows are found."""
+"""Making the ids and hashes by which rows are found."""
 
 import base64
 import hashlib
@@ -6,7 +6,7 @@ import json
 import os
 
 
-def digest_of(*parts: object) -> str:
+def hashed(*parts: object) -> str:
     """Returns a key that stands for `parts` without showing them."""
     return _base32(hashlib.blake2b(json.dumps(parts).encode(), digest_size=15).digest())
 
@@ -18,7 +18,7 @@ def new_id() -> str:
 
 def derived_id(*parts: object) -> str:
     """Returns an id that is the same whenever `parts` are, so that a write can be repeated safely."""
-    return digest_of(*parts)[:10]
+    return hashed(*parts)[:10]
 
 
 def _base32(data: bytes) -> str:

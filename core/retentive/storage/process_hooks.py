@@ -17,7 +17,7 @@ class OpenStore(Protocol):
     worker: Worker
     housekeeping: Housekeeping
 
-    def forget_cache(self) -> None: ...
+    def clear_cache(self) -> None: ...
 
 
 _stores: WeakSet[OpenStore] = WeakSet()
@@ -60,4 +60,4 @@ def _start_afresh() -> None:
     _resume()
     for store in list(_stores):
         store.worker.reset()
-        store.forget_cache()
+        store.clear_cache()

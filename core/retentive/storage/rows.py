@@ -21,7 +21,7 @@ _PAGE = 1000
 class Row(NamedTuple):
     """The form in which everything is stored.
 
-    Owners, ids, threads and lookups are digests, because Lance writes predicates to disk.
+    Owners, ids, threads and lookups are hashes, because Lance writes predicates to disk.
     """
 
     owner: str
@@ -31,7 +31,7 @@ class Row(NamedTuple):
     """Empty for a tombstone."""
     thread: str = ""
     lookup: str = ""
-    """A second way to find the row, such as the digest of a key, or the id of the row that it is part of."""
+    """A second way to find the row, such as the hash of a key, or the id of the row that it is part of."""
     parent: str = ""
     labels: str = ""
     """What a search can filter on, separated by spaces."""
@@ -49,7 +49,7 @@ class Row(NamedTuple):
     vectors: bytes = b""
     """A float16 vector for each of the first passages."""
     model: str = ""
-    """The embedder that made the vectors, and their length: "digest/384"."""
+    """The embedder that made the vectors, and their length: "hash/384"."""
     seq: int = 0
     """Rises with every change to the partition, and stays close to the clock in microseconds."""
 

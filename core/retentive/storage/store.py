@@ -47,7 +47,7 @@ class Store:
         self.worker = Worker(self._maintain, lambda error: self.report("Maintenance", error))
         self._cache_bytes = cache_bytes
         self.closed = False
-        self.forget_cache()
+        self.clear_cache()
         process_hooks.watch(self)
 
     @contextmanager
@@ -103,7 +103,7 @@ class Store:
         logger.error("%s failed: %s", activity, error, exc_info=error)
         self.faults.append(self.sanitizer.text(f"{activity} failed: {error}"))
 
-    def forget_cache(self) -> None:
+    def clear_cache(self) -> None:
         """Drops every partition that is held in memory."""
         self._partitions: OrderedDict[str, Partition] = OrderedDict()
         self._cache_lock = threading.Lock()
@@ -119,7 +119,7 @@ class Store:
             self.housekeeping.maintain(wait=True)
         finally:
             self.closed = True
-            self.forget_cache()
+            self.clear_cache()
             with self.housekeeping.suspended():
                 pass
 

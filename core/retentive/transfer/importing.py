@@ -1,10 +1,11 @@
 """Importing chat logs and documents, all in one commit."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from retentive.data.facts import Facts
 from retentive.data.space import Space
@@ -20,6 +21,15 @@ from retentive.transfer.files import file_memory, read_text
 from retentive.transfer.restoring import is_export, restore
 from retentive.types import Message, Trace
 from retentive.types.times import now
+
+
+class Reader(NamedTuple):
+    recognises: Callable[[Path, str], bool]
+    read: Callable[[Path, str], list[Transcript]]
+
+
+READERS = [Reader(is_chat_log, transcripts)]
+"""The formats of conversation, tried in order. A file that none recognises is a document."""
 
 
 @dataclass(slots=True)
@@ -53,8 +63,8 @@ def import_files(
                 raise InvalidInputError(f"{path} is an export. Import it on its own. Nothing was imported.")
             done = restore(space, path, text, trust=trust, progress=progress)
             return Imported(restored=done.new, already_stored=done.already_stored, untrusted=done.untrusted)
-        if is_chat_log(path, text):
-            if not (found := [log for log in transcripts(path, text) if log.messages]):
+        if reader := next((reader for reader in READERS if reader.recognises(path, text)), None):
+            if not (found := [log for log in reader.read(path, text) if log.messages]):
                 raise InvalidInputError(f"{path} holds no messages. Nothing was imported.")
             logs += found
         else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from retentive.data.space import thread_key
-from retentive.storage.ids import digest_of
+from retentive.storage.ids import hashed
 from retentive.storage.partition import Partition
 from retentive.storage.rows import TOMBSTONE_SECONDS, Row
 
@@ -18,7 +18,7 @@ def partition_of(handle: str, thread: str) -> str:
 
     `handle` is that of the user within whom thread ids are unique.
     """
-    return "c" + digest_of(handle, thread)
+    return "c" + hashed(handle, thread)
 
 
 def claim_row(handle: str, thread: str, owner: str) -> Row:
@@ -42,7 +42,7 @@ def deleted_row(partition: str, newest: str) -> Row:
 
 def point_id(namespace: str, id: str) -> str:
     """Returns the row id of a checkpoint."""
-    return digest_of(namespace, id)
+    return hashed(namespace, id)
 
 
 @dataclass(slots=True)
@@ -78,7 +78,7 @@ class StoredCheckpoint:
 
 def run_lookup(run: str) -> str:
     """Returns the lookup key by which a run's checkpoints are found."""
-    return digest_of("run", run)
+    return hashed("run", run)
 
 
 class Timeline:

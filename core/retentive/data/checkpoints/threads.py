@@ -24,7 +24,7 @@ from retentive.data.checkpoints.values import Codec
 from retentive.data.space import DEFAULT_USER, Space, owner_of
 from retentive.errors import InvalidInputError, ThreadOwnerError
 from retentive.storage.batch import Batch
-from retentive.storage.ids import digest_of
+from retentive.storage.ids import hashed
 from retentive.storage.partition import Partition
 from retentive.storage.rows import CHECKPOINTS, Row, Where
 
@@ -94,7 +94,7 @@ class CheckpointThread:
             if (deleted := batch.get(DELETED)) and id <= deleted.body and not batch.get(point):
                 return self._drop_late_write()
             self._claim(batch)
-            old, writer = batch.get(key := digest_of(point, task)), values.Writer(batch, self._codec)
+            old, writer = batch.get(key := hashed(point, task)), values.Writer(batch, self._codec)
             kept = {write[2]: write for write in json.loads(old.body)} if old else {}
             for write in writes:
                 if write.position < 0 or write.position not in kept:

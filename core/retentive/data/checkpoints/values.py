@@ -72,7 +72,7 @@ class Writer:
         return self._store(id, LEAF, tag, blob=data)
 
     def _list(self, items: list[Any]) -> str:
-        """Stores a list. Its id is a running digest of its items, so the id of each of its prefixes is known too."""
+        """Stores a list. Its id is a running hash of its items, so the id of each of its prefixes is known too."""
         marks = list(map(self._mark, items))
         running, starts = self._salted.copy(), []
         for mark in marks:

@@ -8,7 +8,7 @@ from typing import Any
 from retentive.data.space import thread_key
 from retentive.search.indexing.terms import words
 from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
-from retentive.storage.ids import derived_id, digest_of
+from retentive.storage.ids import derived_id, hashed
 from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
 from retentive.storage.rows import NEVER
@@ -207,7 +207,7 @@ class StoredSummary(
 
 def message_lookup(id: str) -> str:
     """Returns the lookup key by which a message's own id is found."""
-    return digest_of("message", id)
+    return hashed("message", id)
 
 
 def text_with_calls(message: Message) -> str:

@@ -110,7 +110,7 @@ class RowTable(LanceTable):
     def purge_files(self, keep: timedelta, *, sole_writer: bool) -> None:
         """Rewrites every file that holds a deleted row, and removes the versions older than `keep`.
 
-        The indexes hold only digests, so they need no rebuilding. What a killed writer left behind can be told
+        The indexes hold only hashes, so they need no rebuilding. What a killed writer left behind can be told
         from a write in progress only by the sole writer.
         """
         options = {"target_rows_per_fragment": _ROWS_PER_FRAGMENT, "materialize_deletions_threshold": 0.0}

@@ -1,0 +1,47 @@
+"""Every kind of entry, whichever module declares it, is exported and erased as it says."""
+
+import json
+
+import pytest
+
+from populated import populate
+from retentive import Erased, Message
+from retentive.storage.entry import Entry
+
+ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "purged"}
+NOT_EXPORTED = {"user"}
+"""An export names the user on every line."""
+
+
+@pytest.fixture
+def full(memory):
+    populate(memory, "kestrel")
+    memory.tools(["pause_heartbeats"])[-1](minutes=5)
+    memory.thread("edited").add([Message("user", "one", id="1"), Message("user", "two", id="2")])
+    memory.thread("edited").add(Message("user", "uno", id="1"))
+    return memory
+
+
+def stored_types(memory):
+    return {row.type for row in memory.space.store.scan(memory.space.owner)}
+
+
+def test_the_fixture_has_every_kind_of_entry_that_a_user_can_have(full):
+    assert stored_types(full) == Entry.lifecycles().keys() - ABOUT_THE_STORE
+
+
+def test_every_kind_is_exported_and_comes_back(full, open_memory, tmp_path):
+    full.export(tmp_path / "all.jsonl")
+    types = {json.loads(line).get("type") for line in (tmp_path / "all.jsonl").read_text().splitlines()}
+    assert stored_types(full) - types == NOT_EXPORTED
+
+    elsewhere = open_memory(tmp_path / "elsewhere")
+    elsewhere.import_files(tmp_path / "all.jsonl")
+    assert stored_types(elsewhere) == stored_types(full)
+
+
+def test_every_kind_is_erased_and_each_count_has_a_kind(full):
+    erased = full.erase()
+    assert stored_types(full) == set()
+    counted = {lifecycle.erased_as for lifecycle in Entry.lifecycles().values()} - {None}
+    assert counted | {"checkpoints"} == set(Erased.__slots__) and all(getattr(erased, name) for name in counted)
