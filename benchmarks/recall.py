@@ -59,9 +59,11 @@ class Bench:
         for conversation, memory in self.held_out():
             turns = {turn.id: turn.text.strip() for turn in conversation.turns}
             for question, ids in conversation.questions:
-                text = memory.context(question, max_tokens=1000).text
-                evidence.append(fmean(turns[id] in text for id in ids))
-            quiet += [not memory.context(request, max_tokens=1000).items for request in unrelated]
+                shown = memory.context(question, max_tokens=1000).items
+                evidence.append(fmean(half_is_shown(turns[id], [h.text for h in shown if h.id == id]) for id in ids))
+            quiet += (
+                [each.quiet for each in evaluate(memory, [{"text": t} for t in unrelated]).served] if unrelated else []
+            )
         return [["Evidence in a 1,000-token context", fmean(evidence)], ["Quiet", fmean(quiet) if quiet else "-"]]
 
     def search_cost(self):
@@ -79,6 +81,10 @@ class Bench:
             times = [(timed(memory.search, question), timed(embed, [question])) for question in questions]
         search, embedding = map(median, zip(*times, strict=True))
         return [f"Search ({search * 1000:.2f} ms) over its query's embedding", search / embedding]
+
+
+def half_is_shown(turn, quotations):
+    return 2 * sum(len(text.split()) for text in quotations) >= len(turn.split())
 
 
 def main():

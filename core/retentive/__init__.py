@@ -4,6 +4,7 @@ from retentive.api.aio import AsyncMemory
 from retentive.api.evaluation import Evaluation, evaluate
 from retentive.api.memory import Memory
 from retentive.api.old_paths import register_old_paths
+from retentive.api.requests import RequestEvaluation
 from retentive.context.paging import Page
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run
@@ -56,6 +57,7 @@ __all__ = [
     "NotFoundError",
     "Page",
     "Record",
+    "RequestEvaluation",
     "RetentiveError",
     "RetentiveWarning",
     "Run",

@@ -8,9 +8,9 @@ from populated import populate
 from retentive import Erased, Message
 from retentive.storage.entry import Entry
 
-ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "purged"}
-NOT_EXPORTED = {"user"}
-"""An export names the user on every line."""
+ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "probe", "purged"}
+NOT_EXPORTED = {"user", "statement", "extracted"}
+"""An export names the user on every line, and statements are extracted again."""
 
 
 @pytest.fixture
@@ -19,6 +19,9 @@ def full(memory):
     memory.tools(["pause_heartbeats"])[-1](minutes=5)
     memory.thread("edited").add([Message("user", "one", id="1"), Message("user", "two", id="2")])
     memory.thread("edited").add(Message("user", "uno", id="1"))
+    memory.forget(memory.thread("brief").add(Message("user", "Oops"))[0].id)
+    memory.thread("brief").add(Message("user", "I am allergic to peanuts"))
+    memory.profile()
     return memory
 
 
@@ -37,6 +40,7 @@ def test_every_kind_is_exported_and_comes_back(full, open_memory, tmp_path):
 
     elsewhere = open_memory(tmp_path / "elsewhere")
     elsewhere.import_files(tmp_path / "all.jsonl")
+    elsewhere.profile()
     assert stored_types(elsewhere) == stored_types(full)
 
 

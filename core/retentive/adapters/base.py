@@ -28,6 +28,7 @@ class Options(ToolOptions, total=False):
 
     max_tokens: int
     recall_tokens: int
+    profile_tokens: int
     include_reasoning: bool
     on_error: str | None
 

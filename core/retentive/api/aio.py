@@ -174,6 +174,7 @@ class AsyncMemory(_Async[Memory]):
     list = _awaitable(Memory.list)
     search = _awaitable(Memory.search)
     context = _awaitable(Memory.context)
+    profile = _awaitable(Memory.profile)
     threads = _awaitable(Memory.threads)
     before_run = _awaitable(Memory.before_run)
     after_run = _awaitable(Memory.after_run)

@@ -1,10 +1,12 @@
 """Measuring recall on questions whose evidence you know."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any, overload
 
 from retentive.api.memory import Memory
+from retentive.api.requests import Recall, RequestEvaluation, evaluate_requests
 from retentive.errors import InvalidInputError
 
 Search = Callable[[str, int], Sequence[str]]
@@ -43,11 +45,29 @@ class Evaluation:
         return f"Evaluation({len(self.answers)} questions: {figures})"
 
 
-def evaluate(memory: Memory | Search, questions: Iterable[tuple[str, Collection[str]]], depth: int = 20) -> Evaluation:
-    """Searches for each question, which comes with the ids of the messages or memories that answer it.
+@overload
+def evaluate(
+    memory: Memory | Search, questions: Iterable[tuple[str, Collection[str]]], depth: int = 20
+) -> Evaluation: ...
 
-    To compare with another system, pass a function in place of the memory.
+
+@overload
+def evaluate(
+    memory: Memory | Recall, questions: Iterable[Mapping[str, Any]], *, max_tokens: int = 1000
+) -> RequestEvaluation: ...
+
+
+def evaluate(
+    memory: Any, questions: Iterable[Any], depth: int = 20, *, max_tokens: int = 1000
+) -> Evaluation | RequestEvaluation:
+    """Measures search on pairs of a question and the ids that answer it, or contexts on requests with their needs.
+
+    A request is a dict with `text`, `needs`, and perhaps `at` and `stale`: see docs/recall.md. To compare with another
+    system, pass a function in place of the memory.
     """
+    questions = list(questions)
+    if questions and isinstance(questions[0], Mapping):
+        return evaluate_requests(memory, questions, max_tokens)
     answers = []
     for question, evidence in questions:
         if not evidence:

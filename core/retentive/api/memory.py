@@ -12,8 +12,9 @@ from typing import Any, Literal, Self, Unpack
 
 from retentive.api.opening import OPEN_ENGINES, checked_retention, open_store, start_engine, time_zone
 from retentive.context import paging
+from retentive.context.llm.asking import summarizer_for
 from retentive.context.paging import Page
-from retentive.context.recall.builder import build_context
+from retentive.context.recall.builder import PROFILE_TOKENS, build_context, build_profile
 from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
 from retentive.context.window import compaction
@@ -22,12 +23,14 @@ from retentive.conversation.run import Run, request_messages
 from retentive.conversation.thread import Thread, thread_names
 from retentive.data.facts import Details, Facts
 from retentive.data.searching import Filters, filter_for, search
-from retentive.data.settings import ON_ERROR, Extractor, Settings, Summarizer
+from retentive.data.settings import ON_ERROR, Completer, Extractor, Settings, Summarizer
 from retentive.data.space import Names, Space, names_in, users
 from retentive.data.traces.failures import looks_like_error
 from retentive.data.traces.traces import Traces
+from retentive.errors import InvalidInputError
 from retentive.maintenance.doctor import Finding, examine
 from retentive.maintenance.erasure import Erased, erase_user
+from retentive.maintenance.forgetting import forget
 from retentive.maintenance.schedule import Schedule
 from retentive.maintenance.stats import Stats, gather_stats
 from retentive.search.indexing.embedders import Embedder, resolve_embedder
@@ -71,6 +74,7 @@ class Memory:
         is_error: Callable[[str], bool] = looks_like_error,
         summarizer: Summarizer | None = None,
         extractor: Extractor | None = None,
+        llm: Completer | None = None,
         model_timeout: float = 60.0,
         timezone: str | tzinfo = UTC,
         redact: bool | Iterable[str | re.Pattern[str]] = True,
@@ -98,7 +102,9 @@ class Memory:
             is_error: Says whether a tool's text result reports a failure.
             summarizer: Writes summaries in place of the built-in digest, which takes over if it fails.
             extractor: Distils facts from a thread when it is closed.
-            model_timeout: The seconds that either of those two may take.
+            llm: Any function, sync or async, from a prompt to text. It does the work of both, unless they are given,
+                and retires facts that later ones contradict.
+            model_timeout: The seconds that any of those three may take.
             timezone: Where "yesterday" is read and dates are shown.
             redact: False stores secrets as they are. Regular expressions are masked as well as the built-in ones.
             on_error: Inside an agent's run, "log" survives a fault in recall or recording and "raise" does not.
@@ -107,14 +113,17 @@ class Memory:
             cache_mb: The memory that users' indexes may take before the least recently used is dropped.
             storage_options: Passed to LanceDB, for object storage.
         """
+        if llm is not None and not callable(llm):
+            raise InvalidInputError(f"llm is a function from a prompt to the reply's text, not {type(llm).__name__}.")
         settings = Settings(
             count_tokens=count_tokens,
             is_error=is_error,
             timezone=time_zone(timezone),
             require_user=require_user,
             on_error=one_of(on_error, ON_ERROR, "on_error"),
-            summarizer=summarizer,
+            summarizer=summarizer or (summarizer_for(llm) if llm else None),
             extractor=extractor,
+            llm=llm,
             model_timeout=model_timeout,
             retention=checked_retention(retention),
         )
@@ -203,8 +212,8 @@ class Memory:
         return Listing(Facts(self._space).versions(id))
 
     def forget(self, id: str) -> None:
-        """Forgets a memory with all its versions, or raises `NotFoundError`."""
-        Facts(self._space).forget(id)
+        """Forgets a memory with its versions, or a message with its copies, or raises `NotFoundError`."""
+        forget(self._space, id)
 
     def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> Listing[Record]:
         """Lists the user's own memories, newest first."""
@@ -227,10 +236,23 @@ class Memory:
         max_tokens: int = 4000,
         *,
         include_reasoning: bool = True,
+        profile_tokens: int = PROFILE_TOKENS,
         now: When | None = None,
     ) -> Context:
         """Returns what a model should know to answer `query`, as text of at most `max_tokens`."""
-        return build_context(self._space, query, thread, max_tokens, include_reasoning=include_reasoning, now=now)
+        return build_context(
+            self._space,
+            query,
+            thread,
+            max_tokens,
+            include_reasoning=include_reasoning,
+            profile_tokens=profile_tokens,
+            now=now,
+        )
+
+    def profile(self, max_tokens: int = PROFILE_TOKENS) -> Context:
+        """Returns what bears on almost any request: who the user is, their health, and how they want to be answered."""
+        return build_profile(self._space, max_tokens)
 
     def thread(self, id: str, *, scope: str = "global") -> Thread:
         """Returns the conversation with this id.

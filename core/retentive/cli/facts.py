@@ -79,8 +79,8 @@ def show(session: Session, id: Annotated[str, Argument(help="Any id that a comma
 
 
 @command("forget")
-def forget(session: Session, id: Annotated[str, Argument(help="The memory's id, or its key.")]) -> Result:
-    """Remove a memory with all its versions, from the disk too."""
+def forget(session: Session, id: Annotated[str, Argument(help="A memory's id or key, or a message's id.")]) -> Result:
+    """Remove a memory with all its versions, or a message, from the disk too."""
     with session.look() as memory:
         record = memory.get(id) or memory.get(key=id)
         memory.forget(id := record.id if record else id)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from retentive.api.commands import note
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, table
+from retentive.context.recall.builder import PROFILE_TOKENS
 from retentive.types.text import clip
 
 Query = Annotated[str, Argument(help="What to look for, in plain words.")]
@@ -48,6 +49,14 @@ def context(
     if not session.json:
         note(f"{found.tokens} of {max_tokens} tokens; {len(found.items)} items kept, {len(found.dropped)} dropped.")
     return Result(found, found.text or "Nothing to recall.")
+
+
+@command("profile")
+def profile(session: Session, max_tokens: Annotated[int, Option(help="The budget.")] = PROFILE_TOKENS) -> Result:
+    """Show what an agent is told of the user, whatever they ask."""
+    with session.open() as memory:
+        found = memory.profile(max_tokens)
+    return Result(found, found.text or "Nothing stands about this user yet.")
 
 
 @command("stats")

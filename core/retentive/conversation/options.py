@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from retentive.context.recall.builder import PROFILE_TOKENS
 from retentive.context.window.fitting import SMALLEST_BUDGET, checked_budget
 from retentive.data.settings import ON_ERROR
 from retentive.types.limits import checked_count, one_of
@@ -20,10 +21,13 @@ class RunOptions:
     """Whether similar past runs are recalled too."""
     on_error: str | None = None
     """"log" survives a fault in recall or recording, and "raise" does not. By default the memory's setting."""
+    profile_tokens: int = PROFILE_TOKENS
+    """How much of that the user's profile may take, and never over three tenths. 0 leaves it out."""
 
     def __post_init__(self) -> None:
         checked_budget(self.max_tokens)
         checked_count(self.recall_tokens, "recall_tokens", 0)
+        checked_count(self.profile_tokens, "profile_tokens", 0)
         if self.on_error is not None:
             object.__setattr__(self, "on_error", one_of(self.on_error, ON_ERROR, "on_error"))
 

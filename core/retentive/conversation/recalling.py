@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from retentive.context.recall.builder import ContextBuilder
+from retentive.context.recall.request import Request
 from retentive.context.sizes import PER_MESSAGE
 from retentive.context.window.fitting import Window
 from retentive.context.window.view import RECALL_SHARE
 from retentive.conversation.options import RunOptions
 from retentive.data.space import Space
 from retentive.data.threads.entries import Recalled, RecalledLine
-from retentive.search.query import Query
 from retentive.storage.batch import Batch
 from retentive.types import Context
 
@@ -21,12 +21,19 @@ class Recollection(NamedTuple):
     lines: list[RecalledLine]
 
 
-def recollect(space: Space, window: Window, query: Query, options: RunOptions, reserve: int = 0) -> Recollection:
+def recollect(space: Space, window: Window, request: Request, options: RunOptions, reserve: int = 0) -> Recollection:
     """Recalls what the window does not show already. It also makes room for `reserve` more tokens."""
 
     def build(max_tokens: int, in_view: set[str]) -> Recollection:
-        builder = ContextBuilder(space, query, max_tokens, in_view)
-        return Recollection(*builder.build(recent=False, include_reasoning=options.include_reasoning))
+        builder = ContextBuilder(space, max_tokens, in_view)
+        return Recollection(
+            *builder.build(
+                request,
+                recent=False,
+                include_reasoning=options.include_reasoning,
+                profile_tokens=options.profile_tokens,
+            )
+        )
 
     budget = min(options.recall_tokens, int(options.max_tokens * RECALL_SHARE) - PER_MESSAGE)
     in_view, free = window.in_view()

@@ -9,6 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from retentive.context.recall.builder import latest_exchange
+from retentive.context.recall.request import read_request
 from retentive.context.sizes import PER_MESSAGE
 from retentive.context.window.compaction import SUMMARY_TOKENS
 from retentive.context.window.fitting import Window
@@ -19,7 +21,6 @@ from retentive.conversation.placing import HistoryMode
 from retentive.conversation.recalling import Recollection, keep_recollection, recollect
 from retentive.conversation.thread import Thread
 from retentive.conversation.turns import Turn, TurnPlanner
-from retentive.data.searching import query_for
 from retentive.data.space import Space
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError
@@ -163,8 +164,9 @@ class Run:
         return Window(self._space, self.thread.id, max_tokens, self._turn.unmasked)
 
     def _recollect(self, request: str, vector: Vectors | None = None, reserve: int = 0) -> Recollection:
-        query = query_for(self._space, request[:QUERY_CHARS], vector=vector)
-        return recollect(self._space, self._window(self._options.max_tokens), query, self._options, reserve)
+        text = request if len(request) <= QUERY_CHARS else request[: QUERY_CHARS // 2] + request[-QUERY_CHARS // 2 :]
+        read = read_request(self._space, text, latest_exchange(self._space, request), vector=vector)
+        return recollect(self._space, self._window(self._options.max_tokens), read, self._options, reserve)
 
     def _is_answering(self, request: str) -> bool:
         with self._space.read() as partition:

@@ -58,7 +58,7 @@ class Thread(Displayed):
             tree = MessageTree.of(partition, self.id)
             branch = tree.branch
             start = 0 if limit is None else max(len(branch) - checked_count(limit, "limit", 0), 0)
-            return Listing(map(tree.copy, branch[start:]))
+            return Listing(tree.originals(branch[start:]))
 
     def window(self, max_tokens: int) -> Listing[Message]:
         """Returns the messages to send to a model: within the budget, and with every tool call and result paired.

@@ -10,6 +10,7 @@ from typing import Literal
 
 from retentive.conversation.placing import HistoryMode, Placed, place
 from retentive.data.threads.editor import BranchEditor
+from retentive.data.threads.entries import ForgottenNode
 from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
@@ -151,7 +152,7 @@ def _masked(editor: BranchEditor, placed: Sequence[Placed]) -> dict[str, Message
     for position, given in placed:
         stored = editor.node_at(position).message
         changed = (stored.text, stored.tool_calls, stored.reasoning) != (given.text, given.tool_calls, given.reasoning)
-        if changed and given.role != "system":
+        if changed and given.role != "system" and not isinstance(editor.node_at(position), ForgottenNode):
             found[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)
     return found
 

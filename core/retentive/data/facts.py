@@ -27,6 +27,8 @@ from retentive.types.times import When, as_day, as_moment, now
 
 WORKING_LIFE = timedelta(days=1)
 _SIMILAR = 3
+RETIRED_BY = "retired_by"
+"""In the metadata of an archived fact: the id of the one that replaced it."""
 
 
 class Details(TypedDict, total=False):
@@ -77,6 +79,7 @@ class StoredFact(
                 Label.tier(record.tier),
                 Label.scope(record.scope, _within(record)),
                 Label.ALWAYS if record.pinned or record.kind == "persona" else None,
+                Label.RETIRED if record.tier == "archive" and RETIRED_BY in record.metadata else None,
                 *map(Label.tag, record.tags),
             ),
             "at": record.at.timestamp(),
@@ -142,11 +145,19 @@ class Facts:
             old = held.get(lookup)
             if old is None:
                 held[lookup] = batch.put(StoredFact(record=draft)).record
+            elif old.tier == "archive" and RETIRED_BY in old.metadata:  # it has become true again
+                held[lookup] = self._revise(batch, old, {"tier": draft.tier, "at": draft.at})
             elif "thread" not in change:  # what a thread yields must not tie an older memory to that thread's erasure
                 untied = {} if old.scope == "session" else {"thread": None}
                 held[lookup] = self._revise(batch, old, change | untied)
             records.append(held[lookup])
         return records
+
+    def plan_retire(self, batch: Batch, old: Record, by: str) -> None:
+        """Archives a fact that another contradicts, which keeps it out of recall until it is given another tier."""
+        row = batch.get(old.id)
+        if row and old.id != by and StoredFact.of(row).record == old:
+            self._revise(batch, old, {"tier": "archive", "metadata": {**old.metadata, RETIRED_BY: by}})
 
     def remember_one(self, text: str, details: Mapping[str, Any]) -> Record:
         """Stores a fact, and returns it with the close memories that were there already."""
@@ -260,10 +271,7 @@ class Facts:
             return InvalidInputError(
                 f"The memory {id} is shared, so only the application can change it: memory.shared."
             )
-        return NotFoundError(
-            f"Memory {id!r} was not found. It may have expired or been forgotten, or be the id of a message, "
-            "which goes only with its whole thread."
-        )
+        return NotFoundError(f"Memory {id!r} was not found. It may have expired or been forgotten.")
 
 
 def _text(value: object) -> str:

@@ -1,5 +1,6 @@
 """Turning a caller's words and filters into a search of what one user may see."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import TypedDict, Unpack
 
@@ -32,6 +33,7 @@ def search(
 ) -> list[Hit]:
     """Returns the best `k` of everything that the user can see and the filters admit."""
     wanted = filter_for(space, kind, **filters)
+    wanted = wanted if filters.get("tier") else without_retired(wanted)
     return space.engine.searcher.search(space.readable, query_for(space, text, now), wanted, checked_count(k, "k"))
 
 
@@ -79,6 +81,10 @@ def filter_for(
         thread=None if thread is None else thread_key(space.name(thread, "The thread")),
         bounds=tuple(bounds),
     )
+
+
+def without_retired(wanted: Filter) -> Filter:
+    return replace(wanted, excluded_labels=(*wanted.excluded_labels, Label.RETIRED))
 
 
 def _scope_labels(space: Space, scope: str) -> tuple[str, ...]:

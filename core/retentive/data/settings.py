@@ -1,6 +1,6 @@
 """The choices that an application makes when it opens a store."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta, tzinfo
 from typing import Protocol
@@ -17,6 +17,9 @@ class Summarizer(Protocol):
         """Returns a summary. `texts` are earlier summaries and messages, oldest first, and are never empty."""
 
 
+Completer = Callable[[str], str | Awaitable[str]]
+"""Takes a prompt, and returns a model's reply."""
+
 Extractor = Callable[[list[Message]], Iterable[tuple[str, Iterable[str]]]]
 """Takes a closed thread's messages, and returns facts, each with the ids of the messages that it rests on."""
 
@@ -32,5 +35,6 @@ class Settings:
     on_error: str
     summarizer: Summarizer | None
     extractor: Extractor | None
+    llm: Completer | None
     model_timeout: float
     retention: timedelta | None

@@ -1,20 +1,26 @@
 """What falls due with time: expiry, retention, idle threads, and getting deleted text off the disk."""
 
+import math
 import time
+from collections.abc import Callable
 from functools import partial
 
+from retentive.context.llm.distilling import distil
 from retentive.context.window.compaction import close
 from retentive.data.checkpoints.entries import DELETED
-from retentive.data.space import Engine, Space
+from retentive.data.space import Engine, Space, User
+from retentive.data.statements.extraction import extract_statements
 from retentive.data.threads.entries import ThreadHead
 from retentive.maintenance.erasure import resume_erasures
 from retentive.maintenance.purge import purge, purge_is_due
 from retentive.maintenance.retention import apply_retention
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
-from retentive.storage.rows import TABLES, Where
+from retentive.storage.rows import MEMORIES, NEVER, TABLES, Where, table_of
 
 _EVERY_SECONDS = 600
+_PAUSE_SECONDS = 300
+"""A thread that has been quiet for this long is distilled, without waiting for it to close."""
 _THREADS_PER_ROUND = 50
 """In the background. Closing a thread may call the application's model."""
 
@@ -32,16 +38,32 @@ class Schedule:
             self._next = time.monotonic() + _EVERY_SECONDS
             resume_erasures(self._engine, begun_by=time.time() - _EVERY_SECONDS)
             self._expire_and_close(time.time(), _THREADS_PER_ROUND)
+            self._distil_open_threads(time.time() - _PAUSE_SECONDS, 0 if closing else _THREADS_PER_ROUND)
             if purge_is_due(self._store):
                 purge(self._engine)
+        self._extract_statements(self._store.written, lambda: self._store.worker.stopped)
         return self._engine.searcher.snapshots.refresh(patient=not closing)
 
     def run(self, now: float) -> None:
         """Runs all upkeep now, whether or not it is due."""
         resume_erasures(self._engine)
         self._expire_and_close(now, None)
+        self._distil_open_threads(math.inf, None)
+        self._extract_statements({*self._store.backend.keys(Where(types=[User.TYPE]))}, bool)
         purge(self._engine)
         self._engine.searcher.snapshots.refresh(patient=False)
+
+    def _extract_statements(self, owners: set[str], stop: Callable[[], bool]) -> None:
+        while owners and not stop():
+            if table_of(owner := owners.pop()) == MEMORIES:
+                extract_statements(self._engine, owner, stop=stop)
+
+    def _distil_open_threads(self, quiet_since: float, most: int | None) -> None:
+        if self._engine.settings.llm and not self._engine.settings.extractor:
+            rows = self._store.backend.select(Where(types=[ThreadHead.TYPE], due_by=NEVER / 2))
+            heads = [(row.owner, ThreadHead.of(row)) for row in rows if row.at <= quiet_since]
+            for owner, head in [(owner, head) for owner, head in heads if head.distilled != head.tip][:most]:
+                distil(Space(self._engine, partition=owner), head.thread)
 
     def _expire_and_close(self, now: float, most_threads: int | None) -> None:
         store, retention = self._store, self._engine.settings.retention

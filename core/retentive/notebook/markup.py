@@ -5,7 +5,7 @@ from html import escape
 
 from retentive.types.text import cell, clip
 
-PALETTE = ("#3b82c4", "#e08a2e", "#3fa36b", "#a06cd5", "#d4587a", "#2fa8b3", "#a8923a", "#7a8bd9", "#8c8c8c")
+PALETTE = ("#3b82c4", "#e08a2e", "#3fa36b", "#a06cd5", "#d4587a", "#2fa8b3", "#a8923a", "#7a8bd9", "#c46a4a", "#8c8c8c")
 GOOD, BAD, NEUTRAL = PALETTE[2], "#d9534f", PALETTE[-1]
 _SHORT_CHARS, _LONGEST_CHARS = 280, 20_000
 # Text takes the page's colour, and everything else is translucent or of middle brightness, so any theme suits.

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
+from retentive.search.columns import Column
 from retentive.search.indexing.embedders import Vectors
 from retentive.storage.filters import Filter
 from retentive.storage.labels import Label
@@ -21,22 +22,6 @@ NOBODY = 0
 
 
 _MOST_SPEAKERS = 4
-
-
-class _Column:
-    """An array that is cheap to append to."""
-
-    def __init__(self, dtype: DTypeLike, *width: int) -> None:
-        self._buffer: NDArray[Any] = np.zeros((64, *width), dtype)
-        self.values: NDArray[Any] = self._buffer[:0]
-
-    def extend(self, values: Any) -> None:
-        start, end = len(self.values), len(self.values) + len(values)
-        if end > len(self._buffer):
-            self._buffer = np.zeros((end + end // 4, *self._buffer.shape[1:]), self._buffer.dtype)
-            self._buffer[:start] = self.values
-        self._buffer[start:end] = values
-        self.values = self._buffer[:end]
 
 
 class Index:
@@ -80,7 +65,7 @@ class Index:
     def __getattr__(self, name: str) -> NDArray[Any]:
         """Returns the columns, as arrays: see `_clear`."""
         try:
-            column: _Column = self.__dict__["_columns"][name]
+            column: Column = self.__dict__["_columns"][name]
         except KeyError:
             raise AttributeError(name) from None
         return column.values
@@ -123,7 +108,7 @@ class Index:
         """Rescales cosines so that unrelated texts score about 0."""
         return np.maximum(cosines - self._unrelated, 0) / (1 - self._unrelated) if self._unrelated else cosines
 
-    def vectors(self, passages: Slots) -> Vectors:
+    def vectors(self, passages: Slots | slice) -> Vectors:
         return self._vectors.values[passages]
 
     def postings(self, terms: Sequence[str]) -> tuple[Slots, Slots, Slots]:
@@ -157,25 +142,25 @@ class Index:
         self._speakers: dict[str, int] = {}
         self._speakers_by_word: dict[str, list[int]] = {}
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
-        self._vectors = _Column(np.float32, self._dimension)
+        self._vectors = Column(np.float32, self._dimension)
         self._columns = {
             # For each slot:
-            "alive": _Column(bool),
-            "embedded": _Column(bool),
-            "at": _Column(float),
-            "due": _Column(float),
-            "discovered": _Column(np.int32),
-            "thread": _Column(np.intp),
-            "previous": _Column(np.intp),
-            "next": _Column(np.intp),
-            "request": _Column(np.intp),  # the user's message that this one is, or responds to
-            "speaker": _Column(np.intp),
-            "traits": _Column(np.int32),
-            "novelty": _Column(np.int32),  # how many of its terms no earlier row had
-            "first_passage": _Column(np.intp),
+            "alive": Column(bool),
+            "embedded": Column(bool),
+            "at": Column(float),
+            "due": Column(float),
+            "discovered": Column(np.int32),
+            "thread": Column(np.intp),
+            "previous": Column(np.intp),
+            "next": Column(np.intp),
+            "request": Column(np.intp),  # the user's message that this one is, or responds to
+            "speaker": Column(np.intp),
+            "traits": Column(np.int32),
+            "novelty": Column(np.int32),  # how many of its terms no earlier row had
+            "first_passage": Column(np.intp),
             # For each passage:
-            "owner": _Column(np.intp),
-            "length": _Column(np.float32),
+            "owner": Column(np.intp),
+            "length": Column(np.float32),
         }
         self._add([Row("", "")])
         self.alive[NOBODY] = False

@@ -40,7 +40,8 @@ class Searcher:
         if unknown := weights.keys() - DEFAULT.keys():
             raise InvalidInputError(f"Unknown signal {min(unknown)!r} in `weights`. Use: {', '.join(DEFAULT)}.")
         self._store, self._indexer, self._reranker = store, indexer, reranker
-        self._weights = {**DEFAULT, **weights}
+        self.changed_weights = dict(weights)
+        """Those that the application has set."""
         self._warned = False
         self.snapshots = SnapshotManager(store, indexer)
 
@@ -54,7 +55,7 @@ class Searcher:
         """Returns the best `k` rows in these partitions, reranked if there is a reranker."""
         if query.empty:
             return []
-        weights = weights or self._weights
+        weights = weights or {**DEFAULT, **self.changed_weights}
         reranker = self._reranker if weights.get("reranker") and not query.only_time else None
         count = max(k, RERANKED) if reranker else k
         with self._pools(owners, wanted, self._model(query), [query], count) as (pools, samples):

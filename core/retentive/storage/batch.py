@@ -1,7 +1,7 @@
 """The changes of one write, which are committed together or not at all."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from retentive.storage.entry import Document, Entry
 from retentive.storage.partition import Partition
@@ -26,11 +26,11 @@ class Batch:
         """Returns `entry` as it would be read back, with its secrets masked."""
         return entry.parse(entry.TYPE, self.sanitizer.serialize(entry))
 
-    def put(self, entry: E) -> E:
+    def put(self, entry: E, **columns: Any) -> E:
         """Adds or replaces the entry, and returns its stored form."""
         body = self.sanitizer.serialize(entry)
         stored = entry.parse(entry.TYPE, body)
-        row = Row(self.partition.owner, type=entry.TYPE, body=body, **stored.index_columns())
+        row = Row(self.partition.owner, type=entry.TYPE, body=body, **stored.index_columns() | columns)
         self.documents.pop(row.id, None)
         if document := stored.document():
             old = self.partition.peek(row.id)

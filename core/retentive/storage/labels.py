@@ -21,6 +21,8 @@ class Label:
     """A trace that may have something to teach, so that mere chat cannot crowd it out."""
     ALWAYS = "is:always"
     """One of the few rows that belong in every context."""
+    RETIRED = "is:retired"
+    """A fact that a later one has replaced."""
     GLOBAL = "in:global"
     USER = "role:user"
     ROLE, SPEAKER = "role:", "by:"

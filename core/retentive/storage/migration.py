@@ -5,13 +5,13 @@ from functools import partial
 from retentive.storage.batch import Batch
 from retentive.storage.rows import TABLES, Where, pages
 from retentive.storage.store import Store
-from retentive.storage.versions import current_format, upgraded
+from retentive.storage.versions import changes_rows, current_format, upgraded
 
 
 def migrate(store: Store) -> None:
     """Upgrades the store one format at a time, recording each only once every row has it."""
     while (version := store.housekeeping.format) < current_format():
-        for table in TABLES:
+        for table in TABLES if changes_rows(version) else ():
             for owner, ids in store.backend.keys(Where(table=table)).items():
                 for page in pages(ids):
                     store.write(owner, partial(_rewrite, page, version))

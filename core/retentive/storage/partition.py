@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from typing import Any, Protocol, TypeVar
 
 from retentive.storage.backends.protocol import Backend
@@ -100,6 +101,13 @@ class Partition:
         """Returns the rows that every context shows."""
         return self._group("label", Label.ALWAYS, Where(owner=self.owner, label=Label.ALWAYS))
 
+    def written_after(self, seq: int, types: Sequence[str]) -> list[Row]:
+        """Returns the rows of these types that were written after a change, in the order of writing."""
+        if not self.resident:
+            return self._backend.select(Where(owner=self.owner, types=types, after_seq=seq))
+        later = takewhile(lambda row: row.seq > seq, reversed(self._rows.values()))
+        return [row for row in later if row.type in types][::-1]
+
     def labelled(self, label: str) -> list[Row]:
         if not self.resident:
             return self._backend.select(Where(owner=self.owner, label=label))
@@ -133,12 +141,14 @@ class Partition:
             return self._backend.count(Where(owner=self.owner, not_embedded_by=model))
         return sum(bool(row.cuts) and row.model != model for row in self._rows.values())
 
-    def view(self, name: str, make: Callable[[], V], thread: str = "") -> V:
+    def view(
+        self, name: str, make: Callable[[], V], thread: str = "", seed: Callable[[], Iterable[Row]] | None = None
+    ) -> V:
         """Returns the view called `name`, of one thread's rows or of all. It is built on first use."""
         views = self._views.setdefault(thread, {})
         if name not in views:
             view = make()
-            for row in self.in_thread(thread) if thread else self._rows.values():
+            for row in self.in_thread(thread) if thread else seed() if seed else self._rows.values():
                 view.apply(row)
             views[name] = view
         found: V = views[name]

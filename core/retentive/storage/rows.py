@@ -140,9 +140,9 @@ def dimension_of(model: str) -> int:
     return int(model.partition("/")[2] or 0)
 
 
-def pages(ids: Sequence[str]) -> Iterator[list[str]]:
+def pages(ids: Sequence[str], size: int = _PAGE) -> Iterator[list[str]]:
     """Splits ids into lists that are short enough for one request."""
-    return (list(ids[start : start + _PAGE]) for start in range(0, len(ids), _PAGE))
+    return (list(ids[start : start + size]) for start in range(0, len(ids), size))
 
 
 def sequenced(rows: Iterable[Row], after: int) -> list[Row]:

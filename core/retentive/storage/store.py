@@ -44,6 +44,8 @@ class Store:
         self.faults: deque[str] = deque(maxlen=20)
         """The latest failures that were survived, for `stats()` to show."""
         self._jobs: list[Job] = []
+        self.written: set[str] = set()
+        """The partitions that this process has written to. A job takes out those that it has caught up with."""
         self.worker = Worker(self._maintain, lambda error: self.report("Maintenance", error))
         self._cache_bytes = cache_bytes
         self.closed = False
@@ -149,6 +151,7 @@ class Store:
         if batch.rows:
             rows = self.backend.commit(batch.partition.owner, list(batch.rows.values()), cursor)
             batch.partition.apply(rows, rows[-1].seq)
+            self.written.add(batch.partition.owner)
             self.worker.wrote(len(rows))
             self._evict()
 

@@ -16,7 +16,7 @@ class Worker:
         `work` says whether it finished. After a failure it is tried again at the next write.
         """
         self._work, self._report = work, report
-        self._stopped = False
+        self.stopped = False
         self.reset()
 
     def reset(self) -> None:
@@ -32,14 +32,14 @@ class Worker:
             self._rows += rows
             if self._rows >= _URGENT_ROWS:
                 self._changed.notify()
-            if not self._running and not self._stopped:
+            if not self._running and not self.stopped:
                 self._running = True
                 threading.Thread(target=self._run, name="retentive-upkeep", daemon=True).start()
 
     def stop(self) -> None:
         """Stops the worker, and returns once any work in progress has ended."""
         with self._changed:
-            self._stopped = True
+            self.stopped = True
             self._changed.notify()
         with self.busy:
             pass
@@ -47,18 +47,18 @@ class Worker:
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._stopped or self._rows >= _URGENT_ROWS, _PAUSE_SECONDS)
+                self._changed.wait_for(lambda: self.stopped or self._rows >= _URGENT_ROWS, _PAUSE_SECONDS)
                 self._rows = 0
             finished = self._work_once()
             with self._changed:
-                if self._stopped or (finished and not self._rows):
+                if self.stopped or (finished and not self._rows):
                     self._running = False
                     return
 
     def _work_once(self) -> bool:
         with self.busy:
             try:
-                return self._stopped or self._work()
+                return self.stopped or self._work()
             except Exception as error:
                 # The process is ending under the work, which loses nothing: the next process takes it up.
                 if not any(sign in str(error) for sign in ("interpreter shutdown", "after shutdown")):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from retentive.data.facts import Facts
 from retentive.data.space import Space
+from retentive.data.statements.extraction import extract_statements
 from retentive.data.threads.editor import BranchEditor
 from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.errors import InvalidInputError
@@ -87,7 +88,9 @@ def import_files(
             imported.already_stored += len(log.messages) - editor.new_messages
         return imported
 
-    return space.write(plan, space.indexing(progress))
+    imported = space.write(plan, space.indexing(progress))
+    extract_statements(space.engine, space.owner)  # or the first request would wait for it
+    return imported
 
 
 def _derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:

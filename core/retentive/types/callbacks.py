@@ -11,8 +11,12 @@ T = TypeVar("T")
 
 
 def result_of(answer: Any) -> Any:
-    """Runs `answer` to its end if it is a coroutine, even from a thread whose own event loop is running."""
-    return call_in_thread(lambda: asyncio.run(answer)) if inspect.iscoroutine(answer) else answer
+    """Runs `answer` to its end if it is awaitable, even from a thread whose own event loop is running."""
+
+    async def awaited() -> Any:
+        return await answer
+
+    return call_in_thread(lambda: asyncio.run(awaited())) if inspect.isawaitable(answer) else answer
 
 
 def call_in_thread(function: Callable[[], T], timeout: float | None = None) -> T:

@@ -39,6 +39,8 @@ class Message(Displayed):
     """Reasoning that is sent back with the message, and so counts against a budget."""
     media: int = 0
     """How many images or other files the native payload carries."""
+    is_receipt: bool = False
+    """Whether this result only acknowledges a structured answer. It is sent, and never searched."""
     native: dict[str, Any] | None = field(default=None, repr=False)
     """The message in its framework's own form, under the framework's name."""
 

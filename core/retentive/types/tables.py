@@ -10,7 +10,7 @@ from typing import Any
 from retentive.errors import needs_extra
 from retentive.types.plain import jsonable
 
-_OMITTED = {"similar", "order", "native", "raw_args"}
+_OMITTED = {"similar", "order", "native", "raw_args", "is_output", "is_receipt"}
 
 
 def columns_of(kind: Any, *without: str) -> list[str]:

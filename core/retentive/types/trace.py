@@ -35,6 +35,8 @@ class ToolCall:
     id: str | None = None
     raw_args: str | None = field(default=None, compare=False, repr=False)
     """The arguments exactly as the model wrote them, which need not be valid JSON."""
+    is_output: bool = False
+    """Whether the call is only the form in which a model gives a structured answer. No trace counts it as a tool."""
 
     def __post_init__(self) -> None:
         checked_name(self.name, "A tool call's name")

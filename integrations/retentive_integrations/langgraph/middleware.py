@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any, Unpack
 from uuid import uuid4
 
@@ -12,7 +13,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from retentive import Memory, Run, ToolCall
+from retentive import Memory, Message, Run, ToolCall
 from retentive.adapters import AdapterBase, Edits, FailureWatch, Options, ToolTimer, jsonable
 from retentive_integrations.langgraph.messages import from_langchain, to_langchain
 from retentive_integrations.langgraph.runs import Runs, UserResolver, history_mode
@@ -108,4 +109,13 @@ def _record(run: Run, response: ModelResponse[Any]) -> None:
     for message in response.result:
         # The graph would give it an id only later, and the id is how it is recognised then.
         message.id = message.id or str(uuid4())
-    run.record(from_langchain(response.result))
+    messages = from_langchain(response.result)
+    if response.structured_response is not None:  # given as a call, which the agent has acknowledged itself
+        answered = {message.tool_call_id for message in messages}
+        messages = [_as_output(message, answered) for message in messages]
+    run.record(messages)
+
+
+def _as_output(message: Message, answered: set[str | None]) -> Message:
+    calls = [replace(call, is_output=call.id in answered) for call in message.tool_calls]
+    return replace(message, tool_calls=calls, is_receipt=message.role == "tool")

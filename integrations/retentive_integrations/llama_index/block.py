@@ -24,6 +24,7 @@ class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
     name: str = "retentive"
     recall_tokens: int = _DEFAULTS.recall_tokens
     include_reasoning: bool = True
+    profile_tokens: int = _DEFAULTS.profile_tokens
 
     @classmethod
     def from_memory(cls, memory: Memory, **fields: Any) -> Self:
@@ -44,5 +45,9 @@ class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
         await asyncio.to_thread(store)
 
     def _run(self, thread: str | None) -> Run:
-        options = RunOptions(recall_tokens=self.recall_tokens, include_reasoning=self.include_reasoning)
+        options = RunOptions(
+            recall_tokens=self.recall_tokens,
+            profile_tokens=self.profile_tokens,
+            include_reasoning=self.include_reasoning,
+        )
         return open_run(self.memory, thread, options)

@@ -30,6 +30,7 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
     recall_tokens: int = _DEFAULTS.recall_tokens
     include_reasoning: bool = True
     on_error: str | None = None
+    profile_tokens: int = _DEFAULTS.profile_tokens
     _current: Run | None = PrivateAttr(None)
 
     @classmethod
@@ -41,17 +42,21 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
         max_tokens: int = _DEFAULTS.max_tokens,
         headroom: float = 0.25,
         recall_tokens: int = _DEFAULTS.recall_tokens,
+        profile_tokens: int = _DEFAULTS.profile_tokens,
         include_reasoning: bool = True,
         on_error: str | None = None,
     ) -> Self:
         """Builds the memory of one thread on an open `Memory`."""
-        options = RunOptions(max_tokens=max_tokens, recall_tokens=recall_tokens, on_error=on_error)
+        options = RunOptions(
+            max_tokens=max_tokens, recall_tokens=recall_tokens, profile_tokens=profile_tokens, on_error=on_error
+        )
         return cls.at(
             memory,
             thread=open_run(as_memory(memory), thread or None, options).thread.id,
             max_tokens=max_tokens,
             headroom=headroom,
             recall_tokens=recall_tokens,
+            profile_tokens=profile_tokens,
             include_reasoning=include_reasoning,
             on_error=on_error,
         )
@@ -126,6 +131,7 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
             options = RunOptions(
                 max_tokens=self.max_tokens,
                 recall_tokens=self.recall_tokens,
+                profile_tokens=self.profile_tokens,
                 include_reasoning=self.include_reasoning,
                 on_error=self.on_error,
             )

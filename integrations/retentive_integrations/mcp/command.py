@@ -13,6 +13,7 @@ from retentive import InvalidInputError, Memory
 from retentive.adapters import load_embedder, run_command
 
 TOKEN_VARIABLE = "RETENTIVE_MCP_TOKEN"
+_BEYOND_THE_PRESET = ("memory_profile", "memory_recent", "memory_forget")
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -42,7 +43,7 @@ def serve(
     from retentive_integrations.mcp.server import build_server, serve_http, serve_stdio
 
     with Memory(store, user=user, agent=agent, project=project, embedder=embedder) as memory:
-        server = build_server(memory.tools(["memory_recent", "memory_forget"], preset=preset, read_only=read_only))
+        server = build_server(memory.tools(_BEYOND_THE_PRESET, preset=preset, read_only=read_only))
         warming = threading.Thread(target=load_embedder, args=[memory], daemon=True)
         warming.start()  # the handshake does not wait for the model
         if http:

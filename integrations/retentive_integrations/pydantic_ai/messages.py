@@ -1,7 +1,7 @@
 """PydanticAI's messages to Retentive's, and back. Each part of a request is a message of its own."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
@@ -22,6 +22,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.output import is_output_tool_part
 
 from retentive import Message, ToolCall
 from retentive.adapters import HIDDEN_REASONING, as_text, derived_id, is_summary, mark_of
@@ -85,11 +86,15 @@ def from_response(response: ModelResponse) -> Message:
         "\n".join(part.content for part in parts if isinstance(part, TextPart)),
         at=response.timestamp,
         id=derived_id("assistant", response.timestamp.timestamp()),
-        tool_calls=[ToolCall.parse(call.tool_name, call.args, call.tool_call_id) for call in response.tool_calls],
+        tool_calls=list(map(from_call, response.tool_calls)),
         reasoning="\n".join(part.content or HIDDEN_REASONING for part in parts if isinstance(part, ThinkingPart)),
         media=sum(isinstance(part, FilePart) for part in parts),
         native={FORMAT: _dumped(response)},
     )
+
+
+def from_call(part: ToolCallPart) -> ToolCall:
+    return replace(ToolCall.parse(part.tool_name, part.args, part.tool_call_id), is_output=is_output_tool_part(part))
 
 
 def _from_part(part: Any) -> Message | None:
@@ -104,6 +109,7 @@ def _from_part(part: Any) -> Message | None:
         role, text = "tool", part.model_response_str(wrap_if_error=False)
         status = _STATUSES.get(part.outcome, "pending")
         fields = {"name": part.tool_name, "tool_call_id": part.tool_call_id, "status": status, "media": len(part.files)}
+        fields["is_receipt"] = is_output_tool_part(part) and status == "success"
     else:
         return None
     id = derived_id(role, part.timestamp.timestamp(), fields.get("tool_call_id") or text[:200])

@@ -1,7 +1,9 @@
 import pytest
+from pydantic import BaseModel
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, Tool, ToolFailed
 from pydantic_ai.messages import CompactionPart, ModelMessagesTypeAdapter
 from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.test import TestModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from retentive import UserRequiredError
@@ -111,3 +113,15 @@ async def test_a_history_built_from_new_messages_stays_whole_through_folds(memor
         history += (await agent.run(request, message_history=history, conversation_id="t")).new_messages()
     assert memory.thread("t").summaries()
     assert [message.role for message in memory.thread("t").history()] == ["user", "assistant"] * 10
+
+
+async def test_structured_output_is_the_answer_and_no_tool(memory):
+    class City(BaseModel):
+        name: str
+
+    agent = Agent(TestModel(call_tools=[], custom_output_args={"name": "Oslo"}), output_type=City)
+    await agent.run("Which city?", conversation_id="t", capabilities=[RetentiveCapability(memory)])
+    trace = memory.traces.latest()
+    assert (trace.outcome, trace.tool_calls) == ('{"name": "Oslo"}', ())
+    assert texts(memory.search("final result processed city Oslo", 9, kind="tool_log")) == []
+    assert "Oslo" in memory.context("Which city?").text and "final_result" not in memory.context("Which city?").text

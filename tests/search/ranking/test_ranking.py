@@ -76,7 +76,7 @@ def test_an_earlier_question_does_not_crowd_out_its_answer(real):
     real.thread("t").add(
         [user(question), assistant(None, call("c")), result("c", "{}"), assistant("Two pieces, 23 kg each.")]
     )
-    assert real.search(question)[0].text == "Two pieces, 23 kg each."
+    assert real.context(question).items[0].text == "Two pieces, 23 kg each."
 
 
 def test_an_old_or_empty_answer_does_not_bury_the_truth(real):
@@ -84,8 +84,8 @@ def test_an_old_or_empty_answer_does_not_bury_the_truth(real):
     for day, answer in enumerate(["You live in Lisbon.", *["I don't know where you live."] * 3], 1):
         real.thread(f"t{day}").add([user(question, at=f"2024-01-0{day}"), assistant(answer, at=f"2024-01-0{day}")])
     real.remember("Lives in Oslo")
-    assert texts(real.search(question, k=2)) == ["Lives in Oslo", "You live in Lisbon."]
-    assert real.context("thanks!").items == []
+    assert texts(real.context(question).items) == ["Lives in Oslo", "You live in Lisbon."]
+    assert real.context("thanks!", profile_tokens=0).items == []
 
 
 def test_a_phrase_deep_inside_a_tool_result_is_the_snippet(real):
@@ -102,12 +102,15 @@ def test_a_phrase_deep_inside_a_tool_result_is_the_snippet(real):
         ("仓库", "仓库周五关门"),
         ("ラーメン", "昨日ラーメンを食べた"),
         ("cafe zurich", "Café in Zürich"),
+        ("مدرسة", "مَدْرَسَة"),
+        ("שלום", "שָׁלוֹם"),
         ("서울", "서울에서 살아요"),
     ],
 )
 def test_keywords_work_in_any_script(open_memory, query, wanted):
     memory = open_memory(embedder=False)
     memory.remember_many(["会议室在三楼", "仓库周五关门", "昨日ラーメンを食べた", "Café in Zürich", "서울에서 살아요"])
+    memory.remember_many(["مَدْرَسَة", "שָׁלוֹם"])
     assert texts(memory.search(query)) == texts(memory.context(query).items) == [wanted]
 
 

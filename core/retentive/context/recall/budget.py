@@ -37,6 +37,10 @@ class Budget:
         self.refs.update(hit.ref for hit, _ in group)
         return cost
 
+    def price(self, group: Sequence[tuple[Hit, RecalledLine]]) -> int:
+        """Returns what the group's lines cost, without their headings."""
+        return sum(self._count(bullet(line) + "\n") for _, line in group)
+
     def drop(self, hit: Hit, reason: str) -> None:
         """Records that a hit was left out, and why."""
         self._dropped.append(hit._with(reason=reason))
@@ -56,4 +60,5 @@ class Budget:
         shown = {hit.ref for hit in items}
         dropped = list({hit.ref: hit for hit in self._dropped if hit.ref not in shown}.values())
         context = Context(text=text, tokens=tokens, max_tokens=self._max_tokens, items=items, dropped=dropped)
-        return context, [line for _, line in kept]
+        # A window that must shorten the block drops lines from the end, and a correction must outlast its statement.
+        return context, [line for group in self._groups for _, line in reversed(group)]

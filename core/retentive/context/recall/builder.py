@@ -1,37 +1,41 @@
-"""Choosing what goes into a context: what is always shown, the latest turns, then the rest by relevance."""
+"""Choosing what goes into a context. `context()`, every adapter and the memory tools all choose here."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from math import log
+from itertools import islice
 
-from retentive.context.recall import render as layout
 from retentive.context.recall.budget import NO_ROOM, Budget
+from retentive.context.recall.needs import MOST_STATEMENTS, catch_up, in_turns, needed_statements
+from retentive.context.recall.quoting import CORRECTION, Item, Quotes
+from retentive.context.recall.relevance import Judged, judged_hits
+from retentive.context.recall.render import line_for
+from retentive.context.recall.request import Request, read_request
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN
-from retentive.data.searching import filter_for, query_for
+from retentive.data.searching import filter_for, without_retired
 from retentive.data.space import Space
-from retentive.data.threads.entries import Node, RecalledLine
+from retentive.data.statements.profile import profile_slots
+from retentive.data.threads.entries import Node, RecalledLine, ThreadHead, is_sub_thread
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.accounts import accounts
-from retentive.data.traces.entries import TraceCall
 from retentive.search.corrections import repeats
 from retentive.search.query import Query
-from retentive.search.ranking.ranker import RELEVANT, Ranked, is_relevant
+from retentive.search.ranking.ranker import RELEVANT, Ranked
 from retentive.search.searcher import to_hit, unranked, whole_hit
 from retentive.storage.filters import Filter
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
-from retentive.types import Context, Hit
+from retentive.types import Context, Hit, Message
 from retentive.types.limits import checked_count
 from retentive.types.text import clip
 from retentive.types.times import When
 
-_RECENT_SHARE, _TASKS_SHARE = 0.35, 0.35
+PROFILE_TOKENS = 250
+_PROFILE_SHARE, _RECENT_SHARE, _TASKS_SHARE, _RESUMING_SHARE = 0.3, 0.35, 0.35, 0.8
 _RECENT_MESSAGES, _RECENT_CHARS = 12, 800
 _SMALLEST_LINE = 12
-_LINE_OVERHEAD_CHARS = 60
-_MOST_BARE_CALLS = 3
-"""Calls that only a trace holds are much alike, and Similar Past Tasks tells of them more briefly."""
+_LEADING_HITS, _MOST_FIRST = 3, 8
 
 
 def build_context(
@@ -41,33 +45,71 @@ def build_context(
     max_tokens: int,
     *,
     include_reasoning: bool = True,
+    profile_tokens: int = PROFILE_TOKENS,
     now: When | None = None,
 ) -> Context:
     """Returns what a model should know to answer `query`, with the thread's latest turns if there is a thread."""
     space = space.bind(thread=thread)
-    builder = ContextBuilder(space, query_for(space, query, now), checked_count(max_tokens, "max_tokens"))
-    return builder.build(recent=True, include_reasoning=include_reasoning)[0]
+    builder = ContextBuilder(space, checked_count(max_tokens, "max_tokens"))
+    request = read_request(space, query, latest_exchange(space, query), now)
+    checked_count(profile_tokens, "profile_tokens", 0)
+    return builder.build(request, recent=True, include_reasoning=include_reasoning, profile_tokens=profile_tokens)[0]
+
+
+def build_profile(space: Space, max_tokens: int) -> Context:
+    """Returns what stands about the user, whatever they ask."""
+    return ContextBuilder(space, checked_count(max_tokens, "max_tokens")).profile()
+
+
+def latest_exchange(space: Space, request: str) -> list[Message]:
+    """Returns the last few messages of the current thread, without the request itself if it is stored already."""
+    if space.thread is None:
+        return []
+    with space.read() as partition:
+        tree = MessageTree.of(partition, space.thread)
+        messages = [tree.message(id) for id in tree.branch[-_RECENT_MESSAGES:]]
+    return messages[:-1] if messages and (messages[-1].role, messages[-1].text) == ("user", request) else messages
 
 
 class ContextBuilder:
-    """A builder of the context for one query, within a token budget."""
+    """Fills one context, within a token budget."""
 
-    def __init__(self, space: Space, query: Query, max_tokens: int, in_view: Collection[str] = ()) -> None:
-        """Starts an empty context. `in_view` holds the ids of what the model can already see, or must not be shown."""
-        self._space, self._query, self._max_tokens, self._in_view = space, query, max_tokens, in_view
+    def __init__(self, space: Space, max_tokens: int, in_view: Collection[str] = ()) -> None:
+        """`in_view` holds the ids of what the model can already see, or must not be shown."""
+        self._space, self._max_tokens = space, max_tokens
         self._budget = Budget(max_tokens, space.settings.count_tokens)
+        self._shown = set(in_view)
+        """The rows and statements that are not to be offered again."""
         self._texts: set[str] = set()
+        catch_up(space, in_view)
 
-    def build(self, *, recent: bool, include_reasoning: bool) -> tuple[Context, list[RecalledLine]]:
+    def build(
+        self, request: Request, *, recent: bool, include_reasoning: bool, profile_tokens: int
+    ) -> tuple[Context, list[RecalledLine]]:
         """Returns the context and its lines. With `recent`, it includes the thread's latest turns."""
         self._add_standing()
         if recent and self._space.thread:
-            self._add_recent(self._space.thread)
-        if not self._query.small_talk:
+            self._add_latest_turns(self._space.thread, "recent", _RECENT_SHARE)
+        if request.about_the_user:
+            self._add_profile(self._max_tokens, everything=True)
+            return self._budget.close()
+        self._add_profile(min(profile_tokens, int(self._max_tokens * _PROFILE_SHARE)))
+        if request.resumes and (thread := self._last_other_thread()):
+            self._add_latest_turns(thread, "the last conversation", _RESUMING_SHARE)
+        elif request.asks:
             if include_reasoning:
-                self._add_tasks()
-            self._add_relevant()
+                self._add_tasks(request.asks[0])
+            self._add_relevant(request)
         return self._budget.close()
+
+    def profile(self) -> Context:
+        self._add_profile(self._max_tokens)
+        return self._budget.close()[0]
+
+    @contextmanager
+    def _quotes(self) -> Iterator[Quotes]:
+        with self._space.read() as partition:
+            yield Quotes(self._space, partition, self._shown)
 
     def _add_standing(self) -> None:
         visible, now = self._visible(), time.time()
@@ -75,88 +117,133 @@ class ContextBuilder:
         for owner in self._space.readable:
             with self._space.read(owner) as partition:
                 rows += [row for row in partition.always() if row.due > now and visible.admits(row)]
-        rows.sort(key=lambda row: (not row.has(Label.kind("persona")), len(row.body)))
+        persona = Label.kind("persona")
+        rows.sort(key=lambda row: (not row.has(persona), len(row.body)))
         for row in rows:
-            hit = replace(whole_hit(row), reason="persona" if row.has(Label.kind("persona")) else "pinned", score=1.0)
-            if not self._keep(hit):  # the start of it is better than nothing
-                self._keep(_shortened(hit, (self._budget.left - 2 * _SMALLEST_LINE) * FEW_CHARS_PER_TOKEN // 2))
-        pinned = [unranked(row) for row in rows if not row.has(Label.kind("persona"))]
+            hit = whole_hit(row)._with(reason="persona" if row.has(persona) else "pinned", score=1.0)
+            if not self._keep([self._item(hit)]):  # the start of it is better than nothing
+                chars = (self._budget.left - 2 * _SMALLEST_LINE) * FEW_CHARS_PER_TOKEN // 2
+                self._keep([self._item(_shortened(hit, chars))])
+        pinned = [unranked(row) for row in rows if not row.has(persona)]
         for later in self._space.engine.searcher.corrections(self._space.owner, pinned, visible).values():
-            for hit in self._unseen(later):
-                self._keep(hit)
+            for item in self._corrections(later):
+                self._keep([item])
 
-    def _add_recent(self, thread: str) -> None:
+    def _add_profile(self, allowance: int, *, everything: bool = False) -> None:
+        with self._quotes() as quotes:
+            # What is in view already keeps its place in the profile, or each turn would bring the next best.
+            unseen, whole = quotes, Quotes(self._space, quotes.partition, ())
+            priced: set[str] = set()
+            for slot in islice(profile_slots(quotes.index, quotes.allowed, everything=everything), MOST_STATEMENTS):
+                group = [item for item in whole.quote(slot, "profile", 1.0) if _key(item) not in priced]
+                if (cost := self._budget.price(group)) <= allowance:
+                    allowance -= cost
+                    priced.update(map(_key, group))
+                    self._keep(unseen.quote(slot, "profile", 1.0))
+                if allowance < 2 * _SMALLEST_LINE:
+                    break
+
+    def _add_latest_turns(self, thread: str, reason: str, share: float) -> None:
         with self._space.read() as partition:
             tree = MessageTree.of(partition, thread)
             rows = [partition.get(tree.source(id).id) for id in tree.branch[-_RECENT_MESSAGES:]]
-            self._in_view = {*self._in_view, *tree.abandoned()}
-        allowance = int(self._max_tokens * _RECENT_SHARE)
+            self._shown.update(tree.abandoned())
+        allowance, visible = int(self._max_tokens * share), self._visible()
         for order, row in reversed(list(enumerate(rows))):
-            if row and Node.of(row).document():
-                hit = _shortened(replace(whole_hit(row), reason="recent"), min(_RECENT_CHARS, allowance * 2))
-                line = replace(layout.line_for(hit, self._space.settings.timezone), order=(order,))
+            if row and row.cuts and (reason == "recent" or visible.admits(row)):
+                hit = _shortened(whole_hit(row)._with(reason=reason), min(_RECENT_CHARS, allowance * 2))
+                line = replace(self._item(hit)[1], order=(order,))
                 if not hit.text or not (spent := self._budget.offer([(hit, line)], allowance)):
                     break
+                self._shown.add(row.id)
                 allowance -= spent
 
-    def _add_tasks(self) -> None:
-        allowance = int(self._max_tokens * _TASKS_SHARE)
-        for account in accounts(self._space, self._query, self._in_view):
-            hit = replace(account, reason="similar task")
-            allowance -= self._budget.offer([(hit, layout.line_for(hit, self._space.settings.timezone))], allowance)
+    def _last_other_thread(self) -> str | None:
+        """Returns the thread that was last spoken in, unless the current one has a past of its own to resume."""
+        if any(message.role == "assistant" for message in latest_exchange(self._space, "")):
+            return None
+        with self._space.read() as partition:
+            heads = (ThreadHead.of(row) for row in partition.of_type(ThreadHead.TYPE))
+            others = [head for head in heads if head.thread != self._space.thread and not is_sub_thread(head.thread)]
+            tips = partition.get_many([head.tip for head in others])
+        last = max(tips, key=lambda row: (row.at, row.seq), default=None)
+        return last and Node.of(last).thread
 
-    def _add_relevant(self) -> None:
-        searcher, wanted = self._space.engine.searcher, self._visible()
-        found = searcher.ranked(self._space.readable, self._query, wanted, min(15 + self._max_tokens // 25, 200))
-        relevant = {ranked.row.id: ranked for ranked in found if is_relevant(ranked, found[0])}
-        corrections = searcher.corrections(self._space.owner, list(relevant.values()), wanted)
-        shown: list[Ranked] = []
-        for ranked, hit in sorted(zip(found, map(to_hit, found), strict=True), key=_worth, reverse=True):
+    def _add_tasks(self, query: Query) -> None:
+        allowance = int(self._max_tokens * _TASKS_SHARE)
+        for account in accounts(self._space, query, self._shown):
+            allowance -= self._budget.offer([self._item(account._with(reason="similar task"))], allowance)
+
+    def _add_relevant(self, request: Request) -> None:
+        """Adds facts and the surest hits, then the user's own statements, then the rest of what search found."""
+        wanted, count = self._visible(), min(15 + self._max_tokens // 25, 200)
+        queries = [*request.asks, *filter(None, [request.pasted])]
+        by_ask = [judged_hits(self._space, request, query, wanted, count) for query in queries]
+        judged = list({each.hit.ref: each for each in reversed(in_turns(by_ask)) if each.objection}.values())
+        for each in reversed(judged):
+            self._budget.drop(each.hit, str(each.objection))
+        kept = in_turns([[each for each in hits if not each.objection] for hits in by_ask])
+        later = self._space.engine.searcher.corrections(self._space.owner, [each.ranked for each in kept], wanted)
+        of_others = any("speaker_named" in each.ranked.why for each in kept[:1])
+        leading = _LEADING_HITS * len(queries) if request.looks_back and not request.gathers else 0
+        first = [each for at, each in enumerate(kept) if at < leading or of_others or not each.ranked.row.is_message]
+        with self._quotes() as quotes:
+            shown = self._add_hits(quotes, first[: None if of_others else _MOST_FIRST], later, [])
+            self._add_statements(quotes, request)
+            self._add_hits(quotes, kept, later, shown)
+
+    def _add_hits(
+        self, quotes: Quotes, hits: Sequence[Judged], later: Mapping[str, list[Row]], shown: list[Ranked]
+    ) -> list[Ranked]:
+        for ranked, hit, _ in hits:
             if hit.ref in self._budget.refs:
                 continue
-            if ranked.row.id not in relevant:
-                self._budget.drop(hit, "not relevant enough")
-            elif self._budget.left < _SMALLEST_LINE:
+            if self._budget.left < _SMALLEST_LINE:
                 self._budget.drop(hit, NO_ROOM)
-            elif (
-                ranked.row.type == TraceCall.TYPE
-                and sum(each.row.type == TraceCall.TYPE for each in shown) >= _MOST_BARE_CALLS
-            ):
-                self._budget.drop(hit, "enough tool calls are shown")
             elif _gist(hit) in self._texts or any(repeats(ranked, other) for other in shown):
                 self._budget.drop(hit, "repeats another item")
-            # A statement is shown with what may correct it, or not at all.
-            elif self._keep(hit._with(reason="relevant"), *self._unseen(corrections.get(hit.ref, []))):
-                shown.append(ranked)
+            else:  # it is shown with what may correct it, or not at all
+                withdrawals = quotes.withdrawals_of(hit.ref)
+                quoted = {each.ref for each, _ in withdrawals}
+                others = self._corrections([row for row in later.get(hit.ref, ()) if row.id not in quoted])
+                if self._keep([self._item(hit._with(reason="relevant")), *withdrawals, *others]):
+                    shown.append(ranked)
+        return shown
+
+    def _add_statements(self, quotes: Quotes, request: Request) -> None:
+        for slot, bearing in needed_statements(quotes, request):
+            if self._budget.left < _SMALLEST_LINE:
+                break
+            group = quotes.quote(slot, "relevant", bearing, brief=request.gathers)
+            if group and _gist(group[0][0], dated=request.gathers) not in self._texts:
+                self._keep(group)
 
     def _visible(self) -> Filter:
-        return replace(
-            filter_for(
-                self._space,
-            ),
-            hidden={*self._in_view, *self._budget.refs},
-        )
+        return replace(without_retired(filter_for(self._space)), hidden=set(self._shown))
 
-    def _unseen(self, corrections: list[Row]) -> list[Hit]:
-        rows = [row for row in corrections if row.id not in self._budget.refs]
-        return [to_hit(unranked(row))._with(reason="may correct an earlier item", score=RELEVANT) for row in rows]
+    def _corrections(self, rows: list[Row]) -> list[Item]:
+        hits = (to_hit(unranked(row)) for row in rows if row.id not in self._budget.refs)
+        return [self._item(hit._with(reason=CORRECTION, score=RELEVANT)) for hit in hits]
 
-    def _keep(self, *hits: Hit) -> bool:
-        group = [(hit, layout.line_for(hit, self._space.settings.timezone)) for hit in hits]
-        if kept := bool(hits[0].text and self._budget.offer(group)):
-            self._texts.update(map(_gist, hits))
+    def _item(self, hit: Hit) -> Item:
+        return hit, line_for(hit, self._space.settings.timezone)
+
+    def _keep(self, group: Sequence[Item]) -> bool:
+        group = list({_key(item): item for item in group}.values())
+        if kept := bool(group and group[0][0].text and self._budget.offer(group)):
+            self._shown.update(map(_key, group))
+            self._texts.update(_gist(hit, dated=dated) for hit, _ in group for dated in (False, True))
         return kept
 
 
-def _worth(found: tuple[Ranked, Hit]) -> float:
-    """Returns the log of a hit's likelihood per token, taking the ranker's sum as a log-likelihood."""
-    ranked, hit = found
-    return sum(ranked.why.values()) - log(len(hit.text) + _LINE_OVERHEAD_CHARS)
+def _key(item: Item) -> str:
+    return item[1].quotes or item[1].ref
 
 
-def _gist(hit: Hit) -> str:
-    return " ".join(f"{hit.name} {hit.title} {hit.text}".casefold().split())
+def _gist(hit: Hit, *, dated: bool = False) -> str:
+    """Returns what two items share if one repeats the other. The same purchase on two days is two purchases."""
+    return " ".join(f"{hit.at if dated else ''} {hit.name} {hit.title} {hit.text}".casefold().split())
 
 
 def _shortened(hit: Hit, chars: int) -> Hit:
-    return hit if len(hit.text) <= chars else replace(hit, text=clip(hit.text, chars) if chars > 20 else "")
+    return hit if len(hit.text) <= chars else hit._with(text=clip(hit.text, chars) if chars > 20 else "")

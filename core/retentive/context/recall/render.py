@@ -8,8 +8,9 @@ from retentive.data.threads.entries import RecalledLine
 from retentive.types import Hit
 from retentive.types.text import clip, escaped
 
-PERSONA, RECENT, KNOWLEDGE, ENTITIES, WORKFLOWS, CONVERSATIONS, TASKS, TOOLS, SUMMARIES = SECTIONS = (
+PERSONA, PROFILE, RECENT, KNOWLEDGE, ENTITIES, WORKFLOWS, CONVERSATIONS, TASKS, TOOLS, SUMMARIES = SECTIONS = (
     "Persona",
+    "About the User",
     "Recent Conversation",
     "Relevant Knowledge",
     "Related Entities",
@@ -37,16 +38,18 @@ CLOSING = "</memory>"
 
 def section_of(hit: Hit) -> str:
     """Returns the section of a context in which a hit is shown."""
-    return {"recent": RECENT, "similar task": TASKS}.get(hit.reason or "") or SECTION_OF_KIND[hit.kind]
+    return {"profile": PROFILE, "recent": RECENT, "similar task": TASKS}.get(hit.reason or "") or SECTION_OF_KIND[
+        hit.kind
+    ]
 
 
-def line_for(hit: Hit, timezone: tzinfo) -> RecalledLine:
+def line_for(hit: Hit, timezone: tzinfo, *, whole_sentences: bool = False) -> RecalledLine:
     """Formats a hit as a line of a context."""
     section = section_of(hit)
     local = hit.at.astimezone(timezone)
-    text = escaped(f"…{hit.text}…" if hit.partial else hit.text)
+    text = escaped(f"…{hit.text}…" if hit.partial and not whole_sentences else hit.text)
     order = (hit.at.timestamp(), float(hit.order))
-    if hit.role:
+    if hit.role and section != PROFILE:
         group = f"{local:%A %Y-%m-%d}:"
         return RecalledLine(
             ref=hit.ref, section=section, group=group, text=f"{speaker(hit)}: {text}", order=order, seq=hit.order

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
+from retentive.context.llm.distilling import distil
 from retentive.context.window.fitting import viewing
-from retentive.context.window.summarize import SummaryDraft, consult, store_fold
+from retentive.context.window.summarize import SummaryDraft, store_fold
 from retentive.context.window.view import BranchView, Span
-from retentive.data.facts import Facts, StoredFact
+from retentive.data.facts import StoredFact
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import Node, StoredSummary
 from retentive.data.threads.tree import MessageTree
@@ -19,7 +19,6 @@ from retentive.errors import InvalidInputError, NotFoundError
 from retentive.storage.batch import Batch
 from retentive.storage.labels import Label
 from retentive.types import Message, Summary
-from retentive.types.callbacks import result_of
 from retentive.types.limits import checked_count, checked_name, checked_text
 from retentive.types.listing import Listing
 from retentive.types.pairing import awaits_results
@@ -27,7 +26,6 @@ from retentive.types.pairing import awaits_results
 _ANY_BUDGET = sys.maxsize
 """Sees only the summaries that every window uses."""
 SUMMARY_TOKENS = 800
-_MOST_FACTS, _FACT_CHARS = 100, 2000
 
 
 def compact(space: Space, thread: str, keep_last: int, max_tokens: int) -> Summary | None:
@@ -38,7 +36,11 @@ def compact(space: Space, thread: str, keep_last: int, max_tokens: int) -> Summa
         if not spans or (len(spans) == 1 and spans[0].fold):
             return spans[0].fold.summary if spans and spans[0].fold else None
         folding = _asked_for(view, spans)
-    return space.write(partial(store_fold, fold=folding.fold(space, checked_count(max_tokens, "max_tokens"))))
+    return space.write(
+        partial(
+            store_fold, forgotten=folding.forgotten, fold=folding.fold(space, checked_count(max_tokens, "max_tokens"))
+        )
+    )
 
 
 def add_summary(space: Space, thread: str, text: str, source_ids: Iterable[str]) -> Summary:
@@ -52,7 +54,9 @@ def add_summary(space: Space, thread: str, text: str, source_ids: Iterable[str])
         if any(0 < at < len(view.branch) and view.message(at).role == "tool" for at in (spans[0].start, spans[-1].end)):
             raise InvalidInputError("That would part a tool call from its results. Include both, or neither.")
         folding = _asked_for(view, spans)
-    summary = space.write(partial(store_fold, fold=folding.fold(space, SUMMARY_TOKENS, text)))
+    summary = space.write(
+        partial(store_fold, forgotten=folding.forgotten, fold=folding.fold(space, SUMMARY_TOKENS, text))
+    )
     if summary is None:
         raise NotFoundError(f"Thread {thread!r} was erased before the summary could be stored.")
     return summary
@@ -73,7 +77,7 @@ def expand(space: Space, id: str) -> Listing[Message]:
             if row and row.type == StoredSummary.TYPE:
                 fold = StoredSummary.of(row)
                 tree = MessageTree.of(partition, fold.thread)
-                return Listing(map(tree.copy, tree.path(fold.first, fold.last)))
+                return Listing(tree.originals(tree.path(fold.first, fold.last)))
             if row and row.type == Node.TYPE:
                 return Listing([Node.of(row).message])
     raise NotFoundError(f"Summary {id!r} was not found. Use the id that a summary or a preview shows.")
@@ -86,11 +90,8 @@ def close(space: Space, thread: str) -> Summary | None:
         archived = [fold for fold in view.tree.folds.values() if fold.summary.tier == "archive"]
         filed = next((fold.summary for fold in archived if head and fold.last == head.tip), None)
         folding = SummaryDraft.of(view, _whole(view)) if view.branch and not filed else None
-        distilled = view.tree.position(head.distilled) if head and head.distilled else None
-        fresh = view.branch[0 if distilled is None else distilled + 1 :] if space.settings.extractor and folding else []
-        unread = [view.tree.copy(id) for id in fresh]
     fold = replace(folding, tier="archive").fold(space, SUMMARY_TOKENS) if folding else None
-    facts = _extract(space, thread, [message for message in unread if message.role != "system"])
+    distil(space, thread)
 
     def plan(batch: Batch) -> Summary | None:
         rows = batch.partition.in_thread(thread_key(thread))
@@ -98,13 +99,12 @@ def close(space: Space, thread: str) -> Summary | None:
         current = MessageTree.of(batch.partition, thread).head
         if current is None or head is None:
             return None
-        Facts(space).plan_remember(batch, facts or [])
         if current.tip == head.tip:  # otherwise a write has reopened it already
-            batch.update(replace(current, closed=True, distilled=head.tip if facts is not None else head.distilled))
+            batch.update(replace(current, closed=True))
             recorder = Recorder.resume(batch, current.trace, space.settings.is_error)
             if recorder:
                 recorder.abandon()
-        return store_fold(batch, fold) if fold else filed
+        return store_fold(batch, fold, folding.forgotten) if fold and folding else filed
 
     return space.write(plan)
 
@@ -136,27 +136,3 @@ def _span_of(view: BranchView, id: str) -> Span:
             f"{id!r} was not found on the thread's current branch. Take ids from history() or summaries()."
         )
     return Span(start, last + 1, fold)
-
-
-def _extract(space: Space, thread: str, messages: list[Message]) -> list[dict[str, Any]] | None:
-    """Returns the facts that the extractor finds, or None if there is no extractor or it failed."""
-    extractor, ids = space.settings.extractor, {message.id for message in messages}
-    if extractor is None or not messages:
-        return None
-
-    def ask() -> list[dict[str, Any]]:
-        facts: list[dict[str, Any]] = []
-        for text, sources in result_of(extractor(messages)) or ():
-            cited = [sources] if isinstance(sources, str) else list(sources)
-            if not cited or not ids.issuperset(cited) or len(text) > _FACT_CHARS or len(facts) == _MOST_FACTS:
-                raise ValueError(
-                    f"it returned {text!r:.80} citing {cited!r:.80}, and may return up to "
-                    f" {_MOST_FACTS} facts of {_FACT_CHARS} characters, "
-                    "each with the ids of some of the messages that it was given"
-                )
-            at = max(message.at for message in messages if message.id in cited and message.at)
-            details = {"text": text, "category": "fact", "at": at, "metadata": {"source_ids": cited}}
-            facts.append(Facts(space).checked(details) | {"thread": thread})
-        return facts
-
-    return consult(space, "The extractor", ask)

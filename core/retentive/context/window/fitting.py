@@ -97,7 +97,7 @@ class Window:
                 if whole and not crowded:
                     return use(view, shown)
                 folding, room = self._plan(view, shown, reserve, attempt)
-            self._space.write(partial(store_fold, fold=folding.fold(self._space, room)))
+            self._space.write(partial(store_fold, forgotten=folding.forgotten, fold=folding.fold(self._space, room)))
         raise StoreError(f"Thread {self._thread!r} kept growing while it was being compacted. Try again.")
 
     def _plan(self, view: BranchView, shown: Spans, reserve: int, attempt: int) -> tuple[SummaryDraft, int]:

@@ -1,21 +1,20 @@
 """Making a summary of a span, with the application's own model if it has one and with the digest if not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from retentive.context.digest import Digest
+from retentive.context.llm.asking import consult
 from retentive.context.window.previews import shorten_text
 from retentive.context.window.view import BranchView, Span
 from retentive.data.space import Space
 from retentive.data.threads.entries import StoredSummary, text_with_calls
+from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.types import Message, Summary
-from retentive.types.callbacks import call_in_thread, result_of
+from retentive.types.callbacks import result_of
 from retentive.types.times import now
-
-T = TypeVar("T")
 
 _MESSAGES_PER_TRIM = 200
 _CHARS_PER_TEXT, _CHARS_FOR_A_MODEL = 8_000, 200_000
@@ -34,6 +33,8 @@ class SummaryDraft:
     made_at: str
     scope: str
     message_count: int
+    forgotten: int
+    """How many of the thread's messages had been forgotten."""
     keeps_request: bool = False
     budget: int | None = None
     tier: str = "durable"
@@ -59,6 +60,7 @@ class SummaryDraft:
             view.branch[-1],
             last.scope,
             end - start,
+            view.tree.forgotten,
         )
 
     @property
@@ -134,18 +136,11 @@ class SummaryDraft:
         return consult(space, "The summarizer", ask) if texts else None
 
 
-def store_fold(batch: Batch, fold: StoredSummary) -> Summary | None:
-    """Stores a summary and returns it. Stores nothing and returns None if the thread was erased meanwhile."""
-    return batch.put(fold).summary if batch.partition.get(fold.last) else None
-
-
-def consult(space: Space, who: str, ask: Callable[[], T]) -> T | None:
-    """Returns the answer of the application's model. If that fails or stalls, reports it and returns None."""
-    try:
-        return call_in_thread(ask, space.settings.model_timeout)
-    except Exception as error:
-        space.store.report(who, error)
-        return None
+def store_fold(batch: Batch, fold: StoredSummary, forgotten: int) -> Summary | None:
+    """Stores a summary, unless its thread was erased or has more `forgotten` messages than when it was drafted."""
+    tree = MessageTree.of(batch.partition, fold.thread)
+    still_there = fold.last in tree.nodes and tree.forgotten == forgotten
+    return batch.put(fold).summary if still_there else None
 
 
 def _subject(part: StoredSummary | Message) -> Summary | Message:

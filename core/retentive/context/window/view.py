@@ -192,7 +192,11 @@ class BranchView:
         while lines:
             shown = self._synthetic(Message("user", render(lines), id=f"recalled-{node}"), "recalled")
             if shown.size <= self.budget * RECALL_SHARE:
-                return [replace(shown, refs=tuple(line.ref for line in lines if line.seq == current[line.ref]))]
+                return [
+                    replace(
+                        shown, refs=tuple(line.quotes or line.ref for line in lines if line.seq == current[line.ref])
+                    )
+                ]
             lines.pop()
         return []
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from retentive.data.threads.entries import Link, Node, ThreadHead
+from retentive.data.threads.entries import FORGOTTEN, ForgottenNode, Link, Node, ThreadHead, fingerprint
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
@@ -58,7 +58,7 @@ class BranchEditor:
             position = self.locate(message.id)
             if position is None:
                 position = self._append(message)
-            elif not self.same(self.node_at(position).message, message):
+            elif not self.holds(self.node_at(position), message):
                 later = self.messages_from(position + 1)
                 self._cut(position)
                 for each in (message, *later):
@@ -79,11 +79,18 @@ class BranchEditor:
         """Counts how many of `messages` the branch already has, from `start` on."""
         count = 0
         for position, message in zip(range(start, len(self)), messages, strict=False):
-            stored = self.node_at(position).message
-            if not ((by_content or message.id in (None, stored.id)) and self.same(stored, message)):
+            node = self.node_at(position)
+            if not ((by_content or message.id in (None, node.message.id)) and self.holds(node, message)):
                 break
             count += 1
         return count
+
+    def holds(self, node: Node, given: Message) -> bool:
+        """Tells whether a node has this message, or had it until it was forgotten."""
+        if isinstance(node, ForgottenNode) and given.role == node.message.role:
+            masked = replace(given, text=self.batch.sanitizer.text(given.text))
+            return given.text == FORGOTTEN or fingerprint(node.id, masked) == node.fingerprint
+        return self.same(node.message, given)
 
     def same(self, stored: Message, given: Message) -> bool:
         """Tells whether a given message has the content of a stored one, before or after masking."""
@@ -122,14 +129,14 @@ class BranchEditor:
         """Steps onto an earlier branch, if one goes on with this message."""
         for id in self.tree.children.get(self.id_at(len(self) - 1), ()):
             source = self.tree.source(id)
-            if message.id in (None, source.message.id) and self.same(source.message, message):
+            if message.id in (None, source.message.id) and self.holds(source, message):
                 self._place(id, self._make_current(source))
                 return True
         return False
 
     def _append(self, message: Message) -> int:
         id, parent = new_id(), self.id_at(len(self) - 1)
-        source = next((node for node in self._versions(message.id) if self.same(node.message, message)), None)
+        source = next((node for node in self._versions(message.id) if self.holds(node, message)), None)
         if source:
             self.batch.put(Link(id=id, thread=self.thread, parent=parent, target=source.id))
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Self
 
 from retentive.data.space import thread_key
 from retentive.search.indexing.terms import words
@@ -15,6 +15,7 @@ from retentive.storage.rows import NEVER
 from retentive.types import Hit, Message, Summary
 from retentive.types.tables import columns_of
 
+FORGOTTEN = "[This message was forgotten.]"
 IDLE_AFTER = timedelta(days=1)
 
 
@@ -68,6 +69,7 @@ class Node(
     def index_columns(self) -> dict[str, Any]:
         message = self.message
         assert message.at
+        acts = any(not call.is_output for call in message.tool_calls)
         return {
             "id": self.id,
             "thread": thread_key(self.thread),
@@ -78,8 +80,8 @@ class Node(
                 Label.kind("tool_log") if message.role == "tool" else None,
                 Label.tier("durable"),
                 Label.role(message.role),
-                Label.ANSWER if message.role == "assistant" and not message.tool_calls else None,
-                Label.BARE_CALL if message.tool_calls and not message.text.strip() else None,
+                Label.ANSWER if message.role == "assistant" and not acts else None,
+                Label.BARE_CALL if acts and not message.text.strip() else None,
                 Label.speaker(words(message.name)) if message.name and message.role != "tool" else None,
                 self.scope,
             ),
@@ -88,7 +90,7 @@ class Node(
 
     def document(self) -> Document | None:
         message, text = self.message, text_with_calls(self.message)
-        if self.revised or message.role == "system" or not text.strip():
+        if self.revised or message.is_receipt or message.role == "system" or not text.strip():
             return None
         return Document(text, message.name or "", RESULT_PASSAGES if message.role == "tool" else None)
 
@@ -106,6 +108,29 @@ class Node(
             name=message.name,
             metadata=message.metadata,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForgottenNode(Node, type="forgotten", lifecycle=Lifecycle(retention=Retention.WITH_THREAD)):
+    """Keeps a forgotten message's place in the tree. The message's own row is deleted, so this one has another id."""
+
+    fingerprint: str
+    """Too short to tell what was said, and long enough to know it when a framework sends its history again."""
+
+    @classmethod
+    def of_node(cls, node: Node) -> Self:
+        old = node.message
+        blank = Message(old.role, FORGOTTEN, at=old.at, id=old.id, tool_call_id=old.tool_call_id)
+        place = {name: getattr(node, name) for name in ("id", "thread", "parent", "scope", "revised")}
+        return cls(message=blank, fingerprint=fingerprint(node.id, old), **place)
+
+    def index_columns(self) -> dict[str, Any]:
+        return {"id": derived_id(self.TYPE, self.id), "thread": thread_key(self.thread)}
+
+    def document(self) -> None:
+        return None
+
+    hit = Entry.hit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +157,8 @@ class RecalledLine:
     """A line that it shares with its neighbours, such as the day of a conversation."""
     order: tuple[float, ...] = ()
     """Its place within the section."""
+    quotes: str = ""
+    """The statement that it shows, if that is only a part of the row."""
     seq: int = 0
     """The change of the row that it shows, which tells whether the row has been updated since."""
 
@@ -205,6 +232,11 @@ class StoredSummary(
         )
 
 
+def fingerprint(node: str, message: Message) -> str:
+    """Returns twenty bits of a salted hash of what a message says."""
+    return derived_id(node, message.text, [call.id for call in message.tool_calls])[:4]
+
+
 def message_lookup(id: str) -> str:
     """Returns the lookup key by which a message's own id is found."""
     return hashed("message", id)
@@ -212,12 +244,17 @@ def message_lookup(id: str) -> str:
 
 def text_with_calls(message: Message) -> str:
     """Returns a message's text followed by the calls it makes."""
-    return "\n".join(filter(None, (message.text, *(f"{call.name}({call.arguments})" for call in message.tool_calls))))
+    calls = (each.arguments if each.is_output else f"{each.name}({each.arguments})" for each in message.tool_calls)
+    return "\n".join(filter(None, (message.text, *calls)))
 
 
 def sub_thread(thread: str, name: str) -> str:
     """Returns the id of a thread that a sub-agent keeps for `thread`, and that is erased with it."""
     return f"{thread}/sub-agent:{name}"
+
+
+def is_sub_thread(thread: str) -> bool:
+    return sub_thread("", "") in thread
 
 
 def broken_threads(entries: Iterable[Entry]) -> list[str]:

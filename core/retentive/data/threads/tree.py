@@ -1,7 +1,9 @@
 """A thread's messages as a tree, kept current as rows change."""
 
+from collections.abc import Iterable, Iterator
+
 from retentive.data.space import thread_key
-from retentive.data.threads.entries import Link, Node, Recalled, StoredSummary, ThreadHead
+from retentive.data.threads.entries import ForgottenNode, Link, Node, Recalled, StoredSummary, ThreadHead
 from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
@@ -13,6 +15,8 @@ class MessageTree:
 
     def __init__(self) -> None:
         self.head: ThreadHead | None = None
+        self.forgotten = 0
+        """How many messages have been forgotten."""
         self.nodes: dict[str, Node | Link] = {}
         self.children: dict[str, list[str]] = {}
         self.versions: dict[str, list[str]] = {}
@@ -27,6 +31,8 @@ class MessageTree:
         self.previews: dict[tuple[str, int], Message] = {}
         """What the window has worked out before."""
         self._rows: dict[str, Row] = {}
+        self._node_ids: dict[str, str] = {}
+        """By row. The two differ only for a forgotten message."""
         self._branch: list[str] = []
         self._positions: dict[str, int] = {}
 
@@ -36,10 +42,11 @@ class MessageTree:
 
     def apply(self, row: Row) -> None:
         if not row.type:
-            self._remove(row.id)
-        elif row.type in (Node.TYPE, Link.TYPE):
-            self._add(Node.of(row))
-            self._rows[row.id] = row
+            self._remove(self._node_ids.pop(row.id, row.id))
+        elif row.type in (Node.TYPE, ForgottenNode.TYPE, Link.TYPE):
+            self._add(node := Node.of(row))
+            self.forgotten += row.type == ForgottenNode.TYPE
+            self._rows[node.id], self._node_ids[row.id] = row, node.id
         elif row.type == ThreadHead.TYPE:
             self.head = ThreadHead.of(row)
             self._rows[row.id] = row
@@ -95,6 +102,16 @@ class MessageTree:
         """Returns a copy of a node's message, which is safe to hand to a caller."""
         return Node.of(self._rows[self.source(id).id]).message
 
+    def originals(self, ids: Iterable[str]) -> list[Message]:
+        """Returns copies of these nodes' messages, without any that was forgotten."""
+        return [self.copy(id) for id in ids if not isinstance(self.source(id), ForgottenNode)]
+
+    def ancestors(self, id: str) -> Iterator[Node]:
+        """Yields the nodes that hold the messages from `id` back to the start, on any branch."""
+        while id in self.nodes:
+            yield self.source(id)
+            id = self.nodes[id].parent
+
     def path(self, first: str, last: str) -> list[str]:
         """Returns the nodes from one to another that descends from it, on any branch."""
         ids = [last]
@@ -136,4 +153,4 @@ class MessageTree:
             self.children[node.parent].remove(id)
             if isinstance(node, Node):
                 self.versions[str(node.message.id)].remove(id)
-            self._branch, self._positions = [], {}
+            self._branch, self._positions, self.sizes, self.previews = [], {}, {}, {}

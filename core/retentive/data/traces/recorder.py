@@ -97,11 +97,13 @@ class Recorder:
         """
         for start, _, results in exchanges(messages):
             message = messages[start]
-            if not results:
+            if all(call.is_output for call in message.tool_calls):
                 continue
             thought = clip(message.text or message.reasoning, OUTCOME_CHARS) or None
             self.step(first + start, Step(thought, ", ".join(call.name for call in message.tool_calls)))
             for index, (call, found) in enumerate(zip(message.tool_calls, results, strict=True)):
+                if call.is_output:
+                    continue
                 known = self.known(first + start, index)
                 call = replace(call, raw_args=None, duration=known.duration if known else None)
                 if found is not None:
@@ -139,5 +141,8 @@ def task_of(message: Message) -> str:
 
 def outcome_of(messages: Sequence[Message]) -> str | None:
     """Returns the assistant's last answer, cut to the length of a trace's outcome."""
-    answer = next((message.text for message in reversed(messages) if message.role == "assistant" and message.text), "")
-    return clip(answer, OUTCOME_CHARS) or None
+    for message in reversed(messages):
+        answer = next((call.arguments for call in message.tool_calls if call.is_output), message.text)
+        if message.role == "assistant" and answer:
+            return clip(answer, OUTCOME_CHARS) or None
+    return None

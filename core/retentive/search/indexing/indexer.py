@@ -120,6 +120,11 @@ class Indexer:
                 progress(len(embedded), len(texts))
         return embedded
 
+    def vectors(self, texts: Sequence[str]) -> Vectors | None:
+        """Returns a unit vector for each text, or None when no model can be had."""
+        packed = self.embed(list(dict.fromkeys(texts)), None)
+        return unpacked([packed[text] for text in texts]) if packed else None
+
     def claim(self, dimension: int) -> str:
         """Records the embedder before its first vector is stored, and checks it before every later one."""
         assert self.embedder
@@ -187,7 +192,7 @@ class BatchIndexer:
     def query_vector(self, text: str) -> Vectors | None:
         """Returns the vector that this write gave `text`, if it serves as a query's too."""
         packed = None if hasattr(self._indexer.embedder, "embed_query") else self._vectors.get(text)
-        return np.frombuffer(packed, np.float16).astype(np.float32) if packed else None
+        return unpacked([packed])[0] if packed else None
 
     def __call__(self, batch: Batch) -> None:
         cuts = {id: passages(document.text) for id, document in batch.documents.items()}
@@ -206,6 +211,11 @@ class BatchIndexer:
                 vectors=b"".join(self._vectors[text] for text in each) if complete else b"",
                 model=self._mark if complete else "",
             )
+
+
+def unpacked(vectors: Sequence[bytes]) -> Vectors:
+    """Returns stored vectors as the rows of an array."""
+    return np.frombuffer(b"".join(vectors), np.float16).astype(np.float32).reshape(len(vectors), -1)
 
 
 def _packed(vector: Vectors) -> bytes:

@@ -36,8 +36,8 @@ class Candidates:
         self.share, self.share_with_previous, self.share_nearby = match.share_of(np.stack([own, own | before, near]))
         exact = match.shares * [keyword in query.exact for keyword in query.keywords]
         self.identifiers = match.share_of(own, exact / exact.sum()) if exact.any() else 0.0
-        self.during = _in_periods(query, index.at[slots], 0)
-        self.during_or_soon_after = _in_periods(query, index.at[slots], _WEEK)
+        self.during = in_periods(query, index.at[slots], 0)
+        self.during_or_soon_after = in_periods(query, index.at[slots], _WEEK)
 
     def has(self, trait: int) -> Values:
         """Tells which candidates have a trait. Traits describe conversation, so only messages have them here."""
@@ -64,7 +64,7 @@ class Candidates:
         for speaker in named:
             rough = rough + 2.5 * speaker
         if query.periods:
-            timely = _in_periods(query, index.at, 0 if query.only_time else _WEEK)
+            timely = in_periods(query, index.at, 0 if query.only_time else _WEEK)
             rough = rough + (1000 if query.only_time else 4) * timely
             found = found | (timely > 0) if query.only_time else found
         if exact := sum(1 << bit for bit, keyword in enumerate(query.keywords) if keyword in query.exact):
@@ -85,7 +85,7 @@ def _without_names(match: Match, named: list[Values]) -> Values:
     return meaning
 
 
-def _in_periods(query: Query, at: Values, slack: float) -> Values:
+def in_periods(query: Query, at: Values, slack: float) -> Values:
     weights = np.zeros(len(at))
     for start, end, weight in query.periods:
         weights = np.maximum(weights, weight * ((at >= start) & (at < end + slack)))

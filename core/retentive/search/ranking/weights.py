@@ -32,7 +32,7 @@ CHOSEN: Weights = {
     "digest": -3,
     "bare_call": -4,
     "said_by_user": 0.5,
-    "same_question": -1,
+    "same_question": 0.3,
     "answers_same_question": 0.9,
     "non_answer": -3,
     "shared": -2,

@@ -32,6 +32,7 @@ PRESETS: dict[str, tuple[BuiltIn, ...]] = {
     ),
 }
 _BY_NAME_ONLY = (
+    reading.memory_profile,
     reading.memory_recent,
     writing.memory_forget,
     reading.tool_stats,

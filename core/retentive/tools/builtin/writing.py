@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from retentive.data.facts import Facts, StoredFact
 from retentive.errors import InvalidInputError
+from retentive.maintenance.forgetting import forget
 from retentive.storage.secrets import MASK
 from retentive.tools.builtin.outputs import Done
 from retentive.tools.builtin.reading import Category, found
@@ -86,14 +87,14 @@ def memory_update(
 
 @built_in(destructive=True)
 def memory_forget(context: ToolContext, memory_id: str) -> Done:
-    """Use when the user asks you to forget a saved memory. Not to correct one: use memory_update. Destructive: it
-    cannot be undone.
+    """Use when the user asks you to forget a memory or a message. Not to correct one: use memory_update. Destructive:
+    it cannot be undone.
 
     Args:
         memory_id: The id exactly as shown
     """
     _refuse_persona(Facts(context.space).get(memory_id))
-    Facts(context.space).forget(memory_id)
+    forget(context.space, memory_id)
     return Done(status="forgotten", id=memory_id)
 
 

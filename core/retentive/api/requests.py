@@ -1,0 +1,111 @@
+"""Measuring whether a context gives real requests what they need."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from retentive.api.memory import Memory
+from retentive.errors import InvalidInputError
+from retentive.types.times import When
+
+_SHARE_OF_WORDS = 0.7
+_WORD = re.compile(r"\w+")
+_ITEM_START = re.compile(r"\n(?=- )")
+
+Recall = Callable[[str, When | None], str]
+"""Takes a request and its time, and returns the text that a model would be given, with "- " before each item."""
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """How one request fared."""
+
+    request: str
+    context: str
+    met: tuple[str, ...]
+    unmet: tuple[str, ...]
+    stale: int
+    stale_alone: tuple[str, ...]
+    """The withdrawn values that were shown without what withdrew them."""
+    quiet: bool
+    """Whether nothing was recalled beyond the profile."""
+
+
+@dataclass(frozen=True, slots=True)
+class RequestEvaluation:
+    """How a set of requests fared. A figure is NaN if no request counts towards it."""
+
+    served: tuple[Served, ...]
+
+    @property
+    def needs_met(self) -> float:
+        """Gives the mean share of a request's needs that its context held."""
+        return _mean(len(each.met) / len(each.met + each.unmet) for each in self.served if each.met or each.unmet)
+
+    @property
+    def stale_alone(self) -> float:
+        """Gives the share of withdrawn values that were shown without what withdrew them."""
+        return _mean(at < len(each.stale_alone) for each in self.served for at in range(each.stale))
+
+    @property
+    def quiet(self) -> float:
+        """Gives the share of the requests with no needs for which nothing was recalled beyond the profile."""
+        return _mean(each.quiet for each in self.served if not (each.met or each.unmet or each.stale))
+
+    def misses(self) -> list[Served]:
+        """Lists the requests with a need unmet or a withdrawn value alone."""
+        return [each for each in self.served if each.unmet or each.stale_alone]
+
+    def __repr__(self) -> str:
+        figures = f"needs met {self.needs_met:.3f}, stale alone {self.stale_alone:.3f}, quiet {self.quiet:.3f}"
+        return f"RequestEvaluation({len(self.served)} requests: {figures})"
+
+
+def evaluate_requests(
+    memory: Memory | Recall, requests: Iterable[Mapping[str, Any]], max_tokens: int
+) -> RequestEvaluation:
+    """Builds each request's context, and checks it against the request's `needs` and `stale`."""
+    served = []
+    for request in requests:
+        if not isinstance(request, Mapping) or not isinstance(text := request.get("text"), str):
+            raise InvalidInputError(f'A request looks like {{"text": …, "needs": […]}}, not {request!r:.80}.')
+        if isinstance(memory, Memory):
+            context = memory.context(text, max_tokens=max_tokens, now=request.get("at"))
+            shown, quiet = context.text, all(item.reason == "profile" for item in context.items)
+        else:
+            shown = memory(text, request.get("at"))
+            quiet = not shown
+        items = [set(_WORD.findall(item.lower())) for item in _ITEM_START.split(shown)]
+        needs = [_checked(need) for need in request.get("needs") or ()]
+        stale = [_checked(each, both=True) for each in request.get("stale") or ()]
+        verdicts = [
+            (value or sentence, _has(shown, value) if value else _says(items, sentence)) for value, sentence in needs
+        ]
+        met, unmet = (tuple(need for need, verdict in verdicts if verdict is wanted) for wanted in (True, False))
+        alone = tuple(value for value, sentence in stale if _has(shown, value) and not _says(items, sentence))
+        served.append(Served(text, shown, met, unmet, len(stale), alone, quiet))
+    return RequestEvaluation(tuple(served))
+
+
+def _checked(entry: object, *, both: bool = False) -> tuple[str, str]:
+    fields = entry if isinstance(entry, Mapping) else {"value": entry}
+    value, sentence = str(fields.get("value") or ""), str(fields.get("sentence") or "")
+    if not (value and sentence if both else value or sentence):
+        raise InvalidInputError(f'{entry!r:.80} needs a "value" {"and" if both else "or"} a "sentence".')
+    return value, sentence
+
+
+def _has(context: str, value: str) -> bool:
+    return value.casefold() in context.casefold()
+
+
+def _says(items: list[set[str]], sentence: str) -> bool:
+    words = set(_WORD.findall(sentence.lower()))
+    return any(len(words & item) >= _SHARE_OF_WORDS * len(words) for item in items)
+
+
+def _mean(values: Iterable[float]) -> float:
+    return fmean(list(values) or [math.nan])

@@ -1,0 +1,132 @@
+"""Which statements a request needs: one model orders them, and another says whether any bears on it at all."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from retentive.data.statements.index import StatementIndex
+from retentive.search.index import Mask
+from retentive.search.indexing import traits
+from retentive.search.language.probe import Readings
+from retentive.search.query import Query
+from retentive.search.ranking.candidates import in_periods
+from retentive.search.ranking.matching import Values, match
+
+ORDER_WEIGHTS = {
+    "meaning": 4.42,
+    "keywords": 0.29,
+    "topic": 1.89,
+    "topic_strength": 0.38,
+    "like_the_best": 2.23,
+    "limit_for_advice": 3.43,
+    "deed_for_advice": 1.25,
+    "taste_for_recall": -0.49,
+    "todo_asked_for": 0.61,
+    "deed_asked_for": 0.2,
+    "chatter": 0.4,
+    "change": 0.74,
+    "number": 1.67,
+    "name": 0.21,
+    "first_person": 1.6,
+    "in_period": 1.56,
+}
+BEARING_WEIGHTS = {
+    "meaning": 5.84,
+    "keywords": 2.65,
+    "topic": 2.71,
+    "limit_for_advice": 1.31,
+    "bias": 3.32,
+    "crowd": -1.94,
+    "advice": 2.39,
+    "recall": 5.1,
+    "general": -0.74,
+    "about_me": -0.92,
+    "specified": -2.13,
+}
+"""`benchmarks/fit_statements.py` prints both tables."""
+
+_FEEDBACK_FROM = 5
+_OF_THE_BEST = ("meaning", "keywords", "topic", "limit_for_advice")
+_WANTS_TODOS = re.compile(
+    r"\b(?:to[- ]?dos?|tasks?|chores?|errands?|on my (?:list|plate)|(?:have|need|got|left|meant|supposed) to do"
+    r"|outstanding|action items?)\b",
+    re.IGNORECASE,
+)
+_WANTS_DEEDS = re.compile(r"\b(?:have|had|did) (?:i|we)\b|\b(?:spending|spent|happened)\b", re.IGNORECASE)
+
+Signals = Mapping[str, Values | float]
+
+
+class Ranking(NamedTuple):
+    scores: Values
+    """For each slot, the log of how likely it is to be the one that is needed. Those not allowed have -inf."""
+    bearing: float
+    """The probability that any of them bears on the request."""
+
+
+def rank_statements(index: StatementIndex, allowed: Mask, ask: Query, reading: Readings) -> Ranking:
+    """Scores the allowed statements for one ask, of which `reading` is the probe's single row."""
+    signals = order_signals(index, allowed, ask, reading)
+    scores = np.where(allowed, weighed(signals, ORDER_WEIGHTS), -np.inf)
+    log_odds = weighed(bearing_signals(signals, scores, ask, reading), BEARING_WEIGHTS)
+    return Ranking(scores - np.logaddexp.reduce(scores), float(1 / (1 + np.exp(-log_odds))))
+
+
+def weighed(signals: Signals, weights: Mapping[str, float]) -> Any:
+    return sum(weight * signals[name] for name, weight in weights.items())
+
+
+def order_signals(index: StatementIndex, allowed: Mask, ask: Query, reading: Readings) -> Signals:
+    """Works out, for every slot, what speaks for it."""
+    [matched] = match([(index, allowed)], ask)
+    told, share = index.readings, matched.share_of(matched.held)
+    # Where there is no vector, shared keywords have to stand for likeness of meaning.
+    cosine = np.where(index.embedded & (ask.vector is not None), matched.cosine, 0.1 + 0.5 * share)
+    advice, recall = float(reading.of("advice")[0]), float(reading.of("recall")[0])
+    topics = told.topics @ reading.topics[0]
+    topic = topics / (np.linalg.norm(told.topics, axis=1) + 0.1) / (np.linalg.norm(reading.topics) + 0.05)
+    return {
+        "meaning": cosine,
+        "keywords": share,
+        "topic": topic,
+        "topic_strength": np.log(topics + 0.01),
+        "like_the_best": _likeness_to_best(index, allowed, cosine + 0.3 * topic),
+        "limit_for_advice": advice * told.of("taste", "health"),
+        "deed_for_advice": advice * told.of("deed"),
+        "taste_for_recall": recall * told.of("taste"),
+        "todo_asked_for": np.log(told.of("todo") + 0.02) * bool(_WANTS_TODOS.search(ask.text)),
+        "deed_asked_for": told.of("deed") * bool(_WANTS_DEEDS.search(ask.text)),
+        "chatter": told.of("none", "advice", "recall", "general") * recall,
+        "change": told.of("change"),
+        "number": (index.traits & traits.NUMBER > 0) * recall,
+        "name": (index.traits & traits.NAME > 0) * 1.0,
+        "first_person": (index.traits & traits.FIRST_PERSON > 0) * 1.0,
+        "in_period": in_periods(ask, index.at, 0) * (recall + ask.only_time),
+    }
+
+
+def bearing_signals(signals: Signals, scores: Values, ask: Query, reading: Readings) -> Signals:
+    """Works out what tells a request that depends on the user from one that merely shares a subject."""
+    best = np.argsort(-scores)[: min(3, np.count_nonzero(np.isfinite(scores)))]
+    of_best = {name: float(np.max(np.asarray(signals[name])[best])) for name in _OF_THE_BEST}
+    return of_best | {
+        "bias": 1.0,
+        "crowd": np.log(np.count_nonzero(np.isfinite(scores)) + 100),
+        "advice": float(reading.of("advice")[0]),
+        "recall": float(reading.of("recall")[0]),
+        "general": float(np.log(reading.of("general")[0] + 0.01)),
+        "about_me": ask.about_me,
+        "specified": bool(ask.exact or any(map(str.isdigit, ask.text))),
+    }
+
+
+def _likeness_to_best(index: StatementIndex, allowed: Mask, rough: Values) -> Values:
+    """Measures how like each statement is to the best few, which name what the request itself leaves unsaid."""
+    vectors, count = index.vectors(slice(None)), np.count_nonzero(allowed)
+    best = np.argsort(-np.where(allowed, rough, -np.inf))[: min(_FEEDBACK_FROM, (count + 3) // 4)]
+    centre = allowed.astype(np.float32) @ vectors / count
+    direction = vectors[best].mean(axis=0) - centre
+    likeness: Values = (vectors @ direction - centre @ direction) / (np.linalg.norm(direction) + 1e-6)
+    return likeness

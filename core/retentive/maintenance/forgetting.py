@@ -1,0 +1,83 @@
+"""Forgetting one memory or one message, with every copy that Retentive made of it."""
+
+from functools import partial
+
+from retentive.data.facts import Facts, StoredFact
+from retentive.data.space import Space, thread_key
+from retentive.data.threads.entries import ForgottenNode, Node, message_lookup
+from retentive.data.threads.tree import MessageTree
+from retentive.data.traces.entries import TraceHead, load_trace
+from retentive.data.traces.recorder import OUTCOME_CHARS, outcome_of, task_of
+from retentive.errors import InvalidInputError
+from retentive.storage.batch import Batch
+from retentive.storage.partition import Partition
+from retentive.storage.store import SHARED
+from retentive.types import Message, Trace
+from retentive.types.limits import checked_name
+from retentive.types.plain import as_text
+from retentive.types.text import clip
+
+
+def forget(space: Space, id: str) -> None:
+    """Forgets the fact or the message with this id, or raises `NotFoundError`."""
+    id = checked_name(id, "The id")
+    traces = space.write(partial(_forget_message, space, id))
+    if traces is None:
+        Facts(space).forget(id)
+    elif traces and not space.shared:
+        space.store.write(SHARED, lambda batch: batch.delete(*batch.partition.get_many(traces)))
+
+
+def _forget_message(space: Space, id: str, batch: Batch) -> list[str] | None:
+    """Returns the traces that went with the message, or None if there is no such message."""
+    if (found := _find_message(space, batch.partition, id)) is None:
+        return None
+    partition, tree = batch.partition, MessageTree.of(batch.partition, found.thread)
+    nodes = [tree.source(each) for each in tree.versions[str(found.message.id)]]
+    ids = {node.id for node in nodes}
+    summaries = [
+        fold.summary.id
+        for fold in tree.folds.values()
+        if any(tree.source(each).id in ids for each in tree.path(fold.first, fold.last))
+    ]
+    in_thread = partition.in_thread(thread_key(found.thread))
+    traces = [
+        row.id
+        for row in in_thread
+        if row.type == TraceHead.TYPE and any(_copies(load_trace(partition, row), node.message) for node in nodes)
+    ]
+    facts = [
+        row.id
+        for row in in_thread
+        if row.type == StoredFact.TYPE and found.message.id in StoredFact.of(row).record.metadata.get("source_ids", ())
+    ]
+    # Its statements and its own recalled block are parts of it. Other blocks go as any that quote a deleted row do.
+    batch.delete(*partition.get_many([*ids, *summaries, *traces, *facts]))
+    for node in nodes:
+        if not isinstance(node, ForgottenNode):
+            batch.put(ForgottenNode.of_node(node))
+    return traces
+
+
+def _find_message(space: Space, partition: Partition, id: str) -> Node | None:
+    """Finds a message by the id that models are shown, or by its own, which is unique only within its thread."""
+    rows = [row] if (row := partition.get(id)) else partition.find(message_lookup(id))
+    by_thread = {node.thread: node for node in (Node.of(row) for row in rows if row.type == Node.TYPE)}
+    if len(by_thread) > 1 and space.thread not in by_thread:
+        raise InvalidInputError(
+            f"{len(by_thread)} threads have a message with the id {id!r}. Name one with memory.bind(thread=…), "
+            "or use the `ref` of a search hit."
+        )
+    return by_thread.get(space.thread or "") or next(iter(by_thread.values()), None)
+
+
+def _copies(trace: Trace, message: Message) -> bool:
+    """Tells whether a trace holds a message's text or calls."""
+    held = {trace.task, trace.outcome, *(step.thought for step in trace.steps)}
+    texts = {task_of(message), clip(message.text, OUTCOME_CHARS), clip(message.reasoning, OUTCOME_CHARS)}
+    texts = {*texts, outcome_of([message]) or ""} - {""}
+    made = [(call.id, call.name, call.args) for call in message.tool_calls]
+    return not held.isdisjoint(texts) or any(
+        (call.id, call.name, call.args) in made or (message.role == "tool" and as_text(call.result) == message.text)
+        for call in trace.tool_calls
+    )
