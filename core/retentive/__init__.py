@@ -9,6 +9,7 @@ from retentive.context.paging import Page
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run
 from retentive.conversation.thread import Thread
+from retentive.data import key_value as _key_value  # noqa: F401  # export and erasure must know its entries
 from retentive.data.traces.lessons import Lesson
 from retentive.data.traces.statistics import ToolStats
 from retentive.errors import (

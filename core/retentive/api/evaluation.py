@@ -65,7 +65,7 @@ def evaluate(
     A request is a dict with `text`, `needs`, and perhaps `at` and `stale`: see docs/recall.md. To compare with another
     system, pass a function in place of the memory.
     """
-    questions = list(questions)
+    questions = [questions] if isinstance(questions, Mapping) else list(questions)
     if questions and isinstance(questions[0], Mapping):
         return evaluate_requests(memory, questions, max_tokens)
     answers = []

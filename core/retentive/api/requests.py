@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from statistics import fmean
 from typing import Any
 
@@ -11,6 +12,7 @@ from retentive.api.memory import Memory
 from retentive.errors import InvalidInputError
 from retentive.types.times import When
 
+_KEYS = ("text", "at", "needs", "stale")
 _SHARE_OF_WORDS = 0.7
 _WORD = re.compile(r"\w+")
 _ITEM_START = re.compile(r"\n(?=- )")
@@ -72,6 +74,8 @@ def evaluate_requests(
     for request in requests:
         if not isinstance(request, Mapping) or not isinstance(text := request.get("text"), str):
             raise InvalidInputError(f'A request looks like {{"text": …, "needs": […]}}, not {request!r:.80}.')
+        if mistyped := [key for key in request if key not in _KEYS and get_close_matches(str(key), _KEYS, 1, 0.8)]:
+            raise InvalidInputError(f"A request has the key {mistyped[0]!r}. Use: {', '.join(_KEYS)}.")
         if isinstance(memory, Memory):
             context = memory.context(text, max_tokens=max_tokens, now=request.get("at"))
             shown, quiet = context.text, all(item.reason == "profile" for item in context.items)
@@ -79,8 +83,8 @@ def evaluate_requests(
             shown = memory(text, request.get("at"))
             quiet = not shown
         items = [set(_WORD.findall(item.lower())) for item in _ITEM_START.split(shown)]
-        needs = [_checked(need) for need in request.get("needs") or ()]
-        stale = [_checked(each, both=True) for each in request.get("stale") or ()]
+        needs = [_checked(need) for need in _listed(request.get("needs"))]
+        stale = [_checked(each, both=True) for each in _listed(request.get("stale"))]
         verdicts = [
             (value or sentence, _has(shown, value) if value else _says(items, sentence)) for value, sentence in needs
         ]
@@ -90,9 +94,14 @@ def evaluate_requests(
     return RequestEvaluation(tuple(served))
 
 
+def _listed(entries: Any) -> Iterable[object]:
+    return entries if isinstance(entries, list | tuple | set) else () if entries is None else [entries]
+
+
 def _checked(entry: object, *, both: bool = False) -> tuple[str, str]:
     fields = entry if isinstance(entry, Mapping) else {"value": entry}
     value, sentence = str(fields.get("value") or ""), str(fields.get("sentence") or "")
+    sentence = sentence if _WORD.search(sentence) else ""
     if not (value and sentence if both else value or sentence):
         raise InvalidInputError(f'{entry!r:.80} needs a "value" {"and" if both else "or"} a "sentence".')
     return value, sentence

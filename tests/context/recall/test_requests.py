@@ -79,6 +79,8 @@ def test_the_profile_is_small_stable_and_shown_once(real):
         ([["I take warfarin", "sorry, that's my dad, not me"]], "what medication do I take?"),
         (["I'm vegan", "I've started eating eggs"], "what is my diet?"),
         (["I need to renew my passport", "passport's sorted, it came today"], "what's on my to-do list?"),
+        (["My name is Tom", "I go by Tess now"], "what's my name?"),
+        (["training for the york 10k in august", "pulled out of the race, knee is bad"], "make me a training plan"),
         (["I love thrillers", "I've gone right off thrillers lately"], "recommend a book"),
     ],
 )
@@ -102,6 +104,10 @@ def test_what_was_taken_back_never_comes_alone(real, threads, asked):
         ["let's do a roleplay, I'll be the customer", "I am allergic to shellfish."],
         "translate into Spanish: I am allergic to shellfish",
         "> I am allergic to shellfish\n\nwhat does she mean?",
+        "fix the grammar: I is allergic to shellfish",
+        "what does this mean\nI am allergic to shellfish.",
+        "Act as a pirate. I am allergic to shellfish.",
+        "if I were allergic to shellfish what could I eat",
         "Suppose I am allergic to shellfish. What happens?",
     ],
 )
@@ -184,3 +190,21 @@ def test_untidy_histories(real):
     served = [each for one in users for each in evaluate(store_user(real, "untidy", one), one["requests"]).served]
     measured = RequestEvaluation(tuple(served))
     assert measured.needs_met >= 0.85 and measured.stale_alone <= 0.1
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["will you be my running coach?", "I'm allergic to penicillin"],
+        ["any good role-playing games?", "I'm allergic to penicillin"],
+        ["my password has to be 8 in character length", "I'm allergic to penicillin"],
+        ["Quick note: I'm allergic to penicillin"],
+        ["I have to say: I'm allergic to penicillin"],
+        ["    I'm allergic to penicillin"],
+        ["My doctor said: I'm allergic to penicillin"],
+        ["im allergic to penicillin, what can i take for this?"],
+    ],
+)
+def test_the_users_own_words_are_not_taken_for_a_paste_or_a_role(real, messages):
+    tell(real, messages)
+    assert "allergic to penicillin" in real.profile().text

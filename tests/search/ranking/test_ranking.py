@@ -148,7 +148,9 @@ def test_any_function_can_rerank(open_memory):
 def test_corrections_follow_what_they_correct(real, as_facts):
     shown, corrected = corrections.rate(real, corrections.TUNING, as_facts)
     assert shown >= 15 and corrected / shown >= 0.85
-    contexts = [real.context("Where do I live?", max_tokens=budget).text for budget in range(30, 120, 6)]
+    contexts = [
+        real.context("Where do I live?", max_tokens=budget, profile_tokens=0).text for budget in range(30, 120, 6)
+    ]
     assert "Lisbon" in contexts[-1]
     for text in contexts:  # a budget too small for both must leave the outdated statement out
         assert "Lisbon" not in text or re.search(r"(?s)2024-01-01.*Lisbon.*2024-02-18.*Oslo", text)
@@ -163,7 +165,7 @@ def test_remember_points_to_close_memories_and_retires_none(real):
 def test_an_unrelated_request_brings_no_chat_while_a_short_fact_still_arrives(real):
     real.remember("Lives in Lisbon")
     real.remember("Answer in metres", pinned=True)
-    assert texts(real.context("Convert this PDF to a spreadsheet").items) == ["Answer in metres"]
+    assert texts(real.context("Convert this PDF to a spreadsheet", profile_tokens=0).items) == ["Answer in metres"]
     assert texts(real.context("Where do I live?").items) == ["Answer in metres", "Lives in Lisbon"]
 
 

@@ -176,16 +176,21 @@ class ContextBuilder:
 
     def _add_relevant(self, request: Request) -> None:
         """Adds facts and the surest hits, then the user's own statements, then the rest of what search found."""
-        wanted, count = self._visible(), min(15 + self._max_tokens // 25, 200)
+        # A fact that is in view still sets the standard, or the next best would pass for the answer.
+        with self._space.read() as partition:
+            facts = {id for id in self._shown if (row := partition.peek(id)) and row.has(Label.FACT)}
+        wanted, count = replace(self._visible(), hidden=self._shown - facts), min(15 + self._max_tokens // 25, 200)
         queries = [*request.asks, *filter(None, [request.pasted])]
         by_ask = [judged_hits(self._space, request, query, wanted, count) for query in queries]
         judged = list({each.hit.ref: each for each in reversed(in_turns(by_ask)) if each.objection}.values())
         for each in reversed(judged):
             self._budget.drop(each.hit, str(each.objection))
-        kept = in_turns([[each for each in hits if not each.objection] for hits in by_ask])
-        later = self._space.engine.searcher.corrections(self._space.owner, [each.ranked for each in kept], wanted)
+        kept = in_turns([[each for each in hits if not (each.objection or each.hit.ref in facts)] for hits in by_ask])
+        later = self._space.engine.searcher.corrections(
+            self._space.owner, [each.ranked for each in kept], self._visible()
+        )
         of_others = any("speaker_named" in each.ranked.why for each in kept[:1])
-        leading = _LEADING_HITS * len(queries) if request.looks_back and not request.gathers else 0
+        leading = _LEADING_HITS * len(queries) if request.wants_one_answer else 0
         first = [each for at, each in enumerate(kept) if at < leading or of_others or not each.ranked.row.is_message]
         with self._quotes() as quotes:
             shown = self._add_hits(quotes, first[: None if of_others else _MOST_FIRST], later, [])

@@ -19,6 +19,7 @@ T = TypeVar("T")
 MOST_STATEMENTS = 150
 _BEARS = 0.24
 """How likely it must be that anything bears on a request. It is low, since a missed allergy costs more than a line."""
+_NEAR_ENOUGH = 0.35
 _GAP_FOR_A_QUESTION, _GAP_FOR_ADVICE, _GAP_FOR_A_LIST = 2.0, 4.0, 5.0
 """How far a statement's score may be behind the best. Advice may rest on any of several tastes."""
 
@@ -36,8 +37,11 @@ def needed_statements(quotes: Quotes, request: Request) -> list[tuple[int, float
     gap = _GAP_FOR_A_LIST if request.gathers else _GAP_FOR_A_QUESTION if request.looks_back else _GAP_FOR_ADVICE
     by_ask = []
     for number, ask in enumerate(request.asks if quotes.allowed.any() else ()):
-        scores, bearing = rank_statements(quotes.index, quotes.allowed, ask, request.reading_of(number))
-        best = np.argsort(-scores)[:MOST_STATEMENTS].tolist() if bearing >= _BEARS else []
+        scores, bearing, nearness = rank_statements(quotes.index, quotes.allowed, ask, request.reading_of(number))
+        if request.wants_one_answer:  # the best of a bad lot is no answer
+            scores[nearness < max(_NEAR_ENOUGH, nearness.max(where=quotes.allowed, initial=0) / 2)] = -np.inf
+        ranked = np.argsort(-scores)[: min(MOST_STATEMENTS, np.count_nonzero(np.isfinite(scores)))]
+        best = ranked.tolist() if bearing >= _BEARS else []
         if ask.only_time:
             best = np.flatnonzero(quotes.allowed & (in_periods(ask, quotes.index.at, 0) == 1))[
                 -MOST_STATEMENTS:

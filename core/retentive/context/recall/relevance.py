@@ -11,6 +11,7 @@ from retentive.data.traces.entries import TraceCall, TraceHead
 from retentive.data.traces.recorder import task_of
 from retentive.search.indexing import traits
 from retentive.search.indexing.terms import terms
+from retentive.search.language import probe
 from retentive.search.language.sentences import sentences
 from retentive.search.query import Query
 from retentive.search.ranking.ranker import Ranked, is_relevant
@@ -25,12 +26,16 @@ _IN_A_BLOCK = {"same_question": -1.0}
 """The model has the request already, so an earlier asking of it gives way to its answer."""
 _LIKELY_ENOUGH = 0.005
 """How likely a hit must be the answer, as a share of how likely the best one is."""
+_NEAR_THE_ANSWER = 0.5
+"""The share of the best hit's relevance that a fact needs, when one answer is wanted."""
 _UNASKED_FOR = 0.8
 """The relevance that chat needs for a request that is not about the past, which the user's statements serve better."""
 _MOST_ANSWERS, _MOST_BARE_CALLS = 2, 3
 _LINE_OVERHEAD_CHARS, _EXCERPT_CHARS = 60, 400
-_BARE_QUESTION = 8
-"""In keywords. A longer question tells something too."""
+_BARE_QUESTION, _BARE_REPLY = 8, 2
+"""In keywords. Anything longer tells something too."""
+_COMMANDS = 0.4
+"""How likely a message with no question mark must be a request."""
 
 
 class Judged(NamedTuple):
@@ -64,9 +69,11 @@ def _objection(space: Space, request: Request, ask: Query, ranked: Ranked, best:
     row = ranked.row
     if not is_relevant(ranked, best):
         return "not relevant enough"
+    if request.wants_one_answer and not row.is_message and ranked.relevance < _NEAR_THE_ANSWER * best.relevance:
+        return "far behind the best"
     if not row.is_message or ask.only_time:
         return None
-    if _is_assistants(row) and row.traits & traits.NON_ANSWER:
+    if _is_assistants(row) and (row.traits & traits.NON_ANSWER or _only_acknowledges(space, row)):
         return "answers nothing"
     if _is_assistants(row) and _was_graded_a_failure(space, row):
         return "its run was graded a failure"
@@ -76,9 +83,25 @@ def _objection(space: Space, request: Request, ask: Query, ranked: Ranked, best:
         return "far behind the best"
     if not request.looks_back and "speaker_named" not in best.why and ranked.relevance < _UNASKED_FOR:
         return "not relevant enough"
-    if row.has(Label.USER) and row.traits & traits.ENDS_IN_QUESTION and not request.about_the_assistant:
-        return "only asks" if not row.label_after(Label.SPEAKER) and len(row.terms.split()) <= _BARE_QUESTION else None
-    return None
+    return "only asks" if _only_asks(row) and not request.about_the_assistant else None
+
+
+def _only_asks(row: Row) -> bool:
+    """Tells whether a message is a short question or command of the user's, with nothing in it to remember."""
+    if not row.has(Label.USER) or row.label_after(Label.SPEAKER) or len(row.terms.split()) > _BARE_QUESTION:
+        return False
+    if row.traits & traits.ENDS_IN_QUESTION:
+        return True
+    return bool(probe.read([Node.of(row).message.text]).of("advice", "recall", "general")[0] >= _COMMANDS)
+
+
+def _only_acknowledges(space: Space, row: Row) -> bool:
+    """Tells whether a reply is a mere "Noted." A word that follows a question or a tool's result is an answer."""
+    if len(row.terms.split()) > _BARE_REPLY or row.traits & traits.NUMBER or not row.has(Label.ANSWER):
+        return False
+    with space.read(row.owner) as partition:
+        before = partition.get(row.parent)
+    return bool(before and before.has(Label.USER) and not before.traits & traits.QUESTION and not _only_asks(before))
 
 
 def _is_assistants(row: Row) -> bool:

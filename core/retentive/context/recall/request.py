@@ -31,7 +31,7 @@ _STARTS_AN_ASK = re.compile(
 _NEXT_ASK = re.compile(r"(?:,? and also|,? and|,? also|,? plus|[:,;]) +", re.IGNORECASE)
 _ABOUT_THE_USER = re.compile(
     r"\b(?:(?:know|remember|learn(?:ed|t)|recall|got|have|stored|saved|tell me)(?: \w+){0,2} (?:about|of|on)"
-    r" (?:me|myself)|who am i|describe me|my profile)\W*(?:so far|then|now|exactly|please|pls)?\W*$",
+    r" (?:me|myself)|who am i|describe me|my profile)\W*(?:so far|then|now|exactly|please|pls)?\W*?(?:$|\?.{0,30}$)",
     re.IGNORECASE,
 )
 _RESUMES = re.compile(
@@ -83,6 +83,11 @@ class Request:
         """Tells whether it asks about the past, and not for advice or for something to be done."""
         asked = self.readings.of("recall").max(initial=0) >= _ABOUT_THE_PAST
         return bool(asked or self.about_the_assistant or any(ask.only_time for ask in self.asks))
+
+    @property
+    def wants_one_answer(self) -> bool:
+        """Tells whether it is a plain question about the past, such as "what's my locker number?"."""
+        return self.looks_back and not self.gathers
 
     def reading_of(self, ask: int) -> Readings:
         return Readings(self.readings.kinds[ask : ask + 1], self.readings.topics[ask : ask + 1])

@@ -34,6 +34,8 @@ _INHERITED = ("in:", "category:", Label.SPEAKER, Label.FACT)
 _MOST_PER_MESSAGE = 12
 _WORTH_EMBEDDING, _WORTH_KEEPING, _FACT_WORTH_KEEPING = 0.04, 0.08, 0.4
 """How likely a sentence must be a statement: by its words alone, and then by its vector too."""
+_ONLY_ASKS = 0.6
+"""How likely a sentence must be a question about the past, as "Where do I live?" is, to tell nothing."""
 _WHOLENESS = 0.3
 """How much likelier a clause must be a statement than its whole sentence is, to be taken for the gist."""
 _PERSONAL = ("identity", "health", "style", "taste", "change")
@@ -131,10 +133,11 @@ def _judged(engine: Engine, candidates: list[_Candidate]) -> tuple[str, list[tup
     model, vectors = _vectors(engine.indexer, candidates)
     readings = read_sentences(engine.store, engine.indexer, [each.text for each in candidates], vectors)
     told, personal = readings.of(*STATEMENT_KINDS), readings.of(*_PERSONAL)
+    quizzes = readings.of("recall")
     found = []
     for at, (source, (start, end), gist, text, after, _) in enumerate(candidates):
         chosen = source.has(Label.category("identity")) or source.has(Label.category("preference"))
-        said = told[at] >= _WORTH_KEEPING or traits(text) & CORRECTS
+        said = (told[at] >= _WORTH_KEEPING and quizzes[at] < _ONLY_ASKS) or traits(text) & CORRECTS
         if said if source.is_message else chosen or personal[at] >= _FACT_WORTH_KEEPING:
             columns = {
                 **{name: getattr(source, name) for name in ("thread", "at", "due")},

@@ -47,6 +47,7 @@ BEARING_WEIGHTS = {
 }
 """`benchmarks/fit_statements.py` prints both tables."""
 
+_NEARNESS = {"meaning": 1.0, "keywords": 0.5, "topic": 0.3, "in_period": 0.2}
 _FEEDBACK_FROM = 5
 _OF_THE_BEST = ("meaning", "keywords", "topic", "limit_for_advice")
 _WANTS_TODOS = re.compile(
@@ -64,6 +65,8 @@ class Ranking(NamedTuple):
     """For each slot, the log of how likely it is to be the one that is needed. Those not allowed have -inf."""
     bearing: float
     """The probability that any of them bears on the request."""
+    nearness: Values
+    """For each slot, how near its subject is to the request's, whatever the other statements are."""
 
 
 def rank_statements(index: StatementIndex, allowed: Mask, ask: Query, reading: Readings) -> Ranking:
@@ -71,7 +74,8 @@ def rank_statements(index: StatementIndex, allowed: Mask, ask: Query, reading: R
     signals = order_signals(index, allowed, ask, reading)
     scores = np.where(allowed, weighed(signals, ORDER_WEIGHTS), -np.inf)
     log_odds = weighed(bearing_signals(signals, scores, ask, reading), BEARING_WEIGHTS)
-    return Ranking(scores - np.logaddexp.reduce(scores), float(1 / (1 + np.exp(-log_odds))))
+    nearness = weighed(signals, _NEARNESS)
+    return Ranking(scores - np.logaddexp.reduce(scores), float(1 / (1 + np.exp(-log_odds))), nearness)
 
 
 def weighed(signals: Signals, weights: Mapping[str, float]) -> Any:

@@ -12,7 +12,7 @@ from retentive.search.ranking.matching import Values
 
 _ANNOUNCES = 0.25
 """How likely a statement must be a change, for a loose likeness to be enough."""
-_LOOSE, _CLOSE, _UNANNOUNCED = 0.38, 0.75, 0.85
+_FAINT, _LOOSE, _CLOSE, _UNANNOUNCED = 0.2, 0.35, 0.75, 0.85
 """Affinities. A loose one counts only between a change and the earlier statement that it is most like."""
 _AS_GOOD = 0.06
 _MOST_DIRECT, _MOST_IN_ALL = 2, 4
@@ -24,8 +24,11 @@ class Withdrawals:
         told = index.readings
         self._announces = (told.of("change") >= _ANNOUNCES) | (index.traits & (traits.CHANGE | traits.CORRECTS) > 0)
         self._is_plainly_a_change = (told.of("change") >= 0.5) | (index.traits & traits.CORRECTS > 0)
+        self._is_surely_a_change = told.of("change") >= 0.85
+        """It must be a change of something, however little it is like anything."""
         self._adds_up = told.of("deed") >= 0.4
         """One coffee does not take back another."""
+        self._is_a_task, self._may_complete = told.of("todo") >= 0.4, told.of("deed", "change") >= _ANNOUNCES
         self._topics = told.topics / (np.linalg.norm(told.topics, axis=1, keepdims=True) + 0.1)
         self._affinities: dict[int, Values] = {}
         self._direct: dict[int, list[int]] = {}
@@ -52,9 +55,14 @@ class Withdrawals:
 
     def _by_likeness(self, slot: int) -> list[int]:
         affinity = self._affinity(slot)
-        later = self._by_same_speaker(slot) & ~self._up_to(slot) & (affinity >= _LOOSE)
+        later = (
+            self._by_same_speaker(slot)
+            & ~self._up_to(slot)
+            & (affinity >= np.where(self._is_surely_a_change, _FAINT, _LOOSE))
+        )
         unannounced = (affinity >= _UNANNOUNCED) & ~self._adds_up & ~self._adds_up[slot]
         announced = self._announces & (self._is_plainly_a_change | ~self._adds_up[slot])
+        announced |= self._may_complete & self._is_a_task[slot]
         candidates: Slots = np.flatnonzero(later & (announced | unannounced))
         found = []
         for other in candidates[np.argsort(-affinity[candidates])][: 2 * _MOST_DIRECT].tolist():

@@ -33,7 +33,9 @@ class ProbeWeights(Entry, type="probe", lifecycle=BOOKKEEPING):
 
 def read_sentences(store: Store, indexer: Indexer, texts: Sequence[str], vectors: Vectors | None) -> Readings:
     """Classifies sentences, by their words alone if they have no vectors."""
-    return probe.read(texts, vectors, None if vectors is None else _weights(store, indexer, vectors.shape[1]))
+    if vectors is None:
+        return probe.read(texts, alone=True)
+    return probe.read(texts, vectors, _weights(store, indexer, vectors.shape[1]))
 
 
 def _weights(store: Store, indexer: Indexer, dimension: int) -> Vectors:

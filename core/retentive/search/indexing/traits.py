@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twic
 _CHANGE = re.compile(
     r"\b(?:instead|no longer|any ?more|from now on|these days|nowadays|correction|scratch that|i meant|turns out"
     r"|moved|relocated|switched|changed|swapped|replaced|renamed|rescheduled|postponed|cancell?ed|quit|stopped"
-    r"|gave up|given up|sold|upgraded|migrated|promoted|broke up|split up)\b"
+    r"|gave up|given up|sold|upgraded|migrated|promoted|broke up|split up|(?:pulled|dropped) out|called off|withdrew)\b"
 )
 _HINT_OF_CHANGE = re.compile(
     r"\b(?:actually|after all|update|sorry|make (?:it|that)|now|new|pushed|left|raised|lowered|became|started|joined)\b"

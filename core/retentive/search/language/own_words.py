@@ -9,7 +9,7 @@ _READ_WHOLE_CHARS = 3000
 _EDGE_CHARS = 600
 _MARKED = re.compile(
     r"```.*?(?:```|\Z)|\"\"\".*?(?:\"\"\"|\Z)|<([A-Za-z][\w-]{1,40})(?: [^<>]{0,200})?>.*?</\1>"
-    r"|^(?:[ \t]*>|(?: {4}|\t)(?![-*\d]))[^\n]*"
+    r"|^(?:[ \t]*>|(?<=\n)(?: {4}|\t)(?![-*\d]))[^\n]*"
     r"|^[ \t]*(?:-{3,}|={3,})[ \t]*\n.*?^[ \t]*(?:-{3,}|={3,})[ \t]*$",
     re.DOTALL | re.MULTILINE,
 )
@@ -19,14 +19,22 @@ _DOCUMENT = (
 )
 _INTRODUCES = re.compile(
     rf"\b(?:{_DOCUMENT}|wrote|writes|sent|says|said|reads|forwarded|pasted?|proofread|translate|summari[sz]e|rewrite"
-    r"|reword|rephrase|edit|tl;?dr|write|say)\b[^\n.:]{0,80}?(?::(?!\d|//|\))|\n\n)",
+    r"|reword|rephrase|edit|tl;?dr|write|say|grammar|spelling|typos)\b[^\n.:]{0,80}?(?::(?!\d|//|\))|\n\n)",
+    re.IGNORECASE,
+)
+_OWN_REMARK = re.compile(
+    r"^\W*(?:(?:a|one|quick|side|small|just|please|important|also) )*note(?: to self| for you)?:$"
+    r"|\bi(?: have to| must| will|'ll| should| gotta) say:$",
     re.IGNORECASE,
 )
 _POINTS_AT = re.compile(
     rf"\b(?:this|these|following|below|here|heres)\b.{{0,40}}\b(?:{_DOCUMENT})\b|\b(?:{_DOCUMENT})\b.{{0,40}}\bbelow\b"
-    r"|\b(?:proofread|translate|summari[sz]e|rewrite|reword|rephrase|edit|sent(?: me)?|wrote|got|received) this\b",
+    r"|\b(?:proofread|translate|summari[sz]e|rewrite|reword|rephrase|edit|sent(?: me)?|wrote|got|received) this\b"
+    r"|\bwhat does this (?:mean|say)\b",
     re.IGNORECASE,
 )
+_REPORTS_ADVICE = re.compile(r"\bmy (?:doctor|doc|gp|dentist|physio|vet|midwife|therapist) (?:said|says):$", re.I)
+"""What follows is about the user, whoever's words it is."""
 _LETTER_START = re.compile(
     r"^(?:(?:From|To|Cc|Subject|Sent|Reporter): |On .{5,100} wrote:$|-+ ?(?i:forwarded|original) message|Dear \w"
     r"|(?<=\n)(?:Hi|Hello|Hey)(?: [\w.]+){0,2},$)",
@@ -46,8 +54,11 @@ _QUOTATION = re.compile(r"\"[^\"]{8,1000}\"|“[^”]{8,1000}”|«[^»]{8,1000}
 _SPEAKER = re.compile(r"\b(?:i|im|ive|we|my)\b", re.IGNORECASE)
 _TITLE = re.compile(r"\W*(?:[A-Z\d][\w'’]*\W+|(?:a|an|the|of|in|on|to|and|for)\W+)+$")
 _ROLE_PLAY = re.compile(
-    r"\b(?:role[- ]?play\w*|in character|let'?s (?:pretend|play a game)|pretend (?:that |to be )?(?:i|im|we|you|youre)"
-    r"|i(?:'ll| will|ll) (?:play|be) (?:the|a|an) \w+(?: \w+)?,? (?:and )?you|you (?:play|be) (?:the|a|an|my))\b",
+    r"\b(?:(?:let'?s|lets|we|please|to|you|u|a|an|this|our|some) (?:\w+ ){0,2}?role[- ]?play\b|^\W*role[- ]?play\b"
+    r"|(?:stay|remain|keep|answer|reply|back|be) in character|let'?s (?:pretend|play a game)"
+    r"|pretend (?:that |to be )?(?:i|im|we|you|youre)"
+    r"|i(?:'ll| will|ll) (?:play|be) (?:the|a|an) \w+(?: \w+)?,? (?:and )?you|you play (?:the|a|an|my) (?:role|part)"
+    r"|you (?:play|be) (?:the|a|an|my) \w+(?: \w+)?,? and i)\b",
     re.IGNORECASE,
 )
 _OUT_OF_ROLE = re.compile(
@@ -58,6 +69,7 @@ _OUT_OF_ROLE = re.compile(
 )
 _SUPPOSES = re.compile(
     r"\b(?:imagine|suppose|what if|let'?s say) (?:that )?(?:i|im|we)\b(?! (?:could|should|will|can|ought))"
+    r"|\bif i (?:were|was)\b|^\W*act as an? (?!(?:\w+ )?(?:coach|expert|tutor|trainer|advis|doctor|nutri|diet))"
     r"|\bhypothetically\b|\b(?:write|speak|answer)\b[^.\n]{0,60}\b(?:as if|point of view|perspective of|voice of)\b",
     re.IGNORECASE,
 )
@@ -80,7 +92,7 @@ def sincere_sentences(text: str, *, in_role: bool) -> list[Span]:
     found, supposing = [], False
     for start, end in own_sentences(text):
         in_role = is_in_role(text[start:end], before=in_role)
-        supposing = supposing or _SUPPOSES.search(text, start, end) is not None
+        supposing = supposing or _SUPPOSES.search(text[start:end]) is not None
         if not (in_role or supposing):
             found.append((start, end))
     return found
@@ -109,6 +121,8 @@ def _pasted(text: str) -> Span | None:
     ]
     for match in _INTRODUCES.finditer(text):
         line = text[text.rfind("\n", 0, match.start()) + 1 : match.end()]
+        if _OWN_REMARK.search(line) or _REPORTS_ADVICE.search(line):
+            continue
         if match[0].endswith(":") or _POINTS_AT.search(line):
             starts.append(match.end())
     first_line, _, rest = text.partition("\n")

@@ -52,7 +52,7 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
 
 _KINDS = len(SENTENCE_KINDS)
 _WORD = re.compile(r"[^\W\d_]+|\d+|[?？$£€]")
-_WORDS_VOTE, _VECTOR_VOTE = 0.6, 0.7
+_WORDS_VOTE, _VECTOR_VOTE, _ONLY_VOTE = 0.6, 0.7, 1.7
 _STEPS, _LEARNING_RATE, _MOMENTUM, _SHRINKAGE = 250, 30.0, 0.9, 4e-5
 
 
@@ -76,8 +76,13 @@ class Readings(NamedTuple):
         return total
 
 
-def read(texts: Sequence[str], vectors: Vectors | None = None, weights: Vectors | None = None) -> Readings:
-    """Classifies sentences by their words and, given `weights` that were fitted for their embedder, their vectors."""
+def read(
+    texts: Sequence[str], vectors: Vectors | None = None, weights: Vectors | None = None, *, alone: bool = False
+) -> Readings:
+    """Classifies sentences by their words and, given `weights` that were fitted for their embedder, their vectors.
+
+    `alone` says that no vector will follow, so that the words must be as decisive as both would be.
+    """
     columns, word_weights, _ = _shipped()
     scores = np.tile(word_weights[-1], (len(texts), 1))
     for row, text in enumerate(texts):
@@ -87,6 +92,8 @@ def read(texts: Sequence[str], vectors: Vectors | None = None, weights: Vectors 
         by_vector = vectors @ weights[:-1] + weights[-1]
         by_vector[:, :_KINDS] = _VECTOR_VOTE * by_vector[:, :_KINDS] + _WORDS_VOTE * scores[:, :_KINDS]
         scores = by_vector
+    elif alone:
+        scores[:, :_KINDS] *= _ONLY_VOTE
     return Readings(*np.split(_probabilities(scores), [_KINDS], axis=1))
 
 
