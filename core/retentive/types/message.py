@@ -38,9 +38,15 @@ class Message(Displayed):
     reasoning: str = ""
     """Reasoning that is sent back with the message, and so counts against a budget."""
     media: int = 0
-    """How many images or other files the native payload carries."""
+    """How many images, files and blocks of unknown type the native payload carries."""
     is_receipt: bool = False
     """Whether this result only acknowledges a structured answer. It is sent, and never searched."""
+    server_calls: Sequence[ToolCall] = ()
+    """Tools that the provider ran within this reply, such as a web search, each with its result as text."""
+    inline: bool = False
+    """Whether this system message is part of the conversation, so that a window shows it in its place."""
+    input_tokens: int | None = field(default=None, compare=False)
+    """The provider's own count of the request that this reply answers, cached tokens included."""
     native: dict[str, Any] | None = field(default=None, repr=False)
     """The message in its framework's own form, under the framework's name."""
 
@@ -52,6 +58,7 @@ class Message(Displayed):
             settle("role", one_of(_ROLE_SYNONYMS.get(str(self.role).strip().lower(), self.role), ROLES, "role"))
         settle("text", "" if self.text is None else checked_text(self.text, "A message's text"))
         settle("tool_calls", tuple(self.tool_calls))
+        settle("server_calls", tuple(self.server_calls))
         if self.at is not None:
             settle("at", as_moment(self.at, "A message's time"))
         if self.id is not None:
