@@ -10,7 +10,7 @@ def test_a_run_recalls_records_and_leaves_a_trace(real):
     real.remember("Prefers hotels with a sauna")
     run = real.before_run("Find me a hotel", thread="t")
     assert texts(run.context.items) == ["Prefers hotels with a sauna"]
-    assert texts(run.window()) == [run.context.text, "Find me a hotel"]
+    assert texts(run.window()) == [run.context.text, "Context noted.", "Find me a hotel"]
 
     real.after_run(run, TURN)
     trace = real.traces.latest(thread="t")

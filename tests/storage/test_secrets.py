@@ -106,3 +106,41 @@ def test_no_way_in_lets_a_secret_reach_the_disk(open_memory, folder, tmp_path):
 def test_text_that_keeps_nearly_matching_does_not_hang(unit):
     """Quadratic matching would take hours on this much."""
     assert Masker()(unit * (1_000_000 // len(unit)) + f" \n{KEY}").endswith(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"forgot_password": "Forgot your password?"',
+        'pwd = "~" + pwd.slice(n)',
+        '{"password": "Mot de passe", "api_key": "API key", "secret": "enter your secret"}',
+        'password = "${DB_PASSWORD}"; api_key = "OPENAI_API_KEY"; pwd = "/home/ada"',
+        'log("password: " + masked + " sent")',
+        "password = self.password2",
+        "data:image/png;base64," + "A" * 200 + f"-{KEY}",
+    ],
+)
+def test_code_and_interface_strings_are_left_alone(text):
+    assert Masker()(text) == text
+
+
+def test_masking_spares_ids_and_structure(open_memory):
+    memory = open_memory(redact=[r"\b[a-z0-9]{10}\b", r"\b(?:user|text|type|episodes|durable)\b"])
+    first, second = memory.remember("one"), memory.remember("two")
+    assert first.id != second.id and len(memory.list()) == 2
+    said = user([{"type": "text", "text": "a text about abcdefghij"}])
+    for _ in range(20):
+        with memory.before_run(said, thread="t", max_tokens=200) as run:
+            run.window()
+            run.record([assistant(None, call("abcde12345", "fetchalarm")), result("abcde12345", "ok"), assistant("ok")])
+    asked, calling, *_ = memory.thread("t").history()
+    assert asked.to_openai() == user([{"type": "text", "text": f"a {MASK} about {MASK}"}])
+    assert (calling.tool_calls[0].id, calling.tool_calls[0].name) == ("abcde12345", "fetchalarm")
+    assert memory.thread("t").summaries() and memory.stats().health == "ok"
+
+
+def test_opaque_content_is_never_masked(memory):
+    blocks = [{"type": "x", "data": f"AAAA-{KEY}"}, {"type": "reasoning", "encrypted_content": KEY, "id": KEY}]
+    native = {"any": {"content": [*blocks, {"type": "text", "text": f"It is {KEY}"}]}}
+    [stored] = memory.thread("t").add(Message("assistant", f"It is {KEY}", media=1, native=native))
+    assert stored.native == {"any": {"content": [*blocks, {"type": "text", "text": f"It is {MASK}"}]}}

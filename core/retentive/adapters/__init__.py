@@ -17,7 +17,7 @@ from retentive.adapters.state import Checkpoints, key_value_store
 from retentive.adapters.watching import FailureWatch, ToolTimer
 from retentive.api.commands import run_command
 from retentive.context.window.previews import mark_of
-from retentive.context.window.restore import is_summary
+from retentive.context.window.scaffolding import is_summary
 from retentive.conversation.placing import HistoryMode
 from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write
 from retentive.data.checkpoints.values import Codec

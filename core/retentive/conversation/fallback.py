@@ -1,34 +1,72 @@
-"""What a run sends to the model when the store has failed it."""
+"""Going on with a thread while the store fails: its writes wait in the backlog, and it is read from a stand-in."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
-from retentive.types import Message
+from retentive.data.space import Space, thread_key
+from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.search.indexing.indexer import BatchIndexer, Indexer
+from retentive.search.searcher import Searcher
+from retentive.storage.batch import Batch
+from retentive.storage.stand_in import StandInStore
+
+T = TypeVar("T")
+
+MISTAKES = (InvalidInputError, UserRequiredError)
+"""A caller's, which are raised at once. Trying again would not help."""
 
 
-class Fallback:
-    """The messages that a run has been handed, kept in memory."""
+def read_thread(space: Space, read: Callable[[Space], T], activity: str | None = None) -> T:
+    """Reads the space's thread with its unsaved writes. Given an `activity`, a fault is reported and survived."""
+    if pending := space.store.backlog.make_up(_key(space)):
+        return read(_on(space, pending.stand_in))
+    try:
+        return read(space)
+    except Exception as error:
+        if activity is None or isinstance(error, MISTAKES):
+            raise
+        result = read(_stand_in(space))
+        space.store.report(activity, error)
+        return result
 
-    def __init__(self) -> None:
-        self.needed = False
-        """Whether the store lacks any of them."""
-        self._messages: list[Message] = []
 
-    @contextmanager
-    def storing(self, messages: Sequence[Message], *, replace: bool, makes_up: bool) -> Iterator[None]:
-        """Keeps a copy of messages while the block stores them.
+def write_thread(space: Space, plan: Callable[[Batch], T], indexing: BatchIndexer) -> T:
+    """Writes to the space's thread, now if the store allows and otherwise as soon as it does."""
+    backlog = space.store.backlog
+    if backlog.make_up(_key(space)) is None:
+        try:
+            return space.write(plan, indexing)
+        except MISTAKES:
+            raise
+        except Exception as error:
+            space.store.report("Recording", error)
 
-        `makes_up` says that this mends any earlier failed write.
-        """
-        self._messages = list(messages) if replace else [*self._messages, *messages]
-        needed, self.needed = self.needed, True
-        yield
-        self.needed = needed and not makes_up
+    def meanwhile(stand_in: Space) -> T:
+        return stand_in.write(plan, BatchIndexer(stand_in.engine.indexer, survive=True))
 
-    def window(self) -> list[Message]:
-        """Returns the kept messages, except system messages."""
-        return [message for message in self._messages if message.role != "system"]
+    result: T = backlog.add(_key(space), partial(_stand_in, space), meanwhile, partial(space.write, plan, indexing))
+    space.store.worker.wrote(1)
+    return result
 
-    def instructions(self) -> list[Message]:
-        """Returns the kept system messages."""
-        return [message for message in self._messages if message.role == "system"]
+
+def require_saved(space: Space) -> None:
+    """Makes the thread's unsaved writes, so that another can follow them, or raises `StoreError`."""
+    space.store.backlog.require_made_up(*_key(space))
+
+
+def _stand_in(space: Space) -> Space:
+    engine, store = space.engine, StandInStore(space.store, thread_key(space.thread))
+    indexer = Indexer(store, engine.indexer.embedder)
+    searcher = Searcher(store, indexer, engine.searcher.changed_weights, None)
+    return replace(space, engine=replace(engine, store=store, indexer=indexer, searcher=searcher))
+
+
+def _on(space: Space, stand_in: Space) -> Space:
+    """Returns the space with the stand-in's store. Its agent and project may not be those of the run that failed."""
+    return replace(space, engine=stand_in.engine)
+
+
+def _key(space: Space) -> tuple[str, str]:
+    return space.owner, thread_key(space.thread)

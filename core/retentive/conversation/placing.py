@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
-from retentive.context.window.previews import PREVIEW_NOTE
-from retentive.context.window.restore import is_scaffolding, restore_history
+from retentive.context.window.calibration import learn_from_usage
+from retentive.context.window.previews import preview_handle
+from retentive.context.window.restore import restore_history
+from retentive.context.window.scaffolding import is_scaffolding, unjoined
 from retentive.data.threads.editor import BranchEditor
 from retentive.types import Message
 
@@ -37,6 +39,7 @@ def place(editor: BranchEditor, messages: Sequence[Message], mode: HistoryMode, 
         messages = _after_recorded(editor, messages, request)
     start = 0 if mode == "whole" else _repeat_start(editor, messages) if mode == "tail" else None
     positions = editor.add(messages) if start is None else editor.sync(messages, start, by_content=mode == "tail")
+    learn_from_usage(editor)
     return list(map(Placed, positions, messages))
 
 
@@ -58,7 +61,7 @@ def _after_recorded(editor: BranchEditor, given: Sequence[Message], request: str
     """Returns those that come after the request, and after what the turn has already recorded."""
     asked = editor.tree.position(request)
     turn = [] if asked is None else editor.messages_from(asked)
-    messages = [message for message in given if not is_scaffolding(message)]
+    messages = [message for message in unjoined(given) if not is_scaffolding(message)]
     for index in reversed(range(len(messages) if turn else 0)):
         if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
             messages = messages[index + 1 :]
@@ -71,4 +74,4 @@ def _after_recorded(editor: BranchEditor, given: Sequence[Message], request: str
 
 def _stands_for(editor: BranchEditor, stored: Message, given: Message) -> bool:
     same_place = (given.role, given.tool_call_id) == (stored.role, stored.tool_call_id)
-    return given.id == stored.id or bool(same_place and PREVIEW_NOTE.search(given.text)) or editor.same(stored, given)
+    return given.id == stored.id or bool(same_place and preview_handle(given)) or editor.same(stored, given)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from retentive.context.recall.builder import ContextBuilder
 from retentive.context.recall.request import Request
-from retentive.context.sizes import PER_MESSAGE
+from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.window.fitting import Window
+from retentive.context.window.scaffolding import bridge
 from retentive.context.window.view import RECALL_SHARE
 from retentive.conversation.options import RunOptions
 from retentive.data.space import Space
@@ -35,26 +36,22 @@ def recollect(space: Space, window: Window, request: Request, options: RunOption
             )
         )
 
-    budget = min(options.recall_tokens, int(options.max_tokens * RECALL_SHARE) - PER_MESSAGE)
+    frame = PER_MESSAGE + size_of(bridge(), space.settings.count_tokens)
+    budget = min(options.recall_tokens, int(window.budget * RECALL_SHARE) - PER_MESSAGE)
     in_view, free = window.in_view()
     found = build(budget, in_view)
-    needed = reserve + (found.context.tokens + PER_MESSAGE if found.lines else 0)
+    needed = reserve + (found.context.tokens + frame if found.lines else 0)
     if needed <= free:
         return found
     # The block will force a summary, and what that takes out of view may be worth recalling.
     in_view, free = window.in_view(needed)
     if reserve:  # no later summary can make room for what is sent along with this window
-        budget = max(min(budget, free - reserve - PER_MESSAGE), 1)
+        budget = max(min(budget, free - reserve - frame), 1)
     return build(budget, in_view)
 
 
-def keep_recollection(space: Space, thread: str, request: str, found: Recollection) -> None:
+def keep_recollection(batch: Batch, thread: str, request: str, found: Recollection) -> None:
     """Stores the block with its request, so that every later window shows it unchanged."""
     sources = [request, *(hit.ref for hit in found.context.items if not hit.shared)]
-
-    def plan(batch: Batch) -> None:
-        if all(map(batch.get, sources)):  # nothing that it quotes has been erased meanwhile
-            batch.put(Recalled(thread=thread, node=request, lines=tuple(found.lines)))
-
-    if found.lines:
-        space.write(plan)
+    if all(map(batch.get, sources)):  # nothing that it quotes has been erased meanwhile
+        batch.put(Recalled(thread=thread, node=request, lines=tuple(found.lines)))

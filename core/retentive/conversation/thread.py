@@ -5,6 +5,7 @@ from functools import partial
 
 from retentive.context.window import compaction
 from retentive.context.window.fitting import Window
+from retentive.conversation.fallback import read_thread, require_saved
 from retentive.conversation.placing import HistoryMode, place
 from retentive.data.space import Space
 from retentive.data.threads.editor import BranchEditor
@@ -54,18 +55,29 @@ class Thread(Displayed):
 
     def history(self, limit: int | None = None) -> Listing[Message]:
         """Returns the original messages on the current branch, oldest first, or only the last `limit` of them."""
-        with self._space.read() as partition:
-            tree = MessageTree.of(partition, self.id)
-            branch = tree.branch
-            start = 0 if limit is None else max(len(branch) - checked_count(limit, "limit", 0), 0)
-            return Listing(tree.originals(branch[start:]))
+
+        def read(space: Space) -> Listing[Message]:
+            with space.read() as partition:
+                tree = MessageTree.of(partition, self.id)
+                branch = tree.branch
+                start = 0 if limit is None else max(len(branch) - checked_count(limit, "limit", 0), 0)
+                return Listing(tree.originals(branch[start:]))
+
+        return read_thread(self._space, read)
 
     def window(self, max_tokens: int) -> Listing[Message]:
         """Returns the messages to send to a model: within the budget, and with every tool call and result paired.
 
-        Older turns are folded into a summary when they must be. System messages are left to the application.
+        Older turns are folded into a summary when they must be. System messages are left to the application, unless
+        they are `inline`, as those from `retentive.formats` are.
         """
-        return Listing(Window(self._space, self.id, max_tokens, self._unmasked()).messages())
+
+        def fit(space: Space) -> list[Message]:
+            return Window(space, self.id, max_tokens, self._unmasked()).messages()
+
+        with self._space.read():  # a summary need not be saved, but a store that cannot be read has no window
+            pass
+        return Listing(read_thread(self._space, fit, "Saving a summary"))
 
     def compact(self, keep_last: int = 4, max_tokens: int = compaction.SUMMARY_TOKENS) -> Summary | None:
         """Folds all but the last messages now, keeping more if that would part a call from its results.
@@ -102,6 +114,7 @@ class Thread(Displayed):
             editor.save()
             return [editor.copy_at(position) for position, _ in placed]
 
+        require_saved(self._space)
         return self._space.write(plan)
 
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from retentive.conversation.placing import HistoryMode, Placed, place
-from retentive.data.threads.editor import BranchEditor
+from retentive.data.threads.editor import BranchEditor, Stamp
 from retentive.data.threads.entries import ForgottenNode
 from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
-from retentive.storage.ids import new_id
+from retentive.storage.ids import derived_id
 from retentive.types import Message, ToolCall, Trace
-from retentive.types.times import now
+
+_WRITTEN = ("text", "tool_calls", "server_calls", "reasoning")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,11 +49,12 @@ class TurnPlanner:
     thread: str
     turn: Turn
     is_error: Callable[[str], bool]
+    stamp: Stamp = field(default_factory=Stamp)
 
     def advance(self, batch: Batch, messages: Sequence[Message], mode: HistoryMode) -> Advanced:
         """Stores the messages, and opens a trace if the last user message among them is a new request."""
-        editor = BranchEditor(batch, self.thread)
-        placed = place(editor, messages, mode)
+        editor = BranchEditor(batch, self.thread, stamp=self.stamp)
+        placed = self._place(editor, messages, mode)
         asked = next((at for at, message in reversed(placed) if message.role == "user"), None)
         head = editor.tree.head
         request = editor.id_at(asked) if asked is not None else head.prompt if head else ""
@@ -71,6 +73,12 @@ class TurnPlanner:
         needs_recall = asked == len(editor) - 1 and request not in editor.tree.recalled
         turn = Turn(request=request, trace=trace, stored=bool(messages), unmasked=unmasked)
         return Advanced(turn, how, editor.node_at(len(editor) - 1).message.text if needs_recall else None)
+
+    def restart(self, batch: Batch, messages: Sequence[Message]) -> None:
+        """Makes the messages the whole conversation, with no turn in progress."""
+        editor = BranchEditor(batch, self.thread, stamp=self.stamp)
+        self._place(editor, messages, "whole")
+        editor.save()
 
     def extend(self, batch: Batch, messages: Sequence[Message], mode: HistoryMode) -> Turn:
         """Adds messages to the turn in progress."""
@@ -106,17 +114,31 @@ class TurnPlanner:
         asked = editor.tree.message(turn.request).text if turn.request in editor.tree.nodes else None
         return bool(recorder and recorder.trace.status == "running") and asked == batch.sanitizer.text(request)
 
+    def _place(
+        self, editor: BranchEditor, messages: Sequence[Message], mode: HistoryMode, request: str = ""
+    ) -> list[Placed]:
+        # A write can take effect and still raise, as when the connection drops before the answer.
+        done = editor.tree.head and editor.tree.head.last_write == self.stamp.seed
+        return [] if done else place(editor, messages, mode, request)
+
     def _open_trace(self, batch: Batch, request: Message, abandoning: Recorder | None) -> Recorder:
         if abandoning:
             abandoning.abandon()
-        trace = Trace(id=new_id(), task=task_of(request), at=now(), thread=self.thread, status="running")
+        trace = Trace(
+            id=derived_id(self.stamp.seed),
+            task=task_of(request),
+            at=self.stamp.at,
+            thread=self.thread,
+            status="running",
+        )
         recorder = Recorder(batch, trace, self.is_error)
         recorder.save()
         return recorder
 
     def _resume(self, batch: Batch) -> tuple[Turn, BranchEditor, Recorder | None]:
-        editor, turn = BranchEditor(batch, self.thread), self.turn
-        if not turn.trace and (head := editor.tree.head):
+        editor, turn = BranchEditor(batch, self.thread, stamp=self.stamp), self.turn
+        head = editor.tree.head
+        if head and (not turn.trace or (turn.trace == head.trace and turn.request not in editor.tree.nodes)):
             turn = replace(turn, request=head.prompt, trace=head.trace)
         return turn, editor, Recorder.resume(batch, turn.trace, self.is_error)
 
@@ -125,7 +147,7 @@ class TurnPlanner:
     ) -> tuple[Turn, BranchEditor, Recorder | None]:
         turn, editor, recorder = self._resume(batch)
         erased = turn.stored and editor.tree.head is None  # a run in progress must not bring its thread back
-        placed = [] if erased else place(editor, messages, mode, turn.request)
+        placed = [] if erased else self._place(editor, messages, mode, turn.request)
         editor.save()
         if recorder and editor.added:
             _derive_steps(editor, recorder, editor.kept)
@@ -151,7 +173,7 @@ def _masked(editor: BranchEditor, placed: Sequence[Placed]) -> dict[str, Message
     found = {}
     for position, given in placed:
         stored = editor.node_at(position).message
-        changed = (stored.text, stored.tool_calls, stored.reasoning) != (given.text, given.tool_calls, given.reasoning)
+        changed = any(getattr(stored, name) != getattr(given, name) for name in _WRITTEN)
         if changed and given.role != "system" and not isinstance(editor.node_at(position), ForgottenNode):
             found[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)
     return found

@@ -109,6 +109,7 @@ def resume_erasures(engine: Engine, begun_by: float = math.inf) -> None:
 def _erase(space: Space, threads: tuple[str, ...] | None) -> Erased:
     order, store = ErasureOrder(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.store
     store.write(SETTINGS, lambda batch: batch.put(order))
+    store.backlog.discard(space.owner, threads)
     return _carry_out(space.engine, order, written_by=math.inf)
 
 

@@ -21,6 +21,7 @@ from retentive.types.text import clip
 def forget(space: Space, id: str) -> None:
     """Forgets the fact or the message with this id, or raises `NotFoundError`."""
     id = checked_name(id, "The id")
+    space.store.backlog.require_made_up(space.owner)
     traces = space.write(partial(_forget_message, space, id))
     if traces is None:
         Facts(space).forget(id)
@@ -76,7 +77,7 @@ def _copies(trace: Trace, message: Message) -> bool:
     held = {trace.task, trace.outcome, *(step.thought for step in trace.steps)}
     texts = {task_of(message), clip(message.text, OUTCOME_CHARS), clip(message.reasoning, OUTCOME_CHARS)}
     texts = {*texts, outcome_of([message]) or ""} - {""}
-    made = [(call.id, call.name, call.args) for call in message.tool_calls]
+    made = [(call.id, call.name, call.args) for call in (*message.tool_calls, *message.server_calls)]
     return not held.isdisjoint(texts) or any(
         (call.id, call.name, call.args) in made or (message.role == "tool" and as_text(call.result) == message.text)
         for call in trace.tool_calls

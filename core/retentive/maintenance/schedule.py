@@ -14,6 +14,7 @@ from retentive.data.threads.entries import ThreadHead
 from retentive.maintenance.erasure import resume_erasures
 from retentive.maintenance.purge import purge, purge_is_due
 from retentive.maintenance.retention import apply_retention
+from retentive.search.indexing.reindex import fill_missing_vectors
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.rows import MEMORIES, NEVER, TABLES, Where, table_of
@@ -41,11 +42,16 @@ class Schedule:
             self._distil_open_threads(time.time() - _PAUSE_SECONDS, 0 if closing else _THREADS_PER_ROUND)
             if purge_is_due(self._store):
                 purge(self._engine)
-        self._extract_statements(self._store.written, lambda: self._store.worker.stopped)
-        return self._engine.searcher.snapshots.refresh(patient=not closing)
+        indexer, stop = self._engine.indexer, lambda: self._store.worker.stopped
+        embedded = closing or not indexer.vectors_missing or fill_missing_vectors(self._store, indexer, stop)
+        self._extract_statements(self._store.written, stop)
+        return self._engine.searcher.snapshots.refresh(patient=not closing) and embedded
 
     def run(self, now: float) -> None:
         """Runs all upkeep now, whether or not it is due."""
+        self._store.backlog.require_made_up()
+        self._engine.indexer.try_again()
+        fill_missing_vectors(self._store, self._engine.indexer)
         resume_erasures(self._engine)
         self._expire_and_close(now, None)
         self._distil_open_threads(math.inf, None)

@@ -44,6 +44,7 @@ class Stats(Displayed):
 def gather_stats(space: Space) -> Stats:
     """Counts the user's data, and collects the store's problems."""
     store, indexer = space.store, space.engine.indexer
+    store.backlog.make_up_all(at_once=False)
     recorded = indexer.recorded()
     with space.read() as partition:
         kinds = {kind: partition.count(StoredFact.TYPE, Label.kind(kind)) for kind in KINDS}
@@ -64,8 +65,12 @@ def gather_stats(space: Space) -> Stats:
             else 0
         )
     problems = [*store.faults, *([str(indexer.unavailable)] if indexer.unavailable else [])]
+    if unsaved := len(store.backlog):
+        problems.append(f"{unsaved} writes are held in memory until the store takes them.")
     if lacking:
-        problems.append(f"{lacking} items have no vector and are found by keyword alone; run `retentive reindex`.")
+        problems.append(
+            f"{lacking} items have no vector yet and are found by keyword; upkeep or `retentive reindex` adds them."
+        )
     return Stats(
         kinds=kinds,
         memories=memories,

@@ -63,6 +63,7 @@ class Searcher:
             lacking = sum(np.count_nonzero(allowed & ~index.embedded) for index, allowed in pools)
         if lacking and query.vector is not None:
             self._indexer.verify(len(query.vector))
+            self._indexer.vectors_missing = True
             self._warn_of_missing_vectors(int(lacking))
         if reranker and len(ranked) > 1:
             texts = [
@@ -145,7 +146,7 @@ class Searcher:
             self._warned = True
             warnings.warn(
                 f"{count} stored items have no vector and are found by keyword alone. "
-                "Run `retentive reindex` or Memory.reindex() to fill them in.",
+                "Upkeep fills them in after the next write; `retentive reindex` or Memory.reindex() does it now.",
                 RetentiveWarning,
                 stacklevel=2,
             )

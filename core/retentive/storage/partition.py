@@ -40,15 +40,15 @@ class Partition:
         self.owner = owner
         self.lock = threading.RLock()
         self._backend, self._max_rows = backend, max_rows
-        self._clear()
+        self.clear()
 
     def refresh(self) -> None:
         """Brings the partition up to date with the back end."""
         most = self._max_rows
         if time.time() - self._refreshed > TOMBSTONE_SECONDS / 2 or (most and len(self._rows) > most):
-            self._clear()
+            self.clear()
         if most and not self.resident and self._deletions > most // 2:  # the partition may be small now
-            self._clear()
+            self.clear()
         if most and not self.cursor and self._backend.count(Where(owner=self.owner)) > most:
             self.resident, self.cursor = False, self._backend.head(self.owner)
         self.apply(*self._backend.changes(self.owner, self.cursor))
@@ -60,16 +60,20 @@ class Partition:
 
     def apply(self, rows: Iterable[Row], cursor: int) -> None:
         """Takes in committed rows, and passes them to the derived views."""
-        for row in rows:
-            thread = (row if row.type else self._rows.get(row.id, row)).thread
-            self._keep(row)
-            for view in self._views[""].values():
-                view.apply(row)
-            if thread:
-                for view in self._views.get(thread, {}).values():
+        try:
+            for row in rows:
+                thread = (row if row.type else self._rows.get(row.id, row)).thread
+                self._keep(row)
+                for view in self._views[""].values():
                     view.apply(row)
-            self._deletions += not row.type
-        self.cursor = cursor
+                if thread:
+                    for view in self._views.get(thread, {}).values():
+                        view.apply(row)
+                self._deletions += not row.type
+            self.cursor = cursor
+        except BaseException:
+            self.clear()
+            raise
 
     def get(self, id: str) -> Row | None:
         if id not in self._rows:
@@ -179,7 +183,8 @@ class Partition:
             for group in _groups_of(row):
                 self._groups.setdefault(group, {})[row.id] = row
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
+        """Forgets all that is held. Rows and views that were left half changed, as by Ctrl-C, are then read afresh."""
         self.cursor = 0
         self.resident = True
         self._deletions = 0

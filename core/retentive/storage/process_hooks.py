@@ -1,6 +1,7 @@
 """Keeps open stores safe when the process forks or exits."""
 
 import atexit
+import logging
 import os
 from contextlib import ExitStack
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Protocol
 from weakref import WeakSet
 
 from retentive.storage.backends.protocol import Housekeeping
+from retentive.storage.backlog import Backlog
 from retentive.storage.worker import Worker
 
 
@@ -15,6 +17,7 @@ class OpenStore(Protocol):
     """The parts of a store that the fork and exit hooks use."""
 
     worker: Worker
+    backlog: Backlog
     housekeeping: Housekeeping
 
     def clear_cache(self) -> None: ...
@@ -38,9 +41,11 @@ def _install() -> None:
 
 
 def _stop_workers() -> None:
-    """Stops upkeep, so that the interpreter does not end in the middle of a flush. Every write is already safe."""
+    """Stops upkeep, so that the interpreter does not end in the middle of a flush."""
     for store in list(_stores):
         store.worker.stop()
+        if not store.backlog.make_up_all(at_once=True):
+            logging.getLogger("retentive").error("%d writes are lost: the store still fails.", len(store.backlog))
 
 
 def _quiesce() -> None:
@@ -60,4 +65,5 @@ def _start_afresh() -> None:
     _resume()
     for store in list(_stores):
         store.worker.reset()
+        store.backlog = Backlog()  # the parent makes those writes
         store.clear_cache()

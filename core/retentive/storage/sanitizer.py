@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass, replace
 from datetime import date
 from decimal import Decimal
 from enum import Enum
@@ -13,10 +14,21 @@ from typing import Any
 from uuid import UUID
 
 from retentive.errors import InvalidInputError
+from retentive.storage.entry import Entry
 from retentive.storage.secrets import MASK, Masker
+from retentive.types import ToolCall
 from retentive.types.limits import ENTRY_CHARS, METADATA_CHARS, NESTING, at_most
+from retentive.types.native import rewritten
 
-_SIGNATURES = ("signature", "thought_signature", "encrypted_content")
+_STRUCTURE = frozenset(
+    re.findall(
+        r"\w+",
+        """id parent target tip prompt trace distilled node ref quotes first last request made_at source_ids last_write
+        tool_call_id result_node shared_by fingerprint thread agent project scope role status kind category tier section
+        group""",
+    )
+)
+"""The fields of Retentive's own records that hold no one's text. Masking one would break a link between rows."""
 _ENVELOPE = 4
 """Levels that Retentive's own records add around the user's data."""
 
@@ -29,7 +41,8 @@ class Sanitizer:
 
     def serialize(self, value: object) -> str:
         """Returns a value as masked JSON, or raises `InvalidInputError` if it is too large."""
-        body = json.dumps(self._plain(value, 0, False), ensure_ascii=False, separators=(",", ":"))
+        masked = not isinstance(value, Entry) or value.LIFECYCLE.exported  # the rest is the store's own bookkeeping
+        body = json.dumps((self if masked else _VERBATIM).plain(value), ensure_ascii=False, separators=(",", ":"))
         at_most(len(body), ENTRY_CHARS, "The item, with all that it carries,")
         return body
 
@@ -38,7 +51,8 @@ class Sanitizer:
         text = well_formed(text)
         return self.masker(text) if self.masker else text
 
-    def _plain(self, value: object, depth: int, native: bool) -> Any:
+    def plain(self, value: object, depth: int = 0) -> Any:
+        """Returns a value as masked JSON data."""
         if isinstance(value, Enum):
             value = value.value
         if isinstance(value, str):
@@ -52,44 +66,66 @@ class Sanitizer:
         if depth > NESTING + _ENVELOPE:
             raise InvalidInputError(f"The data is nested more than {NESTING} deep, or contains itself. Flatten it.")
         if is_dataclass(value):
-            return self._record(value, depth + 1, native)
+            return self._record(value, depth + 1)
         if isinstance(value, Mapping):
-            return {self.text(str(key)): self._field(str(key), item, depth + 1, native) for key, item in value.items()}
+            return {self.text(str(key)): self._item(str(key), item, depth + 1) for key, item in value.items()}
         if isinstance(value, list | tuple | set | frozenset):
-            items = ((item, self._plain(item, depth + 1, native)) for item in value)
-            # A provider refuses a signed block that was changed, and accepts a message without it.
-            return [plain for item, plain in items if not (native and _is_signed(item) and plain != item)]
+            return [self.plain(item, depth + 1) for item in value]
         if isinstance(value, date):
             return value.isoformat()
         if isinstance(value, UUID | Decimal | PurePath):
             return self.text(str(value))
         if hasattr(value, "tolist"):
-            return self._plain(value.tolist(), depth + 1, native)
+            return self.plain(value.tolist(), depth + 1)
         raise InvalidInputError(
             f"A value of type {type(value).__name__} cannot be stored. Use text, numbers, dates, lists and dicts."
         )
 
-    def _field(self, name: str, value: object, depth: int, native: bool) -> Any:
-        return MASK if self.masker and self.masker.hides(name, value) else self._plain(value, depth, native)
+    def _item(self, name: str, value: object, depth: int) -> Any:
+        if self.masker and self.masker.hides(name, value):
+            return MASK
+        return (_VERBATIM if name == "source_ids" else self).plain(value, depth)
 
-    def _record(self, record: Any, depth: int, native: bool) -> dict[str, Any]:
+    def _record(self, record: Any, depth: int) -> dict[str, Any]:
         plain = {}
         for name, default in _defaults(record.__class__):
             value = getattr(record, name)
             if type(value) is not type(default) or value != default:
-                plain[name] = self._plain(value, depth, native or name == "native")
+                plain[name] = self._field(record, name, value, depth)
         if "metadata" in plain:
             at_most(len(json.dumps(plain["metadata"], ensure_ascii=False)), METADATA_CHARS, "The metadata")
         return plain
+
+    def _field(self, record: Any, name: str, value: object, depth: int) -> Any:
+        if is_dataclass(value):
+            return self.plain(value, depth)
+        if self.masker is None or name in _STRUCTURE or (name == "name" and isinstance(record, ToolCall)):
+            return _VERBATIM.plain(value, depth)
+        if name == "native":
+            message = replace(record, native=_VERBATIM.plain(value, depth))
+            return rewritten(message, self.masker, self.plain, metadata=True)
+        if name in ("digest", "parameters"):
+            return self._in_fixed_shape(_VERBATIM.plain(value, depth))
+        return self.plain(value, depth)
+
+    def _in_fixed_shape(self, value: Any) -> Any:
+        """Masks data whose keys code depends on, such as a JSON schema. A digest's `values` has text for keys."""
+        if isinstance(value, dict):
+            return {
+                key: item
+                if key in ("type", "key", "required") and not isinstance(item, dict)
+                else (self.plain if key == "values" else self._in_fixed_shape)(item)
+                for key, item in value.items()
+            }
+        return list(map(self._in_fixed_shape, value)) if isinstance(value, list) else self.plain(value)
+
+
+_VERBATIM = Sanitizer(None)
 
 
 def well_formed(text: str) -> str:
     """Replaces lone surrogates, which no UTF-8 file can hold, with U+FFFD."""
     return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-
-
-def _is_signed(block: object) -> bool:
-    return isinstance(block, Mapping) and any(block.get(key) for key in _SIGNATURES)
 
 
 @cache

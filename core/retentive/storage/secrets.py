@@ -38,7 +38,8 @@ _NAME = (
 )
 _IS = r"(?:\\?[\"']?\]?\*{0,2}[ \t]{0,8}[:=]\*{0,2}\s{0,8}| is:? )"  # as in code, JSON, Markdown or a sentence
 _NOT_CODE = r"(?=[^\s\"'\\]{0,200}?(?:\d|[!#%*+/@]\w))"  # tells a value from a variable or an ordinary word
-_NOT_A_REFERENCE = r"(?![/$<{\[]|https?://|(?-i:[a-z_.]{1,60})[(\[])"  # a path, a placeholder, a link or a call
+_NOT_A_REFERENCE = r"(?![/$<{\[]|https?://|(?-i:[a-z_.]{1,60})[(\[]|(?:self|this|config|process|os)\.)"
+"""A path, a placeholder, a link, a call or an attribute."""
 _RULES = (
     # Each rule is the words of which one must occur, as a quick test, and a pattern whose last group is the secret.
     (
@@ -67,6 +68,14 @@ _RULES = (
     (("<password>",), r"(?i)<password>([^<\n]{1,500}+)<"),
     (("password=", "passwd="), r"(?:PASSWORD|PASSWD|[?&;-][Pp]assword)=([^\s\"'\\,;&$()\[\]{}<>]{3,}+)"),
 )
+_WORDING = re.compile(
+    r"[^\w]{0,8}$|\W*\*{3}|[/~.][\w./~-]*$|(?:\$\{?|\{\{?|%[(s]|<)[\w. -]*[}>)s]*$"  # a sign, a path or a placeholder
+    r"|[A-Z]+(?:_[A-Z]+)+$|(?i:[a-z_.-]*(?:password|passphrase|secret|token|api.?key)[a-z_.-]*[:?]?$)"  # a name
+    r"|(?=[^\W\d_a-z]\S* )[^\d_@#%]+$|[^\W\d_]+(?: \S+)* (?i:password|secret|token|key)\b"  # a label or a sentence
+    r"|\s|.*\s$"  # the code between two strings
+)
+"""Quoted values that code and interfaces have under such names, as in `"forgot_password": "Forgot your password?"`."""
+_IN_BASE64 = re.compile(r"[\w+/-]{120}", re.ASCII)
 _WORDS = {word for words, _ in _RULES for word in words}
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 
@@ -88,7 +97,7 @@ class Masker:
             text = pattern.sub(lambda match: match[0] and MASK, text)
         if len(text) < 8:
             return text
-        text = self._tokens.sub(MASK, text)
+        text = self._tokens.sub(_mask_token, text)
         lowered = text.lower()
         present = {word for word in _WORDS if word in lowered}
         for words, pattern in self._rules if present else ():
@@ -102,8 +111,10 @@ class Masker:
             return name.lower().endswith("password")
         if name.lower() == "token":
             return isinstance(value, str) and MASK in self(f"token={value[:200]}")
-        textual = isinstance(value, str) or (isinstance(value, list) and all(isinstance(each, str) for each in value))
-        return bool(textual and value and name != "pwd" and _SECRET_FIELD.search(name[-32:]))
+        values = value if isinstance(value, list) else [value]
+        if name == "pwd" or not _SECRET_FIELD.search(name[-32:]) or not all(isinstance(each, str) for each in values):
+            return False
+        return not all(_WORDING.match(each[:500]) for each in values)
 
 
 def _token_pattern() -> re.Pattern[str]:
@@ -113,6 +124,14 @@ def _token_pattern() -> re.Pattern[str]:
     return re.compile(f"(?=[{first_letters}]){_BOUNDARY}(?:{kinds})", re.ASCII)
 
 
+def _mask_token(match: re.Match[str]) -> str:
+    """Spares what only looks like a token by chance, deep in encoded bytes."""
+    start = match.start()
+    return match[0] if _IN_BASE64.fullmatch(match.string, max(start - 120, 0), start) else MASK
+
+
 def _mask_group(match: re.Match[str]) -> str:
     start, end = match.span(match.lastindex or 0)
+    if match.string[start - 1 : start] in ("'", '"') and _WORDING.match(match.string[start:end][:500]):
+        return match[0]
     return match.string[match.start() : start] + MASK + match.string[end : match.end()]

@@ -12,6 +12,7 @@ from typing import TypeVar
 from retentive.errors import StoreError
 from retentive.storage import process_hooks
 from retentive.storage.backends.protocol import Backend, Conflict, FullBackend, Housekeeping, SearchTables
+from retentive.storage.backlog import Backlog
 from retentive.storage.batch import Batch
 from retentive.storage.partition import Partition
 from retentive.storage.rows import MEMORIES, Row, Where, pages, table_of
@@ -43,7 +44,8 @@ class Store:
         self.search_tables: SearchTables = backend
         self.faults: deque[str] = deque(maxlen=20)
         """The latest failures that were survived, for `stats()` to show."""
-        self._jobs: list[Job] = []
+        self.backlog = Backlog()
+        self._jobs: list[Job] = [lambda closing: self.backlog.make_up_all(at_once=closing)]
         self.written: set[str] = set()
         """The partitions that this process has written to. A job takes out those that it has caught up with."""
         self.worker = Worker(self._maintain, lambda error: self.report("Maintenance", error))
@@ -58,8 +60,12 @@ class Store:
         partition = self._partition(owner)
         with partition.lock:
             size = partition.size
-            partition.refresh()
-            yield partition
+            try:
+                partition.refresh()
+                yield partition
+            except KeyboardInterrupt:
+                partition.clear()
+                raise
         if partition.size > size:
             self._evict()
 
@@ -105,15 +111,23 @@ class Store:
         logger.error("%s failed: %s", activity, error, exc_info=error)
         self.faults.append(self.sanitizer.text(f"{activity} failed: {error}"))
 
+    def cached_rows(self, owner: str) -> list[Row]:
+        """Returns what this process last knew of a partition, in the order of writing, without the back end."""
+        if (partition := self._partitions.get(owner)) is None:
+            return []
+        with partition.lock:
+            return sorted(partition.rows(), key=lambda row: row.seq)
+
     def clear_cache(self) -> None:
         """Drops every partition that is held in memory."""
         self._partitions: OrderedDict[str, Partition] = OrderedDict()
         self._cache_lock = threading.Lock()
 
     def close(self) -> None:
-        """Finishes the upkeep that is due, and closes the back end."""
+        """Finishes the upkeep that is due, and closes the back end. It stays open if writes would be lost."""
         if self.closed:
             return
+        self.backlog.require_made_up()
         self.worker.stop()
         try:
             for job in self._jobs:

@@ -92,6 +92,7 @@ def test_orphans_are_left_out_and_unanswered_calls_closed(memory):
         ("assistant", None),
         ("tool", "a"),
         ("tool", "b"),
+        ("assistant", None),
         ("user", None),
     ]
     assert "stray" in texts(thread.history())
@@ -141,14 +142,17 @@ def test_reasoning_is_never_replayed_behind_a_changed_prefix(memory):
     thread, signed_for = memory.thread("t"), {}
     for number in range(40):
         if number % 7 == 0:
-            thread.add([Message("assistant", "Done.", reasoning="so"), user(f"Task {number}")][number == 0 :])
+            thread.add([assistant("Done."), user(f"Task {number}")][number == 0 :])
         window = thread.window(700)
         for at, message in enumerate(window):
             if message.reasoning and message.id in signed_for:
                 assert window[:at] == signed_for[message.id]
         assert number % 7 == 0 or f"result {number - 1} " in window[-1].text + window[0].text
         calling = Message(
-            "assistant", reasoning="let me see " * 10, tool_calls=[ToolCall("look", id="c")], native={"x": 1}
+            "assistant",
+            reasoning="let me see " * 10,
+            tool_calls=[ToolCall("look", id="c")],
+            native={"x": [{"signature": "s"}]},
         )
         stored, _ = thread.add([calling, result("c", f"result {number} here")])
         signed_for[stored.id] = window

@@ -13,6 +13,7 @@ from retentive.context.digest.speech import speech_episode
 from retentive.context.tokens import TokenCounter
 from retentive.types import Message
 from retentive.types.pairing import exchanges
+from retentive.types.plain import as_text
 from retentive.types.text import clip
 
 _ALREADY_SHOWN, _REPEAT_AT_MOST = 0.6, 3.0
@@ -56,6 +57,9 @@ class Digest:
             if message.role in ("user", "assistant") and message.text.strip():
                 first = message.role == "user" and self.clock < 2
                 self._add(speech_episode(message, first))
+            for call in message.server_calls:
+                self.calls[call.name] = self.calls.get(call.name, 0) + 1
+                self._add(call_episode(call, as_text(call.result), call.status == "error"))
             for call, found in zip(message.tool_calls, results, strict=True):
                 result = None if found is None else messages[found]
                 failed = result is not None and (result.status in ("error", "denied") or is_error(result.text))

@@ -1,27 +1,33 @@
 """A thread within a token budget. It folds rarely and in large steps, so that most requests extend the one before."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from retentive.context.sizes import PER_MESSAGE
+from retentive.context.sizes import PER_MESSAGE, size_of
+from retentive.context.window.calibration import token_ratio
+from retentive.context.window.previews import mark_of, preview
+from retentive.context.window.scaffolding import bridge, framed
 from retentive.context.window.summarize import SummaryDraft, store_fold
-from retentive.context.window.view import BranchView, Shown, Span, framed, total
+from retentive.context.window.view import BranchView, Shown, Span, opening_prompt, total
 from retentive.data.space import Space
 from retentive.data.threads.entries import text_with_calls
 from retentive.data.threads.tree import MessageTree
-from retentive.errors import InvalidInputError, StoreError
+from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
 from retentive.storage.rows import Row
 from retentive.types import Message
 from retentive.types.limits import checked_count
+from retentive.types.native import is_bound_to_prefix
 
 T = TypeVar("T")
 Spans = list[tuple[Span, list[Shown]]]
 
 SMALLEST_BUDGET = 100
+_PROMPT_SHARE = 0.75
 _AFTER_FOLDING = 0.5
 """The share of the budget that a window aims to fill after a fold. The rest is room to grow."""
 _SHRINK_BY = (1, 2, 16, 512, sys.maxsize, sys.maxsize)
@@ -69,11 +75,17 @@ class Window:
     def __init__(self, space: Space, thread: str, budget: int, unmasked: Mapping[str, Message]) -> None:
         """Checks the budget. `unmasked` has, by node, the messages to show in place of their stored and masked form."""
         self._unmasked = unmasked
-        self._space, self._thread, self._budget = space, thread, checked_budget(budget)
+        self._space, self._thread, budget = space, thread, checked_budget(budget)
+        with space.read() as partition:
+            tree = MessageTree.of(partition, thread)
+            self.budget = max(int(budget / token_ratio(partition, tree)), SMALLEST_BUDGET)
+            self._prompt = self._inline_prompt(tree)
+        self.budget -= total(self._prompt)
+        """What is left for the conversation, in Retentive's own count of tokens."""
 
     def messages(self) -> list[Message]:
         """Returns the messages to send to a model."""
-        return self._fitted(_outgoing)
+        return self._fitted(self._outgoing)
 
     def in_view(self, reserve: int = 0) -> tuple[set[str], int]:
         """Returns the rows that recall must skip, and the free tokens: at least `reserve`, if possible."""
@@ -82,17 +94,17 @@ class Window:
             tree = view.tree
             refs = {ref for _, items in shown for item in items for ref in item.refs}
             latest = [tree.source(id).id for id in view.branch[-1:]]
-            free = self._budget - sum(total(items) for _, items in shown)
+            free = self.budget - sum(total(items) for _, items in shown)
             return refs.union(tree.abandoned(), tree.folds, tree.traces, latest), free
 
         return self._fitted(survey, reserve)
 
     def _fitted(self, use: Callable[[BranchView, Spans], T], reserve: int = 0) -> T:
         for attempt in range(len(_SHRINK_BY)):
-            with viewing(self._space, self._thread, self._budget, self._unmasked) as view:
-                shown, whole = view.fitting()
+            with viewing(self._space, self._thread, self.budget, self._unmasked) as view:
+                shown, whole = view.fitting(0 if attempt else reserve)
                 crowded = (
-                    not attempt and len(shown) > 1 and sum(total(items) for _, items in shown) + reserve > self._budget
+                    not attempt and len(shown) > 1 and sum(total(items) for _, items in shown) + reserve > self.budget
                 )
                 if whole and not crowded:
                     return use(view, shown)
@@ -103,15 +115,15 @@ class Window:
     def _plan(self, view: BranchView, shown: Spans, reserve: int, attempt: int) -> tuple[SummaryDraft, int]:
         """Decides what to fold, and the tokens that its summary may take."""
         count = self._space.settings.count_tokens
-        frame = PER_MESSAGE + count(framed("x1" * 5, len(view.branch), "x"))
+        frame = PER_MESSAGE + count(framed("x1" * 5, len(view.branch), "x")) + size_of(bridge(), count)
         request = view.request_before(len(view.branch))
         asked = view.tree.position(request) if request else None
         kept = self._tail(view, shown, asked, frame)
         cut = kept[0][0].start if kept else len(view.branch)
         folding = SummaryDraft.of(view, [span for span in view.spans_backwards() if span.end <= cut][::-1])
-        folding.budget, folding.keeps_request = self._budget, asked is not None and asked < cut
+        folding.budget, folding.keeps_request = self.budget, asked is not None and asked < cut
         folding.still_in_view = [item.message for _, items in kept for item in items if item.message.role != "tool"]
-        room = self._budget - frame - sum(total(items) for _, items in kept)
+        room = self.budget - frame - sum(total(items) for _, items in kept)
         room -= total(view.request(request)) if folding.keeps_request else 0
         if not kept and shown and not shown[-1][0].fold and not attempt:
             latest = "\n".join(
@@ -120,33 +132,57 @@ class Window:
             if latest and (tokens := count(latest) + _LATEST_STEP_TOKENS) < room:
                 folding.verbatim, room = _LATEST_STEP + latest, room - tokens
         room -= min(reserve, room // 2)
-        allowed = min(room, summary_tokens(self._budget))
+        allowed = min(room, summary_tokens(self.budget))
         return folding, max(allowed // _SHRINK_BY[attempt], 0)
 
     def _tail(self, view: BranchView, shown: Spans, asked: int | None, frame: int) -> Spans:
         """Returns the latest spans, to keep verbatim. They start at a turn if possible, and leave something to fold."""
-        allowance = max(self._budget * _AFTER_FOLDING - summary_tokens(self._budget), self._budget * 0.1)
+        allowance = max(self.budget * _AFTER_FOLDING - summary_tokens(self.budget), self.budget * 0.1)
         request = total(view.request(view.branch[asked])) if asked is not None else 0
         kept: Spans = []
-        size = 0
+        size, first = 0, len(opening_prompt(view.tree))
         for span, items in reversed(shown):
             size += total(items)
             # Signed reasoning is refused once what precedes it changes, and a tool loop is refused without it.
-            signed = asked is not None and span.start > asked and view.message(span.start).reasoning
+            signed = asked is not None and span.start > asked and is_bound_to_prefix(view.message(span.start))
             needed = size + frame + (request if asked is not None and span.start > asked else 0)
-            if span.fold or not span.start or signed or needed > self._budget or (kept and size > allowance):
+            if span.fold or span.start <= first or signed or needed > self.budget or (kept and size > allowance):
                 break
             kept.insert(0, (span, items))
         turns = [at for at, (span, _) in enumerate(kept[:-1]) if view.message(span.start).role == "user"]
         return kept[turns[0] :] if turns else kept
 
+    def _inline_prompt(self, tree: MessageTree) -> list[Shown]:
+        """Returns the conversation's own system prompt, which is never folded and is shortened only if it must be."""
+        count, shown = self._space.settings.count_tokens, list[Shown]()
+        room = min(int(self.budget * _PROMPT_SHARE), self.budget - SMALLEST_BUDGET)
+        for node in (node for node in opening_prompt(tree) if tree.message(node).inline):
+            message = tree.copy(node)
+            if (size := size_of(message, count)) > room:
+                _warn(f"A system message of {size:,} tokens", self.budget)
+                size = size_of(message := preview(message, tree.source(node).id, room // 2, count), count)
+            if size <= room:
+                shown.append(Shown(message, size))
+                room -= size
+        return shown
 
-def _outgoing(view: BranchView, shown: Spans) -> list[Message]:
-    stale = {node for span, _ in shown if span.fold for node in view.signed_before(span.fold)}
-    messages = []
-    for item in (item for _, items in shown for item in items):
-        message = view.tree.copy(item.node) if item.node else item.message
-        messages.append(
-            replace(message, reasoning="", native=None) if message.reasoning and item.node in stale else message
-        )
-    return messages
+    def _outgoing(self, view: BranchView, shown: Spans) -> list[Message]:
+        stale = {node for span, _ in shown if span.fold for node in view.signed_before(span.fold)}
+        items = [*self._prompt, *(item for _, items in shown for item in items)]
+        messages = []
+        for item in items:
+            message = view.tree.copy(item.node) if item.node else item.message
+            unsigned = item.source in stale and is_bound_to_prefix(message)
+            messages.append(replace(message, reasoning="", native=None) if unsigned else message)
+        if messages and messages[-1].role == "user" and mark_of(messages[-1]) == "preview":
+            _warn("The request", self.budget)
+        view.tree.last_window = (view.branch[-1] if view.branch else "", total(items))
+        return messages
+
+
+def _warn(what: str, budget: int) -> None:
+    warnings.warn(
+        f"{what} does not fit a window of {budget:,} tokens, so the model is sent a preview. Raise max_tokens.",
+        RetentiveWarning,
+        stacklevel=2,
+    )

@@ -33,6 +33,8 @@ class StatementCursor(Entry, type="extracted", lifecycle=BOOKKEEPING):
     seq: int = 0
     model: str = ""
     """The embedder that was used. With another, everything is read again."""
+    embedded_to: int | None = None
+    """The `seq` at which the embedder failed. What came after is read again once it works."""
 
     def index_columns(self) -> dict[str, Any]:
         return {"id": self.TYPE}

@@ -77,8 +77,10 @@ def extract_statements(
 def _unread(engine: Engine, partition: Partition) -> tuple[StatementCursor, list[Row]]:
     row, model = partition.get(StatementCursor.TYPE), engine.indexer.current_mark()
     cursor = StatementCursor.of(row) if row else StatementCursor()
-    outdated = model and model != cursor.model and not engine.indexer.unavailable
-    rows = partition.written_after(0 if outdated else cursor.seq, (Node.TYPE, StoredFact.TYPE))
+    start = cursor.seq
+    if model and not engine.indexer.unavailable:
+        start = 0 if model != cursor.model else start if cursor.embedded_to is None else cursor.embedded_to
+    rows = partition.written_after(start, (Node.TYPE, StoredFact.TYPE))
     return cursor, [row for row in rows if row.has(Label.USER) or row.has(Label.kind("knowledge_base"))]
 
 
@@ -159,7 +161,7 @@ def _vectors(indexer: Indexer, candidates: list[_Candidate]) -> tuple[str, Vecto
         return model, None
     known = {each.text: each.vector for each in candidates if each.vector and each.source.model == model}
     missing = list(dict.fromkeys(each.text for each in candidates if each.text not in known))
-    known |= indexer.embed(missing, None)
+    known |= indexer.embed(missing, None, survive=True)
     return (model, unpacked([known[each.text] for each in candidates])) if known.keys() >= set(missing) else ("", None)
 
 
@@ -175,4 +177,5 @@ def _replace(
         for statement, columns in found:
             if statement.source in unchanged:
                 batch.put(statement, **columns)
-        batch.put(StatementCursor(seq=sources[-1].seq, model=model))
+        embedded_to = None if model or not old.model else old.seq if old.embedded_to is None else old.embedded_to
+        batch.put(StatementCursor(seq=sources[-1].seq, model=model or old.model, embedded_to=embedded_to))

@@ -1,16 +1,25 @@
 """Changing a thread's current branch within one batch."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 from retentive.data.threads.entries import FORGOTTEN, ForgottenNode, Link, Node, ThreadHead, fingerprint
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
-from retentive.storage.ids import new_id
+from retentive.storage.ids import derived_id, new_id
 from retentive.storage.labels import Label
 from retentive.types import Message
 from retentive.types.times import now
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp:
+    """Fixes the ids and the time of what a write adds, so that it comes out the same whenever it is made."""
+
+    seed: str = field(default_factory=new_id)
+    at: datetime = field(default_factory=now)
 
 
 class BranchEditor:
@@ -20,7 +29,7 @@ class BranchEditor:
     Methods that place messages return their positions on that branch. Call `save` last.
     """
 
-    def __init__(self, batch: Batch, thread: str, scope: str = Label.GLOBAL) -> None:
+    def __init__(self, batch: Batch, thread: str, scope: str = Label.GLOBAL, stamp: Stamp | None = None) -> None:
         self.batch, self.thread, self._scope = batch, thread, scope
         self.tree = MessageTree.of(batch.partition, thread)
         self._stored = self.tree.branch
@@ -28,6 +37,8 @@ class BranchEditor:
         self.added: list[tuple[str, Node]] = []
         """Each node's id, and the node that holds its message."""
         self.new_messages = 0
+        self.head_changes: dict[str, Any] = {}
+        self._stamp, self._appended = stamp, 0
         self._new_versions: dict[str, list[Node]] = {}
         self._added_at: dict[str, int] = {}
 
@@ -103,7 +114,8 @@ class BranchEditor:
 
     def save(self, **changes: Any) -> None:
         """Writes the thread's head, if it has changed."""
-        old = self.tree.head
+        old, changes = self.tree.head, self.head_changes | changes
+        changes |= {"last_write": self._stamp.seed} if self._stamp and self.added else {}
         tip = self.id_at(len(self) - 1)
         if old and old.tip == tip and all(getattr(old, name) == value for name, value in changes.items()):
             return
@@ -116,7 +128,6 @@ class BranchEditor:
         """Returns the position of the message with this id, if it is on the branch."""
         if message_id is None:
             return None
-        message_id = self.batch.sanitizer.text(message_id)
         position = self.tree.locate(message_id)
         return position if position is not None and position < self.kept else self._added_at.get(message_id)
 
@@ -135,12 +146,14 @@ class BranchEditor:
         return False
 
     def _append(self, message: Message) -> int:
-        id, parent = new_id(), self.id_at(len(self) - 1)
+        parent, stamp = self.id_at(len(self) - 1), self._stamp or Stamp()
+        id = derived_id(stamp.seed, parent, self._appended)
+        self._appended += 1
         source = next((node for node in self._versions(message.id) if self.holds(node, message)), None)
         if source:
             self.batch.put(Link(id=id, thread=self.thread, parent=parent, target=source.id))
         else:
-            message = replace(message, id=message.id or id, at=message.at or now())
+            message = replace(message, id=message.id or id, at=message.at or stamp.at)
             source = self.batch.put(Node(id=id, thread=self.thread, parent=parent, scope=self._scope, message=message))
             self._new_versions.setdefault(str(source.message.id), []).append(source)
             self.new_messages += 1

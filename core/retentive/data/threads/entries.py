@@ -1,7 +1,7 @@
 """The rows that make up a thread."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Self
 
@@ -13,10 +13,24 @@ from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
 from retentive.storage.rows import NEVER
 from retentive.types import Hit, Message, Summary
+from retentive.types.plain import as_text
 from retentive.types.tables import columns_of
 
 FORGOTTEN = "[This message was forgotten.]"
 IDLE_AFTER = timedelta(days=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """How the provider's token counts for a thread's requests compare with Retentive's."""
+
+    counted: int = 0
+    reported: int = 0
+    """The two counts of the latest request."""
+    counted_change: float = 0.0
+    reported_change: float = 0.0
+    """How far each has moved from request to request, with older moves weighing less."""
+    ratio: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +49,9 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
     """That run's trace."""
     distilled: str = ""
     """The last node that facts have been extracted from."""
+    last_write: str = ""
+    """The stamp of the run's step that last added messages, so that a write which is tried again is made once."""
+    calibration: Calibration = field(default_factory=Calibration)
 
     def index_columns(self) -> dict[str, Any]:
         return {
@@ -92,7 +109,8 @@ class Node(
         message, text = self.message, text_with_calls(self.message)
         if self.revised or message.is_receipt or message.role == "system" or not text.strip():
             return None
-        return Document(text, message.name or "", RESULT_PASSAGES if message.role == "tool" else None)
+        has_results = message.role == "tool" or message.server_calls
+        return Document(text, message.name or "", RESULT_PASSAGES if has_results else None)
 
     def hit(self) -> Hit:
         message = self.message
@@ -243,9 +261,10 @@ def message_lookup(id: str) -> str:
 
 
 def text_with_calls(message: Message) -> str:
-    """Returns a message's text followed by the calls it makes."""
+    """Returns a message's text followed by the calls that it makes, and those that the provider ran for it."""
     calls = (each.arguments if each.is_output else f"{each.name}({each.arguments})" for each in message.tool_calls)
-    return "\n".join(filter(None, (message.text, *calls)))
+    served = (f"{each.name}({each.arguments}) -> {as_text(each.result)}" for each in message.server_calls)
+    return "\n".join(filter(None, (message.text, *calls, *served)))
 
 
 def sub_thread(thread: str, name: str) -> str:

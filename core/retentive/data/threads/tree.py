@@ -1,5 +1,6 @@
 """A thread's messages as a tree, kept current as rows change."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from retentive.data.space import thread_key
@@ -25,11 +26,14 @@ class MessageTree:
         self.folds: dict[str, StoredSummary] = {}
         self.folds_ending: dict[str, list[str]] = {}
         """For a node, the summaries whose span it ends."""
+        self.fold_starts: Counter[str] = Counter()
         self.traces: set[str] = set()
         """The runs on this thread, which its own messages and summaries already tell of."""
         self.sizes: dict[str, int] = {}
         self.previews: dict[tuple[str, int], Message] = {}
         """What the window has worked out before."""
+        self.last_window = ("", 0)
+        """The tip at which this process last built a window, and that window's tokens."""
         self._rows: dict[str, Row] = {}
         self._node_ids: dict[str, str] = {}
         """By row. The two differ only for a forgotten message."""
@@ -59,6 +63,7 @@ class MessageTree:
             self._remove(row.id)
             self.sizes, self.previews = {}, {}
             self.folds[row.id] = StoredSummary.of(row)
+            self.fold_starts[self.folds[row.id].first] += 1
             self.folds_ending.setdefault(self.folds[row.id].last, []).append(row.id)
             self._rows[row.id] = row
 
@@ -147,6 +152,7 @@ class MessageTree:
         elif row.type == Recalled.TYPE:
             del self.recalled[row.lookup]
         elif row.type == StoredSummary.TYPE:
+            self.fold_starts -= Counter([self.folds[id].first])
             self.folds_ending[self.folds.pop(id).last].remove(id)
         else:
             node = self.nodes.pop(id)

@@ -97,10 +97,13 @@ class Recorder:
         """
         for start, _, results in exchanges(messages):
             message = messages[start]
-            if all(call.is_output for call in message.tool_calls):
+            calls = (*message.server_calls, *message.tool_calls)
+            if all(call.is_output for call in calls):
                 continue
             thought = clip(message.text or message.reasoning, OUTCOME_CHARS) or None
-            self.step(first + start, Step(thought, ", ".join(call.name for call in message.tool_calls)))
+            self.step(first + start, Step(thought, ", ".join(call.name for call in calls)))
+            for index, call in enumerate(message.server_calls, -len(message.server_calls)):
+                self.call(first + start, index, replace(call, raw_args=None), in_thread=bool(nodes))
             for index, (call, found) in enumerate(zip(message.tool_calls, results, strict=True)):
                 if call.is_output:
                     continue

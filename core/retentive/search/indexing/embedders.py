@@ -17,10 +17,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from retentive.errors import EmbedderUnavailableError, InvalidInputError, needs_extra
+from retentive.types.callbacks import call_in_thread
 
 Vectors = NDArray[np.float32]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_HUB_SECONDS, _DOWNLOAD_SECONDS = 4, 60
+"""A download that takes longer goes on in the background."""
 _MAX_TOKENS = 256
 _TOKENS_PER_BATCH = 512
 """Small batches stay in the processor's cache, and beat large ones."""
@@ -141,6 +144,7 @@ def _load_transformer(kind: str, name: str) -> Any:
         try:
             return load(name, local_files_only=True)
         except OSError:
+            _require_hub(name, "config.json")
             return load(name)
     except Exception as error:
         raise _unavailable(name, error) from error
@@ -182,7 +186,17 @@ def _model_file(name: str) -> str:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(DEFAULT_MODEL, name)
-    return cached if isinstance(cached, str) else hf_hub_download(DEFAULT_MODEL, name)
+    if isinstance(cached, str):
+        return cached
+    _require_hub(DEFAULT_MODEL, name)
+    return call_in_thread(lambda: hf_hub_download(DEFAULT_MODEL, name), _DOWNLOAD_SECONDS)
+
+
+def _require_hub(model: str, file: str) -> None:
+    """Raises `TimeoutError` if the hub does not answer. Its client would try again for minutes."""
+    from huggingface_hub import file_exists
+
+    call_in_thread(lambda: file_exists(model if "/" in model else f"sentence-transformers/{model}", file), _HUB_SECONDS)
 
 
 def _unavailable(name: str, error: Exception) -> EmbedderUnavailableError:

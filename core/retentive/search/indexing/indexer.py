@@ -31,6 +31,8 @@ Progress = Callable[[int, int], None]
 
 _TEXTS_PER_CALL = 512
 _RETRY_SECONDS = 300
+_SLOW_SECONDS, _PAUSE_PER_SECOND = 0.1, 10
+"""An embedder that is slow to fail is left alone for a while, or every step of a run would wait for it."""
 _QUERY_CHARS = 2000
 _JSON_PUNCTUATION = re.compile(r'[\[\]{}",:_]+')
 
@@ -63,7 +65,11 @@ class Indexer:
         With no embedder, search runs on keywords and the store's own embedder is not checked.
         """
         self.embedder = embedder
-        self.unavailable: EmbedderUnavailableError | None = None
+        self.unavailable: EmbedderError | None = None
+        """Why the embedder last failed, until it works again."""
+        self.vectors_missing = False
+        """Whether this process has stored or met rows that upkeep should embed."""
+        self._dimension = 0
         self._store = store
         self._retry_at = 0.0
 
@@ -105,15 +111,19 @@ class Indexer:
         """Embeds a query, or returns None if no model is available."""
         if len(text) > _QUERY_CHARS:  # a long request usually says what it wants first or last
             text = f"{text[: _QUERY_CHARS // 4]} {text[-_QUERY_CHARS // 4 :]}"
-        vectors = self._vectors([text], query=True)
+        vectors = self._vectors([text], query=True, survive=True)
         return None if vectors is None else vectors[0]
 
-    def embed(self, texts: Sequence[str], progress: Progress | None) -> dict[str, bytes]:
-        """Returns the packed vector of each text, or nothing if no model is available."""
+    def embed(self, texts: Sequence[str], progress: Progress | None, survive: bool | None = None) -> dict[str, bytes]:
+        """Returns the packed vector of each text, or nothing if no model is available.
+
+        `survive` says whether to do without vectors if the embedder fails. By default that is done only if it has
+        worked on this store before, since one that never has is more likely the caller's mistake.
+        """
         embedded: dict[str, bytes] = {}
         for start in range(0, len(texts), _TEXTS_PER_CALL):
             part = texts[start : start + _TEXTS_PER_CALL]
-            if (vectors := self._vectors(part, query=False)) is None:
+            if (vectors := self._vectors(part, query=False, survive=survive)) is None:
                 return {}
             embedded.update(zip(part, map(_packed, vectors), strict=True))
             if progress:
@@ -122,8 +132,12 @@ class Indexer:
 
     def vectors(self, texts: Sequence[str]) -> Vectors | None:
         """Returns a unit vector for each text, or None when no model can be had."""
-        packed = self.embed(list(dict.fromkeys(texts)), None)
+        packed = self.embed(list(dict.fromkeys(texts)), None, survive=True)
         return unpacked([packed[text] for text in texts]) if packed else None
+
+    def try_again(self) -> None:
+        """Ends the pause that follows a failure."""
+        self._retry_at = 0.0
 
     def claim(self, dimension: int) -> str:
         """Records the embedder before its first vector is stored, and checks it before every later one."""
@@ -138,18 +152,31 @@ class Indexer:
             raise self._mismatch(recorded, str(mine))
         return self.mark(dimension)
 
-    def _vectors(self, texts: Sequence[str], *, query: bool) -> Vectors | None:
-        if self.embedder is None or (self.unavailable and time.monotonic() < self._retry_at):
+    def failed(self, error: EmbedderError, pause: float) -> None:
+        """Notes a fault of the embedder, which is not called again for `pause` seconds."""
+        first, self.unavailable, self._retry_at = not self.unavailable, error, time.monotonic() + pause
+        if first:
+            self._store.report("Embedding", error)
+            warnings.warn(
+                f"{error} Search runs on keywords alone until it works, and the vectors are filled in then.",
+                RetentiveWarning,
+                stacklevel=2,
+            )
+
+    def _vectors(self, texts: Sequence[str], *, query: bool, survive: bool | None) -> Vectors | None:
+        started = time.monotonic()
+        if self.embedder is None or (self.unavailable and started < self._retry_at):
             return None
         try:
             vectors = self._embed(texts, query=query)
         except EmbedderUnavailableError as error:
-            self.unavailable, self._retry_at = error, time.monotonic() + _RETRY_SECONDS
-            warnings.warn(
-                f"{error} Until then search runs on keywords alone; `reindex` fills in the vectors afterwards.",
-                RetentiveWarning,
-                stacklevel=2,
-            )
+            self.failed(error, _RETRY_SECONDS)
+            return None
+        except EmbedderError as error:
+            if not (self.recorded() if survive is None else survive):
+                raise
+            took = time.monotonic() - started
+            self.failed(error, min(_PAUSE_PER_SECOND * took, _RETRY_SECONDS) if took > _SLOW_SECONDS else 0)
             return None
         self.unavailable = None
         return vectors
@@ -162,14 +189,17 @@ class Indexer:
         except RetentiveError:
             raise
         except Exception as error:
-            raise EmbedderError(
-                f"The embedder {self.embedder.name!r} failed: {error!r}. Nothing was stored."
-            ) from error
+            raise EmbedderError(f"The embedder {self.embedder.name!r} failed: {error!r}.") from error
         if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
             raise EmbedderError(
                 f"The embedder {self.embedder.name!r} must return one finite vector for each of {len(texts)} texts, "
-                f"and returned an array of shape {vectors.shape}. Nothing was stored."
+                f"and returned an array of shape {vectors.shape}."
             )
+        if self._dimension not in (0, vectors.shape[1]):
+            raise EmbedderError(
+                f"The embedder {self.embedder.name!r} gave {vectors.shape[1]} dimensions, after {self._dimension}."
+            )
+        self._dimension = vectors.shape[1]
         lengths = np.maximum(np.sqrt((vectors * vectors).sum(axis=1, keepdims=True)), 1e-12)
         return np.asarray(vectors / lengths, np.float32)
 
@@ -184,8 +214,8 @@ class Indexer:
 class BatchIndexer:
     """An indexer for the batches of one write, which embeds no text twice if the write is planned again."""
 
-    def __init__(self, indexer: Indexer, progress: Progress | None = None) -> None:
-        self._indexer, self._progress = indexer, progress
+    def __init__(self, indexer: Indexer, progress: Progress | None = None, *, survive: bool | None = None) -> None:
+        self._indexer, self._progress, self._survive = indexer, progress, survive
         self._vectors: dict[str, bytes] = {}
         self._mark = ""
 
@@ -199,11 +229,12 @@ class BatchIndexer:
         texts = {id: _passage_texts(document, cuts[id]) for id, document in batch.documents.items()}
         inputs = {id: list(map(_readable, texts[id][: doc.embedded_passages])) for id, doc in batch.documents.items()}
         wanted = dict.fromkeys(text for each in inputs.values() for text in each if text not in self._vectors)
-        self._vectors.update(self._indexer.embed(list(wanted), self._progress))
+        self._vectors.update(self._indexer.embed(list(wanted), self._progress, self._survive))
         if inputs and self._vectors and not self._mark:
-            self._mark = self._indexer.claim(len(next(iter(self._vectors.values()))) // 2)
+            self._claim()
         for id, each in inputs.items():
             complete = all(text in self._vectors for text in each)
+            self._indexer.vectors_missing |= not complete and self._indexer.embedder is not None
             batch.rows[id] = batch.rows[id]._replace(
                 terms="\n".join(" ".join(terms(text)) for text in texts[id]),
                 traits=traits(batch.documents[id].text),
@@ -211,6 +242,15 @@ class BatchIndexer:
                 vectors=b"".join(self._vectors[text] for text in each) if complete else b"",
                 model=self._mark if complete else "",
             )
+
+    def _claim(self) -> None:
+        try:
+            self._mark = self._indexer.claim(len(next(iter(self._vectors.values()))) // 2)
+        except EmbedderMismatchError as error:
+            if not self._survive:
+                raise
+            self._vectors.clear()
+            self._indexer.failed(error, _RETRY_SECONDS)
 
 
 def unpacked(vectors: Sequence[bytes]) -> Vectors:

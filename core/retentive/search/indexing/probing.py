@@ -1,13 +1,14 @@
 """Giving sentences their vectors and the probe's reading, with whichever embedder a store has."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from retentive.errors import EmbedderUnavailableError
+from retentive.errors import EmbedderError, EmbedderUnavailableError
 from retentive.search.indexing.embedders import DEFAULT_MODEL, Vectors
 from retentive.search.indexing.indexer import Indexer
 from retentive.search.language import probe
@@ -33,9 +34,10 @@ class ProbeWeights(Entry, type="probe", lifecycle=BOOKKEEPING):
 
 def read_sentences(store: Store, indexer: Indexer, texts: Sequence[str], vectors: Vectors | None) -> Readings:
     """Classifies sentences, by their words alone if they have no vectors."""
-    if vectors is None:
-        return probe.read(texts, alone=True)
-    return probe.read(texts, vectors, _weights(store, indexer, vectors.shape[1]))
+    if vectors is not None:
+        with suppress(EmbedderError):  # the indexer has reported it
+            return probe.read(texts, vectors, _weights(store, indexer, vectors.shape[1]))
+    return probe.read(texts, alone=True)
 
 
 def _weights(store: Store, indexer: Indexer, dimension: int) -> Vectors:
