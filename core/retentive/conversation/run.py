@@ -25,11 +25,12 @@ from retentive.conversation.turns import Turn, TurnPlanner
 from retentive.data.space import Space
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError
+from retentive.formats import as_messages
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
-from retentive.types import Context, Message, MessageLike, ToolCall, as_messages
+from retentive.types import Context, Message, MessageLike, ToolCall
 from retentive.types.limits import QUERY_CHARS
 from retentive.types.pairing import awaits_results
 from retentive.types.plain import jsonable

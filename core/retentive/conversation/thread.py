@@ -11,10 +11,11 @@ from retentive.data.space import Space
 from retentive.data.threads.editor import BranchEditor
 from retentive.data.threads.entries import ThreadHead
 from retentive.data.threads.tree import MessageTree
+from retentive.formats import as_messages
 from retentive.maintenance.erasure import Erased, erase_thread
 from retentive.storage.batch import Batch
 from retentive.storage.labels import Label
-from retentive.types import SCOPES, Message, MessageLike, Summary, as_messages
+from retentive.types import SCOPES, Message, MessageLike, Summary
 from retentive.types.display import Displayed
 from retentive.types.limits import checked_count, one_of
 from retentive.types.listing import Listing

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from retentive.testing import openai_api
+from retentive.formats import anthropic
 from retentive.testing.messages import Json
 from retentive.testing.script import Call, Refusal
 
@@ -21,12 +21,12 @@ def _signature(body: Json, before: int | None = None) -> str:
 
 
 def read_request(body: Json) -> list[Json]:
-    """Returns the request's messages in OpenAI's form, or refuses those that Anthropic documents as invalid."""
+    """Returns the request's messages in OpenAI's form. Refuses invalid ones, and thinking that it did not sign."""
+    if problems := anthropic.check(body["messages"]):
+        raise Refusal(" ".join(problems))
     messages: list[Json] = []
     for index, message in enumerate(body["messages"]):
         blocks = _blocks_of(message)
-        if not blocks or any(block["type"] == "text" and not block["text"].strip() for block in blocks):
-            raise Refusal("Content and text blocks must not be empty.")
         for block in (block for block in blocks if block["type"] == "thinking"):
             if (block["signature"], block["thinking"]) != (_signature(body, index), "Let me think."):
                 raise Refusal(f"The thinking block of message {index}, or what precedes it, was changed.")
@@ -43,9 +43,7 @@ def read_request(body: Json) -> list[Json]:
             elif block["type"] == "text":
                 messages.append({"role": message["role"], "content": block["text"]})
         messages += [{"role": "assistant", "content": None, "tool_calls": calls}] if calls else []
-    if messages[0]["role"] != "user":
-        raise Refusal("The first message must be the user's.")
-    return openai_api.read_request({"messages": messages})
+    return messages
 
 
 def write_reply(body: Json, text: str, calls: list[Call]) -> tuple[Json, list[str]]:

@@ -3,22 +3,16 @@
 import hashlib
 import json
 
-from retentive.testing.messages import Json, is_paired
+from retentive.formats import openai_chat
+from retentive.testing.messages import Json
 from retentive.testing.script import Call, Refusal
 
 
 def read_request(body: Json) -> list[Json]:
     """Returns the request's messages, or refuses those that OpenAI documents as invalid."""
     messages: list[Json] = body["messages"]
-    if not is_paired(messages):
-        raise Refusal("Each tool call needs a result directly after it, and each result a call.")
-    for message in messages:
-        if message.get("content") is None and not message.get("tool_calls"):
-            raise Refusal(f"A message needs content: {message}")
-        if message.get("tool_calls") == [] or any(
-            not isinstance(call["function"]["arguments"], str) for call in message.get("tool_calls") or ()
-        ):
-            raise Refusal(f"tool_calls must not be empty, and arguments must be strings: {message}")
+    if problems := openai_chat.check(messages):
+        raise Refusal(" ".join(problems))
     return messages
 
 

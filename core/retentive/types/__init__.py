@@ -2,7 +2,7 @@
 
 from retentive.types.fact import CATEGORIES, KINDS, SCOPES, TIERS, Record
 from retentive.types.hit import Context, Hit
-from retentive.types.message import Message, MessageLike, Summary, as_messages
+from retentive.types.message import Message, MessageLike, Summary
 from retentive.types.trace import Step, ToolCall, Trace
 
 __all__ = [
@@ -19,5 +19,4 @@ __all__ = [
     "Summary",
     "ToolCall",
     "Trace",
-    "as_messages",
 ]

@@ -1,15 +1,14 @@
 """Messages, and the summaries that stand in for them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
-from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
-from retentive.errors import InvalidInputError, NotFoundError
+from retentive.errors import NotFoundError
 from retentive.types import openai_message
 from retentive.types.display import Displayed
-from retentive.types.limits import BATCH_ITEMS, at_most, checked_name, checked_text, one_of
+from retentive.types.limits import checked_name, checked_text, one_of
 from retentive.types.text import clip
 from retentive.types.times import as_moment
 from retentive.types.trace import ToolCall, call_status
@@ -76,36 +75,24 @@ class Message(Displayed):
         fields, payload = openai_message.read(message)
         parsed = cls(**fields)
         payload["role"] = parsed.role if payload["role"] not in ("developer", "function") else payload["role"]
-        return parsed if parsed.to_openai() == payload else replace(parsed, native={"openai": payload})
+        return parsed if parsed._openai_form() == payload else replace(parsed, native={"openai": payload})
 
     def to_openai(self) -> dict[str, Any]:
-        """Returns the chat-completions form. A message that was read from that form comes back exactly."""
-        if self.native and "openai" in self.native:
-            return dict(self.native["openai"])
+        """Returns the chat-completions form. A message that was read from that form comes back exactly.
+
+        The exception is a name that OpenAI would refuse: "Ada Lovelace" becomes "Ada_Lovelace".
+        """
+        return openai_message.with_acceptable_name((self.native or {}).get("openai") or self._openai_form())
+
+    def _openai_form(self) -> dict[str, Any]:
         return openai_message.write(self.role, self.text, self.name, self.tool_calls, self.tool_call_id)
 
 
-MessageLike = Message | Mapping[str, Any]
+class _SdkObject(Protocol):
+    def model_dump(self) -> dict[str, Any]: ...
 
 
-def as_messages(given: MessageLike | Iterable[MessageLike]) -> list[Message]:
-    """Builds a list from one or many messages, each a `Message`, an OpenAI-style dict or an OpenAI SDK object."""
-    single = isinstance(given, Message | Mapping | str) or hasattr(given, "role") or not isinstance(given, Iterable)
-    items: list[Any] = [given] if single else list(islice(given, BATCH_ITEMS + 1))  # type: ignore[arg-type]
-    at_most(len(items), BATCH_ITEMS, "The batch", "messages")
-    return [_as_message(item) for item in items]
-
-
-def _as_message(item: Any) -> Message:
-    if isinstance(item, Message):
-        return item
-    if isinstance(item, Mapping):
-        return Message.from_openai(item)
-    if hasattr(item, "role") and hasattr(item, "model_dump"):
-        return Message.from_openai(item.model_dump(mode="json", exclude_none=True))
-    raise InvalidInputError(
-        f'A message is a Message or a dict such as {{"role": "user", "content": "Hi"}}, not {type(item).__name__}.'
-    )
+MessageLike = Message | Mapping[str, Any] | _SdkObject
 
 
 class _Expandable(Displayed):

@@ -1,60 +1,70 @@
 """The chat-completions message format, which is also how most chat logs are saved."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from retentive.errors import InvalidInputError
+from retentive.types.content import HIDDEN_REASONING as HIDDEN_REASONING
+from retentive.types.content import read_blocks
 from retentive.types.plain import as_text
 from retentive.types.trace import ToolCall
 
-HIDDEN_REASONING = "(hidden)"
-"""Stands for reasoning that a provider returns only in encrypted form."""
+NAME = re.compile(r"[^\s<|\\/>]{1,64}")
+"""The speakers' names that OpenAI takes."""
 _TIME_KEYS = ("at", "timestamp", "created_at", "time", "date")
-_BOOKKEEPING = {"id", "metadata", *_TIME_KEYS}
+BOOKKEEPING = {"id", "metadata", *_TIME_KEYS}
 """Keys that logs add and that providers would refuse."""
-_REASONING_BLOCKS = {"thinking", "redacted_thinking", "reasoning"}
-_MEDIA_BLOCKS = {"image", "image_url", "input_image", "input_audio", "audio", "video", "file", "input_file", "document"}
-_CALL_BLOCKS = {"tool_use", "tool_call", "function_call"}
 
 
 def read(message: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Returns the fields of a `Message`, and the part of `message` that a provider is sent."""
     given = {str(key).strip().lower(): value for key, value in message.items()}
-    if "role" not in given or not given.keys() & {"content", "tool_calls", "function_call", "refusal"}:
+    if "role" not in given or not given.keys() & {"content", "tool_calls", "function_call", "refusal", "audio"}:
         keys = ", ".join(map(repr, message)) or "no keys"
         raise InvalidInputError(f"A message needs 'role' and 'content', and this one has {keys:.200}.")
-    text, reasoning, media = read_content(given.get("content"))
+    content = read_blocks(given.get("content"))
+    audio = given["audio"] if isinstance(given.get("audio"), Mapping) else {}
+    reasoning = content.reasoning + as_text(given.get("reasoning_content") or given.get("reasoning"))
     fields = {
         "role": given["role"],
-        "text": text,
+        "text": content.text or as_text(given.get("refusal") or audio.get("transcript")),
         "name": _optional_text(given.get("name")),
-        "id": _optional_text(given.get("id")),
-        "at": next((given[key] for key in _TIME_KEYS if given.get(key) not in (None, "")), None),
-        "metadata": given.get("metadata") or {},
         "tool_calls": _read_calls(given),
         "tool_call_id": _optional_text(given.get("tool_call_id")),
-        "reasoning": reasoning + as_text(given.get("reasoning_content") or given.get("reasoning")),
-        "media": media,
+        "reasoning": reasoning or (HIDDEN_REASONING if given.get("reasoning_details") else ""),
+        "media": content.media + bool(audio),
+        "server_calls": content.server_calls,
     }
-    return fields, {key: value for key, value in given.items() if key not in _BOOKKEEPING}
+    return fields | bookkeeping(given), {key: value for key, value in given.items() if key not in BOOKKEEPING}
+
+
+def bookkeeping(message: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the id, time and metadata that a log added to a message, as fields of a `Message`."""
+    return {
+        "id": _optional_text(message.get("id")),
+        "at": next((message[key] for key in _TIME_KEYS if message.get(key) not in (None, "")), None),
+        "metadata": message.get("metadata") or {},
+    }
 
 
 def read_content(content: object) -> tuple[str, str, int]:
-    """Returns the text, the reasoning and the number of media in a string or a list of content blocks."""
-    if not isinstance(content, list):
-        return as_text(content), "", 0
-    texts, reasoning, media = [], [], 0
-    for block in content:
-        kind = str(block.get("type")) if isinstance(block, Mapping) else None
-        if kind in _REASONING_BLOCKS:
-            reasoning.append(
-                as_text(next(filter(None, map(block.get, (kind, "summary", "text", "data"))), HIDDEN_REASONING))
-            )
-        elif kind in _MEDIA_BLOCKS:
-            media += 1
-        elif kind not in _CALL_BLOCKS:
-            texts.append(as_text(block.get("text", block) if kind else block))
-    return "\n".join(texts), "\n".join(reasoning), media
+    """Returns the text, the reasoning and the number of media in a string or a list of content blocks.
+
+    Blocks of unknown type count as media, and so do server-side tools, which `formats.read_blocks` tells apart.
+    """
+    found = read_blocks(content)
+    return found.text, found.reasoning, found.media + len(found.server_calls)
+
+
+def with_acceptable_name(message: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies a message, with underscores for whatever OpenAI refuses in its speaker's name."""
+    name = message.get("name")
+    if name is None or NAME.fullmatch(str(name)):
+        return dict(message)
+    if name := "_".join(NAME.findall(str(name)))[:64]:
+        return {**message, "name": name}
+    return {key: value for key, value in message.items() if key != "name"}
 
 
 def write(

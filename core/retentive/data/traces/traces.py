@@ -14,10 +14,11 @@ from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.data.traces.similar import similar_traces
 from retentive.data.traces.statistics import ToolStats, tool_stats
 from retentive.errors import InvalidInputError, NotFoundError
+from retentive.formats import as_messages
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
 from retentive.storage.labels import Label
-from retentive.types import MessageLike, Step, ToolCall, Trace, as_messages
+from retentive.types import MessageLike, Step, ToolCall, Trace
 from retentive.types.limits import checked_count, checked_name, checked_text
 from retentive.types.listing import Listing
 from retentive.types.times import When, as_moment, now
