@@ -7,8 +7,10 @@ from retentive.context.recall.builder import PROFILE_TOKENS
 from retentive.context.window.fitting import SMALLEST_BUDGET, checked_budget
 from retentive.data.settings import ON_ERROR
 from retentive.types.limits import checked_count, one_of
+from retentive.types.pickles import reads_old_pickles
 
 
+@reads_old_pickles
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunOptions:
     """The budgets of a run, and what it does after a fault."""

@@ -6,6 +6,7 @@ takes linear time.
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from retentive.errors import InvalidInputError
 
@@ -111,7 +112,7 @@ class Masker:
             return name.lower().endswith("password")
         if name.lower() == "token":
             return isinstance(value, str) and MASK in self(f"token={value[:200]}")
-        values = value if isinstance(value, list) else [value]
+        values: list[Any] = value if isinstance(value, list) else [value]
         if name == "pwd" or not _SECRET_FIELD.search(name[-32:]) or not all(isinstance(each, str) for each in values):
             return False
         return not all(_WORDING.match(each[:500]) for each in values)

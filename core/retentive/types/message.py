@@ -9,6 +9,7 @@ from retentive.errors import NotFoundError
 from retentive.types import openai_message
 from retentive.types.display import Displayed
 from retentive.types.limits import checked_name, checked_text, one_of
+from retentive.types.pickles import reads_old_pickles
 from retentive.types.text import clip
 from retentive.types.times import as_moment
 from retentive.types.trace import ToolCall, call_status
@@ -17,6 +18,7 @@ ROLES = ("system", "user", "assistant", "tool")
 _ROLE_SYNONYMS = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 
 
+@reads_old_pickles
 @dataclass(frozen=True, slots=True)
 class Message(Displayed):
     """One message of a conversation, in no framework's form."""
@@ -38,6 +40,8 @@ class Message(Displayed):
     """Reasoning that is sent back with the message, and so counts against a budget."""
     media: int = 0
     """How many images, files and blocks of unknown type the native payload carries."""
+    native: dict[str, Any] | None = field(default=None, repr=False)
+    """The message in its framework's own form, under the framework's name."""
     is_receipt: bool = False
     """Whether this result only acknowledges a structured answer. It is sent, and never searched."""
     server_calls: Sequence[ToolCall] = ()
@@ -46,8 +50,6 @@ class Message(Displayed):
     """Whether this system message is part of the conversation, so that a window shows it in its place."""
     input_tokens: int | None = field(default=None, compare=False)
     """The provider's own count of the request that this reply answers, cached tokens included."""
-    native: dict[str, Any] | None = field(default=None, repr=False)
-    """The message in its framework's own form, under the framework's name."""
 
     def __post_init__(self) -> None:
         def settle(name: str, value: object) -> None:

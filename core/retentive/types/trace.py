@@ -8,6 +8,7 @@ from typing import Any
 from retentive.errors import InvalidInputError
 from retentive.types.display import Displayed
 from retentive.types.limits import checked_name, one_of
+from retentive.types.pickles import reads_old_pickles
 from retentive.types.text import clip
 
 CALL_STATUSES = ("success", "error", "pending", "denied")
@@ -20,6 +21,7 @@ def call_status(status: str) -> str:
     return one_of(_STATUS_SYNONYMS.get(str(status).lower(), status), CALL_STATUSES, "tool status")
 
 
+@reads_old_pickles
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     """A request to run a tool and, in a trace, how it went."""

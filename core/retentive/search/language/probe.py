@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from retentive.search.indexing.embedders import Vectors
+Vectors = NDArray[np.float32]
 
 STATEMENT_KINDS = ("identity", "health", "style", "taste", "fact", "deed", "todo", "change")
 SENTENCE_KINDS = (*STATEMENT_KINDS, "none", "advice", "recall", "general")
