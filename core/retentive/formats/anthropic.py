@@ -10,14 +10,14 @@ from retentive.formats.attachments import IMAGE_TYPES, PDF, Attachment
 from retentive.formats.outgoing import NO_OUTPUT, CallRules, Request, failed, only_messages
 from retentive.formats.payloads import Json, listed, reading, with_usage
 from retentive.formats.rules import call_problems, pairing_problems, problems, repeated_ids
-from retentive.formats.turns import Turns
+from retentive.formats.turns import Turns, either_is_foreign
 from retentive.types import Message, ToolCall
 from retentive.types.content import Content, read_blocks
 
 __all__ = ["check", "read", "write"]
 
 FORMAT = "anthropic"
-_TURNS = Turns(FORMAT, "content", lambda text: {"type": "text", "text": text}, alternates=False)
+_TURNS = Turns(FORMAT, "content", lambda text: {"type": "text", "text": text}, share_a_turn=either_is_foreign)
 _CALLS = CallRules(re.compile(r"[a-zA-Z0-9_-]+"), name=re.compile(r"[a-zA-Z0-9_-]{1,128}"))
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _ROLE_OF_BLOCK = {"tool_use": "assistant", "thinking": "assistant", "tool_result": "user", "image": "user"}

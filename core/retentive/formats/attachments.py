@@ -96,7 +96,9 @@ def _attachment(block: Json) -> Attachment | None:
 
 
 def _from_untyped(block: Json) -> Attachment | None:
-    """Reads Gemini's parts and Bedrock's blocks."""
+    """Reads Gemini's parts, Bedrock's blocks and PydanticAI's binary content."""
+    if block.get("kind") == "binary":
+        return _held(block["media_type"], block["data"])
     if blob := block.get("inlineData") or block.get("inline_data"):
         return _held(blob.get("mimeType") or blob.get("mime_type"), blob["data"])
     if file := block.get("fileData") or block.get("file_data"):

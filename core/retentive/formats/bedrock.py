@@ -18,7 +18,7 @@ from retentive.types.plain import as_text
 __all__ = ["check", "read", "write"]
 
 FORMAT = "bedrock"
-_TURNS = Turns(FORMAT, "content", lambda text: {"text": text}, alternates=True)
+_TURNS = Turns(FORMAT, "content", lambda text: {"text": text}, share_a_turn=lambda one, other: True)
 _CALLS = CallRules(re.compile(r"[a-zA-Z0-9_.:-]{1,64}"))
 _INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 _DOCUMENT_FORMATS = {media_type: name for name, media_type in DOCUMENT_TYPES.items()}

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from retentive.formats.attachments import PDF, Attachment
-from retentive.formats.outgoing import CallRules, Request, failed, only_messages
+from retentive.formats.outgoing import CallRules, Outgoing, Request, failed, only_messages
 from retentive.formats.payloads import Json, listed, payload_for, reading, with_usage
 from retentive.formats.rules import pairing_problems, problems
-from retentive.formats.turns import Turns
+from retentive.formats.turns import Turns, either_is_foreign
 from retentive.types import Message, ToolCall
 from retentive.types.content import Content
 from retentive.types.plain import as_text
@@ -19,12 +19,21 @@ __all__ = ["check", "read", "write"]
 FORMAT = "gemini"
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 """What Google documents for a call that its model did not sign: ai.google.dev/gemini-api/docs/thought-signatures."""
-_TURNS = Turns(FORMAT, "parts", lambda text: {"text": text}, alternates=True)
 _NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}")
 _CALLS = CallRules(re.compile(r".+"), unique_ids=False, name=_NAME, results_in_order=True)
 _MADE_UP_ID = re.compile(r".+#\d+")
 """A call without an id is known by its name and its place among the calls of that name."""
 _DATA_FIELDS = {"text", "inlineData", "fileData", "functionCall", "functionResponse", "executableCode"}
+
+
+def _share_a_turn(one: Outgoing, other: Outgoing) -> bool:
+    """The results of one step need a turn to themselves, and a call must not follow another turn of the model's."""
+    if one.message.role in ("tool", "assistant"):
+        return one.message.role == other.message.role
+    return either_is_foreign(one, other)
+
+
+_TURNS = Turns(FORMAT, "parts", lambda text: {"text": text}, _share_a_turn)
 
 
 def read(messages: Any) -> list[Message]:

@@ -96,7 +96,7 @@ def _own(each: Outgoing, renamed: bool) -> Json:
 def _build(message: Message, request: Request) -> Json:
     name = None if message.role == "tool" and message.native else message.name
     wire = openai_message.write(message.role, message.text, name, message.tool_calls, message.tool_call_id)
-    if files := request.carried(message, _file_part if message.role == "user" else None):
+    if files := request.carried(message, _file_part if message.role == "user" else None, has_names=True):
         wire["content"] = ([{"type": "text", "text": message.text}] if message.text else []) + files
     return openai_message.with_acceptable_name(wire)
 

@@ -64,11 +64,14 @@ class Request:
         """Notes something for the warning."""
         self._left_out += Counter({what: number})
 
-    def carried(self, message: Message, convert: Callable[[Attachment], Json | None] | None) -> list[Json]:
+    def carried(
+        self, message: Message, convert: Callable[[Attachment], Json | None] | None, has_names: bool = False
+    ) -> list[Json]:
         """Returns the blocks for a foreign message's files, and notes all else in it that is not text or a call."""
         files = attachments_in(list((message.native or {}).values())) if message.media else ()
         blocks = [block for file in files if (block := convert(file))] if convert else []
         self.leave_out("files or blocks of other types", max(message.media - len(blocks), 0))
+        self.leave_out("speakers' names", bool(message.name) and message.role != "tool" and not has_names)
         if message.native:  # without one, a window has already chosen what to show
             self.leave_out("reasoning", bool(message.reasoning))
             self.leave_out("server-side tool calls", len(message.server_calls))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from retentive.formats.outgoing import Request
+from retentive.formats.outgoing import Outgoing, Request
 from retentive.formats.payloads import Json
 from retentive.types import Message
 from retentive.types.content import Content
@@ -24,8 +24,8 @@ class Turns:
     key: str
     """The field that holds a turn's blocks."""
     text_block: Callable[[str], Json]
-    alternates: bool
-    """Whether turns of one role must be joined even if they came apart."""
+    share_a_turn: Callable[[Outgoing, Outgoing], bool]
+    """Whether to join two neighbours of one side that did not come in one turn."""
 
     def split(self, turn: Json, results: dict[int, Message], rest: Content) -> list[Message]:
         """Returns a message for each result, given by its block's index, and then one for all other blocks."""
@@ -48,7 +48,7 @@ class Turns:
     def join(self, request: Request, build: Callable[[Message], Json]) -> list[Json]:
         """Returns the request's turns. `build` makes one for a message that has no payload in this format."""
         groups: list[list[Json]] = []
-        last_was_own = False
+        last = None
         for each in request.messages:
             own = each.payload is not None
             if own and not (request.untouched or groups) and each.message.role == "system":
@@ -56,12 +56,12 @@ class Turns:
             turn = each.payload if own else build(each.message)
             if not turn.get(self.key) and not request.untouched:
                 continue
-            came_apart = own and last_was_own and (request.untouched or not self.alternates)
-            if (turn.pop(_CONTINUES, False) or not came_apart) and groups and _side(groups[-1][0]) == _side(turn):
+            shares = last is not None and not request.untouched and self.share_a_turn(last, each)
+            if (turn.pop(_CONTINUES, False) or shares) and groups and _side(groups[-1][0]) == _side(turn):
                 groups[-1].append(turn)
             else:
                 groups.append([turn])
-            last_was_own = own
+            last = each
         if groups and not request.untouched and _side(groups[0][0]) != "user":
             groups.insert(0, [build(Message("user", _OPENING))])
         return [self._joined(group) for group in groups]
@@ -79,6 +79,11 @@ class Turns:
         if sorted(places) == list(range(len(blocks))):
             blocks = [blocks[places.index(place)] for place in range(len(blocks))]
         return {**group[0], self.key: blocks}
+
+
+def either_is_foreign(one: Outgoing, other: Outgoing) -> bool:
+    """Tells whether either message has no payload in the format being written."""
+    return one.payload is None or other.payload is None
 
 
 def _side(turn: Json) -> str:
