@@ -34,6 +34,9 @@ def test_each_is_recognised_without_naming_its_format(recorded):
     for wire in conversations:
         said = [(m.role, m.text, m.media, m.tool_calls, m.tool_call_id) for m in format.read(wire)]
         assert [(m.role, m.text, m.media, m.tool_calls, m.tool_call_id) for m in as_messages(wire)] == said
+        # Plain text fits several formats, and is then read as chat completions.
+        if any((message.native or {}).keys() - {"openai"} for message in as_messages(wire)):
+            assert format.write(as_messages(wire)) == wire
 
 
 @pytest.mark.parametrize("target", FORMATS)

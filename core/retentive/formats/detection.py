@@ -18,6 +18,8 @@ _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "container_
 _RESPONSES_PARTS = ("input_text", "output_text", "input_image", "input_file")
 _BEDROCK_BLOCKS = {"toolUse", "toolResult", "reasoningContent", "citationsContent", "guardContent", "cachePoint"}
 _BEDROCK_MEDIA = {"image", "document", "video", "audio", "searchResult"}
+_CHAT_PARTS = ("image_url", "input_audio", "file", "refusal")
+_OPTIONAL_CHAT_FIELDS = {"name", "refusal", "audio", "reasoning", "reasoning_content"}
 _CHAT_FIELDS = {"choices", "tool_calls", "tool_call_id", "function_call"}
 
 
@@ -27,12 +29,8 @@ def as_messages(given: MessageLike | Iterable[MessageLike]) -> list[Message]:
     items: list[Any] = list(islice(given, BATCH_ITEMS + 1)) if isinstance(given, Iterable) and not is_one else [given]
     at_most(len(items), BATCH_ITEMS, "The batch", "messages")
     items = _with_blocks_gathered([_as_data(item) for item in items])
-    readers = [_kept if isinstance(item, Message) else _reader_of(item) for item in items]
-    # A bare role and text is valid in several formats, so it is taken to be in that of the messages around it.
-    shared = set(readers) - {None, _kept}
-    usual: Reader = next((each for each in (anthropic.read, openai_responses.read) if shared == {each}), _read_chat)
     messages: list[Message] = []
-    chosen = [reader or (usual if _is_bare(item) else _read_chat) for item, reader in zip(items, readers, strict=True)]
+    chosen = _readers_of(items)
     runs = groupby(zip(chosen, map(_is_logged, chosen, items), items, strict=True), lambda each: each[:2])
     for (reader, logged), run in runs:
         group = [item for _, _, item in run]
@@ -68,6 +66,17 @@ def _is_bare_block(item: Any) -> bool:
     return kind in ("text", "thinking", "redacted_thinking") or kind.endswith(("tool_use", "tool_result"))
 
 
+def _readers_of(items: list[Any]) -> list[Reader]:
+    """Chooses each item's reader. One that several formats allow is taken to be in that of the others."""
+    readers = [_kept if isinstance(item, Message) else _reader_of(item) for item in items]
+    known = {reader for reader in readers if reader not in (None, _kept)}
+    usual = (known.pop() if len(known) == 1 else None) or _read_chat
+    return [
+        reader or (usual if _also_fits(usual, item, is_first=index == 0) else _read_chat)
+        for index, (reader, item) in enumerate(zip(readers, items, strict=True))
+    ]
+
+
 def _reader_of(item: Json) -> Reader | None:
     """Returns the reader of the only format that `item` can be in, or None if nothing sets it apart."""
     content = item.get("content")
@@ -101,9 +110,16 @@ def _is_bedrock_block(block: Json) -> bool:
     return len(block) == 1 and bool(block.keys() & {"text", *_BEDROCK_BLOCKS, *_BEDROCK_MEDIA})
 
 
-def _is_bare(item: Json) -> bool:
-    is_text = isinstance(item.get("content"), str)
-    return is_text and item.keys() == {"role", "content"} and item["role"] in ("user", "assistant")
+def _also_fits(reader: Reader, item: Json, is_first: bool) -> bool:
+    role, content = item.get("role"), item.get("content")
+    if role not in ("user", "assistant", "system", "developer") or item.keys() & _OPTIONAL_CHAT_FIELDS:
+        return False
+    if reader is openai_responses.read:
+        return isinstance(content, str) or content == []
+    if reader is anthropic.read and role != "developer" and not (role == "system" and is_first):
+        kinds = [b.get("type") if isinstance(b, dict) else None for b in content] if isinstance(content, list) else None
+        return isinstance(content, str) if kinds is None else not any(kind in (None, *_CHAT_PARTS) for kind in kinds)
+    return reader is bedrock.read and content == []
 
 
 def _kept(messages: list[Message]) -> list[Message]:

@@ -164,7 +164,8 @@ def _build(message: Message, request: Request) -> list[Json]:
     content = text + files if files else message.text
     if message.role == "tool":
         return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": content}]
-    said = [{"role": message.role, "content": content}] if content or not message.tool_calls else []
+    role = "developer" if message.to_openai()["role"] == "developer" else message.role
+    said = [{"role": role, "content": content}] if content or not message.tool_calls else []
     return said + [
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
         for call in message.tool_calls
