@@ -5,28 +5,39 @@ import asyncio
 import pytest
 
 from drivers import FRAMEWORKS, AgentFramework, LangGraph, LlamaIndex, NoFramework, PydanticAI
-from retentive.testing import AdapterContract, SignedReasoningContract, StreamingContract
+from retentive.testing import (
+    SETUPS,
+    AdapterContract,
+    FaultContract,
+    SignedReasoningContract,
+    StreamingContract,
+    TransparencyContract,
+)
 from retentive.testing.harness import order
 from support import run_python
 
 
-class TestLangGraph(AdapterContract, StreamingContract, SignedReasoningContract):
-    driver = LangGraph
+class TestLangGraph(AdapterContract, FaultContract, TransparencyContract, StreamingContract, SignedReasoningContract):
+    driver, setups = LangGraph, SETUPS
 
 
-class TestPydanticAI(AdapterContract, StreamingContract, SignedReasoningContract):
-    driver = PydanticAI
+class TestPydanticAI(AdapterContract, FaultContract, TransparencyContract, StreamingContract, SignedReasoningContract):
+    driver, setups = PydanticAI, SETUPS
 
 
-class TestAgentFramework(AdapterContract, StreamingContract, SignedReasoningContract):
+class TestAgentFramework(
+    AdapterContract, FaultContract, TransparencyContract, StreamingContract, SignedReasoningContract
+):
     driver = AgentFramework
+    setups = tuple(name for name in SETUPS if name != "summarise_before")  # it needs the history loaded first
 
 
-class TestLlamaIndex(AdapterContract, StreamingContract):
-    driver = LlamaIndex
+class TestLlamaIndex(AdapterContract, FaultContract, TransparencyContract, StreamingContract):
+    driver, setups = LlamaIndex, ("handoff",)
+    handoff_order = 'call handoff {"to_agent": "helper", "reason": "Counting"}'
 
 
-class TestNoFramework(AdapterContract):
+class TestNoFramework(AdapterContract, FaultContract):
     driver = NoFramework
     times_tool_calls = False
 

@@ -7,17 +7,20 @@ from retentive.adapters.base import (
     ToolOptions,
     as_memory,
     capped_result,
+    framed_data,
     load_embedder,
     open_run,
     run_user,
     tool_context,
 )
 from retentive.adapters.edits import Edits
+from retentive.adapters.originals import edits_between, originals, with_inline_system
+from retentive.adapters.payloads import packed, payload_text, unpacked
 from retentive.adapters.state import Checkpoints, key_value_store
 from retentive.adapters.watching import FailureWatch, ToolTimer
 from retentive.api.commands import run_command
 from retentive.context.window.previews import mark_of
-from retentive.context.window.scaffolding import is_summary
+from retentive.context.window.scaffolding import BRIDGE, is_summary
 from retentive.conversation.placing import HistoryMode
 from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write
 from retentive.data.checkpoints.values import Codec
@@ -26,11 +29,13 @@ from retentive.data.threads.entries import sub_thread
 from retentive.errors import needs_extra
 from retentive.storage.ids import derived_id
 from retentive.tools.replies import RESULT_TOKENS, Reply
+from retentive.tools.schema import strict_ready
 from retentive.types.limits import one_of
 from retentive.types.openai_message import HIDDEN_REASONING, read_content
 from retentive.types.plain import as_text, jsonable
 
 __all__ = [
+    "BRIDGE",
     "HIDDEN_REASONING",
     "RESULT_TOKENS",
     "AdapterBase",
@@ -56,6 +61,8 @@ __all__ = [
     "as_text",
     "capped_result",
     "derived_id",
+    "edits_between",
+    "framed_data",
     "is_summary",
     "jsonable",
     "key_value_store",
@@ -64,10 +71,16 @@ __all__ = [
     "needs_extra",
     "one_of",
     "open_run",
+    "originals",
+    "packed",
+    "payload_text",
     "read_content",
     "reopen",
     "run_command",
     "run_user",
+    "strict_ready",
     "sub_thread",
     "tool_context",
+    "unpacked",
+    "with_inline_system",
 ]

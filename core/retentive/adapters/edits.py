@@ -1,5 +1,6 @@
 """Honouring what other middleware changed for one model call. Such changes are sent, and never stored."""
 
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
 from typing import Generic, TypeVar
@@ -10,10 +11,17 @@ T = TypeVar("T")
 class Edits(Generic[T]):
     """The difference between the messages that a framework holds and those that it is about to send.
 
-    Messages may be of any type. `key` gives what makes two of them the same message, such as its id.
+    Messages may be of any type. `key` gives what makes two of them the same message, such as its id, and
+    `same` tells whether such a message is unedited.
     """
 
-    def __init__(self, held: Sequence[T], sent: Sequence[T], key: Callable[[T], Hashable]) -> None:
+    def __init__(
+        self,
+        held: Sequence[T],
+        sent: Sequence[T],
+        key: Callable[[T], Hashable],
+        same: Callable[[T, T], bool] = operator.eq,
+    ) -> None:
         self._key, self._held_keys = key, list(map(key, held))
         self._replaced: dict[int, list[T]] = {}
         """By position in `held`: the edited message, or nothing if it was removed."""
@@ -22,7 +30,7 @@ class Edits(Generic[T]):
             others = sent[sent_start:sent_end]
             if change == "equal" or len(others) == end - start:
                 pairs = zip(range(start, end), others, strict=True)
-                self._replaced |= {at: [new] for at, new in pairs if new is not held[at] and new != held[at]}
+                self._replaced |= {at: [new] for at, new in pairs if new is not held[at] and not same(held[at], new)}
             else:
                 self._replaced |= {at: [] for at in range(start, end)}
                 self._added_after[end - 1] = list(others)

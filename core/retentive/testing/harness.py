@@ -70,8 +70,12 @@ async def long_conversation(agent: Driver) -> None:
 
 
 def extends(requests: list[list[Json]]) -> list[bool]:
-    """Tells, for each request after the first, whether it starts with the whole of the one before."""
-    return [later[: len(earlier)] == earlier for earlier, later in pairwise(requests)]
+    """Tells, for each request after the first, whether it starts with the whole of the one before.
+
+    An answer's `name` is left out, since a framework may add its agent's name only when the run has ended.
+    """
+    unnamed = [[each | {"name": None} if each["role"] == "assistant" else each for each in some] for some in requests]
+    return [later[: len(earlier)] == earlier for earlier, later in pairwise(unnamed)]
 
 
 def statuses(memory: Memory) -> list[tuple[str, list[str | None]]]:

@@ -1,8 +1,11 @@
 """From a function's type hints and docstring to a JSON schema, and from loosely written schemas to valid ones."""
 
+import copy
 import inspect
+import json
 import typing
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NotRequired
 
@@ -80,7 +83,8 @@ def read_signature(function: Callable[..., Any], context_type: type) -> Signatur
     def validate(arguments: Mapping[str, Any]) -> dict[str, Any]:
         # Models in strict mode send null for whatever they leave out.
         given = {key: value for key, value in arguments.items() if value is not None or key not in defaults}
-        return dict(adapter.validate_python(given))
+        fields = schema["properties"]
+        return dict(adapter.validate_python({key: _as_meant(each, fields.get(key, {})) for key, each in given.items()}))
 
     return Signature(description, schema, injected, validate)
 
@@ -133,6 +137,34 @@ def tidy(schema: Mapping[str, Any]) -> Schema:
     if recursive:
         tidied["$defs"] = {name: visit(definition, tuple(definitions), 0) for name, definition in definitions.items()}
     return tidied
+
+
+def strict_ready(parameters: Schema) -> Schema:
+    """Returns a copy of a tool's parameters that keeps its meaning when a framework makes it strict.
+
+    Strict mode requires every parameter and closes every object. So an optional parameter also takes null, and an
+    object with keys of the model's choosing is written as JSON text. `Tool.call` reads both.
+    """
+    ready = copy.deepcopy(parameters)
+    for key, field in ready["properties"].items():
+        if field.get("type") == "object" and not field.get("properties"):
+            field = {"type": "string", "description": f"{field.get('description', key)}. A JSON object, as text"}
+        if key not in ready.get("required", ()):
+            notes = {name: field.pop(name) for name in ("description", "default") if name in field}
+            field = {"anyOf": [*field.get("anyOf", [field]), {"type": "null"}], **notes}
+        ready["properties"][key] = field
+    return ready
+
+
+def _as_meant(value: Any, field: Schema) -> Any:
+    """Reads a list or an object that was sent as JSON text, and a lone string that was sent for a list."""
+    wanted = {"array": list, "object": dict}.get(str(field.get("type")))
+    if wanted is None or not isinstance(value, str):
+        return value
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(value or json.dumps(wanted())), wanted):
+            return parsed
+    return [value] if wanted is list else value
 
 
 def _not_null(field: Any) -> Any:

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from agent_framework import (
@@ -14,11 +16,10 @@ from agent_framework import (
     MiddlewareTermination,
     ResponseStream,
 )
-from agent_framework import Message as AgentMessage
 
 from retentive import Message, Run, ToolCall
-from retentive.adapters import Edits, FailureWatch, ToolTimer, as_text, jsonable
-from retentive_integrations.agent_framework.messages import from_agent, to_agent
+from retentive.adapters import FailureWatch, ToolTimer, as_text, edits_between, jsonable
+from retentive_integrations.agent_framework.messages import AUTHOR, from_agent, paired, to_agent
 
 Next = Callable[[], Awaitable[None]]
 
@@ -38,20 +39,23 @@ CALLER: ContextVar[Caller | None] = ContextVar("retentive_caller", default=None)
 class ModelCalls(ChatMiddleware):
     """Middleware that records a run's messages and fits each model call to the budget."""
 
-    def __init__(self, run: Run, source_id: str, opening: Sequence[Message]) -> None:
-        """Follows one run. `opening` is the history and the input that the run starts with."""
-        self.run, self._source_id, self._opening = run, source_id, opening
+    def __init__(self, run: Run, opening: Sequence[Message], author: str) -> None:
+        """Follows one run of the agent `author`. `opening` is the history and the input that it starts with."""
+        self.run, self._author = run, author
+        self._held = list(opening)
+        """The conversation so far. Whatever else a model call holds is another provider's or middleware's."""
         self.watch = FailureWatch(run, (MiddlewareTermination,))
 
     async def process(self, context: ChatContext, call_next: Next) -> None:
-        others = [message for message in context.messages if self._is_anothers(message)]
-        own = [message for message in context.messages if not self._is_anothers(message)]
-        restored, edits = self._unedited(from_agent(own))
-        await asyncio.to_thread(self.run.catch_up, restored)
+        given = await asyncio.to_thread(paired, context.messages)
+        sent = [message for message, _ in given]
+        if results := self._new_results(sent):
+            self._held += results
+            await asyncio.to_thread(self.run.catch_up, results)
         options = context.options or {}
         if not options.get("conversation_id"):  # with an id, the service holds the history and is sent only what is new
             window = await asyncio.to_thread(self.run.window)
-            context.messages = [*others, *to_agent(edits.applied_to(window))]
+            context.messages = to_agent(edits_between(self._held, sent).applied_to(window), given)
             if getattr(context.client, "STORES_BY_DEFAULT", False) and options.get("store") is None:
                 context.options = {**options, "store": False}
         async with self.watch:
@@ -67,20 +71,21 @@ class ModelCalls(ChatMiddleware):
                 yield update
             await self._answered(await stream.get_final_response())
 
-    def _unedited(self, given: list[Message]) -> tuple[list[Message], Edits[Message]]:
-        """Undoes what an outer middleware rewrote, and returns the messages to store and the edits to send."""
-        opening, sent = self._opening, given[: len(self._opening)]
-        rewritten = [each.role for each in sent] == [each.role for each in opening]
-        pairs = [(old, new) for old, new in zip(opening, sent, strict=False) if rewritten and old.text != new.text]
-        edits = Edits([old for old, _ in pairs], [new for _, new in pairs], lambda each: (each.role, each.text))
-        return [*opening, *given[len(opening) :]] if edits else given, edits
-
-    def _is_anothers(self, message: AgentMessage) -> bool:
-        source = message.additional_properties.get("_attribution", {}).get("source_id", self._source_id)
-        return message.role == "system" or source != self._source_id
+    def _new_results(self, sent: Sequence[Message]) -> list[Message]:
+        """Returns the results of the latest calls that are not held yet."""
+        answered = [each.tool_call_id for each in takewhile(lambda each: each.role == "tool", reversed(self._held))]
+        asking = self._held[: len(self._held) - len(answered)][-1:]
+        waiting = {call.id for message in asking for call in message.tool_calls} - set(answered)
+        since = takewhile(lambda each: waiting.isdisjoint(call.id for call in each.tool_calls), reversed(sent))
+        return [each for each in since if each.role == "tool" and each.tool_call_id in waiting][::-1]
 
     async def _answered(self, response: ChatResponse[Any]) -> None:
-        await asyncio.to_thread(self.run.record, from_agent(response.messages))
+        replies = from_agent(response.messages)
+        input_tokens = (response.usage_details or {}).get("input_token_count")
+        author = {AUTHOR: self._author}
+        self._held += replies
+        named = [replace(each, input_tokens=input_tokens, metadata=author | each.metadata) for each in replies]
+        await asyncio.to_thread(self.run.record, named)
 
 
 class ToolCalls(FunctionMiddleware):

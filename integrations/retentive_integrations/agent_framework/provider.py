@@ -3,15 +3,19 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any, Unpack
 
 from agent_framework import AgentSession, FunctionTool, HistoryProvider, SessionContext
 from agent_framework import Message as AgentMessage
 
-from retentive import Memory, Tool, ToolContext
+from retentive import Memory, Message, Tool, ToolContext
 from retentive.adapters import AdapterBase, Options, mark_of, sub_thread
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 from retentive_integrations.agent_framework.middleware import CALLER, ModelCalls, ToolCalls
+
+_UNNAMED = "UnnamedAgent"
+"""The author that the framework gives to the answers of an agent with no name."""
 
 
 class RetentiveProvider(HistoryProvider):
@@ -43,16 +47,18 @@ class RetentiveProvider(HistoryProvider):
         if caller and thread == caller.thread:
             thread = sub_thread(caller.thread, f"{agent.name}-{caller.call}")
         run = self._adapter.run(memory, thread)
-        given = [message for message in from_agent(context.input_messages) if message.role != "system"]
+        given = [each for each in from_agent(context.input_messages) if each.role != "system" or each.inline]
         await asyncio.to_thread(run.advance, given, "tail")
         window = await asyncio.to_thread(run.window)
-        # The framework appends the input itself, and answers the calls that were waiting for approval.
-        earlier = window[: -len(given)] if given else [m for m in window if mark_of(m) != "unanswered"]
         if session.service_session_id:
-            earlier = [message for message in earlier[-1:] if mark_of(message) == "recalled"]
-        calls = context.metadata[self.source_id] = ModelCalls(run, self.source_id, [*earlier, *given])
+            latest = takewhile(lambda each: mark_of(each) in ("recalled", "bridge"), reversed(window[:-1]))
+            earlier = to_agent(each for each in latest if mark_of(each) == "recalled")
+        else:
+            earlier = to_agent(_before(given, window))
+        opening = [*from_agent(earlier), *given]
+        calls = context.metadata[self.source_id] = ModelCalls(run, opening, agent.name or _UNNAMED)
         tool_context = self._adapter.tool_context(memory, run.thread.id)
-        context.extend_messages(self, to_agent(earlier))
+        context.extend_messages(self, earlier)
         context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in self._adapter.tools])
         context.extend_middleware(self.source_id, [calls, ToolCalls(run, memory.user)])
 
@@ -82,6 +88,15 @@ class RetentiveProvider(HistoryProvider):
     ) -> None:
         """Appends messages to the session's thread, for the handle's user."""
         await asyncio.to_thread(self._adapter.run(self._adapter.memory, session_id).thread.add, from_agent(messages))
+
+
+def _before(given: Sequence[Message], window: Sequence[Message]) -> list[Message]:
+    """Returns the history ahead of a run's input, without what only a model call needs.
+
+    The framework appends the input itself, and answers the calls that were waiting for approval.
+    """
+    history = [each for each in window if mark_of(each) not in ("recalled", "bridge")]
+    return history[: -len(given)] if given else [each for each in history if mark_of(each) != "unanswered"]
 
 
 def _function_tool(tool: Tool, context: ToolContext) -> FunctionTool:

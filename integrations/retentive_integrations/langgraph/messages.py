@@ -16,51 +16,64 @@ from langchain_core.messages import (
 )
 
 from retentive import Message, ToolCall
-from retentive.adapters import jsonable, read_content
+from retentive.adapters import jsonable, originals, packed, unpacked, with_inline_system
+from retentive_integrations.langgraph.blocks import read_blocks
 
 FORMAT = "langchain"
-_ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "function": "tool", "system": "system"}
+_ROLES = {
+    **dict.fromkeys(("human", "user"), "user"),
+    **dict.fromkeys(("ai", "assistant", "model"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
+"""A role of the application's own is neither a request nor an answer, so it is kept as a system message is."""
 
 
 def from_langchain(messages: Iterable[BaseMessage]) -> list[Message]:
     """Converts LangChain's messages to Retentive's."""
-    return [_from_langchain(message_chunk_to_message(message)) for message in messages]
+    return with_inline_system(_from_langchain(message_chunk_to_message(message)) for message in messages)
 
 
-def to_langchain(messages: Iterable[Message]) -> list[AnyMessage]:
-    """Converts Retentive's messages to LangChain's."""
-    return [_to_langchain(message) for message in messages]
+def to_langchain(messages: Iterable[Message], held: Iterable[tuple[Message, AnyMessage]] = ()) -> list[AnyMessage]:
+    """Converts Retentive's messages to LangChain's. Those that are unchanged from a `held` one are that very object."""
+    window = list(messages)
+    return [own or _to_langchain(message) for message, own in zip(window, originals(window, held), strict=True)]
+
+
+def is_prompt(message: Message) -> bool:
+    """Tells whether a message is the application's opening prompt, which a window leaves out."""
+    return message.role == "system" and not message.inline
 
 
 def _from_langchain(message: BaseMessage) -> Message:
-    text, reasoning, media = read_content(message.content)
+    # An artifact is for the application, not the model, and may be any object.
+    data = packed({name: value for name, value in vars(message).items() if value and name not in ("artifact", "id")})
+    text, reasoning, media, server_calls = read_blocks(data.setdefault("content", message.content))
     fields: dict[str, Any] = {}
     if isinstance(message, AIMessage):
         calls = [ToolCall(call["name"], jsonable(call["args"]), id=call["id"]) for call in message.tool_calls]
         calls += [
             ToolCall.parse(call["name"] or "unnamed", call["args"], call["id"]) for call in message.invalid_tool_calls
         ]
-        fields = {"tool_calls": calls}
+        input_tokens = message.usage_metadata["input_tokens"] if message.usage_metadata else None
+        fields = {"tool_calls": calls, "server_calls": server_calls, "input_tokens": input_tokens}
         reasoning += str(message.additional_kwargs.get("reasoning_content") or "")
     elif isinstance(message, ToolMessage):
         fields = {"tool_call_id": message.tool_call_id, "status": message.status}
-    # An artifact is for the application, not the model, and may be any object.
-    data = jsonable({name: value for name, value in vars(message).items() if value and name != "artifact"})
     return Message(
-        message.role if isinstance(message, ChatMessage) else _ROLES[message.type],
+        _ROLES.get(message.role if isinstance(message, ChatMessage) else message.type, "system"),
         text,
         message.name,
         id=message.id,
         reasoning=reasoning,
         media=media,
-        native={FORMAT: {"content": message.content and data["content"], **data}},
+        native={FORMAT: data},
         **fields,
     )
 
 
 def _to_langchain(message: Message) -> AnyMessage:
     if message.native and FORMAT in message.native:
-        data = message.native[FORMAT]
+        data = {"id": message.id, **unpacked(message.native[FORMAT])}
         return cast(AnyMessage, messages_from_dict([{"type": data["type"], "data": data}])[0])
     content = (message.to_openai().get("content") if message.media else None) or message.text
     common: dict[str, Any] = {"content": content, "id": message.id, "name": message.name}

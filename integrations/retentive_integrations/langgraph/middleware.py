@@ -15,7 +15,7 @@ from langgraph.types import Command
 
 from retentive import Memory, Message, Run, ToolCall
 from retentive.adapters import AdapterBase, Edits, FailureWatch, Options, ToolTimer, jsonable
-from retentive_integrations.langgraph.messages import from_langchain, to_langchain
+from retentive_integrations.langgraph.messages import from_langchain, is_prompt, to_langchain
 from retentive_integrations.langgraph.runs import Runs, UserResolver, history_mode
 from retentive_integrations.langgraph.tools import langchain_tools
 
@@ -86,10 +86,12 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     def _prepare(self, request: ModelRequest[Any]) -> tuple[Run, ModelRequest[Any]]:
         run = self._runs.run(request.state["messages"])
         history = request.state["messages"]
-        run.advance(from_langchain(history), history_mode())
-        # A window holds no system message, so each counts as an addition and keeps its place.
-        edits = Edits([each for each in history if each.type != "system"], request.messages, lambda each: each.id)
-        return run, request.override(messages=edits.applied_to(to_langchain(run.window())))
+        converted = from_langchain(history)
+        run.advance(converted, history_mode())
+        # A window leaves out the opening prompt, so that counts as an addition and keeps its place.
+        held = [pair for pair in zip(converted, history, strict=True) if not is_prompt(pair[0])]
+        edits = Edits([own for _, own in held], request.messages, lambda each: each.id)
+        return run, request.override(messages=edits.applied_to(to_langchain(run.window(), held)))
 
 
 def _timer(run: Run, request: ToolCallRequest) -> ToolTimer:

@@ -8,7 +8,7 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from retentive import InvalidInputError, Memory
 from retentive.adapters import AdapterBase, Options, mark_of
-from retentive_integrations.langgraph.messages import from_langchain, to_langchain
+from retentive_integrations.langgraph.messages import from_langchain, is_prompt, to_langchain
 from retentive_integrations.langgraph.runs import OPENING_KEY, Runs, UserResolver, history_mode, opening_of
 
 Node = Callable[[Any], dict[str, Any]]
@@ -28,22 +28,21 @@ def recall_node(
     def recall(state: Any) -> dict[str, Any]:
         history = _messages(state)
         run = runs.run(history)
-        run.advance(from_langchain(history), history_mode())
-        window, instructions = run.window(), [message for message in history if message.type == "system"]
+        converted = from_langchain(history)
+        run.advance(converted, history_mode())
+        window, held = run.window(), list(zip(converted, history, strict=True))
+        instructions, outgoing = [own for message, own in held if is_prompt(message)], to_langchain(window, held)
         if into != "messages":
-            return {into: [*instructions, *to_langchain(window)]}
+            return {into: [*instructions, *outgoing]}
         if any(message.id is None for message in history):
             raise InvalidInputError("`messages` needs the add_messages reducer. Use it, or pass into='another_key'.")
-        in_state = {message.id: message for message in history}
-        shown: list[Any] = []
-        for index, (message, native) in enumerate(zip(window, to_langchain(window), strict=True)):
-            if (mark := mark_of(message)) in ("recalled", "summary"):
+        shown: list[Any] = list(outgoing)
+        for index, message in enumerate(window):
+            if (mark := mark_of(message)) in ("recalled", "summary", "bridge"):
                 # As a dict, so that it is not streamed to the user as if it had been said.
-                id = f"{_ADDED}{index}" if mark == "recalled" else message.id
-                shown.append({"role": "user", "content": message.text, "id": id, OPENING_KEY: opening_of(history)})
-            else:
-                original = in_state.get(message.id)  # it may hold more than is stored, such as an artifact
-                shown.append(original if original and original.content == native.content and not mark else native)
+                id = message.id if mark == "summary" else f"{_ADDED}{index}"
+                opening = opening_of(history)
+                shown[index] = {"role": message.role, "content": message.text, "id": id, OPENING_KEY: opening}
         return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *instructions, *shown]}
 
     return recall
@@ -52,7 +51,7 @@ def recall_node(
 def record_node(memory: Memory, *, user: UserResolver | None = None, on_error: str | None = None) -> Node:
     """Returns a node to run last.
 
-    It records the rest, closes the trace, and takes what was recalled out of the state.
+    It records the rest, closes the trace, and takes what was added for the model's sake out of the state.
     """
     runs = Runs(AdapterBase(memory, recall_tokens=0, on_error=on_error), user)
 

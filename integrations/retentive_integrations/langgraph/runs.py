@@ -10,15 +10,16 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.runtime import Runtime, get_runtime
 
-from retentive import Memory, Run, ToolContext
+from retentive import Memory, Run, ToolContext, UserRequiredError
 from retentive.adapters import AdapterBase, HistoryMode, derived_id, sub_thread
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's `Runtime`, and returns its user."""
 
-# LangGraph has no public names for these parts of a task's config.
-_RUNTIME, _CHECKPOINTER, _READ = "__pregel_runtime", "__pregel_checkpointer", "__pregel_read"
+_READ = "__pregel_read"  # LangGraph has no public name for this part of a task's config
 OPENING_KEY = "retentive_opening"
 """On a message that a window put first in the state: the id of the one that the conversation began with."""
 
@@ -55,8 +56,12 @@ class Runs:
 
     def memory(self) -> Memory:
         """Returns the memory of the current run's user."""
-        config = ensure_config()
-        return self.adapter.for_user(named_user(config), resolving(self.resolver, config))
+        runtime = None
+        with suppress(RuntimeError, KeyError):  # a tool or a node may be called outside any graph
+            runtime = get_runtime()
+        if self.resolver and runtime is None:
+            raise UserRequiredError("`user=` needs a graph's runtime, and there is none here. Call this from a graph.")
+        return self.adapter.for_user(named_user(ensure_config(), runtime), resolving(self.resolver, runtime))
 
     def run(self, messages: Sequence[BaseMessage]) -> Run:
         """Returns the `Run` for the current thread."""
@@ -71,23 +76,27 @@ class Runs:
         return self.adapter.tool_context(self.memory(), _thread(messages))
 
 
-def named_user(config: RunnableConfig) -> object:
+def runtime_in(config: RunnableConfig) -> Runtime[Any] | None:
+    """Returns the runtime in a config, for a checkpointer, which is called where `get_runtime` does not work."""
+    return next((each for each in config.get("configurable", {}).values() if isinstance(each, Runtime)), None)
+
+
+def named_user(config: RunnableConfig, runtime: Runtime[Any] | None) -> object:
     """Returns the `user_id` in the run's context, or else in its config."""
-    configurable = config.get("configurable", {})
-    context = getattr(configurable.get(_RUNTIME), "context", None)
+    context = runtime.context if runtime else None
     user = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
-    return configurable.get("user_id") if user is None else user
+    return config.get("configurable", {}).get("user_id") if user is None else user
 
 
-def resolving(resolver: UserResolver | None, config: RunnableConfig) -> Callable[[], object] | None:
+def resolving(resolver: UserResolver | None, runtime: Runtime[Any] | None) -> Callable[[], object] | None:
     """Binds the resolver to the run's runtime. Returns None outside a run, as in `get_state`, or with no resolver."""
-    runtime = config.get("configurable", {}).get(_RUNTIME)
     return partial(resolver, runtime) if resolver and runtime else None
 
 
 def history_mode() -> HistoryMode:
     """Returns "whole" if a checkpointer keeps the whole conversation in the state, and otherwise "tail"."""
-    return "tail" if ensure_config()["configurable"].get(_CHECKPOINTER) is None else "whole"
+    saved = any(isinstance(each, BaseCheckpointSaver) for each in ensure_config()["configurable"].values())
+    return "whole" if saved else "tail"
 
 
 def opening_of(messages: Sequence[BaseMessage]) -> str | None:

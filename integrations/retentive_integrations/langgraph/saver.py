@@ -27,7 +27,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from retentive import Memory
 from retentive.adapters import Checkpoints, CheckpointThread, Saved, Write, one_of, run_user
-from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving
+from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving, runtime_in
 
 _PLAIN_MARSHAL = 2
 """Later versions write differently depending on which objects are shared."""
@@ -149,7 +149,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         return histories
 
     def delete_thread(self, thread_id: str) -> None:
-        """Deletes all of a thread's checkpoints."""
+        """Deletes all of a thread's checkpoints. What the middleware stored of it can still be recalled."""
         self._thread(thread_id).delete()
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
@@ -228,7 +228,8 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
 
     def _user(self, config: RunnableConfig) -> Any:
-        return run_user(named_user(config), resolving(self._resolver, config))
+        runtime = runtime_in(config)
+        return run_user(named_user(config, runtime), resolving(self._resolver, runtime))
 
     def _thread_of(self, config: RunnableConfig) -> CheckpointThread:
         return self._thread(config["configurable"]["thread_id"], self._user(config))

@@ -136,7 +136,16 @@ def _matches(value: Any, wanted: Any) -> bool:
         return bool(value == (list(wanted) if isinstance(wanted, tuple) else wanted))
     if any(key.startswith("$") for key in wanted):
         return all(_compare(value, name, operand) for name, operand in wanted.items())
-    return isinstance(value, dict) and all(_matches(value.get(key), each) for key, each in wanted.items())
+    return isinstance(value, dict) and all(_matches(_at(value, key), each) for key, each in wanted.items())
+
+
+def _at(value: Any, path: str) -> Any:
+    """Returns the value under a key, or else at the end of a dotted path such as "owner.town"."""
+    if path in value:
+        return value[path]
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _compare(value: Any, name: str, operand: Any) -> bool:

@@ -9,7 +9,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import SkipValidation
 
 from retentive import Memory
-from retentive.adapters import AdapterBase, Reply, ToolOptions
+from retentive.adapters import AdapterBase, Reply, ToolOptions, as_memory, strict_ready
 from retentive_integrations.langgraph.runs import Runs, UserResolver
 
 
@@ -24,7 +24,13 @@ def memory_tools(memory: Memory, *, user: UserResolver | None = None, **options:
 def langchain_tools(runs: Runs) -> list[BaseTool]:
     """Wraps an adapter's tools as LangChain tools."""
     return [
-        _MemoryTool(name=tool.name, description=tool.description, args_schema=tool.parameters, tool=tool, runs=runs)
+        _MemoryTool(
+            name=tool.name,
+            description=tool.description,
+            args_schema=strict_ready(tool.parameters),
+            tool=tool,
+            runs=runs,
+        )
         for tool in runs.adapter.tools
     ]
 
@@ -54,6 +60,7 @@ class RetentiveToolRetriever:
     """
 
     def __init__(self, memory: Memory, k: int = 5) -> None:
+        memory = as_memory(memory)
         self._toolbox, self._k = (memory if memory.user else memory.shared).toolbox, k
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any = None) -> list[SearchHit]:

@@ -1,14 +1,14 @@
 """Recall for LlamaIndex's own `Memory`."""
 
 import asyncio
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any, Self
 
-from llama_index.core.llms import ChatMessage
+from llama_index.core.llms import ChatMessage, TextBlock
 from llama_index.core.memory import BaseMemoryBlock
 
 from retentive import Memory, Run, RunOptions
-from retentive.adapters import open_run
+from retentive.adapters import BRIDGE, open_run
 from retentive_integrations.llama_index.located import Located
 from retentive_integrations.llama_index.messages import from_llama
 
@@ -31,11 +31,24 @@ class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
         """Builds a block on an open memory."""
         return cls.at(memory, **fields)
 
-    async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> list[ChatMessage]:
+    async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> list[Any]:
         request = next((message.content for message in reversed(messages or ()) if message.role == "user"), None)
         context = await asyncio.to_thread(lambda: self._run(None).recall(request)) if request else None
+        if not (messages and context and context.text):
+            return []
+        prompts = list(takewhile(lambda message: message.role in ("system", "developer"), messages))
+        if prompts and self.priority:  # LlamaIndex may drop such a block, so it must not hold the system messages
+            return [TextBlock(text=context.text)]
         # As a message, because a block's text would be put in the system prompt.
-        return [ChatMessage(role="user", content=context.text)] if context and context.text else []
+        added = [ChatMessage(role="user", content=context.text)]
+        if messages[len(prompts)].role == "user":
+            added.append(ChatMessage(role="assistant", content=BRIDGE))
+        # LlamaIndex puts what a block returns ahead of the stored system messages, so those change places with it.
+        # They are copies made for this request, which LlamaIndex itself edits in the same way.
+        ordered = [*(prompt.model_copy() for prompt in prompts), *added]
+        for slot, moved in zip(prompts, ordered[len(added) :], strict=True):
+            slot.role, slot.blocks, slot.additional_kwargs = moved.role, moved.blocks, moved.additional_kwargs
+        return ordered[: len(added)]
 
     async def _aput(self, messages: list[ChatMessage]) -> None:
         def store() -> None:

@@ -13,7 +13,7 @@ from workflows.events import Event
 from workflows.handler import WorkflowHandler
 
 from retentive import Memory, Run, RunOptions, ToolCall
-from retentive.adapters import ToolTimer, as_memory, jsonable, open_run
+from retentive.adapters import ToolTimer, as_memory, jsonable, open_run, with_inline_system
 from retentive_integrations.llama_index.located import Located
 from retentive_integrations.llama_index.messages import from_llama, react_calls, to_llama
 
@@ -71,10 +71,10 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
         """Returns the name under which LlamaIndex serialises this class."""
         return "RetentiveMemory"
 
-    def get(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
+    def get(self, input: str | ChatMessage | None = None, **kwargs: Any) -> list[ChatMessage]:
         """Returns the system messages, then the budgeted window with what was recalled."""
-        run = self._run
-        return to_llama([*run.instructions(), *(run.window_for(input) if input else run.window())])
+        run, request = self._run, input.content if isinstance(input, ChatMessage) else input
+        return to_llama([*run.instructions(), *(run.window_for(request) if request else run.window())])
 
     def get_all(self) -> list[ChatMessage]:
         """Returns the thread's original messages."""
@@ -87,6 +87,8 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
     def put_messages(self, messages: list[ChatMessage]) -> None:
         """Stores messages. A user's request opens a trace, and a final answer closes it."""
         run, converted = self._run, from_llama(messages)
+        if converted and converted[0].role == "system":
+            converted = with_inline_system(converted, begun=bool(run.window()))
         if any(message.role == "user" for message in converted):
             run.advance(converted)
         else:

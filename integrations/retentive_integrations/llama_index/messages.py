@@ -9,7 +9,7 @@ from typing import Any
 from llama_index.core.base.llms.types import CachePoint, ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
 from retentive import Message, ToolCall
-from retentive.adapters import HIDDEN_REASONING, jsonable
+from retentive.adapters import HIDDEN_REASONING, jsonable, packed, unpacked, with_inline_system
 
 FORMAT = "llama_index"
 _REACT_STEP = re.compile(r"^Action: (.+)\nAction Input: (.*)\nObservation: ((?:.|\n(?!Thought: ))*)", re.MULTILINE)
@@ -17,7 +17,7 @@ _REACT_STEP = re.compile(r"^Action: (.+)\nAction Input: (.*)\nObservation: ((?:.
 
 def from_llama(messages: Iterable[ChatMessage]) -> list[Message]:
     """Converts LlamaIndex's messages to Retentive's."""
-    return [_from_llama(message) for message in messages]
+    return with_inline_system(map(_from_llama, messages))
 
 
 def to_llama(messages: Iterable[Message]) -> list[ChatMessage]:
@@ -37,7 +37,7 @@ def react_calls(text: str) -> list[ToolCall]:
 
 
 def _from_llama(message: ChatMessage) -> Message:
-    blocks, extra = message.blocks, jsonable(message.additional_kwargs)
+    blocks, extra = message.blocks, packed(message.additional_kwargs)
     calls = [
         ToolCall.parse(block.tool_name, block.tool_kwargs, block.tool_call_id)
         for block in blocks
@@ -46,13 +46,14 @@ def _from_llama(message: ChatMessage) -> Message:
     if not calls and extra.get("tool_calls"):
         calls = list(Message.from_openai({"role": "assistant", "tool_calls": extra["tool_calls"]}).tool_calls)
     role = {"chatbot": "assistant"}.get(message.role.value, message.role.value)
-    dumped = [block.model_dump(mode="json", exclude_none=True) for block in blocks]
+    dumped = packed([block.model_dump(exclude_none=True) for block in blocks])
+    thoughts = [block.content or HIDDEN_REASONING for block in blocks if isinstance(block, ThinkingBlock)]
     return Message(
         role,
         message.content or "",
         tool_calls=calls,
         tool_call_id=extra.get("tool_call_id") if role in ("tool", "function") else None,
-        reasoning="\n".join(block.content or HIDDEN_REASONING for block in blocks if isinstance(block, ThinkingBlock)),
+        reasoning="\n".join(thoughts) or str(extra.get("reasoning_content") or ""),
         media=sum(not isinstance(block, TextBlock | ThinkingBlock | ToolCallBlock | CachePoint) for block in blocks),
         native={FORMAT: {"role": message.role.value, "blocks": dumped, "additional_kwargs": extra}},
     )
@@ -60,7 +61,7 @@ def _from_llama(message: ChatMessage) -> Message:
 
 def _to_llama(message: Message) -> ChatMessage:
     if message.native and FORMAT in message.native:
-        return ChatMessage.model_validate(message.native[FORMAT])
+        return ChatMessage.model_validate(unpacked(message.native[FORMAT]))
     blocks: list[Any] = [TextBlock(text=message.text)] if message.text or not message.tool_calls else []
     blocks += (
         ToolCallBlock(tool_call_id=call.id, tool_name=call.name, tool_kwargs=call.args) for call in message.tool_calls

@@ -1,5 +1,6 @@
 """The memory tools over the Model Context Protocol."""
 
+import copy
 import hmac
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -8,7 +9,7 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter
 
 from retentive import Tool
-from retentive.adapters import needs_extra
+from retentive.adapters import address_of, framed_data, needs_extra
 
 with needs_extra("mcp"):
     import uvicorn
@@ -39,11 +40,17 @@ def build_server(tools: Sequence[Tool]) -> Server[Any]:
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in by_name:
-            refusal = f"Error: there is no tool {params.name!r:.80}. Use one of: {', '.join(by_name)}."
-            return types.CallToolResult(content=[types.TextContent(text=refusal)], is_error=True)
-        reply = await by_name[params.name].acall(params.arguments or {})
+            unknown = f"There is no tool {params.name!r:.80}. Use one of: {', '.join(by_name)}."
+            raise MCPError(types.INVALID_PARAMS, unknown)
+        tool, arguments = by_name[params.name], params.arguments or {}
+        for name, value in _unavailable(tool):
+            if arguments.get(name) == value:
+                refusal = f"Error: this server has no {name} {value!r}. Leave `{name}` out."
+                return types.CallToolResult(content=[types.TextContent(text=refusal)], is_error=True)
+        reply = await tool.acall(arguments)
+        data = None if reply.data is None else framed_data(reply.data)
         return types.CallToolResult(
-            content=[types.TextContent(text=reply.text)], structured_content=reply.data, is_error=reply.failed
+            content=[types.TextContent(text=reply.text)], structured_content=data, is_error=reply.failed
         )
 
     async def list_resources(context: Any, params: Any) -> types.ListResourcesResult:
@@ -97,11 +104,31 @@ def _requiring(token: str, app: ASGIApp) -> ASGIApp:
     return guarded
 
 
+def _unavailable(tool: Tool) -> list[tuple[str, str]]:
+    """Lists the arguments, with their values, that need a thread, an agent or a project which the server lacks."""
+    if not (tool.built_in and tool.context):
+        return []
+    address = address_of(tool.context.memory)
+    needs = {
+        ("tier", "working"): tool.context.thread,
+        ("scope", "session"): tool.context.thread,
+        ("scope", "agent"): address["agent"],
+        ("scope", "project"): address["project"],
+    }
+    return [choice for choice, bound in needs.items() if not bound and choice[0] in tool.parameters["properties"]]
+
+
 def _described(tool: Tool) -> types.Tool:
+    parameters = copy.deepcopy(tool.parameters)
+    for name, value in _unavailable(tool):
+        field = parameters["properties"][name]
+        field["enum"] = [each for each in field["enum"] if each != value]
+        if value in field["description"].split():
+            del field["description"]
     return types.Tool(
         name=tool.name,
         description=tool.description,
-        input_schema=tool.parameters,
+        input_schema=parameters,
         output_schema=TypeAdapter(get_type_hints(tool.function)["return"]).json_schema() if tool.built_in else None,
         annotations=types.ToolAnnotations(
             read_only_hint=tool.read_only,

@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic_ai import AgentRunResult, ApprovalRequired, CallDeferred, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import (
     AbstractCapability,
+    CapabilityOrdering,
     CompactionRequest,
     CompactionResult,
+    WrapModelRequestHandler,
     WrapRunHandler,
     WrapToolExecuteHandler,
 )
@@ -18,9 +20,12 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 
 from retentive import Memory, Run, ToolCall
-from retentive.adapters import Options, ToolTimer
-from retentive_integrations.pydantic_ai.messages import History, from_response
+from retentive.adapters import HistoryMode, Options, ToolTimer, edits_between
+from retentive_integrations.pydantic_ai.messages import History, from_response, is_bridge
 from retentive_integrations.pydantic_ai.toolset import RetentiveToolset, UserResolver
+
+if TYPE_CHECKING:
+    from pydantic_ai.durable_exec import DurabilityEngineSpec
 
 _SUMMARY_FRAME_TOKENS = 140
 """PydanticAI puts words of its own around a summary."""
@@ -45,6 +50,15 @@ class RetentiveCapability(AbstractCapability[Any]):
         """Returns the memory tools."""
         return self._toolset
 
+    def get_ordering(self) -> CapabilityOrdering:
+        """Puts the capability last, so that history processors see the conversation and not a window of it."""
+        return CapabilityOrdering(position="innermost")
+
+    def durable_unsupported_reason(self, spec: "DurabilityEngineSpec") -> str | None:
+        """Refuses an engine that replays the run's code, which would read and write the store again."""
+        reason = "its hooks use the store, which replayed code must not. RetentiveToolset gives the tools alone"
+        return reason if spec.replays_orchestrator_code else None
+
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         """Returns the capability for one run, bound to its user and conversation."""
         run = self._toolset.adapter.run(self._toolset.memory_of(ctx), ctx.conversation_id, _SUMMARY_FRAME_TOKENS)
@@ -59,11 +73,18 @@ class _InRun(AbstractCapability[Any]):
         self._toolset, self._run = toolset, run
         self._latest: RunContext[Any] | None = None
         """The context that `wrap_run` has never sees the run's own messages."""
+        self._given_history, self._compacted = False, False
+        self._unprocessed: list[list[Any]] = []
+        """The parts of each message, before this step's history processors ran."""
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
 
     def get_toolset(self) -> RetentiveToolset:
         return self._toolset
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
+        self._given_history = bool(ctx.messages)
         try:
             result = await handler()
         except BaseException as error:
@@ -75,13 +96,32 @@ class _InRun(AbstractCapability[Any]):
             await asyncio.to_thread(self._end, result.all_messages(), None)
         return result
 
+    async def wrap_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
+    ) -> ModelResponse:
+        self._unprocessed, self._compacted = _parts(ctx.messages), False
+        try:
+            return await handler(request_context)
+        finally:
+            if self._compacted:  # what a compaction returns is both sent and kept, and a bridge is only to be sent
+                ctx.messages[:] = [message for message in ctx.messages if not is_bridge(message)]
+
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         self._latest = ctx
-        history = await asyncio.to_thread(self._advance, ctx.messages)
-        window = await asyncio.to_thread(self._run.window)
-        outgoing = history.around(window)
+        # What a processor makes of the application's history takes that history's place.
+        processed = self._given_history and _parts(ctx.messages) != self._unprocessed
+        held = await asyncio.to_thread(self._advance, ctx.messages, "whole" if processed else "tail")
+        edited = _parts(request_context.messages) != _parts(ctx.messages)
+        sent = await asyncio.to_thread(History.of, request_context.messages) if edited else held
+        stored = await asyncio.to_thread(self._run.window)
+        window = edits_between(held.messages, sent.messages).applied_to(stored)
+        if sent.is_all_of(window):
+            return request_context
+        if stored and stored[0] in window:
+            sent.move_instructions(held.instructions, stored[0])
+        outgoing = sent.around(window)
         summary = _summary(outgoing)
         if summary and summary != _summary(ctx.messages):
             ctx.request_compaction(reason="threshold", capability=self)
@@ -93,6 +133,7 @@ class _InRun(AbstractCapability[Any]):
             await asyncio.to_thread(self._run.compact)
         outgoing = History.of(ctx.messages).around(await asyncio.to_thread(self._run.window))
         summary = _summary(outgoing)
+        self._compacted = summary is not None
         return CompactionResult(messages=outgoing, part=summary, handler="retentive") if summary else None
 
     async def after_model_request(
@@ -117,15 +158,19 @@ class _InRun(AbstractCapability[Any]):
             timer.returned(result)
         return result
 
-    def _advance(self, messages: Iterable[ModelMessage]) -> History:
+    def _advance(self, messages: Iterable[ModelMessage], mode: HistoryMode = "tail") -> History:
         history = History.of(messages)
         if history.messages:
-            self._run.advance(history.messages, "tail")
+            self._run.advance(history.messages, mode)
         return history
 
     def _end(self, messages: Iterable[ModelMessage], error: BaseException | None) -> None:
         if self._advance(messages).messages:
             self._run.finish(error=error)
+
+
+def _parts(messages: Iterable[ModelMessage]) -> list[list[Any]]:
+    return [list(message.parts) for message in messages]
 
 
 def _summary(messages: Iterable[ModelMessage]) -> CompactionPart | None:

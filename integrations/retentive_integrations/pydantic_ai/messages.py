@@ -14,6 +14,8 @@ from pydantic_ai.messages import (
     ModelMessagesTypeAdapter,
     ModelRequest,
     ModelResponse,
+    NativeToolCallPart,
+    NativeToolReturnPart,
     SystemPromptPart,
     TextContent,
     TextPart,
@@ -25,7 +27,16 @@ from pydantic_ai.messages import (
 from pydantic_ai.output import is_output_tool_part
 
 from retentive import Message, ToolCall
-from retentive.adapters import HIDDEN_REASONING, as_text, derived_id, is_summary, mark_of
+from retentive.adapters import (
+    BRIDGE,
+    HIDDEN_REASONING,
+    as_text,
+    derived_id,
+    is_summary,
+    mark_of,
+    originals,
+    payload_text,
+)
 
 FORMAT = "pydantic_ai"
 _STATUSES = {"success": "success", "failed": "error", "retried": "error", "denied": "denied"}
@@ -38,9 +49,13 @@ class History:
     """A run's messages, and the parts among them that are the application's or the framework's own."""
 
     messages: list[Message] = field(default_factory=list)
+    sources: list[Any] = field(default_factory=list)
+    """The response or part that each message was converted from."""
     instructions: list[Any] = field(default_factory=list)
     asides: dict[int, list[Any]] = field(default_factory=dict)
     """Parts such as retry feedback, by how many messages came before. They are sent but not stored."""
+    opening: dict[str | None, list[Any]] = field(default_factory=dict)
+    """Instructions that are not first, by the id of the message that they go ahead of."""
     runs: dict[str | None, str | None] = field(default_factory=dict)
     """The run that each request belongs to, by which `new_messages()` finds it after a compaction."""
 
@@ -50,11 +65,14 @@ class History:
         read = cls()
         for message in history:
             if isinstance(message, ModelResponse):
-                read.messages += [from_response(message)] if message.parts else []
+                if message.parts:
+                    read.messages.append(from_response(message))
+                    read.sources.append(message)
                 continue
             for part in message.parts:
                 if converted := _from_part(part):
                     read.messages.append(converted)
+                    read.sources.append(part)
                     read.runs[converted.id] = message.run_id
                 elif isinstance(part, SystemPromptPart) and not read.messages:
                     read.instructions.append(part)
@@ -67,15 +85,32 @@ class History:
         ahead = {self.messages[at].id: parts for at, parts in self.asides.items() if at < len(self.messages)}
         calls = {call.id: call.name for message in window for call in message.tool_calls}
         items: list[tuple[Any, str | None]] = [(part, None) for part in self.instructions]
-        for message in window:
+        for message, own in zip(window, self._originals(window), strict=True):
             run = None if mark_of(message) == "copy" else self.runs.get(message.id)
-            items += [(part, run) for part in (*ahead.pop(message.id, ()), _to_pydantic(message, calls))]
+            items += [(part, run) for part in self.opening.get(message.id, ())]
+            items += [(part, run) for part in (*ahead.pop(message.id, ()), own or _to_pydantic(message, calls))]
         items += [(part, items[-1][1] if items else None) for part in self.asides.get(len(self.messages), ())]
         outgoing: list[ModelMessage] = []
         for (responses, run), group in groupby(items, lambda item: (isinstance(item[0], ModelResponse), item[1])):
             some = [part for part, _ in group]
             outgoing += some if responses else [ModelRequest(some, run_id=run)]
         return outgoing
+
+    def move_instructions(self, parts: Sequence[Any], first: Message) -> None:
+        """Puts the system prompt ahead of the conversation's first message, if something was put before it.
+
+        A run with no history has the prompt in its own request, which is not the first once the thread is loaded.
+        """
+        for at, asides in self.asides.items():
+            self.asides[at] = [aside for aside in asides if aside not in parts]
+            self.opening.setdefault(first.id, []).extend(aside for aside in asides if aside in parts)
+
+    def is_all_of(self, window: Sequence[Message]) -> bool:
+        """Tells whether the window is exactly these messages."""
+        return list(map(id, self._originals(window))) == list(map(id, self.sources))
+
+    def _originals(self, window: Sequence[Message]) -> list[Any]:
+        return originals(window, zip(self.messages, self.sources, strict=True))
 
 
 def from_response(response: ModelResponse) -> Message:
@@ -89,12 +124,31 @@ def from_response(response: ModelResponse) -> Message:
         tool_calls=list(map(from_call, response.tool_calls)),
         reasoning="\n".join(part.content or HIDDEN_REASONING for part in parts if isinstance(part, ThinkingPart)),
         media=sum(isinstance(part, FilePart) for part in parts),
+        server_calls=_server_calls(response),
+        input_tokens=response.usage.input_tokens or None,
         native={FORMAT: _dumped(response)},
     )
 
 
+def is_bridge(message: ModelMessage) -> bool:
+    """Tells whether a message is the line that a window adds so that roles alternate."""
+    return isinstance(message, ModelResponse) and (message.text, message.timestamp) == (BRIDGE, _TIMELESS)
+
+
 def from_call(part: ToolCallPart) -> ToolCall:
     return replace(ToolCall.parse(part.tool_name, part.args, part.tool_call_id), is_output=is_output_tool_part(part))
+
+
+def _server_calls(response: ModelResponse) -> list[ToolCall]:
+    calls: dict[str, ToolCall] = {}
+    for part in response.parts:
+        if isinstance(part, NativeToolCallPart):
+            calls[part.tool_call_id] = ToolCall.parse(part.tool_name, part.args, part.tool_call_id)
+        elif isinstance(part, NativeToolReturnPart):  # its call may have been in an earlier response
+            call = calls.get(part.tool_call_id) or ToolCall(part.tool_name, id=part.tool_call_id)
+            status = _STATUSES.get(part.outcome, "pending")
+            calls[part.tool_call_id] = replace(call, result=payload_text(part.content), status=status)
+    return list(calls.values())
 
 
 def _from_part(part: Any) -> Message | None:
@@ -128,6 +182,8 @@ def _to_pydantic(message: Message, calls: dict[str | None, str]) -> Any:
     if message.role == "assistant":
         asked = [ToolCallPart(call.name, call.arguments, call.id or "") for call in message.tool_calls]
         return ModelResponse([TextPart(message.text), *asked] if message.text else asked, timestamp=at)
+    if message.role == "system":
+        return SystemPromptPart(message.text, timestamp=at)
     if message.role == "tool":
         outcome: Any = {"error": "failed", "denied": "denied"}.get(message.status or "", "success")
         name = calls[message.tool_call_id]

@@ -1,5 +1,5 @@
 import pytest
-from agent_framework import Agent, ContextProvider, Message, chat_middleware, tool
+from agent_framework import Agent, Content, ContextProvider, Message, chat_middleware, tool
 from agent_framework.openai import OpenAIChatCompletionClient
 
 from retentive import ToolCall
@@ -95,3 +95,27 @@ async def test_a_run_is_completed_when_history_is_saved_after_each_call(memory, 
     for request in ("Hello", 'call pay {"amount": 5}'):
         await agent.run(request, session=session)
     assert statuses(memory) == [("completed", []), ("completed", ["success"])] and memory.stats().messages == 6
+
+
+async def test_a_system_message_and_another_role_keep_their_places(memory, client, provider):
+    agent = Agent(client, context_providers=[RetentiveProvider(memory)])
+    said = [("user", "a"), ("assistant", "b"), ("system", "C"), ("developer", "D"), ("user", "e")]
+    for request in ([Message(role, [text]) for role, text in said], "f"):
+        await agent.run(request, session=agent.create_session(session_id="t"))
+    assert [(each["role"], each["content"]) for each in provider.requests[-1][:5]] == said
+    assert memory.thread("t").history()[-1].input_tokens == 1
+
+
+async def test_server_side_tools_and_unknown_content_are_stored_whole(memory):
+    contents = [
+        Content.from_mcp_server_tool_call("s1", "tides", arguments={"port": "Oslo"}),
+        Content.from_mcp_server_tool_result("s1", output=[Content.from_text("High at noon")]),
+        Content.from_hosted_vector_store("vs_1"),
+        Content.from_text("Noon."),
+    ]
+    history = RetentiveProvider(memory)
+    await history.save_messages("t", [Message("assistant", contents)])
+    [stored], [loaded] = memory.thread("t").history(), await history.get_messages("t")
+    assert [(call.name, call.result) for call in stored.server_calls] == [("tides", "High at noon")]
+    assert (stored.text, stored.media) == ("Noon.", 1)
+    assert [each.to_dict() for each in loaded.contents] == [each.to_dict() for each in contents]

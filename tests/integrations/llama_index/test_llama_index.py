@@ -1,18 +1,30 @@
 import json
 import time
+from io import BytesIO
 
 import pytest
 from llama_index.core import Document, SummaryIndex
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent, ReActAgent
 from llama_index.core.base.llms.types import ThinkingBlock
-from llama_index.core.chat_engine import CondensePlusContextChatEngine, ContextChatEngine, SimpleChatEngine
-from llama_index.core.llms import ChatMessage, TextBlock
+from llama_index.core.chat_engine import (
+    CondensePlusContextChatEngine,
+    CondenseQuestionChatEngine,
+    ContextChatEngine,
+    SimpleChatEngine,
+)
+from llama_index.core.llms import ChatMessage, ImageBlock, TextBlock
 from llama_index.core.memory import Memory as StockMemory
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
 
 from retentive.testing.messages import text_in
-from retentive_integrations.llama_index import RetentiveBlock, RetentiveMemory, RetentiveToolRetriever, cap_outputs
+from retentive_integrations.llama_index import (
+    RetentiveBlock,
+    RetentiveMemory,
+    RetentivePostprocessor,
+    RetentiveToolRetriever,
+    cap_outputs,
+)
 from support import run_python, texts
 
 
@@ -159,3 +171,36 @@ def test_signed_reasoning_comes_back_untouched(memory):
     said = [ChatMessage("Hello"), ChatMessage(role="assistant", blocks=[thinking, TextBlock(text="Hi")])]
     RetentiveMemory.from_memory(memory, thread="t").put_messages(said)
     assert RetentiveMemory.from_memory(memory, thread="t").get() == said
+
+
+def test_bytes_come_back_as_bytes(memory):
+    raw = bytes(range(256))
+    said = [ChatMessage(blocks=[ImageBlock(image=BytesIO(raw))], additional_kwargs={"thought_signatures": [raw]})]
+    RetentiveMemory.from_memory(memory, thread="t").put_messages(said)
+    [loaded] = RetentiveMemory.from_memory(memory, thread="t").get()
+    assert loaded.blocks[0].resolve_image().read() == raw and loaded.additional_kwargs == {"thought_signatures": [raw]}
+
+
+def test_a_system_message_keeps_its_place_and_the_input_may_be_a_message(memory):
+    chat = RetentiveMemory.from_memory(memory, thread="t")
+    for role, text in (("system", "A"), ("user", "b"), ("assistant", "c"), ("system", "D")):
+        chat.put(ChatMessage(role=role, content=text))
+    assert [message.content for message in chat.get(input=ChatMessage("e"))] == [*"AbcD"]
+
+
+async def test_the_block_leaves_a_stored_system_message_first(memory):
+    memory.remember("Lives in Lisbon", pinned=True)
+    stock = StockMemory.from_defaults("s", memory_blocks=[RetentiveBlock.from_memory(memory)])
+    await stock.aput_messages([ChatMessage(role="system", content="Be brief"), ChatMessage("Where?")])
+    for sent in (await stock.aget(), await stock.aget()):
+        assert [message.role for message in sent] == ["system", "user", "assistant", "user"]
+        assert sent[0].content == "Be brief" and "Lisbon" in sent[1].content
+
+
+def test_a_condense_question_engine_recalls_for_its_answer(memory, llm, provider):
+    memory.remember("Lives in Lisbon", pinned=True)
+    index = SummaryIndex.from_documents([Document(text="A manual.")])
+    answering = index.as_query_engine(llm=llm, node_postprocessors=[RetentivePostprocessor.from_memory(memory)])
+    chat = RetentiveMemory.from_memory(memory, thread="t")
+    CondenseQuestionChatEngine.from_defaults(answering, llm=llm, memory=chat).chat("Where do I live?")
+    assert "A manual." in provider.seen() and "Lisbon" in provider.seen()

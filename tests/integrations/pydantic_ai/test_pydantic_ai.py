@@ -1,12 +1,27 @@
+from itertools import pairwise
+
 import pytest
 from pydantic import BaseModel
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, Tool, ToolFailed
-from pydantic_ai.messages import CompactionPart, ModelMessagesTypeAdapter
+from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.durable_exec import DurabilityEngineSpec
+from pydantic_ai.messages import (
+    CompactionPart,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+    NativeToolCallPart,
+    NativeToolReturnPart,
+    TextPart,
+    UserPromptPart,
+)
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from retentive import UserRequiredError
+from retentive.adapters import BRIDGE
 from retentive_integrations.pydantic_ai import RetentiveCapability, RetentiveToolset
 from support import statuses, texts
 
@@ -125,3 +140,52 @@ async def test_structured_output_is_the_answer_and_no_tool(memory):
     assert (trace.outcome, trace.tool_calls) == ('{"name": "Oslo"}', ())
     assert texts(memory.search("final result processed city Oslo", 9, kind="tool_log")) == []
     assert "Oslo" in memory.context("Which city?").text and "final_result" not in memory.context("Which city?").text
+
+
+@pytest.mark.parametrize("passes_history", [False, True])
+async def test_what_a_history_processor_rewrites_is_stored_and_sent_once(memory, model, provider, passes_history):
+    def shout(messages):
+        return [
+            ModelRequest([UserPromptPart(each.parts[0].content.upper())]) if each.kind == "request" else each
+            for each in messages
+        ]
+
+    agent, history = Agent(model, capabilities=[RetentiveCapability(memory), ProcessHistory(shout)]), None
+    for request in ("one", "two", "three"):
+        result = await agent.run(request, conversation_id="t", message_history=history)
+        history = result.all_messages() if passes_history else None
+    assert texts(memory.thread("t").history())[::2] == ["ONE", "TWO", "THREE"] and memory.stats().messages == 6
+    assert provider.seen().count("ONE") == 1
+
+
+async def test_server_side_tools_are_counted_and_traced(memory):
+    sent = []
+
+    def fetch(messages, info):
+        sent.append(len(ModelMessagesTypeAdapter.dump_json(messages)))
+        id = f"s{len(sent)}"
+        page = NativeToolReturnPart("web_fetch", {"content": "high tide at noon " * 750}, id)
+        return ModelResponse([NativeToolCallPart("web_fetch", {"url": "https://a.test"}, id), page, TextPart("Noon.")])
+
+    agent = Agent(FunctionModel(fetch), capabilities=[RetentiveCapability(memory, max_tokens=2000)])
+    for turn in range(4):
+        await agent.run(f"Question {turn}", conversation_id="t")
+    reply = memory.thread("t").history()[1]
+    assert reply.server_calls[0].result == "high tide at noon " * 750 and reply.input_tokens
+    assert max(sent) < 15_000 and [call.name for call in memory.traces.latest().tool_calls] == ["web_fetch"]
+
+
+async def test_roles_alternate_and_the_bridge_stays_out_of_a_compacted_history(memory, model, provider):
+    memory.remember("A pinned note", pinned=True)
+    agent, history = Agent(model, capabilities=[RetentiveCapability(memory, max_tokens=800)]), []
+    for number in range(6):
+        history = (await agent.run(f"q{number} " + "walk " * 150, message_history=history)).all_messages()
+        assert BRIDGE not in str(history)
+    assert "<summary" in provider.seen()
+    for request in provider.requests:
+        assert all(one["role"] != other["role"] for one, other in pairwise(request))
+
+
+def test_an_engine_that_replays_code_is_refused(memory):
+    spec = DurabilityEngineSpec(engine_name="Temporal", durable_unit_noun="activity", durable_container_noun="workflow")
+    assert "replayed" in RetentiveCapability(memory).durable_unsupported_reason(spec)
