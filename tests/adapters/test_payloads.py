@@ -19,5 +19,10 @@ def test_a_payload_survives_json_with_its_bytes(payload):
 
 def test_the_text_of_a_result_has_no_ids_media_or_encrypted_parts():
     pdf = {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="}
-    result = {"tool_use_id": "s1", "title": "Tides", "encrypted_content": "Zm9v", "pages": [pdf, b"raw", "At noon"]}
+    result = {
+        "tool_use_id": "s1",
+        "title": "Tides",
+        "encrypted_content": "Zm9v",
+        "pages": [pdf, bytes(range(99)), "At noon"],
+    }
     assert payload_text(result) == "Tides\nAt noon"

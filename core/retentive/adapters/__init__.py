@@ -30,6 +30,7 @@ from retentive.errors import needs_extra
 from retentive.storage.ids import derived_id
 from retentive.tools.replies import RESULT_TOKENS, Reply
 from retentive.tools.schema import strict_ready
+from retentive.types.content import read_blocks
 from retentive.types.limits import one_of
 from retentive.types.openai_message import HIDDEN_REASONING, read_content
 from retentive.types.plain import as_text, jsonable
@@ -74,6 +75,7 @@ __all__ = [
     "originals",
     "packed",
     "payload_text",
+    "read_blocks",
     "read_content",
     "reopen",
     "run_command",

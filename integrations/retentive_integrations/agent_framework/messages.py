@@ -136,12 +136,18 @@ def _result(content: Content) -> Message:
 
 
 def _native(contents: Sequence[Content]) -> dict[str, Any]:
-    return {FORMAT: packed([content.to_dict() for content in contents])}
+    return {FORMAT: packed([_renamed(each.to_dict(), "protected_data", "signature") for each in contents])}
+
+
+def _renamed(content: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    """Renames a key. A window knows signed reasoning by its `signature`, which this framework calls otherwise."""
+    return {new if key == old else key: value for key, value in content.items()}
 
 
 def _to_agent(message: Message) -> AgentMessage:
     if message.native and FORMAT in message.native:
-        contents = [Content.from_dict(content) for content in unpacked(message.native[FORMAT])]
+        stored = unpacked(message.native[FORMAT])
+        contents = [Content.from_dict(_renamed(each, "signature", "protected_data")) for each in stored]
     elif message.role == "tool":
         contents = [Content.from_function_result(message.tool_call_id or "", result=message.text)]
     else:

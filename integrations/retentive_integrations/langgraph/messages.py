@@ -16,8 +16,7 @@ from langchain_core.messages import (
 )
 
 from retentive import Message, ToolCall
-from retentive.adapters import jsonable, originals, packed, unpacked, with_inline_system
-from retentive_integrations.langgraph.blocks import read_blocks
+from retentive.adapters import jsonable, originals, packed, read_blocks, unpacked, with_inline_system
 
 FORMAT = "langchain"
 _ROLES = {
@@ -47,7 +46,8 @@ def is_prompt(message: Message) -> bool:
 def _from_langchain(message: BaseMessage) -> Message:
     # An artifact is for the application, not the model, and may be any object.
     data = packed({name: value for name, value in vars(message).items() if value and name not in ("artifact", "id")})
-    text, reasoning, media, server_calls = read_blocks(data.setdefault("content", message.content))
+    content = read_blocks(data.setdefault("content", message.content))
+    reasoning = content.reasoning
     fields: dict[str, Any] = {}
     if isinstance(message, AIMessage):
         calls = [ToolCall(call["name"], jsonable(call["args"]), id=call["id"]) for call in message.tool_calls]
@@ -55,17 +55,17 @@ def _from_langchain(message: BaseMessage) -> Message:
             ToolCall.parse(call["name"] or "unnamed", call["args"], call["id"]) for call in message.invalid_tool_calls
         ]
         input_tokens = message.usage_metadata["input_tokens"] if message.usage_metadata else None
-        fields = {"tool_calls": calls, "server_calls": server_calls, "input_tokens": input_tokens}
+        fields = {"tool_calls": calls, "server_calls": content.server_calls, "input_tokens": input_tokens}
         reasoning += str(message.additional_kwargs.get("reasoning_content") or "")
     elif isinstance(message, ToolMessage):
         fields = {"tool_call_id": message.tool_call_id, "status": message.status}
     return Message(
         _ROLES.get(message.role if isinstance(message, ChatMessage) else message.type, "system"),
-        text,
+        content.text,
         message.name,
         id=message.id,
         reasoning=reasoning,
-        media=media,
+        media=content.media,
         native={FORMAT: data},
         **fields,
     )

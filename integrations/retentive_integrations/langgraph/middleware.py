@@ -76,7 +76,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
         """Stores the remaining messages, and closes the trace."""
         run = self._runs.run(state["messages"])
-        run.advance(from_langchain(state["messages"]), history_mode())
+        run.advance(from_langchain(state["messages"]), history_mode(state["messages"]))
         run.finish()
 
     async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> None:
@@ -87,7 +87,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
         run = self._runs.run(request.state["messages"])
         history = request.state["messages"]
         converted = from_langchain(history)
-        run.advance(converted, history_mode())
+        run.advance(converted, history_mode(history))
         # A window leaves out the opening prompt, so that counts as an addition and keeps its place.
         held = [pair for pair in zip(converted, history, strict=True) if not is_prompt(pair[0])]
         edits = Edits([own for _, own in held], request.messages, lambda each: each.id)

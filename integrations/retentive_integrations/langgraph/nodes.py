@@ -29,7 +29,7 @@ def recall_node(
         history = _messages(state)
         run = runs.run(history)
         converted = from_langchain(history)
-        run.advance(converted, history_mode())
+        run.advance(converted, history_mode(history))
         window, held = run.window(), list(zip(converted, history, strict=True))
         instructions, outgoing = [own for message, own in held if is_prompt(message)], to_langchain(window, held)
         if into != "messages":
@@ -58,7 +58,7 @@ def record_node(memory: Memory, *, user: UserResolver | None = None, on_error: s
     def record(state: Any) -> dict[str, Any]:
         history = _messages(state)
         run = runs.run(history)
-        run.advance(from_langchain(history), history_mode())
+        run.advance(from_langchain(history), history_mode(history))
         run.finish()
         recalled = [RemoveMessage(id) for message in history if (id := message.id or "").startswith(_ADDED)]
         return {"messages": recalled} if recalled else {}

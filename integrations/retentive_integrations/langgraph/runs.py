@@ -93,10 +93,11 @@ def resolving(resolver: UserResolver | None, runtime: Runtime[Any] | None) -> Ca
     return partial(resolver, runtime) if resolver and runtime else None
 
 
-def history_mode() -> HistoryMode:
-    """Returns "whole" if a checkpointer keeps the whole conversation in the state, and otherwise "tail"."""
+def history_mode(messages: Sequence[BaseMessage]) -> HistoryMode:
+    """Returns "whole" if a checkpointer keeps the conversation in the state, or LangChain has summarised it."""
     saved = any(isinstance(each, BaseCheckpointSaver) for each in ensure_config()["configurable"].values())
-    return "whole" if saved else "tail"
+    summarised = any(each.additional_kwargs.get("lc_source") == "summarization" for each in messages[:2])
+    return "whole" if saved or summarised else "tail"
 
 
 def opening_of(messages: Sequence[BaseMessage]) -> str | None:

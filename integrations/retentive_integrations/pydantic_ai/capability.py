@@ -15,7 +15,7 @@ from pydantic_ai.capabilities import (
     WrapRunHandler,
     WrapToolExecuteHandler,
 )
-from pydantic_ai.messages import CompactionPart, ModelMessage, ModelResponse, ToolCallPart
+from pydantic_ai.messages import CompactionPart, ModelMessage, ModelRequest, ModelResponse, ToolCallPart
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 
@@ -104,7 +104,8 @@ class _InRun(AbstractCapability[Any]):
             return await handler(request_context)
         finally:
             if self._compacted:  # what a compaction returns is both sent and kept, and a bridge is only to be sent
-                ctx.messages[:] = [message for message in ctx.messages if not is_bridge(message)]
+                # An empty request takes its place, since `new_messages()` goes by position.
+                ctx.messages[:] = [ModelRequest([]) if is_bridge(each) else each for each in ctx.messages]
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -161,7 +162,9 @@ class _InRun(AbstractCapability[Any]):
     def _advance(self, messages: Iterable[ModelMessage], mode: HistoryMode = "tail") -> History:
         history = History.of(messages)
         if history.messages:
-            self._run.advance(history.messages, mode)
+            # A processor may rebuild a prompt on every step, and so give it a new id each time.
+            rebuilt = "user" if mode == "whole" else None
+            self._run.advance([replace(m, id=None) if m.role == rebuilt else m for m in history.messages], mode)
         return history
 
     def _end(self, messages: Iterable[ModelMessage], error: BaseException | None) -> None:

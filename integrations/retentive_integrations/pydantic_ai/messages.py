@@ -85,10 +85,11 @@ class History:
         ahead = {self.messages[at].id: parts for at, parts in self.asides.items() if at < len(self.messages)}
         calls = {call.id: call.name for message in window for call in message.tool_calls}
         items: list[tuple[Any, str | None]] = [(part, None) for part in self.instructions]
-        for message, own in zip(window, self._originals(window), strict=True):
-            run = None if mark_of(message) == "copy" else self.runs.get(message.id)
+        for message, at in zip(window, self._positions(window), strict=True):
+            id, own = (message.id, None) if at is None else (self.messages[at].id, self.sources[at])
+            run = None if mark_of(message) == "copy" else self.runs.get(id)
             items += [(part, run) for part in self.opening.get(message.id, ())]
-            items += [(part, run) for part in (*ahead.pop(message.id, ()), own or _to_pydantic(message, calls))]
+            items += [(part, run) for part in (*ahead.pop(id, ()), own or _to_pydantic(message, calls))]
         items += [(part, items[-1][1] if items else None) for part in self.asides.get(len(self.messages), ())]
         outgoing: list[ModelMessage] = []
         for (responses, run), group in groupby(items, lambda item: (isinstance(item[0], ModelResponse), item[1])):
@@ -107,10 +108,11 @@ class History:
 
     def is_all_of(self, window: Sequence[Message]) -> bool:
         """Tells whether the window is exactly these messages."""
-        return list(map(id, self._originals(window))) == list(map(id, self.sources))
+        return self._positions(window) == list(range(len(self.messages)))
 
-    def _originals(self, window: Sequence[Message]) -> list[Any]:
-        return originals(window, zip(self.messages, self.sources, strict=True))
+    def _positions(self, window: Sequence[Message]) -> list[int | None]:
+        """Returns where each message of the window stands unchanged among these, if it does."""
+        return originals(window, ((message, at) for at, message in enumerate(self.messages)))
 
 
 def from_response(response: ModelResponse) -> Message:

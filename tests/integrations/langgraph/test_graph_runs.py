@@ -69,7 +69,7 @@ def test_after_a_tool_crash_the_next_request_is_paired(memory, saver):
     with pytest.raises(RuntimeError):
         agent.invoke({"messages": ["go"]}, on("t"))
     agent.invoke({"messages": ["again"]}, on("t"))
-    assert [message.type for message in model.prompts[-1]] == ["human", "ai", "tool", "human"]
+    assert [message.type for message in model.prompts[-1]] == ["human", "ai", "tool", "ai", "human"]
     assert statuses(memory) == [("failed", ["error"]), ("completed", [])] and memory.stats().messages == 4
 
 
@@ -133,7 +133,7 @@ def test_the_nodes_recall_and_record_like_the_middleware(memory, into, config):
     memory.remember("Lives in Oslo", pinned=True)
     model = Scripted(script=[calling("echo", text="x"), "done"])
     state = hand_built(memory, model, None, into).invoke({"messages": ["go"]}, config)
-    assert "Lives in Oslo" in model.prompts[0][0].text and model.prompts[1][:2] == model.prompts[0]
+    assert "Lives in Oslo" in model.prompts[0][0].text and model.prompts[1][:3] == model.prompts[0]
     assert texts(state["messages"]) == ["go", "", "x", "done"] == said(memory, *memory.threads())
     assert statuses(memory) == [("completed", ["success"])]
 

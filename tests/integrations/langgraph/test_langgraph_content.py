@@ -3,6 +3,7 @@ import random
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.graph import START, MessagesState, StateGraph
@@ -17,7 +18,7 @@ from retentive_integrations.langgraph import (
     recall_node,
     record_node,
 )
-from scripted_langchain import Scripted, on
+from scripted_langchain import Scripted, calling, on
 from support import texts
 
 RAW = random.Random(0).randbytes(3000)
@@ -124,3 +125,17 @@ async def test_the_tool_retriever_takes_an_async_memory(memory, folder):
     async with AsyncMemory(folder / "other", user="ada", embedder=False) as other:
         hits = RetentiveToolRetriever(other, k=1).retrieve("save a lasting fact", memory_tools(memory))
     assert len(hits) == 1
+
+
+def test_a_summary_in_mid_run_is_sent_as_it_is_with_no_checkpointer(memory):
+    def tide() -> str:
+        """Read the tide."""
+        return "high"
+
+    sent = []
+    for layers in ([], [RetentiveMiddleware(memory, recall_tokens=0)]):
+        model = Scripted(script=[calling("tide", f"c{number}") for number in range(3)])
+        summariser = SummarizationMiddleware(Scripted(), trigger=("messages", 5), keep=("messages", 2))
+        create_agent(model, [tide], middleware=[summariser, *layers]).invoke({"messages": ["go"]}, on("t"))
+        sent.append(list(map(texts, model.prompts)))
+    assert sent[0] == sent[1] and "summary" in sent[1][-1][0]

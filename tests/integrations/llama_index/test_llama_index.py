@@ -67,7 +67,7 @@ async def test_chat_engines_recall_and_record_sync_and_async(real, llm, provider
     chat = ENGINES[engine](llm=llm, memory=RetentiveMemory.from_memory(real, thread="t"))
     chat.chat("Where do I live?")
     first = provider.requests[-1]
-    assert "Lives in Lisbon" in text_in(first[-2]) and text_in(first[-1]) == "Where do I live?"
+    assert "Lives in Lisbon" in text_in(first[-3]) and text_in(first[-1]) == "Where do I live?"
     await chat.achat("Thanks")
     assert provider.requests[-1][: len(first)] == first
     assert [m.role for m in real.thread("t").history()] == ["user", "assistant"] * 2 and real.stats().messages == 4
@@ -134,7 +134,7 @@ async def test_set_and_reset_touch_only_the_active_window(real, llm, provider):
     chat.reset()
     assert chat.get() == []
     await agent.run("Where do I live?", memory=chat)
-    assert "I live in Lisbon" in text_in(provider.requests[-1][0]) and len(provider.requests[-1]) == 2
+    assert "I live in Lisbon" in text_in(provider.requests[-1][0]) and len(provider.requests[-1]) == 3
 
 
 async def test_the_block_recalls_for_the_stock_memory_and_keeps_what_overflows(real, llm, provider):
