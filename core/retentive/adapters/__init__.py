@@ -14,7 +14,7 @@ from retentive.adapters.base import (
     tool_context,
 )
 from retentive.adapters.edits import Edits
-from retentive.adapters.originals import edits_between, originals, with_inline_system
+from retentive.adapters.matching import edits_between, originals, with_inline_system
 from retentive.adapters.payloads import packed, payload_text, unpacked
 from retentive.adapters.state import Checkpoints, key_value_store
 from retentive.adapters.watching import FailureWatch, ToolTimer
