@@ -73,3 +73,17 @@ def test_a_query_that_is_only_a_time_returns_that_days_conversation_in_the_handl
 
     assert texts(memory.search("what did we discuss last Tuesday", k=2, now=NOW)) == ["Tiles or lino?", "Tiles."]
     assert "Tuesday 2024-06-11:" in memory.context("what did we discuss last Tuesday?", now=NOW).text
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ("the week before 16 May 2024", "2024-05-09", "2024-05-16"),
+        ("two days after May 3, 2024", "2024-05-03", "2024-05-05"),
+        ("the Sunday before 16 May 2024", "2024-05-09", "2024-05-16"),
+    ],
+)
+def test_a_time_counted_from_a_date(text, first, last):
+    [period] = read_periods(text, datetime(2024, 6, 12, tzinfo=UTC)).periods
+    days = [f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}" for moment in (period.start, period.end - 1)]
+    assert days == [first, last]

@@ -58,6 +58,9 @@ _DAY_RANGE = rf"(?:the )?(?P<first>{_ANY_DAY})(?: ?[-–] ?| (?:and|to|until|til
 _OF_YEAR = rf"(?:,? (?:of )?(?:{_YEAR}|(?P<relative>last|this) year))?"
 _BEGINNING = date(1970, 1, 2)
 _OPENS_RANGE = re.compile(r"\b(?P<word>before|prior to|until|till|up to|after|since|between|from) (?:the )?$")
+_OFFSET = re.compile(rf"\b(?:{_COUNT} )?(?:{_UNIT}|weekend|{_WEEKDAY}) $")
+"""As in "two weeks before 3 May", which is read as those weeks with that day."""
+_LEADS_ON = re.compile(r" (?:before|after) (?:the )?")
 _JOINS_RANGE = re.compile(r" ?(?:[-–]|and|to|until|till|through) ?(?:the )?")
 _EARLIER_YEARS, _EARLIER_WEIGHT = 6, 0.6
 _ONE_DAY = timedelta(days=1)
@@ -223,6 +226,11 @@ def _ranges(text: str, named: list[_Named], today: date) -> Iterator[list[Days]]
         joint = named and _JOINS_RANGE.fullmatch(text, first.end, named[0].start)
         if joint and (word == "between" or "and" not in joint[0]):
             yield [_spanning(first.readings, named.pop(0).readings)]
+        elif word in ("before", "after") and (offset := _OFFSET.search(text, 0, opening.start() if opening else 0)):
+            span = _count(offset) * _DAYS_IN.get(offset["unit"], 7) * _ONE_DAY
+            yield [(start - span, end) if word == "before" else (start, end + span) for start, end in first.readings]
+        elif named and _LEADS_ON.fullmatch(text, first.end, named[0].start):
+            continue  # "the Sunday before 3 May" is not the last Sunday
         elif word in ("before", "prior to"):
             yield [(_BEGINNING, start)]
         elif word in ("until", "till", "up to"):

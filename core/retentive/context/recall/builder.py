@@ -189,12 +189,13 @@ class ContextBuilder:
         later = self._space.engine.searcher.corrections(
             self._space.owner, [each.ranked for each in kept], self._visible()
         )
-        of_others = any("speaker_named" in each.ranked.why for each in kept[:1])
+        of_others = any("speaker_named" in each.ranked.why for each in kept[:_LEADING_HITS])
         leading = _LEADING_HITS * len(queries) if request.wants_one_answer else 0
         first = [each for at, each in enumerate(kept) if at < leading or of_others or not each.ranked.row.is_message]
         with self._quotes() as quotes:
             shown = self._add_hits(quotes, first[: None if of_others else _MOST_FIRST], later, [])
-            self._add_statements(quotes, request)
+            if not of_others:  # a question about one of a group's speakers is served by their messages
+                self._add_statements(quotes, request)
             self._add_hits(quotes, kept, later, shown)
 
     def _add_hits(
@@ -208,7 +209,11 @@ class ContextBuilder:
             elif _gist(hit) in self._texts or any(repeats(ranked, other) for other in shown):
                 self._budget.drop(hit, "repeats another item")
             else:  # it is shown with what may correct it, or not at all
-                withdrawals = quotes.withdrawals_of(hit.ref)
+                withdrawals = (
+                    []
+                    if ranked.row.label_after(Label.SPEAKER) and quotes.in_a_group
+                    else quotes.withdrawals_of(hit.ref)
+                )
                 quoted = {each.ref for each, _ in withdrawals}
                 others = self._corrections([row for row in later.get(hit.ref, ()) if row.id not in quoted])
                 if self._keep([self._item(hit._with(reason="relevant")), *withdrawals, *others]):

@@ -30,6 +30,7 @@ class Quotes:
         self.partition, self._timezone, self._hidden = partition, space.settings.timezone, hidden
         self.index = StatementIndex.of(partition, space.engine.indexer)
         self.allowed = self.index.allowed(filter_for(space), time.time())
+        self.in_a_group = self.index.has_several_speakers(self.allowed)
         self._withdrawals = Withdrawals(self.index, self.allowed)
 
     def is_hidden(self, slot: int) -> bool:

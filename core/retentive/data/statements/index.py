@@ -7,7 +7,7 @@ import numpy as np
 
 from retentive.data.statements.entries import Statement
 from retentive.search.columns import Column
-from retentive.search.index import Index
+from retentive.search.index import Index, Mask
 from retentive.search.indexing.indexer import Indexer, unpacked
 from retentive.search.language.probe import SENTENCE_KINDS, TOPICS, Readings
 from retentive.storage.partition import Partition
@@ -37,6 +37,10 @@ class StatementIndex(Index):
         """Gives the probe's reading for each slot."""
         values = self._readings.values
         return Readings(values[:, : len(SENTENCE_KINDS)], values[:, len(SENTENCE_KINDS) :])
+
+    def has_several_speakers(self, allowed: Mask) -> bool:
+        """Tells whether these are the statements of a group, which has no one user."""
+        return len(np.unique(self.speaker[allowed & (self.speaker > 0)])) > 1
 
     def slots_from(self, source: str) -> list[int]:
         """Returns the slots of a message's or a fact's statements."""

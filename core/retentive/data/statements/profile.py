@@ -23,7 +23,7 @@ def profile_slots(index: StatementIndex, allowed: Mask, *, everything: bool = Fa
 
     The order depends only on what is stored, so the profile changes only when that does.
     """
-    if len(np.unique(index.speaker[allowed & (index.speaker > 0)])) > 1:  # a group has no one user
+    if index.has_several_speakers(allowed):
         allowed = allowed & (index.speaker == 0)
     allowed = allowed & (index.traits & traits.ENDS_IN_QUESTION == 0)
     told = index.readings

@@ -8,12 +8,15 @@ import numpy as np
 from retentive.data.statements.index import StatementIndex
 from retentive.search.index import Mask, Slots
 from retentive.search.indexing import traits
+from retentive.search.language.probe import STATEMENT_KINDS
 from retentive.search.ranking.matching import Values
 
 _ANNOUNCES = 0.25
 """How likely a statement must be a change, for a loose likeness to be enough."""
 _FAINT, _LOOSE, _CLOSE, _UNANNOUNCED = 0.2, 0.35, 0.75, 0.85
 """Affinities. A loose one counts only between a change and the earlier statement that it is most like."""
+_TELLS = 0.35
+"""Small talk is much alike, and takes nothing back."""
 _AS_GOOD = 0.06
 _MOST_DIRECT, _MOST_IN_ALL = 2, 4
 
@@ -26,6 +29,7 @@ class Withdrawals:
         self._is_plainly_a_change = (told.of("change") >= 0.5) | (index.traits & traits.CORRECTS > 0)
         self._is_surely_a_change = told.of("change") >= 0.85
         """It must be a change of something, however little it is like anything."""
+        self._tells = told.of(*STATEMENT_KINDS) >= _TELLS
         self._adds_up = told.of("deed") >= 0.4
         """One coffee does not take back another."""
         self._is_a_task, self._may_complete = told.of("todo") >= 0.4, told.of("deed", "change") >= _ANNOUNCES
@@ -54,9 +58,12 @@ class Withdrawals:
         return [*corrections[:1], *(each for first in corrections[:1] for each in near if each == first + 1)]
 
     def _by_likeness(self, slot: int) -> list[int]:
+        if not self._tells[slot]:
+            return []
         affinity = self._affinity(slot)
         later = (
-            self._by_same_speaker(slot)
+            self._tells
+            & self._by_same_speaker(slot)
             & ~self._up_to(slot)
             & (affinity >= np.where(self._is_surely_a_change, _FAINT, _LOOSE))
         )
