@@ -28,8 +28,6 @@ _LIKELY_ENOUGH = 0.005
 """How likely a hit must be the answer, as a share of how likely the best one is."""
 _NEAR_THE_ANSWER = 0.5
 """The share of the best hit's relevance that a fact needs, when one answer is wanted."""
-_MAY_BE_NEWS = 0.45
-"""The relevance at which something later than the best hit is shown too, since it may have replaced it."""
 _UNASKED_FOR = 0.8
 """The relevance that chat needs for a request that is not about the past, which the user's statements serve better."""
 _MOST_ANSWERS, _MOST_BARE_CALLS = 2, 3
@@ -71,8 +69,6 @@ def _objection(space: Space, request: Request, ask: Query, ranked: Ranked, best:
     row = ranked.row
     if not is_relevant(ranked, best):
         return "not relevant enough"
-    if request.wants_one_answer and row.at > best.row.at and ranked.relevance >= _MAY_BE_NEWS and _tells(row):
-        return None
     if request.wants_one_answer and not row.is_message and ranked.relevance < _NEAR_THE_ANSWER * best.relevance:
         return "far behind the best"
     if not row.is_message or ask.only_time:
@@ -92,10 +88,6 @@ def _objection(space: Space, request: Request, ask: Query, ranked: Ranked, best:
     if not request.looks_back and ranked.relevance < _UNASKED_FOR:
         return "not relevant enough"
     return "only asks" if _only_asks(row) and not request.about_the_assistant else None
-
-
-def _tells(row: Row) -> bool:
-    return row.has(Label.FACT) or (row.has(Label.USER) and not _only_asks(row))
 
 
 def _only_asks(row: Row) -> bool:
