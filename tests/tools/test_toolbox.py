@@ -7,8 +7,8 @@ from langchain.agents.middleware import ToolSearchMiddleware
 from langchain_core.tools import tool as langchain_tool
 from pydantic import BaseModel
 
-from retentive import InvalidInputError, ToolContext
-from retentive.context.window.previews import PREVIEW_NOTE
+from retentive import InvalidInputError, Message, ToolContext
+from retentive.context.window.previews import preview_handle
 from retentive_integrations.langgraph import RetentiveMiddleware, RetentiveToolRetriever
 from scripted_langchain import Scripted, calling, on
 from support import run_python
@@ -119,7 +119,7 @@ def test_a_long_result_is_capped_with_the_rest_behind_a_handle(memory):
 
     memory.toolbox.create(dump)
     shown = memory.tools(["dump"], include_base_tools=False)[0]()
-    handle = PREVIEW_NOTE.search(shown)[1]
+    handle = preview_handle(Message("tool", shown))
     assert len(shown) < 10_000 and memory.get(handle).text == dump()
 
 

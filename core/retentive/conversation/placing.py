@@ -34,7 +34,7 @@ def place(editor: BranchEditor, messages: Sequence[Message], mode: HistoryMode, 
     if mode in ("whole", "tail"):
         messages = restore_history(editor.tree, messages)
     if mode == "tail" and len(editor):  # the application's prompt comes with every turn, and may change each time
-        messages = messages[next((at for at, each in enumerate(messages) if each.role != "system"), 0) :]
+        messages = messages[next((at for at, each in enumerate(messages) if not _is_prompt(each)), 0) :]
     if mode == "turn":
         messages = _after_recorded(editor, messages, request)
     start = 0 if mode == "whole" else _repeat_start(editor, messages) if mode == "tail" else None
@@ -43,11 +43,15 @@ def place(editor: BranchEditor, messages: Sequence[Message], mode: HistoryMode, 
     return list(map(Placed, positions, messages))
 
 
+def _is_prompt(message: Message) -> bool:
+    return message.role == "system" and not message.inline
+
+
 def _repeat_start(editor: BranchEditor, messages: Sequence[Message]) -> int | None:
     """Finds where the messages repeat the branch: at a known id, at its opening, or over all of its end."""
     if messages and (known := editor.locate(messages[0].id)) is not None:
         return known
-    first = next((at for at in range(len(editor)) if editor.node_at(at).message.role != "system"), 0)
+    first = next((at for at in range(len(editor)) if not _is_prompt(editor.node_at(at).message)), 0)
     for start in (first, *range(max(len(editor) - len(messages), first + 1), len(editor))):
         common = editor.agreement(messages, start, by_content=True)
         # A user may well say the same thing twice. Only an answer shows that this is a copy.

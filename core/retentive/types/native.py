@@ -15,7 +15,7 @@ from retentive.types.plain import as_text
 _STRUCTURE = re.compile(
     r"(?:^|_)(?:id|type|kind|role|name|status|format|detail|phase|outcome|timestamp|reason|model)$|[a-z](?:Id|Type)$"
 )
-_SEALED = re.compile(r"signature|encrypted|redacted", re.IGNORECASE)
+_SEALED = re.compile(r"signature|encrypted|redacted|protected_data", re.IGNORECASE)
 _BASE64 = re.compile(r"(?:data:[^,\s]{0,200},)?[\w+/=-]{64}", re.ASCII)
 _ARGUMENTS = {"args", "arguments", "input", "tool_kwargs"}
 _RESULTS = {"response", "json", "result", "output", "content"}
@@ -59,7 +59,7 @@ def rewritten(message: Message, text: Callable[[str], str], data: Callable[[Any]
         if not isinstance(value, Mapping):
             return value
         changed = {name: walk(item, name, in_block) for name, item in value.items()}
-        if in_block and value.get("signature") and changed != value:
+        if in_block and _is_signed(value) and changed != value:
             raise _BrokenSignature
         return changed
 
@@ -99,7 +99,7 @@ def is_bound_to_prefix(message: Message) -> bool:
             return any(map(signed, value))
         if not isinstance(value, Mapping):
             return False
-        sealed = value.get("signature") or "redactedContent" in value or value.get("type") == "redacted_thinking"
+        sealed = _is_signed(value) or "redactedContent" in value or value.get("type") == "redacted_thinking"
         return bool(sealed) or any(signed(item) for key, item in value.items() if key not in _ARGUMENTS)
 
     return bool(message.reasoning) and signed(message.native)
@@ -121,6 +121,10 @@ def _written_test(message: Message) -> Callable[[str], bool]:
         return text in written or any(json.dumps(text, ensure_ascii=each)[1:-1] in written for each in (False, True))
 
     return is_written
+
+
+def _is_signed(block: Mapping[str, Any]) -> bool:
+    return bool(block.get("signature") or block.get("protected_data"))
 
 
 def _is_untyped(value: Any) -> bool:

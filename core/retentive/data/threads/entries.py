@@ -195,6 +195,20 @@ class Recalled(Entry, type="recalled", lifecycle=Lifecycle(retention=Retention.W
 
 
 @dataclass(frozen=True, kw_only=True)
+class Advice(Entry, type="advice", lifecycle=Lifecycle(retention=Retention.WITH_THREAD)):
+    """What got past a failure before. A window shows it at the end of the result that failed in the same way."""
+
+    thread: str
+    node: str
+    text: str
+    source_ids: tuple[str, ...] = ()
+    """The traces that it was learnt from. It is shown only while they exist, and is deleted with them."""
+
+    def index_columns(self) -> dict[str, Any]:
+        return {"id": derived_id(self.TYPE, self.node), "thread": thread_key(self.thread), "lookup": self.node}
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoredSummary(
     Entry,
     type="summary",

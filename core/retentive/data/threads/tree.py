@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from retentive.data.space import thread_key
-from retentive.data.threads.entries import ForgottenNode, Link, Node, Recalled, StoredSummary, ThreadHead
+from retentive.data.threads.entries import Advice, ForgottenNode, Link, Node, Recalled, StoredSummary, ThreadHead
 from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
@@ -23,6 +23,7 @@ class MessageTree:
         self.versions: dict[str, list[str]] = {}
         """For each message id, the nodes that hold a version of it."""
         self.recalled: dict[str, Recalled] = {}
+        self.advice: dict[str, Advice] = {}
         self.folds: dict[str, StoredSummary] = {}
         self.folds_ending: dict[str, list[str]] = {}
         """For a node, the summaries whose span it ends."""
@@ -56,6 +57,9 @@ class MessageTree:
             self._rows[row.id] = row
         elif row.type == Recalled.TYPE:
             self.recalled[row.lookup] = Recalled.of(row)
+            self._rows[row.id] = row
+        elif row.type == Advice.TYPE:
+            self.advice[row.lookup] = Advice.of(row)
             self._rows[row.id] = row
         elif row.has(Label.TRACE):
             self.traces.add(row.id)
@@ -151,6 +155,8 @@ class MessageTree:
             self.head = None
         elif row.type == Recalled.TYPE:
             del self.recalled[row.lookup]
+        elif row.type == Advice.TYPE:
+            del self.advice[row.lookup]
         elif row.type == StoredSummary.TYPE:
             self.fold_starts -= Counter([self.folds[id].first])
             self.folds_ending[self.folds.pop(id).last].remove(id)
