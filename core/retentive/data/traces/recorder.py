@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
+from retentive.data.traces.failures import failed
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.types import Message, Step, ToolCall, Trace
@@ -79,7 +80,9 @@ class Recorder:
         if placement.get("in_thread") and call.status == "success":
             call = replace(call, status=None)
         if call.status is None:
-            call = replace(call, status="error" if self._is_error(as_text(call.result)) else "success")
+            call = replace(
+                call, status="error" if failed(call, as_text(call.result), None, self._is_error) else "success"
+            )
         if placement.get("result_node"):
             call = replace(call, result=None)
         else:
