@@ -121,3 +121,17 @@ def test_a_built_in_call_whose_output_was_previewed_becomes_a_function():
 def test_write_takes_only_messages(format):
     with pytest.raises(InvalidInputError, match="read first"):
         format.write([{"role": "user", "content": "Hi"}])
+
+
+@pytest.mark.parametrize("via", [bedrock, anthropic])
+def test_bedrock_gets_a_reply_between_a_result_and_the_next_request(via):
+    messages = [
+        {"role": "user", "content": [{"text": "Go"}]},
+        {"role": "assistant", "content": [{"toolUse": {"toolUseId": "c1", "name": "f", "input": {}}}]},
+        {"role": "user", "content": [{"toolResult": {"toolUseId": "c1", "content": [{"text": "Done"}]}}]},
+        {"role": "user", "content": [{"text": "Next"}]},
+    ]
+    given = bedrock.read(messages)
+    if via is anthropic:
+        given = anthropic.read(anthropic.write(given[:3])) + given[3:]
+    assert bedrock.write(given) == [*messages[:3], {"role": "assistant", "content": [{"text": "OK."}]}, messages[3]]

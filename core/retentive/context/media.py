@@ -23,6 +23,9 @@ _TEXT_BYTES_PER_TOKEN, _PACKED_BYTES_PER_TOKEN, _LARGEST_PACKED = 3, 10, 8000
 _PAGE = re.compile(rb"/Type\s*/Page\b")
 _OBJECT_STREAM = re.compile(rb"/Type\s*/ObjStm\b.{0,300}?stream\r?\n", re.DOTALL)
 _MOST_INFLATED = 1 << 22
+_MOVIE_HEADER = re.compile(rb"mvhd([\x00\x01])\x00{3}")
+_LONGEST_SECONDS = 86_400
+"""A header that claims more does not know the length."""
 _JPEG_FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
 
 
@@ -40,6 +43,8 @@ def media_tokens(encoded: str, described_as: str) -> int:
         return min(max(pixels // _PIXELS_PER_TOKEN, _SMALLEST_IMAGE), _LARGEST_IMAGE)
     if data[8:16] == b"WAVEfmt " and (rate := int.from_bytes(data[28:32], "little")):
         return 1 + _AUDIO_PER_SECOND * len(data) // rate
+    if (seconds := _mp4_seconds(data)) and ("audio" in kind or "video" in kind):
+        return seconds * (_VIDEO_PER_SECOND if "video" in kind else _AUDIO_PER_SECOND)
     if "audio" in kind:
         return 1 + _AUDIO_PER_SECOND * len(data) // _AUDIO_BYTES_PER_SECOND
     if "video" in kind:
@@ -59,6 +64,17 @@ def _pages(pdf: bytes) -> int:
                 _PAGE.findall(zlib.decompressobj().decompress(memoryview(pdf)[stream.end() :], _MOST_INFLATED))
             )
     return count
+
+
+def _mp4_seconds(data: bytes) -> int:
+    """Reads the length of an MP4, M4A or QuickTime file from its movie header, rounded up. Returns 0 if it has none."""
+    if data[4:8] != b"ftyp" or not (header := _MOVIE_HEADER.search(data)):
+        return 0
+    with suppress(struct.error):
+        per_second, length = struct.unpack_from(">16xIQ" if header[1] == b"\1" else ">8xII", data, header.end())
+        if 0 < length <= per_second * _LONGEST_SECONDS:
+            return int(-(-length // per_second))
+    return 0
 
 
 def _pixels(data: bytes) -> int:

@@ -18,7 +18,12 @@ from retentive.types.plain import as_text
 __all__ = ["check", "read", "write"]
 
 FORMAT = "bedrock"
-_TURNS = Turns(FORMAT, "content", lambda text: {"text": text}, share_a_turn=lambda one, other: True)
+_TURNS = Turns(
+    FORMAT,
+    "content",
+    lambda text: {"text": text},
+    share_a_turn=lambda one, other: one.message.role != "tool" or other.message.role == "tool",
+)
 _CALLS = CallRules(re.compile(r"[a-zA-Z0-9_.:-]{1,64}"))
 _INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 _DOCUMENT_FORMATS = {media_type: name for name, media_type in DOCUMENT_TYPES.items()}
@@ -50,12 +55,23 @@ def write(messages: Iterable[Message]) -> list[Json]:
                 request.leave_out(f"{kind}s beyond {most} in a message")
                 del turn["content"][index]
     request.warn("Bedrock")
-    return turns
+    return list(_with_replies_to_results(turns))
 
 
 def check(messages: Any) -> list[str]:
     """Returns the reasons for which Bedrock would refuse these messages."""
     return problems(messages, _message_problems, _order_problems)
+
+
+def _with_replies_to_results(turns: list[Json]) -> Iterator[Json]:
+    """Has the assistant speak between results and the user, since some models refuse a turn that holds both."""
+    after_results = False
+    for turn in turns:
+        has_results = turn["role"] == "user" and any("toolResult" in block for block in _TURNS.blocks(turn))
+        if after_results and turn["role"] == "user" and not has_results:
+            yield {"role": "assistant", "content": [{"text": "OK."}]}
+        after_results = has_results
+        yield turn
 
 
 def _read_turn(turn: Json, names: dict[str, str]) -> list[Message]:

@@ -49,20 +49,23 @@ class Turns:
         """Returns the request's turns. `build` makes one for a message that has no payload in this format."""
         groups: list[list[Json]] = []
         last = None
+        # Masking drops signed reasoning that held a secret, which may have been all that its turn held.
+        emptied = any(e.message.reasoning and e.payload and not e.payload.get(self.key) for e in request.messages)
+        untouched = request.untouched and not emptied
         for each in request.messages:
             own = each.payload is not None
-            if own and not (request.untouched or groups) and each.message.role == "system":
+            if own and not (untouched or groups) and each.message.role == "system":
                 own = False  # no provider takes a system message as the first turn
             turn = each.payload if own else build(each.message)
-            if not turn.get(self.key) and not request.untouched:
+            if not turn.get(self.key) and not untouched:
                 continue
-            shares = last is not None and not request.untouched and self.share_a_turn(last, each)
+            shares = last is not None and not untouched and self.share_a_turn(last, each)
             if (turn.pop(_CONTINUES, False) or shares) and groups and _side(groups[-1][0]) == _side(turn):
                 groups[-1].append(turn)
             else:
                 groups.append([turn])
             last = each
-        if groups and not request.untouched and _side(groups[0][0]) != "user":
+        if groups and not untouched and _side(groups[0][0]) != "user":
             groups.insert(0, [build(Message("user", _OPENING))])
         return [self._joined(group) for group in groups]
 

@@ -32,7 +32,8 @@ _TOKENS = (
     (("SG.",), r"[\w-]{16,64}+\.[\w-]{16,}+"),  # SendGrid
     (("eyJ",), r"(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+"),  # JSON Web Tokens
 )
-_BOUNDARY = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt]))"  # the second case is a line break inside a JSON string
+_AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[\da-fA-F]{4})"  # a line break or a non-ASCII character inside a JSON string
+_BOUNDARY = rf"(?:(?<![A-Za-z\d])|{_AFTER_ESCAPE})"
 _NAME = (
     r"pass(?:word|wd|phrase)|(?-i:_PASS)|pwd|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|account|private)[_ -]?key"
     r"|(?:access|refresh|auth|api|session|bearer)[_-]?token|(?-i:TOKEN)"
@@ -50,7 +51,7 @@ _RULES = (
     ),
     (("://",), r"://[^\s:/@\"']{0,200}+:([^\s/\"']{1,200})@"),
     (("hooks.slack",), r"hooks\.slack\.com/services/([\w/]{20,}+)"),
-    (("bearer",), r"(?i)\bbearer +" + _NOT_CODE + r"([\w.~+/=-]{12,}+)"),
+    (("bearer",), rf"(?i)(?=b)(?:\b|{_AFTER_ESCAPE})bearer +" + _NOT_CODE + r"([\w.~+/=-]{12,}+)"),
     (("authorization",), r"(?i)authorization\\?[\"']?: {0,8}\\?[\"']?(?:basic|bearer|token) +([\w.~+/=-]{6,}+)"),
     (
         ("pass", "pwd", "secret", "key", "token"),
@@ -64,7 +65,8 @@ _RULES = (
     ),
     (
         ("token", "authorization", "secret"),  # names that say less, so the value must be long and hold a digit
-        rf"(?i)(?:\btoken|authorization|secret_access_key){_IS}\\?[\"']?(?=[\w/+=-]{{0,200}}?\d)([\w/+=-]{{16,}}+)",
+        rf"(?i)(?:(?=t)(?:\b|{_AFTER_ESCAPE})token|authorization|secret_access_key){_IS}"
+        rf"\\?[\"']?(?=[\w/+=-]{{0,200}}?\d)([\w/+=-]{{16,}}+)",
     ),
     (("<password>",), r"(?i)<password>([^<\n]{1,500}+)<"),
     (("password=", "passwd="), r"(?:PASSWORD|PASSWD|[?&;-][Pp]assword)=([^\s\"'\\,;&$()\[\]{}<>]{3,}+)"),
@@ -76,6 +78,11 @@ _WORDING = re.compile(
     r"|\s|.*\s$"  # the code between two strings
 )
 """Quoted values that code and interfaces have under such names, as in `"forgot_password": "Forgot your password?"`."""
+_JSON_FIELD = re.compile(
+    rf'(?i)({_NAME}|authorization)"\s{{0,8}}:\s{{0,8}}'
+    r'([1-9]\d{3,40}+(?=\s{0,40}[,}])|"[^"\\\s]{1,500}+"|\[(?:\s{0,40}+"[^"\\\s]{1,500}+",?){1,50}+\s{0,40}+\])'
+)
+"""A field of JSON text, whose value is judged as it would be in a dict: a number, a word or a list of words."""
 _IN_BASE64 = re.compile(r"[\w+/-]{120}", re.ASCII)
 _WORDS = {word for words, _ in _RULES for word in words}
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
@@ -104,7 +111,7 @@ class Masker:
         for words, pattern in self._rules if present else ():
             if not present.isdisjoint(words):
                 text = pattern.sub(_mask_group, text)
-        return text
+        return _JSON_FIELD.sub(self._mask_field, text) if present and '"' in text else text
 
     def hides(self, name: str, value: object) -> bool:
         """Tells whether a dict entry's name says that its value is a secret."""
@@ -116,6 +123,12 @@ class Masker:
         if name == "pwd" or not _SECRET_FIELD.search(name[-32:]) or not all(isinstance(each, str) for each in values):
             return False
         return not all(_WORDING.match(each[:500]) for each in values)
+
+    def _mask_field(self, match: re.Match[str]) -> str:
+        name, value = match.groups()
+        if MASK in value or not self.hides(name, int(value) if value.isdecimal() else value.split('"')[1::2]):
+            return match[0]
+        return f'{match[0].removesuffix(value)}"{MASK}"'
 
 
 def _token_pattern() -> re.Pattern[str]:

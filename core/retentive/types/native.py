@@ -18,7 +18,11 @@ _STRUCTURE = re.compile(
 _SEALED = re.compile(r"signature|encrypted|redacted|protected_data", re.IGNORECASE)
 _BASE64 = re.compile(r"(?:data:[^,\s]{0,200},)?[\w+/=-]{64}", re.ASCII)
 _ARGUMENTS = {"args", "arguments", "input", "tool_kwargs"}
-_RESULTS = {"response", "json", "result", "output", "content"}
+_DATA_RESULTS = {"response", "json"}
+"""Keys under which a result holds nothing but the tool's own data."""
+_RESULTS = {"result", "output", "content"}
+"""Keys under which it holds either that or a provider's blocks."""
+_UNTYPED_BLOCKS = ({"toolResult"}, {"text"}, {"json"})
 
 
 class Opaque(NamedTuple):
@@ -38,14 +42,16 @@ class _BrokenSignature(Exception):
 def rewritten(message: Message, text: Callable[[str], str], data: Callable[[Any], Any], *, metadata: bool) -> Any:
     """Returns a message's payload with its text passed through `text`, and calls' arguments through `data`.
 
-    With `metadata`, so are its structured results and all that the application has put beside its content.
+    With `metadata`, so are its structured results, its citations and all that the application put beside its content.
     A provider refuses a signed block that was changed and accepts a message without it, so such a block is left out.
     """
     is_written = _written_test(message)
 
     def is_data(key: str, value: Any) -> bool:
-        is_result = key in _RESULTS and message.role == "tool" and not message.media and _is_untyped(value)
-        return key in _ARGUMENTS or (metadata and (key == "metadata" or is_result))
+        is_result = key in _DATA_RESULTS or (key in _RESULTS and not message.media and _is_untyped(value))
+        return key in _ARGUMENTS or (
+            metadata and (key in ("metadata", "cited_text") or (is_result and message.role == "tool"))
+        )
 
     def walk(value: Any, key: str, in_block: bool) -> Any:
         if _SEALED.search(key) or (isinstance(value, str) and _STRUCTURE.search(key) and (in_block or key != "name")):
@@ -59,7 +65,7 @@ def rewritten(message: Message, text: Callable[[str], str], data: Callable[[Any]
         if not isinstance(value, Mapping):
             return value
         changed = {name: walk(item, name, in_block) for name, item in value.items()}
-        if in_block and _is_signed(value) and changed != value:
+        if in_block and message.role != "tool" and _is_signed(value) and changed != value:
             raise _BrokenSignature
         return changed
 
@@ -130,4 +136,7 @@ def _is_signed(block: Mapping[str, Any]) -> bool:
 def _is_untyped(value: Any) -> bool:
     """Tells a tool's own data from a provider's content blocks."""
     items = value if isinstance(value, list) else [value]
-    return all(isinstance(item, Mapping) and not item.keys() & {"type", "kind"} for item in items)
+    return all(
+        isinstance(item, Mapping) and not item.keys() & {"type", "kind"} and set(item) not in _UNTYPED_BLOCKS
+        for item in items
+    )
