@@ -42,6 +42,13 @@ def populate(memory, word):
     memory.remember(f"{word} old", key="fact", title=word, tags=[word], metadata={word: word})
     memory.remember(f"{word} new", key="fact")
     memory.after_run(memory.before_run(f"{word} new fact?", thread="run"), f"{word} reply")
+    with memory.before_run(f"{word} order", thread="advised") as run:
+        for id, outcome in (
+            ("a", f"Error: {word} is closed"),
+            ("b", f"{word} done"),
+            ("c", f"Error: {word} is closed"),
+        ):
+            run.record([assistant(None, call(id, "order", shop=f"{word} {id}")), result(id, outcome)])
     memory.toolbox.create(shout)
     memory.toolbox.add({"name": f"{word}_tool", "description": word, "parameters": {"type": "object"}})
     RetentiveStore(memory).put(("notes", word), word, {"text": word})

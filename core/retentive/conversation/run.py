@@ -108,7 +108,8 @@ class Run:
             return self.window()
         count = self._space.settings.count_tokens
         reserve = PER_MESSAGE + count(request) + size_of(bridge(), count)
-        recalled = self.recall(request, reserve).text if self._options.recall_tokens else ""
+        recalls = self._options.recall_tokens and not self._read("Reading the thread", partial(self._observes, request))
+        recalled = self.recall(request, reserve).text if recalls else ""
         window = self.window()
         if window and mark_of(window[-1]) in ("summary", "unanswered"):
             window.append(bridge())
@@ -165,7 +166,14 @@ class Run:
 
     @property
     def _planner(self) -> TurnPlanner:
-        return TurnPlanner(self.thread.id, self._turn, self._space.settings.is_error)
+        space = self._space
+        return TurnPlanner(
+            self.thread.id, self._turn, space.settings.is_error, project=space.project, advises=self._advises
+        )
+
+    @property
+    def _advises(self) -> bool:
+        return bool(self._options.recall_tokens and self._options.include_reasoning)
 
     def _indexing(self) -> BatchIndexer:
         return BatchIndexer(self._space.engine.indexer, survive=self._survives)
@@ -194,6 +202,10 @@ class Run:
     def _is_answering(self, request: str, space: Space) -> bool:
         with space.read() as partition:
             return self._planner.is_answering(Batch(partition, space.store.sanitizer), request)
+
+    def _observes(self, text: str, space: Space) -> bool:
+        with space.read() as partition:
+            return self._planner.observes(Batch(partition, space.store.sanitizer), text)
 
     @contextmanager
     def _surviving(self, activity: str) -> Iterator[None]:

@@ -15,6 +15,7 @@ from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.types import Message, ToolCall, Trace
+from retentive.types.actions import is_observation
 
 _WRITTEN = ("text", "tool_calls", "server_calls", "reasoning")
 
@@ -50,12 +51,17 @@ class TurnPlanner:
     turn: Turn
     is_error: Callable[[str], bool]
     stamp: Stamp = field(default_factory=Stamp)
+    project: str | None = None
+    advises: bool = False
+    """Whether a result that fails as one did before is given the known fix."""
 
     def advance(self, batch: Batch, messages: Sequence[Message], mode: HistoryMode) -> Advanced:
         """Stores the messages, and opens a trace if the last user message among them is a new request."""
         editor = BranchEditor(batch, self.thread, stamp=self.stamp)
         placed = self._place(editor, messages, mode)
-        asked = next((at for at, message in reversed(placed) if message.role == "user"), None)
+        asked = next(
+            (at for at, message in reversed(placed) if message.role == "user" and not _is_result(editor, at)), None
+        )
         head = editor.tree.head
         request = editor.id_at(asked) if asked is not None else head.prompt if head else ""
         recorder = Recorder.resume(batch, head.trace if head else "", self.is_error)
@@ -65,7 +71,7 @@ class TurnPlanner:
         elif asked is not None and how == "new":
             recorder = self._open_trace(batch, editor.node_at(asked).message, abandoning=recorder)
         if recorder:
-            _derive_steps(editor, recorder, max(0 if how == "new" else editor.kept, asked or 0))
+            self._derive_steps(editor, recorder, max(0 if how == "new" else editor.kept, asked or 0))
         trace = recorder.trace.id if recorder else ""
         editor.save(prompt=request, trace=trace)
         earlier = self.turn.unmasked if asked is None else {}  # a past turn's secrets go out of view
@@ -108,6 +114,11 @@ class TurnPlanner:
             recorder.merge(calls)
         return turn
 
+    def observes(self, batch: Batch, text: str) -> bool:
+        """Tells whether a user's message with this text would be the result of the thread's last action."""
+        editor = BranchEditor(batch, self.thread, stamp=self.stamp)
+        return bool(len(editor)) and is_observation(editor.node_at(len(editor) - 1).message, Message("user", text))
+
     def is_answering(self, batch: Batch, request: str) -> bool:
         """Tells whether the turn in progress is for this very request."""
         turn, editor, recorder = self._resume(batch)
@@ -131,7 +142,7 @@ class TurnPlanner:
             thread=self.thread,
             status="running",
         )
-        recorder = Recorder(batch, trace, self.is_error)
+        recorder = Recorder(batch, trace, self.is_error, project=self.project)
         recorder.save()
         return recorder
 
@@ -150,8 +161,18 @@ class TurnPlanner:
         placed = [] if erased else self._place(editor, messages, mode, turn.request)
         editor.save()
         if recorder and editor.added:
-            _derive_steps(editor, recorder, editor.kept)
+            self._derive_steps(editor, recorder, editor.kept)
         return replace(turn, unmasked=turn.unmasked | _masked(editor, placed)), editor, recorder
+
+    def _derive_steps(self, editor: BranchEditor, recorder: Recorder, changed_from: int) -> None:
+        if changed_from >= len(editor):
+            return
+        start = _last_exchange(editor, changed_from + 1)
+        nodes = [editor.node_at(at) for at in range(start, len(editor))]
+        recorder.derive([node.message for node in nodes], start, [node.id for node in nodes])
+        if self.advises:  # only the last step's results, since the model has answered the others already
+            step = _last_exchange(editor, len(editor))
+            recorder.advise(step, len(editor.node_at(step).message.tool_calls) or 1)
 
 
 def _how_it_continues(
@@ -182,13 +203,12 @@ def _masked(editor: BranchEditor, placed: Sequence[Placed]) -> dict[str, Message
 def _last_exchange(editor: BranchEditor, before: int) -> int:
     """Returns the position of the last message before `before` that is not a tool's result."""
     start = max(before - 1, 0)
-    while start > 0 and editor.node_at(start).message.role == "tool":
+    while start > 0 and _is_result(editor, start):
         start -= 1
     return start
 
 
-def _derive_steps(editor: BranchEditor, recorder: Recorder, changed_from: int) -> None:
-    if changed_from < len(editor):
-        start = _last_exchange(editor, changed_from + 1)
-        nodes = [editor.node_at(at) for at in range(start, len(editor))]
-        recorder.derive([node.message for node in nodes], start, [node.id for node in nodes])
+def _is_result(editor: BranchEditor, at: int) -> bool:
+    """Tells whether a message is a tool's result, or the observation that follows an action written as text."""
+    message = editor.node_at(at).message
+    return message.role == "tool" or (at > 0 and is_observation(editor.node_at(at - 1).message, message))

@@ -13,6 +13,7 @@ from retentive.storage.batch import Batch
 from retentive.storage.partition import Partition
 from retentive.storage.store import SHARED
 from retentive.types import Message, Trace
+from retentive.types.actions import written_call
 from retentive.types.limits import checked_name
 from retentive.types.plain import as_text
 from retentive.types.text import clip
@@ -78,7 +79,11 @@ def _copies(trace: Trace, message: Message) -> bool:
     texts = {task_of(message), clip(message.text, OUTCOME_CHARS), clip(message.reasoning, OUTCOME_CHARS)}
     texts = {*texts, outcome_of([message]) or ""} - {""}
     made = [(call.id, call.name, call.args) for call in (*message.tool_calls, *message.server_calls)]
+    written = written_call(message)
+    may_be_result = message.role == "tool" or (message.role == "user" and message.text)
     return not held.isdisjoint(texts) or any(
-        (call.id, call.name, call.args) in made or (message.role == "tool" and as_text(call.result) == message.text)
+        (call.id, call.name, call.args) in made
+        or (written and (call.name, call.args) == (written.name, written.args))
+        or (may_be_result and as_text(call.result) == message.text)
         for call in trace.tool_calls
     )

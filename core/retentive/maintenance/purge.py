@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from retentive.data.space import Engine
-from retentive.data.threads.entries import Recalled
+from retentive.data.threads.entries import Advice, Recalled, quoted_by
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.lifecycle import BOOKKEEPING
@@ -59,14 +59,14 @@ def _deleted_since(store: Store, moment: float) -> dict[str, set[str]]:
 
 
 def _drop_quotations(store: Store, deleted: dict[str, set[str]]) -> None:
-    """Deletes the recalled blocks that quote a deleted item.
+    """Deletes the recalled blocks and the advice that quote a deleted item.
 
-    A recalled block holds a copy of each of its items. Windows already leave out one that has lost any.
+    They hold a copy of what they quote. Windows already leave out one that has lost any of its sources.
     """
     shared = deleted.get(SHARED, set())
-    for owner, ids in store.backend.keys(Where(types=[Recalled.TYPE])).items() if deleted else ():
+    for owner, ids in store.backend.keys(Where(types=[Recalled.TYPE, Advice.TYPE])).items() if deleted else ():
         if gone := shared | deleted.get(owner, set()):
             for page in pages(ids):
-                blocks = store.backend.select(Where(owner=owner, ids=page))
-                if stale := [row.id for row in blocks if any(line.ref in gone for line in Recalled.of(row).lines)]:
+                rows = store.backend.select(Where(owner=owner, ids=page))
+                if stale := [row.id for row in rows if not gone.isdisjoint(quoted_by(row))]:
                     store.write(owner, partial(Batch.delete_ids, ids=stale))

@@ -14,7 +14,7 @@ from typing import Any
 from retentive.data.checkpoints.entries import CLAIM, DELETED
 from retentive.data.facts import EarlierVersion
 from retentive.data.space import DEFAULT_USER, Space, owner_of, users
-from retentive.data.threads.entries import Recalled, ThreadHead
+from retentive.data.threads.entries import ThreadHead, quoted_by
 from retentive.errors import InvalidInputError
 from retentive.storage.entry import Entry
 from retentive.storage.rows import CHECKPOINTS, Row, Where
@@ -91,7 +91,7 @@ def _lines(store: Store, user: str | None, all_users: bool) -> Iterator[dict[str
 
     for row in store.scan(owner):
         # What has been forgotten or has expired must not travel as a version of it, or in a block that quotes it.
-        sources = [line.ref for line in Recalled.of(row).lines] if row.type == Recalled.TYPE else []
+        sources = quoted_by(row)
         sources += [row.lookup] if row.type == EarlierVersion.TYPE else [row.id] if row.due <= now else []
         if row.type in types and all(map(is_exported, sources)):
             yield {"type": row.type, "user": user, "data": json.loads(row.body)}

@@ -105,7 +105,7 @@ def _derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:
         id=derived_id("imported", editor.thread), task=task_of(request), at=request.at or now(), thread=editor.thread
     )
     recorder = Recorder.resume(editor.batch, trace.id, space.settings.is_error) or Recorder(
-        editor.batch, trace, space.settings.is_error
+        editor.batch, trace, space.settings.is_error, project=space.project
     )
     recorder.save(outcome=outcome_of(messages), success=recorder.trace.success if log.success is None else log.success)
     recorder.derive(messages, 0, [node.id for node in nodes])

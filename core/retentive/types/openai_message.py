@@ -15,6 +15,7 @@ NAME = re.compile(r"[^\s<|\\/>]{1,64}")
 _TIME_KEYS = ("at", "timestamp", "created_at", "time", "date")
 BOOKKEEPING = {"id", "metadata", *_TIME_KEYS}
 """Keys that logs add and that providers would refuse."""
+_ERROR_FLAGS = ("is_error", "iserror")
 
 
 def read(message: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -36,7 +37,11 @@ def read(message: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         "media": content.media + bool(audio),
         "server_calls": content.server_calls,
     }
-    return fields | bookkeeping(given), {key: value for key, value in given.items() if key not in BOOKKEEPING}
+    flagged = any(given.get(key) is True for key in _ERROR_FLAGS) or given.get("status") in ("error", "failed")
+    if flagged and given["role"] in ("tool", "function"):
+        fields["status"] = "error"
+    unsent = {*BOOKKEEPING, *_ERROR_FLAGS}
+    return fields | bookkeeping(given), {key: value for key, value in given.items() if key not in unsent}
 
 
 def bookkeeping(message: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,11 +4,12 @@ from math import exp, log
 from typing import NamedTuple
 
 from retentive.context.recall.request import Request
-from retentive.data.space import Space
+from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import Node
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, TraceHead
 from retentive.data.traces.recorder import task_of
+from retentive.data.traces.workspace import shows_workspace
 from retentive.search.indexing import traits
 from retentive.search.indexing.terms import terms
 from retentive.search.language import probe
@@ -21,6 +22,7 @@ from retentive.storage.filters import Filter
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
 from retentive.types import Hit
+from retentive.types.actions import is_observation
 
 _IN_A_BLOCK = {"same_question": -1.0}
 """The model has the request already, so an earlier asking of it gives way to its answer."""
@@ -71,6 +73,8 @@ def _objection(space: Space, request: Request, ask: Query, ranked: Ranked, best:
         return "not relevant enough"
     if request.wants_one_answer and not row.is_message and ranked.relevance < _NEAR_THE_ANSWER * best.relevance:
         return "far behind the best"
+    if not request.looks_back and _is_work_elsewhere(space, row):
+        return "a passing step of another thread's work"
     if not row.is_message or ask.only_time:
         return None
     if _is_assistants(row) and (row.traits & traits.NON_ANSWER or _only_acknowledges(space, row)):
@@ -88,6 +92,28 @@ def _objection(space: Space, request: Request, ask: Query, ranked: Ranked, best:
     if not request.looks_back and ranked.relevance < _UNASKED_FOR:
         return "not relevant enough"
     return "only asks" if _only_asks(row) and not request.about_the_assistant else None
+
+
+def _is_work_elsewhere(space: Space, row: Row) -> bool:
+    """Tells whether a row is a command, an edit or their output in another thread. Its run's account says more."""
+    if row.thread and row.thread == thread_key(space.thread):
+        return False
+    if row.type == TraceCall.TYPE:
+        return shows_workspace(TraceCall.of(row).call)
+    if row.type != Node.TYPE:
+        return False
+    node = Node.of(row)
+    if node.message.role == "assistant" and node.message.tool_calls:
+        return any(map(shows_workspace, node.message.tool_calls))
+    with space.read(row.owner) as partition:
+        before = partition.get(row.parent) if row.parent else None
+        while before and before.has(Label.role("tool")):
+            before = partition.get(before.parent)
+    if before is None or before.type != Node.TYPE or not _is_assistants(before):
+        return False
+    asked = Node.of(before).message
+    answered = (call for call in asked.tool_calls if call.id == node.message.tool_call_id)
+    return any(map(shows_workspace, answered)) or is_observation(asked, node.message)
 
 
 def _only_asks(row: Row) -> bool:

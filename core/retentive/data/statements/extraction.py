@@ -27,6 +27,7 @@ from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.storage.store import SETTINGS, SHARED
+from retentive.types.actions import is_observation
 
 _SOURCES_PER_BATCH = 200
 _ROLE_PLAY_TURNS = 20
@@ -95,6 +96,8 @@ def _candidates(partition: Partition, row: Row) -> Iterator[_Candidate]:
     if node.revised or is_sub_thread(node.thread):  # a sub-agent's requests come from another agent
         return
     text, tree = node.message.text, MessageTree.of(partition, node.thread)
+    if node.parent in tree.nodes and is_observation(tree.message(node.parent), node.message):
+        return
     after, in_role = _earlier_turns(tree, node.parent)
     for start, end in sincere_sentences(text, in_role=in_role)[:_MOST_PER_MESSAGE]:
         if gist := _gist(text, (start, end)):

@@ -11,7 +11,7 @@ from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
 from retentive.storage.ids import derived_id, hashed
 from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
-from retentive.storage.rows import NEVER
+from retentive.storage.rows import NEVER, Row
 from retentive.types import Hit, Message, Summary
 from retentive.types.plain import as_text
 from retentive.types.tables import columns_of
@@ -206,6 +206,13 @@ class Advice(Entry, type="advice", lifecycle=Lifecycle(retention=Retention.WITH_
 
     def index_columns(self) -> dict[str, Any]:
         return {"id": derived_id(self.TYPE, self.node), "thread": thread_key(self.thread), "lookup": self.node}
+
+
+def quoted_by(row: Row) -> list[str]:
+    """Lists the rows that a recalled block or a piece of advice was made from. Any other row quotes none."""
+    if row.type == Recalled.TYPE:
+        return [line.ref for line in Recalled.of(row).lines]
+    return list(Advice.of(row).source_ids) if row.type == Advice.TYPE else []
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,39 +1,62 @@
 """Traces in words, for a model."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, chain, groupby
 
 from retentive.data.space import Space
-from retentive.data.traces.lessons import lessons
+from retentive.data.traces.bookmarks import bookmarks, project_key
+from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
+from retentive.data.traces.failures import runs_program
+from retentive.data.traces.fixes import is_about_setup
+from retentive.data.traces.lessons import Lesson, lessons_in, reviewed
 from retentive.data.traces.similar import similar_traces
+from retentive.data.traces.workspace import changed_files, is_in_workspace, working_commands
 from retentive.search.query import Query
 from retentive.search.ranking.ranker import RELEVANT
 from retentive.search.searcher import whole_hit
+from retentive.storage.batch import Batch
 from retentive.storage.labels import Label
 from retentive.types import Hit, Trace
+from retentive.types.commands import files_changed
 from retentive.types.plain import as_text
 from retentive.types.text import clip
 
 _CONSIDERED, _SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 6, 3, 12, 2, 4
+_TASK_CHARS, _WORK_TASK_CHARS, _COMMANDS_CHARS, _FILES_CHARS, _LESSON_CHARS = 140, 80, 200, 160, 240
 
 
 def accounts(space: Space, query: Query, hidden: Collection[str]) -> list[Hit]:
-    """Returns the similar runs that have something to teach, those that succeeded first, and no two alike."""
+    """Returns the runs that have something to teach, and no two alike.
+
+    Similar runs come first, those that succeeded ahead of the rest, and then the latest runs in the current project.
+    """
     found = similar_traces(space, query, _CONSIDERED, (Label.INSTRUCTIVE,), hidden)
+    runs = [
+        (replace(whole_hit(ranked.row), score=ranked.score, why=ranked.why), trace)
+        for ranked, trace in sorted(found, key=lambda each: each[1].success is not True)
+        if ranked.relevance >= RELEVANT and not _worked_elsewhere(TraceHead.of(ranked.row), space.project)
+    ]
     hits: dict[str, Hit] = {}
-    for ranked, trace in sorted(found, key=lambda each: each[1].success is not True):
-        if ranked.relevance >= RELEVANT and (text := account(trace)):
-            hit = replace(
-                whole_hit(ranked.row), text=f'"{clip(trace.task, 140)}" {text}', score=ranked.score, why=ranked.why
-            )
-            hits.setdefault(text, hit)
-    return list(hits.values())[:_SHOWN]
+    told: set[str] = set()
+    for hit, trace in chain(runs, _latest_in_project(space, {*hidden, *(trace.id for _, trace in runs)})):
+        if text := account(trace, told):
+            hits.setdefault(text, replace(hit, text=f'"{_title(trace)}" {text}'))
+        if len(hits) == _SHOWN:
+            break
+    return list(hits.values())
 
 
-def account(trace: Trace) -> str:
-    """Describes what worked in a trace and what to avoid. Returns "" if it shows neither."""
-    learned = lessons([trace.tool_calls])
+def account(trace: Trace, told: set[str] | None = None) -> str:
+    """Describes what worked in a trace and what to avoid. Returns "" if it shows neither.
+
+    `told` holds the commands and lessons that other accounts have given, and this one's are added to it.
+    """
+    calls = reviewed(trace.tool_calls)
+    learned = lessons_in(calls)
+    if any(map(is_in_workspace, trace.tool_calls)):
+        return _of_work(trace, calls, learned, set() if told is None else told)
     avoid = [f"Avoid: {lesson}." for lesson in learned[:_MOST_LESSONS]]
     sequence = _sequence(trace)
     if trace.success and (sequence or trace.outcome):
@@ -74,3 +97,60 @@ def _sequence(trace: Trace) -> str:
         arguments = [*calls[0].args][:_MOST_ARGUMENTS] + ["…"] * (len(calls[0].args) > _MOST_ARGUMENTS)
         steps.append(f"{name}({', '.join(arguments)})" + (f" x{len(calls)}" if len(calls) > 1 else ""))
     return " -> ".join(steps if len(steps) <= _MOST_STEPS else [*steps[: _MOST_STEPS - 3], "…", *steps[-3:]])
+
+
+def _of_work(trace: Trace, calls: Sequence[TraceCall], learned: Sequence[Lesson], told: set[str]) -> str:
+    """Describes a run in a workspace, where the names of its tools would say nothing."""
+    commands = _within([f"`{each}`" for each in working_commands(calls) if f"`{each}`" not in told], _COMMANDS_CHARS)
+    files = _within(changed_files(calls), _FILES_CHARS)
+    # A failure that an edit fixed was a fault in that day's code, and will not be met again.
+    edits = {entry.id for entry in calls if files_changed(entry.call)}
+    causes = {
+        entry.failure.pattern
+        for entry in calls
+        if entry.failure
+        and entry.failure.fix
+        and edits.isdisjoint(entry.failure.fix.steps)
+        and runs_program(entry.call)
+    }
+    lasting = (
+        str(each) for each in learned if each.pattern in causes and (each.changed or is_about_setup(each.pattern))
+    )
+    avoid = [each for each in lasting if each not in told and len(each) <= _LESSON_CHARS][:1]
+    told.update(commands, avoid)
+    parts = [
+        *([f"Commands that worked: {', '.join(commands)}."] if commands else ()),
+        *([f"Files changed: {', '.join(files)}."] if files else ()),
+        *(f"Avoid: {lesson}." for lesson in avoid),
+    ]
+    return " ".join((f"{verdict(trace)}.", *parts)) if parts else ""
+
+
+def _within(texts: Sequence[str], chars: int) -> list[str]:
+    """Returns the first texts, as many as fit."""
+    return [text for text, used in zip(texts, accumulate(map(len, texts)), strict=True) if used <= chars]
+
+
+def _title(trace: Trace) -> str:
+    if any(map(is_in_workspace, trace.tool_calls)):  # a harness wraps the task in tags
+        return clip(re.sub(r"</?\w+>", " ", trace.task), _WORK_TASK_CHARS)
+    return clip(trace.task, _TASK_CHARS)
+
+
+def _worked_elsewhere(head: TraceHead, project: str | None) -> bool:
+    """Tells whether a run's commands and files are known to be those of another project."""
+    return head.in_workspace and None not in (project, head.project) and head.project != project
+
+
+def _latest_in_project(space: Space, hidden: Collection[str]) -> Iterator[tuple[Hit, Trace]]:
+    if space.project is None:
+        return
+    with space.read() as partition:
+        marks = bookmarks(Batch(partition, space.store.sanitizer), project_key(space.project))
+    for mark in marks:
+        with space.read() as partition:
+            row = None if mark.trace in hidden else partition.get(mark.trace)
+            trace = load_trace(partition, row) if row else None
+        # A run that is still going changes from step to step, and a block that quotes it would not stay as it is.
+        if row and trace and trace.status != "running":
+            yield replace(whole_hit(row), score=RELEVANT), trace

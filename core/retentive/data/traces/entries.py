@@ -1,5 +1,6 @@
 """The rows of a trace. Steps and calls are rows of their own, so that each is safe as soon as it happens."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -37,6 +38,9 @@ class TraceHead(
     """On a copy in the shared space: the partition of the original, so that erasure can find the copy."""
     acted: bool = False
     """Whether it called a tool."""
+    project: str | None = None
+    in_workspace: bool = False
+    """Whether it ran a command or changed a file."""
 
     def index_columns(self) -> dict[str, Any]:
         trace = self.trace
@@ -49,6 +53,7 @@ class TraceHead(
                 Label.graded(trace.success),
                 Label.INSTRUCTIVE if self._instructive() else None,
                 Label.GLOBAL,
+                _project_label(self.project),
             ),
             "at": trace.at.timestamp(),
         }
@@ -79,6 +84,28 @@ class TraceStep(Entry, type="step", lifecycle=Lifecycle()):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Fix:
+    """What got past a failure. It names calls and copies none, since they may be of a trace that is deleted first."""
+
+    retry: str
+    """The later call that did not fail in that way."""
+    steps: tuple[str, ...] = ()
+    """The calls that made the difference."""
+    changed: tuple[str, ...] = ()
+    """The arguments in which the retry differs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """Why a call failed, and what got past it."""
+
+    pattern: str
+    """The cause with its values masked, or "" if there is nothing to learn, as from a search that found nothing."""
+    example: str
+    fix: Fix | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class TraceCall(
     Entry,
     type="call",
@@ -103,6 +130,20 @@ class TraceCall(
     """Whether the thread's messages hold the call. If so they are what is searched."""
     result_node: str | None = None
     """The message that holds the result, which is then not kept here too."""
+    project: str | None = None
+    failure: Failure | None = None
+    """On a call whose status is "error", unless it was stored in format 1."""
+    doubtful: bool = False
+    """Whether its output ends in a failure although its status is "success", as when a pipe hides the exit code."""
+
+    @property
+    def worked(self) -> bool:
+        return self.call.status == "success" and not self.doubtful
+
+    @property
+    def order(self) -> tuple[float, str, int, int]:
+        """Returns its place among the calls of a thread."""
+        return self.at.timestamp(), self.trace, self.step, self.index
 
     @property
     def id(self) -> str:
@@ -121,7 +162,11 @@ class TraceCall(
             "lookup": self.trace,
             "thread": thread_key(self.thread),
             "labels": labelled(
-                Label.kind("tool_log"), Label.tier("durable"), Label.status(self.call.status), Label.GLOBAL
+                Label.kind("tool_log"),
+                Label.tier("durable"),
+                Label.status(self.call.status),
+                Label.GLOBAL,
+                _project_label(self.project),
             ),
             "at": self.at.timestamp(),
         }
@@ -138,6 +183,16 @@ class TraceCall(
         """Returns the call, with its result read from the thread if it is stored there."""
         row = partition.get(self.result_node) if self.result_node else None
         return replace(self.call, result=Node.of(row).message.text) if row else self.call
+
+
+def _project_label(project: str | None) -> str | None:
+    """Returns the label that a project's facts have. A trace is global too, so other projects still find it."""
+    return None if project is None else Label.scope("project", project)
+
+
+def calls_in(rows: Iterable[Row]) -> list[TraceCall]:
+    """Returns the calls among some rows, in the order in which they were made."""
+    return sorted((TraceCall.of(row) for row in rows if row.type == TraceCall.TYPE), key=lambda entry: entry.order)
 
 
 def load_trace(partition: Partition, head: Row) -> Trace:

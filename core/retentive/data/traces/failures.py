@@ -24,7 +24,8 @@ _OPENS_WITH_ERROR = re.compile(
     # What the editors of coding agents say when they refuse.
     r"|<(?:tool_use_)?error>|the tool execution failed|apply_patch(?: verification)? failed"
     r"|your proposed edit has introduced new syntax error|no replacement was performed"
-    r"|(?:# )?\d+ search/replace blocks? failed|(?:string to replace|file|directory)(?: \S+)? (?:not found|does not exist)"
+    r"|(?:# )?\d+ search/replace blocks? failed"
+    r"|(?:string to replace|file|directory)(?: \S+)? (?:not found|does not exist)"
     r"|could not find (?:the )?(?:exact|old|string|text)|(?:ENOENT|EACCES|EISDIR|EPERM): )",
     re.IGNORECASE,
 )
@@ -34,7 +35,8 @@ _STOPPED = re.compile(
 )
 _SHELL_ERROR = re.compile(
     r"(?:[\w./-]+: (?!\d+:)(?:line \d+: )?.*(?:command not found|No such file or directory|Permission denied"
-    r"|Is a directory|Not a directory|syntax error|unexpected EOF|No module named|(?:invalid|unrecognized) option"
+    r"|Is a directory|Not a directory|Directory not empty"
+    r"|syntax error|unexpected EOF|No module named|(?:invalid|unrecognized) option"
     r"|unterminated|: not found$)|fatal: |'.+' is not recognized as )"
 )
 _EXCEPTION = re.compile(
@@ -58,12 +60,15 @@ _FAILING_VERDICT = re.compile(
     r"|Segmentation fault|Traceback \(most recent call last\):|\s+at .*:\d+(?::\d+)?\)?(?: \{)?$|SyntaxError: "
 )
 _PASSING_VERDICT = re.compile(
-    r"[= ]*\d+ passed(?:, \d+ (?!failed|error)\w+)*(?: in [\d.]+ ?s.*|[= ]*)$|OK(?: \(.*\))?$|PASS$|ok\s+\S+\s+(?:\d|\()"
-    r"|test result: ok|\s*Tests?:? +(?:\d+ skipped, )?\d+ passed|\s*\d+ passing\b|[#ℹ] fail 0|(?:\[\w+\] )?BUILD SUCCESS"
+    r"[= ]*\d+ passed(?:, \d+ (?!failed|error)\w+)*(?: in [\d.]+ ?s.*|[= ]*)$|OK(?: \(.*\))?$|PASS$"
+    r"|ok\s+\S+\s+(?:\d|\()"
+    r"|test result: ok|\s*Tests?:? +(?:\d+ skipped, )?\d+ passed|\s*\d+ passing\b"
+    r"|[#ℹ] fail 0|(?:\[\w+\] )?BUILD SUCCESS"
     r"|\d+ (?:examples?|tests?|runs), (?:\d+ assertions, )?0 failures|Passed! +- |Build succeeded|Success: no issues"
     r"|All checks passed|Successfully installed |=* ?tests finished: \d+ passed"
 )
 _ERROR_LINE = re.compile(r"\s*(?:[\w./-]+: )?(?:error|fatal|failed to|e)\b[: ]", re.IGNORECASE)
+_NO_TESTS = re.compile(r".*\bno tests (?:ran|found|were found)", re.IGNORECASE)
 _LINT = re.compile(r"\S+:\d+:\d+: [A-Z]+\d+\b")
 _TROUBLE = re.compile(r"\b(?:errors?|fail\w*|cannot|can't|could not|unable|not found|invalid|denied|refused)\b", re.I)
 
@@ -141,6 +146,7 @@ def _telling_line(lines: list[str]) -> str:
         (_LINT, lines),
         (_STOPPED, lines[-1:]),
         (_OPENS_WITH_ERROR, lines[:1]),
+        (_NO_TESTS, lines[-1:]),
         (_FAILING_VERDICT, lines[::-1]),
     ):
         if line := next((each for each in order if pattern.match(each)), None):
@@ -156,6 +162,6 @@ def _last_raised(lines: list[str]) -> str | None:
 
 
 def _with_its_detail(line: str, lines: list[str]) -> str:
-    """Drops pytest's margin, and adds the next line to one that only announces the error."""
+    """Drops pytest's margins, and adds the next line to one that only announces the error."""
     following = lines[lines.index(line) + 1 :][:1] if line.endswith(":") else []
-    return " ".join((re.sub(r"^E +", "", line), *following))
+    return " ".join((re.sub(r"^E +", "", line).strip("= "), *following))

@@ -1,27 +1,36 @@
-"""Failures that recur, and what got past them."""
+"""Failures grouped by cause, and what got past them."""
 
-import json
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from retentive.search.indexing.terms import is_identifier
+from retentive.data.space import Space
+from retentive.data.traces.entries import Failure, TraceCall, TraceHead, calls_in
+from retentive.data.traces.fixes import assessed, with_fixes
+from retentive.data.traces.shell import main_part
+from retentive.data.traces.wording import fix_in_words
+from retentive.storage.labels import Label
+from retentive.storage.partition import Partition
 from retentive.types import ToolCall
+from retentive.types.pickles import reads_old_pickles
 from retentive.types.plain import as_text
 from retentive.types.text import clip
 
-_VALUE = re.compile(
-    r"(?P<text>(?<!\w)(?:'[^'\n]{1,200}'|`[^`\n]{1,200}`)|(?<![{,:\w])(?<![{,:] )\"[^\"\n]{1,200}\"(?!:))"
-    r"|(?P<date>\b\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+Z?)?)"
-    r"|(?P<status>(?<=HTTP )\d{3}\b)|(?P<number>(?<![\w-])-?\d+(?:[.,]\d+)*(?![\w-]))|(?P<id>[/~]?\w[\w@./-]*\w)"
-)
-_PATTERN_CHARS, _EXAMPLE_CHARS = 160, 60
+_CANDIDATES, _COMMAND_CHARS = 3, 80
+_UNDATED = datetime.fromtimestamp(0, UTC)
 
 
+@dataclass(frozen=True, slots=True)
+class _Case:
+    entry: TraceCall
+    failure: Failure
+
+
+@reads_old_pickles
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Lesson:
-    """A recurring failure of one tool, and what got past it."""
+    """One cause of a tool's failures, and what got past it."""
 
     tool: str
     pattern: str
@@ -29,77 +38,97 @@ class Lesson:
     count: int
     example: str
     recovered: int
-    """How often a later call of the tool worked."""
+    """How often a later try worked."""
     changed: tuple[str, ...]
-    """The arguments that were most often changed in that call."""
+    """The arguments that were most often changed in that try."""
     worked_next: str | None
-    """One such change, in words."""
+    """One such fix, in words. It may be a step of another tool's."""
+    command: str | None = None
+    """A command that failed in this way, if the tool runs commands."""
 
     def __str__(self) -> str:
         times = f" {self.count} times" if self.count > 1 else ""
-        return f'{self.tool} failed{times} with "{self.pattern}"; {self.worked_next or "no later call of it worked"}'
+        what, unfixed = (
+            (f"`{self.command}`", "no fix was seen") if self.command else (self.tool, "no later call of it worked")
+        )
+        return f'{what} failed{times} with "{self.pattern}"; {self.worked_next or unfixed}'
 
 
 def lessons(runs: Iterable[Sequence[ToolCall]]) -> list[Lesson]:
     """Groups failures into lessons, the most frequent first. Each of `runs` is one conversation's calls, in order."""
-    groups: dict[tuple[str, str], list[tuple[ToolCall, ToolCall | None]]] = {}
-    for calls in runs:
-        next_success: dict[str, ToolCall] = {}
-        for call in reversed(calls):
-            if call.status == "success":
-                next_success[call.name] = call
-            elif call.status == "error":
-                groups.setdefault((call.name, error_pattern(call)), []).append((call, next_success.get(call.name)))
-    return sorted((_lesson(*key, cases) for key, cases in groups.items()), key=lambda lesson: -lesson.count)
+    calls = [entry for number, run in enumerate(runs) for entry in reviewed(run, str(number))]
+    return lessons_in(calls)
 
 
-def error_pattern(call: ToolCall) -> str:
-    """Returns a call's error with its particular values masked, so that like failures match."""
-    lines = as_text(call.result).strip().splitlines() or ["no message"]
-    line = clip(lines[-1] if lines[0].startswith("Traceback") else lines[0], 2 * _PATTERN_CHARS)
-    for value in call.args.values():  # a name or a place that the error quotes back without quotation marks
-        if isinstance(value, str) and value[:1].isupper() and value.replace(" ", "").isalpha() and len(value) > 2:
-            line = re.sub(rf"(?<![\w'\"`]){value}(?!\w)", "<value>", line)
-    return clip(_masked(line), _PATTERN_CHARS)
-
-
-def _masked(line: str) -> str:
-    def mask(match: re.Match[str]) -> str:
-        plain = match.lastgroup == "status" or (match.lastgroup == "id" and not _is_value(match[0]))
-        return match[0] if plain else f"<{match.lastgroup}>"
-
-    return _VALUE.sub(mask, line)
-
-
-def _is_value(token: str) -> bool:
-    """Tells whether a token is a particular value, unlike `user_id` or `NOT_FOUND`, which say what went wrong."""
-    return is_identifier(token) and not token.replace("_", "").isalpha()
-
-
-def _lesson(tool: str, pattern: str, cases: list[tuple[ToolCall, ToolCall | None]]) -> Lesson:
-    fixes = [(_changed(failed, worked), failed, worked) for failed, worked in cases if worked]
-    usual = Counter(changed for changed, _, _ in fixes).most_common(1)
-    example = next((fix for fix in fixes if fix[0] == usual[0][0]), None)
-    return Lesson(
-        tool=tool,
-        pattern=pattern,
-        count=len(cases),
-        example=clip(as_text(cases[0][0].result), 2 * _PATTERN_CHARS),
-        recovered=len(fixes),
-        changed=example[0] if example else (),
-        worked_next=_in_words(*example) if example else None,
+def reviewed(calls: Iterable[ToolCall], name: str = "") -> list[TraceCall]:
+    """Returns calls that are not stored as they would be: assessed, and each failure with its fix."""
+    return with_fixes(
+        assessed(TraceCall(trace=name, thread=None, step=step, index=0, at=_UNDATED, call=call), as_text(call.result))
+        for step, call in enumerate(calls)
     )
 
 
-def _changed(failed: ToolCall, worked: ToolCall) -> tuple[str, ...]:
-    return tuple(name for name in failed.args | worked.args if failed.args.get(name) != worked.args.get(name))
+def lessons_in(calls: Sequence[TraceCall]) -> list[Lesson]:
+    """Returns the lessons of calls that are assessed already."""
+    by_id = {entry.id: entry for entry in calls}
+    return [_lesson(cases, by_id) for cases in _by_cause(calls)]
 
 
-def _in_words(changed: tuple[str, ...], failed: ToolCall, worked: ToolCall) -> str:
-    if not changed:
-        return "the same call worked later"
-    parts = []
-    for name in changed:
-        before, after = (json.dumps(call.args.get(name), ensure_ascii=False) for call in (failed, worked))
-        parts.append(f"{name} ({before} -> {after})" if len(before + after) <= _EXAMPLE_CHARS else name)
-    return f"it worked after changing {', '.join(parts)}"
+def stored_lessons(space: Space, tool: str | None, min_count: int) -> list[Lesson]:
+    """Returns a user's lessons. It reads the calls that failed and a few that fixed them, and no others."""
+    with space.read() as partition:
+        rows = partition.labelled(Label.status("error"))
+    failed = [entry for entry in calls_in(rows) if tool in (None, entry.call.name)]
+    with space.read() as partition:
+        replayed = _replayed(partition, [entry for entry in failed if entry.failure is None])
+        failed = [entry if entry.failure else replayed.get(entry.id, entry) for entry in failed]
+        groups = [cases for cases in _by_cause(failed) if len(cases) >= min_count]
+        fixes = [fix for cases in groups for case in _typical(cases) if (fix := case.failure.fix)]
+        named = partition.get_many([id for fix in fixes for id in (fix.retry, *fix.steps)])
+    by_id = {entry.id: entry for entry in calls_in(named)}
+    return [_lesson(cases, by_id) for cases in groups]
+
+
+def _replayed(partition: Partition, failed: Sequence[TraceCall]) -> dict[str, TraceCall]:
+    """Assesses failures that were stored in format 1, from the calls of their threads."""
+    if not failed:
+        return {}
+    traces, threads = {entry.trace for entry in failed}, {entry.index_columns()["thread"] for entry in failed} - {""}
+    traces |= {row.id for row in partition.of_type(TraceHead.TYPE) if row.thread in threads} if threads else set()
+    partition.fetch([entry.result_node for entry in failed if entry.result_node])
+    conversations: dict[object, list[TraceCall]] = {}
+    for entry in calls_in(partition.find(*traces)):
+        if entry.call.status == "error" and entry.failure is None:
+            entry = assessed(entry, as_text(entry.resolved(partition).result))
+        conversations.setdefault(entry.thread or (entry.trace,), []).append(entry)
+    return {entry.id: entry for calls in conversations.values() for entry in with_fixes(calls)}
+
+
+def _by_cause(calls: Iterable[TraceCall]) -> list[list[_Case]]:
+    groups: dict[tuple[str, str], list[_Case]] = {}
+    for entry in calls:
+        if entry.failure and entry.failure.pattern:
+            groups.setdefault((entry.call.name, entry.failure.pattern), []).append(_Case(entry, entry.failure))
+    return sorted(groups.values(), key=lambda cases: (-len(cases), not any(case.failure.fix for case in cases)))
+
+
+def _typical(cases: Sequence[_Case]) -> list[_Case]:
+    """Returns the latest few cases that were fixed in the usual way."""
+    fixed = [(case, (fix.changed, bool(fix.steps))) for case in reversed(cases) if (fix := case.failure.fix)]
+    ways = Counter(way for _, way in fixed)
+    return [case for case, way in sorted(fixed, key=lambda each: -ways[each[1]])[:_CANDIDATES]]
+
+
+def _lesson(cases: Sequence[_Case], calls: Mapping[str, TraceCall]) -> Lesson:
+    told = ((case, words) for case in _typical(cases) if (words := fix_in_words(case.entry, calls)))
+    case, words = next(told, (cases[-1], None))
+    return Lesson(
+        tool=case.entry.call.name,
+        pattern=case.failure.pattern,
+        count=len(cases),
+        example=case.failure.example,
+        recovered=sum(each.failure.fix is not None for each in cases),
+        changed=case.failure.fix.changed if words and case.failure.fix else (),
+        worked_next=words,
+        command=clip(" ".join(main_part(case.entry.call)), _COMMAND_CHARS) or None,
+    )

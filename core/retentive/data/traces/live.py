@@ -28,7 +28,8 @@ class LiveTrace:
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
-        self._space.write(lambda batch: Recorder(batch, self._trace, self._space.settings.is_error).save())
+        space = self._space
+        space.write(lambda batch: Recorder(batch, self._trace, space.settings.is_error, project=space.project).save())
         self._open = True
         return self
 

@@ -15,8 +15,10 @@ _EXIT = re.compile(
     re.IGNORECASE,
 )
 _WRAPPING = re.compile(
-    r"</?(?:output\w*|stdout|stderr|observation|result|warning)>|^(?:observation|execution result of \S+|(?:code )?output):"
-    r"|^(?:Wall time|Chunk ID|Original token count|Total output lines|Process Group PGID): .*|^[\w ]+: \((?:none|empty)\)$"
+    r"</?(?:output\w*|stdout|stderr|observation|result|warning)>"
+    r"|^(?:observation|execution result of \S+|(?:code )?output):"
+    r"|^(?:Wall time|Chunk ID|Original token count|Total output lines|Process Group PGID): .*"
+    r"|^[\w ]+: \((?:none|empty)\)$"
     r"|^\[(?:Current working directory|Python interpreter): .*|^\((?:Open file|Current directory): .*|^bash-\$$",
     re.IGNORECASE,
 )

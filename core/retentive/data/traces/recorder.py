@@ -5,11 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from retentive.data.traces.advice import advise
+from retentive.data.traces.bookmarks import bookmark, project_key
 from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
 from retentive.data.traces.failures import failed
+from retentive.data.traces.learning import Learner
+from retentive.data.traces.workspace import is_in_workspace
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
+from retentive.storage.labels import Label
 from retentive.types import Message, Step, ToolCall, Trace
+from retentive.types.actions import as_calls
 from retentive.types.pairing import exchanges
 from retentive.types.plain import as_text, error_text, jsonable
 from retentive.types.text import clip
@@ -22,9 +28,18 @@ _UNPLACED = 10**9
 class Recorder:
     """A writer of one trace's steps and calls into a batch."""
 
-    def __init__(self, batch: Batch, trace: Trace, is_error: Callable[[str], bool], shared_by: str = "") -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        trace: Trace,
+        is_error: Callable[[str], bool],
+        shared_by: str = "",
+        project: str | None = None,
+    ) -> None:
         self._batch, self.trace, self._is_error, self._shared_by = batch, trace, is_error, shared_by
-        self._acted = False
+        self._project, self._acted, self._in_workspace = project, False, False
+        # In the shared space, threads of one name may be different users'.
+        self._learner = Learner(batch, trace.id, None if shared_by else trace.thread)
 
     @classmethod
     def resume(cls, batch: Batch, id: str, is_error: Callable[[str], bool]) -> "Recorder | None":
@@ -33,14 +48,22 @@ class Recorder:
         if row is None or row.type != TraceHead.TYPE:
             return None
         head = TraceHead.of(row)
-        recorder = cls(batch, head.trace, is_error, head.shared_by)
-        recorder._acted = head.acted
+        recorder = cls(batch, head.trace, is_error, head.shared_by, head.project)
+        recorder._acted, recorder._in_workspace = head.acted, head.in_workspace
         return recorder
 
     def save(self, **changes: Any) -> None:
         """Applies changes to the trace's head, and writes it."""
         self.trace = replace(self.trace, **changes)
-        self._batch.update(TraceHead(trace=self.trace, shared_by=self._shared_by, acted=self._acted))
+        self._batch.update(
+            TraceHead(
+                trace=self.trace,
+                shared_by=self._shared_by,
+                acted=self._acted,
+                project=self._project,
+                in_workspace=self._in_workspace,
+            )
+        )
 
     def end(self, error: BaseException | str | None, outcome: str | None = None) -> None:
         """Ends the trace as completed, failed or abandoned. A run that merely ended is not graded a success."""
@@ -74,30 +97,45 @@ class Recorder:
 
         Its result decides its status if it has none, or has "success", which frameworks say of any text.
         """
-        if not self._acted:
-            self._acted = True
-            self.save()
         if placement.get("in_thread") and call.status == "success":
             call = replace(call, status=None)
+        result = as_text(call.result)
         if call.status is None:
-            call = replace(
-                call, status="error" if failed(call, as_text(call.result), None, self._is_error) else "success"
-            )
+            call = replace(call, status="error" if failed(call, result, None, self._is_error) else "success")
         if placement.get("result_node"):
             call = replace(call, result=None)
         else:
             call = replace(call, result=jsonable(call.result))
         trace = self.trace
-        self._batch.update(
-            TraceCall(trace=trace.id, thread=trace.thread, step=step, index=index, at=trace.at, call=call, **placement)
+        entry = TraceCall(
+            trace=trace.id,
+            thread=trace.thread,
+            step=step,
+            index=index,
+            at=trace.at,
+            call=call,
+            project=self._project,
+            **placement,
         )
+        self._note_activity(entry)
+        self._learner.write(entry, result)
+
+    def _note_activity(self, entry: TraceCall) -> None:
+        """Marks the trace at its first call, and at its first call in a workspace."""
+        enters = not self._in_workspace and is_in_workspace(entry.call)
+        if enters or not self._acted:
+            self._acted, self._in_workspace = True, self._in_workspace or enters
+            self.save()
+        if enters and self._project is not None:
+            bookmark(self._batch, project_key(self._project), entry)
 
     def derive(self, messages: Sequence[Message], first: int = 0, nodes: Sequence[str] | None = None) -> None:
-        """Writes a step for each message that calls tools, numbered from `first`.
+        """Writes a step for each message that calls tools or acts in text, numbered from `first`.
 
         `nodes` says where each message is stored.
         It can be repeated as results arrive: what is already known of a call, such as its duration, is kept.
         """
+        messages = as_calls(messages)
         for start, _, results in exchanges(messages):
             message = messages[start]
             calls = (*message.server_calls, *message.tool_calls)
@@ -130,9 +168,18 @@ class Recorder:
             if entry:
                 entries.remove(entry)
                 status = call.status if call.status != "success" else entry.call.status
-                self._batch.update(replace(entry, call=replace(entry.call, duration=call.duration, status=status)))
+                result = as_text(entry.resolved(self._batch.partition).result or call.result)
+                self._learner.write(
+                    replace(entry, call=replace(entry.call, duration=call.duration, status=status)), result
+                )
             else:
                 self.step(step := step + 1, Step(action=call.name, tool_calls=(call,)))
+
+    def advise(self, step: int, calls: int) -> None:
+        """Adds the known fix to each failed result of a step that this batch stores."""
+        for row in filter(None, (self._batch.get(derived_id(self.trace.id, step, index)) for index in range(calls))):
+            if row.has(Label.status("error")) and (entry := TraceCall.of(row)).result_node in self._batch.rows:
+                advise(self._batch, entry)
 
     def known(self, step: int, index: int) -> ToolCall | None:
         """Returns the call already recorded at this place, or None."""

@@ -8,7 +8,7 @@ from typing import Any
 from retentive.data.searching import query_for
 from retentive.data.space import Space, thread_key
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
-from retentive.data.traces.lessons import Lesson, lessons
+from retentive.data.traces.lessons import Lesson, stored_lessons
 from retentive.data.traces.live import LiveTrace
 from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.data.traces.similar import similar_traces
@@ -104,16 +104,11 @@ class Traces:
             return tool_stats(TraceCall.of(row).call for row in partition.of_type(TraceCall.TYPE))
 
     def lessons(self, tool: str | None = None, min_count: int = 1) -> builtins.list[Lesson]:
-        """Lists failures by tool and pattern, the most frequent first.
+        """Lists failures by tool and cause, the most frequent first.
 
         A fix counts if it came later in the same thread.
         """
-        conversations: dict[object, builtins.list[ToolCall]] = {}
-        for trace in reversed(self.list()):
-            conversations.setdefault(trace.thread or (trace.id,), []).extend(trace.tool_calls)
-        return [
-            each for each in lessons(conversations.values()) if tool in (None, each.tool) and each.count >= min_count
-        ]
+        return stored_lessons(self._space, tool, min_count)
 
     def get(self, trace_id: str) -> Trace | None:
         """Returns the user's own or a shared trace with this id, or None."""
@@ -135,7 +130,7 @@ class Traces:
         return Trace(id=new_id(), task=task, thread=thread, at=now() if at is None else as_moment(at), **fields)
 
     def _recorder(self, batch: Batch, trace: Trace) -> Recorder:
-        recorder = Recorder(batch, trace, self._space.settings.is_error)
+        recorder = Recorder(batch, trace, self._space.settings.is_error, project=self._space.project)
         recorder.save()
         return recorder
 

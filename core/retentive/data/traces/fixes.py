@@ -1,0 +1,154 @@
+"""Working out which step got an agent past a failure."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import PurePosixPath
+
+from retentive.data.traces.entries import Failure, Fix, TraceCall
+from retentive.data.traces.failures import cause, ends_badly, runs_program
+from retentive.data.traces.patterns import error_pattern
+from retentive.data.traces.shell import Words, files_edited, installs, is_incidental, main_part, parts_of, sets_up
+from retentive.types import ToolCall
+from retentive.types.commands import files_changed, files_read, only_looks, plan_in, runs_checks
+
+REACH = 60
+"""How many calls after a failure its fix may come."""
+_MOST_STEPS, _SOON, _VERDICT_CHARS = 3, 6, 3000
+_ALIKE = 0.5
+"""The share of their words that two commands must have in common to be tries at one thing."""
+_MISSING = re.compile(
+    r"no module named|not found|cannot find (?:module|package)|not installed|not recognized|ImportError", re.IGNORECASE
+)
+_NEVER_STARTED = re.compile(
+    r"command not found|: not found|^No module named|not recognized|unrecognized"
+    r"|(?:unknown|invalid|no such) (?:option|comm)"
+    r"|missing script|no rule to make|permission denied|no such file|can't open file"
+    r"|file or directory not found|usage:",
+    re.IGNORECASE,
+)
+_ASKS = re.compile(r"(?:^|[_.-])(?:get|list|search|find|read|view|look|fetch|query|show|grep|glob|ls|think|calc)", re.I)
+
+
+def assessed(entry: TraceCall, text: str) -> TraceCall:
+    """Returns a call with what its result tells: why it failed, or that its success is in doubt."""
+    call = entry.call
+    if call.status == "error":
+        fix = entry.failure.fix if entry.failure else None
+        return replace(entry, failure=Failure(pattern=error_pattern(call, text), example=cause(text), fix=fix))
+    doubtful = call.status == "success" and runs_program(call) and ends_badly(text[-_VERDICT_CHARS:])
+    return replace(entry, failure=None, doubtful=doubtful)
+
+
+def fixed_by(earlier: Sequence[TraceCall], latest: TraceCall) -> Iterator[TraceCall]:
+    """Yields those of the earlier calls whose failure the latest call shows to be over, each with its fix."""
+    for at, entry in enumerate(earlier if latest.worked else ()):
+        failure = entry.failure
+        if failure and failure.pattern and not failure.fix and _retries(entry, latest.call, len(earlier) - at):
+            yield replace(entry, failure=replace(failure, fix=_fix([*earlier[at:], latest])))
+
+
+def with_fixes(calls: Iterable[TraceCall]) -> list[TraceCall]:
+    """Returns one conversation's assessed calls, each failure with its fix if it had one."""
+    done: dict[str, TraceCall] = {}
+    order: list[str] = []
+    for entry in calls:
+        done |= {each.id: each for each in fixed_by([done[id] for id in order[-REACH:]], entry)}
+        done[entry.id] = entry
+        order.append(entry.id)
+    return list(done.values())
+
+
+def is_about_setup(pattern: str) -> bool:
+    """Tells whether a cause is something missing or wrongly started, and not a fault in the code."""
+    return bool(_MISSING.search(pattern) or _NEVER_STARTED.search(pattern))
+
+
+def _retries(failed: TraceCall, later: ToolCall, distance: int = 0) -> bool:
+    """Tells whether a later call tries to do what a failed one did."""
+    call = failed.call
+    if not (command := main_part(call)):
+        return call.name == later.name and _file_names(call) == _file_names(later)
+    if command in parts_of(later):
+        return True
+    other = main_part(later)
+    if not other or distance > _SOON or only_looks(call) != only_looks(later):
+        return False
+    if (is_incidental(command) or is_incidental(other)) and command[0] != other[0]:
+        return False
+    never_started = bool(failed.failure and _NEVER_STARTED.search(failed.failure.pattern))
+    if never_started and runs_checks(call) and runs_checks(later):
+        return True
+    return _is_variant(command, other, any_target=never_started and not is_incidental(command))
+
+
+def _is_variant(command: Words, other: Words, *, any_target: bool) -> bool:
+    """Tells whether two commands differ only in how they go about it. A test that passes says nothing of another."""
+    words, others = (
+        {PurePosixPath(word).name.rstrip("0123456789.") or word for word in each} for each in (command, other)
+    )
+    targets, other_targets = (
+        {PurePosixPath(word).name for word in each[1:] if word[0] != "-"} - {""} for each in (command, other)
+    )
+    if words <= others:  # something was added, which must not narrow the work down
+        after = other[other.index(command[-1]) + 1 :] if command[-1] in other else ()
+        return any_target or all(word[0] == "-" for word in after)
+    alike = len(words & others) >= _ALIKE * max(len(words), len(others))
+    return (alike and (any_target or targets == other_targets)) or (any_target and bool(targets & other_targets))
+
+
+def _file_names(call: ToolCall) -> set[str]:
+    return {PurePosixPath(path).name for path in files_changed(call) or files_read(call)}
+
+
+def _fix(calls: Sequence[TraceCall]) -> Fix:
+    """Finds the fix in the calls from a failure to the retry that worked."""
+    first = calls[0]
+    pattern = first.failure.pattern if first.failure else ""
+    if not main_part(first.call):
+        changed = _changed(first.call, calls[-1].call)
+        steps = [] if changed else [each for each in calls[1:-1] if _may_enable(each, first.call)][-1:]
+        return Fix(retry=calls[-1].id, steps=tuple(each.id for each in steps), changed=changed)
+    # What came before the cause's last showing did not cure it. What came after the next try cured something else.
+    last = max(at for at, each in enumerate(calls) if each.failure and each.failure.pattern == pattern)
+    failed, later = calls[last], calls[last + 1 :]
+    before = list(takewhile(lambda each: each.doubtful or not _retries(first, each.call), later))
+    steps = _remedies(failed, later[: len(before) + 1], pattern) or _remedies(failed, later, pattern)
+    retry = later[-1]
+    changed = () if main_part(failed.call) in parts_of(retry.call) else _changed(failed.call, retry.call)
+    return Fix(retry=retry.id, steps=tuple(each.id for each in steps), changed=changed)
+
+
+def _remedies(failed: TraceCall, tried: Sequence[TraceCall], pattern: str) -> list[TraceCall]:
+    """Picks the calls that changed something. The last call is the retry, which may begin with a remedy of its own."""
+    done = [each for each in tried[:-1] if each.worked and not only_looks(each.call)] + [tried[-1]]
+    known = parts_of(failed.call)
+    added = {each.id: [part for part in parts_of(each.call) if part not in known] for each in done}
+    installed = [each for each in done if any(map(installs, added[each.id]))]
+    if installed and _MISSING.search(pattern):
+        return installed[-_MOST_STEPS:]
+    if _NEVER_STARTED.search(pattern) and main_part(failed.call) not in parts_of(tried[-1].call):
+        return []
+    changes = [
+        each
+        for each in done
+        if any(map(sets_up, added[each.id]))
+        or (files_edited(each.call, failed.call) and plan_in(each.call) is None and each.call.args != failed.call.args)
+    ]
+    unknown = [each for each in done[:-1] if not runs_checks(each.call) and _may_enable(each, failed.call)]
+    return changes[-_MOST_STEPS:] or unknown[-1:]
+
+
+def _may_enable(step: TraceCall, failed: ToolCall) -> bool:
+    """Tells whether a step may be why the very same call then worked, as signing in is, or reading a file to edit."""
+    call = step.call
+    if not step.worked or plan_in(call) is not None:
+        return False
+    if only_looks(call):
+        return not main_part(failed) and bool(_file_names(call) & _file_names(failed))
+    return bool(main_part(call)) or (call.name != failed.name and not _ASKS.search(call.name))
+
+
+def _changed(failed: ToolCall, worked: ToolCall) -> tuple[str, ...]:
+    return tuple(name for name in failed.args | worked.args if failed.args.get(name) != worked.args.get(name))
