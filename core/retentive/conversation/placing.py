@@ -65,7 +65,7 @@ def _after_recorded(editor: BranchEditor, given: Sequence[Message], request: str
     """Returns those that come after the request, and after what the turn has already recorded."""
     asked = editor.tree.position(request)
     turn = [] if asked is None else editor.messages_from(asked)
-    messages = [message for message in unjoined(given) if not is_scaffolding(message)]
+    messages = [without_advice(message) for message in unjoined(given) if not is_scaffolding(message)]
     for index in reversed(range(len(messages) if turn else 0)):
         if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
             messages = messages[index + 1 :]

@@ -113,7 +113,7 @@ class Sanitizer:
         if isinstance(value, dict):
             return {
                 key: item
-                if key in ("type", "key", "required") and not isinstance(item, dict)
+                if key in ("type", "key", "source", "required") and not isinstance(item, dict)
                 else (self.plain if key == "values" else self._in_fixed_shape)(item)
                 for key, item in value.items()
             }

@@ -45,6 +45,8 @@ class Episode:
     half_life: int = 25
     """The age, in episodes, at which it is worth half."""
     tokens: int = 0
+    source: str = ""
+    """The id of the message, for speech."""
 
     def supersedes(self, earlier: "Episode") -> bool:
         """Tells whether this repeats an earlier episode's words, or its call and outcome.

@@ -10,21 +10,19 @@ from retentive.storage.ids import derived_id
 from retentive.types import ToolCall
 from retentive.types.text import clip
 
-TROUBLE = re.compile(
-    r"\b(?:errors?|fail(?:ed|ure|ing)?|fatal|denied|not found|panic)\b|\w(?:Error|Exception)\b|^E  ", re.I
-)
 _ONLY_LOOKS = re.compile(
     r"(?:\w+[._])?(?:get|list|search|find|read|fetch|look|query|view|show|think|calc|check|grep|ls|cat)"
 )
 """Any other call may have changed something, and an agent that forgets it will do it twice."""
-_MOST_ROWS, _MOST_DETAILS, _MOST_LINES, _DEEPEST = 12, 40, 10, 6
-_HEADING_ARGUMENTS, _VALUE_CHARS, _LINE_CHARS = 4, 100, 160
-_READ_CHARS = 500_000
+_MOST_ROWS, _MOST_DETAILS, _MOST_NESTED, _DEEPEST = 30, 40, 8, 6
+_HEADING_ARGUMENTS, _VALUE_CHARS = 4, 100
 _WORTH_OF_LOOKING, _WORTH_OF_FAILURE, _WORTH_OF_ACTING = 6, 14, 30
 
 
 def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
     """Builds the episode for a tool call and its result."""
+    if result is not None and (episode := workspace_episode(call, printed(result), failed)):
+        return episode
     simple = {name: _cell(value) for name, value in call.args.items() if not isinstance(value, dict | list)}
     shown = dict(list(simple.items())[:_HEADING_ARGUMENTS])
     details = list(_details({name: value for name, value in call.args.items() if name not in shown}, "sent."))
@@ -36,12 +34,12 @@ def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
     elif structured is not None and not failed:
         heading += " returned" if structured else f" returned {json.dumps(structured)}"
         details += (detail for detail in _details(structured) if not _restates(detail, shown))
-    elif len(result) <= _LINE_CHARS or (failed and "\n" not in result):
-        heading += f" {'FAILED' if failed else 'returned'}: {clip(result, 2 * _LINE_CHARS)}" if result else " ok"
+    elif len(result) <= LINE_CHARS or (failed and "\n" not in result):
+        heading += f" {'FAILED' if failed else 'returned'}: {clip(result, 2 * LINE_CHARS)}" if result else " ok"
         values |= values_in(result)
     else:
         heading += " FAILED" if failed else " printed"
-        details += _lines(result)
+        details += notable_lines(result)
     details = best_of(details, _MOST_DETAILS)
     return Episode(
         heading,
@@ -62,6 +60,13 @@ def parsed(text: str) -> dict[str, Any] | list[Any] | None:
     except (ValueError, RecursionError):
         return None
     return value
+
+
+def printed(result: str) -> str:
+    """Returns the output in a result, which some harnesses wrap in JSON."""
+    data = parsed(result)
+    streams = [data.get(key) for key in ("stdout", "output", "stderr")] if isinstance(data, dict) else []
+    return "\n".join(stream for stream in streams if isinstance(stream, str)) or result
 
 
 def _restates(detail: Detail, arguments: dict[str, str]) -> bool:
@@ -121,7 +126,7 @@ def _flattened(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str
             yield from _flattened(item, f"{path}.{clip(key, 40)}".lstrip("."), depth + 1)
     elif isinstance(value, list) and depth < _DEEPEST:
         joined: dict[str, list[str]] = {}
-        for item in value[:5]:
+        for item in value[:_MOST_NESTED]:
             for name, cell in _flattened(item, path, depth + 1):
                 joined.setdefault(name, []).append(cell)
         yield from ((name, "/".join(cells)) for name, cells in joined.items())
@@ -135,20 +140,3 @@ def _detail(label: str, cells: list[str], table: str = "") -> Detail:
 
 def _cell(value: Any) -> str:
     return clip(value if isinstance(value, str) else json.dumps(value, default=str), _VALUE_CHARS)
-
-
-def _lines(output: str) -> list[Detail]:
-    """Picks the errors, the lines with paths or ids, and the end, where a command gives its verdict."""
-    if len(output) > _READ_CHARS:
-        output = f"{output[: _READ_CHARS // 2]}\n{output[-_READ_CHARS // 2 :]}"
-    lines = list(
-        dict.fromkeys(clip(line.strip("=-_ "), _LINE_CHARS) for line in output.splitlines() if line.strip("=-_ "))
-    )
-    details, shapes = [], set()
-    for number, line in enumerate(lines):
-        shape = re.sub(r"\d+", "0", line)
-        worth = 8 * bool(TROUBLE.search(line)) + 6 * (number == len(lines) - 1) + 1.5 * (number == 0)
-        if shape not in shapes or worth:  # a log says one thing a thousand times
-            details.append(Detail([line], {value: price / 2 for value, price in values_in(line).items()}, worth))
-        shapes.add(shape)
-    return best_of(details, _MOST_LINES)

@@ -39,12 +39,13 @@ class Digest:
     clock: int = 0
     calls: dict[str, int] = field(default_factory=dict)
     """How often each tool has run, shown or not."""
+    work: Work = field(default_factory=Work)
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Digest":
         """Rebuilds a digest from what `saved` returned."""
         episodes = [{**each, "details": [Detail(**detail) for detail in each["details"]]} for each in saved["episodes"]]
-        return cls([Episode(**each) for each in episodes], saved["clock"], dict(saved["calls"]))
+        return cls([Episode(**each) for each in episodes], saved["clock"], dict(saved["calls"]), Work.load(saved.get("work", {})))
 
     def saved(self) -> dict[str, Any]:
         """Returns the digest as plain data."""
@@ -52,19 +53,23 @@ class Digest:
 
     def absorb(self, messages: Sequence[Message], is_error: Callable[[str], bool]) -> None:
         """Adds episodes for what these messages say and the tools that they call."""
+        spoken, messages = messages, as_calls(messages)
         for start, _, results in exchanges(messages):
             message = messages[start]
+            self.work.hear(spoken[start])
             if message.role in ("user", "assistant") and message.text.strip():
                 first = message.role == "user" and self.clock < 2
-                self._add(speech_episode(message, first))
+                self._add(replace(speech_episode(message, first), source=str(message.id)))
             for call in message.server_calls:
                 self.calls[call.name] = self.calls.get(call.name, 0) + 1
                 self._add(call_episode(call, as_text(call.result), call.status == "error"))
             for call, found in zip(message.tool_calls, results, strict=True):
                 result = None if found is None else messages[found]
-                failed = result is not None and (result.status in ("error", "denied") or is_error(result.text))
+                status, output = (result.status, result.text) if result else (None, "")
+                went_wrong = result is not None and (status == "denied" or failed(call, output, status, is_error))
+                self.work.see(call, printed(output), went_wrong)
                 self.calls[call.name] = self.calls.get(call.name, 0) + 1
-                self._add(call_episode(call, result.text if result else None, failed))
+                self._add(call_episode(call, output if result else None, went_wrong))
 
     def extend(self, other: "Digest") -> None:
         """Appends the episodes of a later digest."""
@@ -72,6 +77,7 @@ class Digest:
             episode.seen += self.clock
         self.episodes += other.episodes
         self.clock += other.clock
+        self.work.extend(other.work)
         self.calls = dict(Counter(self.calls) + Counter(other.calls))
 
     def note(self, text: str) -> None:
@@ -92,9 +98,9 @@ class Digest:
             self.episodes[index].details = details
         self.episodes = [self.episodes[index] for index in kept]
 
-    def text(self, max_tokens: int, count: TokenCounter) -> str:
-        """Renders the most valuable details as text of at most `max_tokens`."""
-        chosen = self._choose(max_tokens + max_tokens // 10, count)
+    def text(self, max_tokens: int, count: TokenCounter, without: Collection[str] = ()) -> str:
+        """Renders the most valuable details as text of at most `max_tokens`, except those of these messages."""
+        chosen = self._choose(max_tokens + max_tokens // 10, count, without)
         while True:
             lines = [self.episodes[index].text(details) for index, details in _grouped(chosen).items()]
             text = "\n".join([*lines, *self._unlisted(chosen, max_tokens)])
@@ -131,7 +137,7 @@ class Digest:
                 if episode.key and not names.isdisjoint(episode.values):
                     episode.seen = self.clock
 
-    def _choose(self, max_tokens: int, count: TokenCounter) -> list[tuple[int, int, Detail | None]]:
+    def _choose(self, max_tokens: int, count: TokenCounter, without: Collection[str] = ()) -> list[tuple[int, int, Detail | None]]:
         """Chooses greedily, best first.
 
         A choice is an episode's index, a place in it, and the detail (None: the heading).
@@ -163,7 +169,7 @@ class Digest:
 
         for episode in self.episodes:
             _price(episode, count)
-        places = [(i, p) for i, each in enumerate(self.episodes) for p in range(-bool(each.key), len(each.details))]
+        places = [(i, p) for i, each in enumerate(self.episodes) for p in range(-bool(each.key), len(each.details)) if each.source not in without]
         heap = [(-offer(*place)[0], *place) for place in places]
         heapq.heapify(heap)
         chosen: dict[tuple[int, int], Detail | None] = {}

@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from retentive.context.digest.results import TROUBLE, parsed
+from retentive.context.digest.results import parsed
+from retentive.context.digest.output import TROUBLE
 from retentive.context.sizes import size_of
 from retentive.context.tokens import MANY_CHARS_PER_TOKEN, TokenCounter
 from retentive.data.threads.entries import text_with_calls
@@ -46,6 +47,36 @@ def preview(message: Message, handle: str, max_tokens: int, count: TokenCounter)
         return replace(plain, text=f"{short}\n{note}".lstrip("\n"), tool_calls=calls)
 
     return fitted(at)
+
+
+def tabulated(message: Message, handle: str) -> Message | None:
+    """Rewrites a JSON result with each list of like objects as a table, which loses nothing. None if it is not JSON."""
+    if message.media or (data := parsed(message.text)) is None:
+        return None
+    try:
+        text = json.dumps(_in_tables(data), ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return None
+    metadata = {**message.metadata, MARK: "preview"}
+    return replace(message, text=f"{text}\n{_note(handle, ', whole, as tables')}", native=None, metadata=metadata)
+
+
+def _in_tables(value: Any) -> Any:
+    items = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(items, list):
+        return value
+    rows = [dict(_columns(item)) for item in items if isinstance(item, dict)]
+    if len(rows) < max(len(items), 3) or any(list(row) != list(rows[0]) for row in rows):
+        shorter = list(map(_in_tables, items))
+        return dict(zip(value, shorter, strict=True)) if isinstance(value, dict) else shorter
+    if isinstance(value, dict) and list(value) not in ([row[name] for row in rows] for name in rows[0]):
+        rows = [{"(key)": key, **row} for key, row in zip(value, rows, strict=True)]
+    return {"columns": list(rows[0]), "rows": [list(map(_in_tables, row.values())) for row in rows]}
+
+
+def _columns(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, cell in row.items():
+        yield from ((f"{name}.{key}", each) for key, each in cell.items()) if cell and isinstance(cell, dict) else [(name, cell)]
 
 
 def preview_handle(message: Message) -> str | None:
@@ -153,6 +184,9 @@ def _largest(fits: Callable[[int], bool], high: int) -> int:
 
 
 def mark_of(message: Message) -> str | None:
-    """Says what a window added, if any: "summary", "recalled", "bridge", "copy", "preview" or "unanswered"."""
+    """Says what a window added, if anything.
+
+    That is "summary", "recalled", "bridge", "copy", "preview", "advised" or "unanswered".
+    """
     mark: str | None = message.metadata.get(MARK)
     return mark

@@ -17,20 +17,20 @@ def restore_history(tree: MessageTree, messages: Sequence[Message]) -> list[Mess
     It recognises them by their text, since another format may have lost their marks. A plain history is left as it is.
     """
     history: list[Message] = []
-    copied = None
+    copies = 0
     for message in unjoined(messages):
         summary = _SUMMARY.match(message.text) if message.role == "user" else None
         if summary and (fold := tree.folds.get(summary[1])):
             if not tree.nodes[fold.first].parent:
                 history.clear()  # it covers the system message that was kept ahead of it
             history += map(tree.message, tree.path(fold.first, fold.last))
-            copied = fold.request if fold.keeps_request else None
+            copies = len(fold.copies)
         elif is_scaffolding(message) and not summary:
             continue
-        elif copied and message.role == "user":
-            copied = None
+        elif copies and message.role == "user":
+            copies -= 1
         else:
-            history.append(_original(tree, message))
+            history.append(_original(tree, without_advice(message)))
     return history
 
 

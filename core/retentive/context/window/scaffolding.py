@@ -63,3 +63,17 @@ def unjoined(messages: Iterable[Message]) -> Iterator[Message]:
         yield from (Message("user", added) for added in parts[1::2])
         if own or message.media:
             yield replace(message, text=own, native=message.native if message.media else None)
+
+
+def with_advice(result: Message, advice: str) -> Message:
+    """Returns a failed call's result with what got past that failure before."""
+    text = f"{result.text}\n\n{OPENING}\n{escaped(advice)}\n{CLOSING}"
+    return replace(result, text=text, native=None, media=0, metadata={**result.metadata, MARK: "advised"})
+
+
+def without_advice(message: Message) -> Message:
+    """Takes the advice off a result that has come back from a window."""
+    text, added, advice = message.text.rpartition(f"\n\n{OPENING}\n")
+    if message.role != "tool" or not added or not advice.endswith(CLOSING):
+        return message
+    return replace(message, text=text, native=None, metadata={k: v for k, v in message.metadata.items() if k != MARK})

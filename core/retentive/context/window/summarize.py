@@ -19,6 +19,7 @@ from retentive.types.times import now
 _MESSAGES_PER_TRIM = 200
 _CHARS_PER_TEXT, _CHARS_FOR_A_MODEL = 8_000, 200_000
 _LEAST_FOR_A_MODEL = 20
+_STATE_SHARE = 0.7
 
 
 @dataclass(slots=True)
@@ -36,6 +37,13 @@ class SummaryDraft:
     forgotten: int
     """How many of the thread's messages had been forgotten."""
     keeps_request: bool = False
+    task: str = ""
+    keeps_task: bool = False
+    shown_whole: Collection[str] = ()
+    """The ids of the messages that the window shows again, which need no digest."""
+    reading_tokens: int = 0
+    """How much of the summary may be the text of files."""
+    readings_in_view: Collection[str] = ()
     budget: int | None = None
     tier: str = "durable"
     still_in_view: list[Message] = field(default_factory=list)
@@ -61,6 +69,7 @@ class SummaryDraft:
             last.scope,
             end - start,
             view.tree.forgotten,
+            task=task_in(view, list(spans)),
         )
 
     @property
@@ -71,13 +80,20 @@ class SummaryDraft:
         """Writes the summary, or uses `text` if that is given."""
         count = space.settings.count_tokens
         digest = self._digest(space, max(max_tokens, 300))
+        state, quoted, readings = "", set[str](), ""
+        if digest.work.is_long and not text:
+            work, in_view = digest.work, "\n".join(map(text_with_calls, self.still_in_view))
+            readings = work.readings_text(min(self.reading_tokens, max_tokens * 2 // 3), count, self.readings_in_view)
+            max_tokens -= max(count(readings), self.reading_tokens // 2 if max_tokens > self.reading_tokens else 0)
+            state, quoted = work.text(int(max_tokens * _STATE_SHARE), count, self.shown_whole, in_view + readings)
+            max_tokens -= count(state) + 2
         written = text or self._ask_summarizer(space, max_tokens)
-        built_in = written or digest.text(max_tokens, count)
+        built_in = written or digest.text(max_tokens, count, {*self.shown_whole, *quoted})
         if text:
             digest.note(text)
         summary = Summary(
             id=self.id,
-            text="\n".join(filter(None, (built_in, self.verbatim))),
+            text="\n".join(filter(None, (built_in, state, readings, self.verbatim))),
             thread=self.thread,
             at=next((at for part in reversed(self.parts) if (at := _subject(part).at)), now()),
             source_ids=self._source_ids(),
@@ -92,10 +108,24 @@ class SummaryDraft:
             budget=self.budget,
             request=self.request,
             keeps_request=self.keeps_request,
+            task=self.task,
+            keeps_task=self.keeps_task,
             made_at=self.made_at,
             digest=digest.saved(),
             scope=self.scope,
         )
+
+    def is_long_work(self, later: Sequence[Message]) -> bool:
+        """Tells, without making the digest, whether this span and the messages after it are long work."""
+        work = Work()
+        for part in (part for part in self.parts if isinstance(part, StoredSummary)):
+            work.extend(Work.load(part.digest.get("work", {})))
+        for message in as_calls([*(part for part in self.parts if isinstance(part, Message)), *later]):
+            work.hear(message)
+            for call in message.tool_calls:
+                if not work.is_long:
+                    work.see(call, "", False)
+        return work.is_long
 
     def _source_ids(self) -> tuple[str, ...]:
         return tuple(str(_subject(part).id) for part in self.parts)
@@ -103,7 +133,7 @@ class SummaryDraft:
     def _digest(self, space: Space, max_tokens: int) -> Digest:
         digest, pending = Digest(), list[Message]()
         for part in [*self.parts, None]:
-            full = len(pending) >= _MESSAGES_PER_TRIM and isinstance(part, Message) and part.role != "tool"
+            full = len(pending) >= _MESSAGES_PER_TRIM and isinstance(part, Message) and _starts_a_step(pending[-1], part)
             if full or not isinstance(part, Message):
                 digest.absorb(pending, space.settings.is_error)
                 pending = []
@@ -141,6 +171,10 @@ def store_fold(batch: Batch, fold: StoredSummary, forgotten: int) -> Summary | N
     tree = MessageTree.of(batch.partition, fold.thread)
     still_there = fold.last in tree.nodes and tree.forgotten == forgotten
     return batch.put(fold).summary if still_there else None
+
+
+def _starts_a_step(before: Message, message: Message) -> bool:
+    return message.role != "tool" and not is_observation(before, message)
 
 
 def _subject(part: StoredSummary | Message) -> Summary | Message:

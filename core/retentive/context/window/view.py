@@ -24,6 +24,10 @@ _ANSWERING_SHARE = 0.15
 """The latest request is shown whole if it can be, leaving only this for the steps that answer it."""
 _LARGEST_PREVIEW, _SMALLEST_FOLD = 2000, 48
 _BUDGET_TOLERANCE = 1.25
+_BRIEF_OUTPUT, _BRIEF_STEP = 70, 220
+"""In tokens: what is left of an old result, and of the message that asked for it."""
+_WORTH_TABULATING = 0.12
+_ADVICE_SHARE, _ADVICE_FRAME = 0.1, 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +53,9 @@ class Span:
     fold: StoredSummary | None = None
 
 
+Spans = list[tuple[Span, list[Shown]]]
+
+
 class BranchView:
     """A thread's current branch, as a model is shown it at one budget."""
 
@@ -65,6 +72,9 @@ class BranchView:
         self._requests: dict[str, list[Shown]] = {}
         self._uncut = False
         """Whether every message is shown whole, however large."""
+        self.crowded = False
+        """Whether the thread has outgrown the budget, so that wide JSON results are shown as tables."""
+        self.shrinking: Shrinking | None = None
         self._last_request: tuple[int, int, str] = (0, 0, "")
 
     def as_of(self, length: int) -> "BranchView":
@@ -81,25 +91,36 @@ class BranchView:
                 start = self.tree.position(fold.first) or 0
             else:
                 start = end - 1
-                while start > 0 and self.message(start).role == "tool" and not self._fold_ending(start):
+                while start > 0 and self.tree.is_result(self.branch[start]) and not self._fold_ending(start):
                     start -= 1
             yield Span(start, end, fold)
             end = start
 
-    def fitting(self, reserve: int = 0) -> tuple[list[tuple[Span, list[Shown]]], bool]:
+    def fitting(self, reserve: int = 0) -> tuple[Spans, bool]:
         """Returns the latest spans that fit the budget, oldest first, and whether they cover the whole branch.
 
         Nothing is shortened if all of it fits with `reserve` tokens to spare.
         """
+        for span in islice(self.spans_backwards(), self.budget // PER_MESSAGE):
+            if span.fold:
+                self.crowded = True
+                break
+            for node in reversed(self.branch[span.start : span.end]):
+                self.shrinking = self.shrinking or self.tree.shrinkings.get((node, self.budget))
         self._uncut, self._requests = True, {}
-        shown, whole = self._latest_within(self.budget - reserve)
+        shown, whole = self.latest_within(self.budget - reserve)
         if whole:
             return shown, whole
         self._uncut, self._requests = False, {}
-        return self._latest_within(self.budget)
+        return self.latest_within(self.budget)
 
-    def _latest_within(self, room: int) -> tuple[list[tuple[Span, list[Shown]]], bool]:
-        shown: list[tuple[Span, list[Shown]]] = []
+    def cut_large_messages(self) -> None:
+        """Has the view show what it will once the thread no longer fits."""
+        self._uncut, self._requests, self.crowded = False, {}, True
+
+    def latest_within(self, room: int) -> tuple[Spans, bool]:
+        """Returns the latest spans that take no more than `room`, and whether they cover the whole branch."""
+        shown: Spans = []
         for span in self.spans_backwards():
             items = self.show(span)
             if (room := room - total(items)) < 0:
@@ -114,9 +135,11 @@ class BranchView:
             key = span.fold.summary.id
             if key not in self.tree.sizes:
                 self.tree.sizes[key] = size_of(summary, self._count)
-            request = self.request(span.fold.request, copy=True) if span.fold.keeps_request else []
-            joint = [self._bridge(key)] if request or self._user_speaks_at(span.end) else []
-            return [Shown(summary, self.tree.sizes[key], refs=(key,)), *joint, *request]
+            shown = [Shown(summary, self.tree.sizes[key], refs=(key,))]
+            for node in span.fold.copies:
+                current = span.fold.keeps_request and node == span.fold.request
+                shown += [self._bridge(shown[-1].message.id), *self.request(node, copy=True)[0 if current else -1 :]]
+            return [*shown, self._bridge(shown[-1].message.id)] if self._user_speaks_at(span.end) else shown
         message = self.message(span.start)
         if message.role == "user":
             return self.request(self.branch[span.start])
@@ -126,6 +149,10 @@ class BranchView:
 
     def message(self, position: int) -> Message:
         return self.tree.message(self.branch[position])
+
+    def is_request(self, position: int) -> bool:
+        """Tells whether the message at a position is the user's own."""
+        return self.message(position).role == "user" and not self.tree.is_result(self.branch[position])
 
     def request_before(self, position: int) -> str:
         """Finds the latest user message before a position. Walking back stops at a summary, which knows its own."""
@@ -139,7 +166,7 @@ class BranchView:
                 at -= 1
                 break
             at -= 1
-            found = self.branch[at] if self.message(at).role == "user" else ""
+            found = self.branch[at] if self.is_request(at) else ""
         self._last_request = (at, position, found)
         return found
 
@@ -147,7 +174,7 @@ class BranchView:
         """Returns a user's message as it is shown, after what was recalled for it."""
         if node not in self._requests:
             room, most = self.budget - _SMALLEST_FOLD, int(self.budget * _WHOLE_SHARE)
-            if self._size(node) > most and node == self.request_before(len(self.branch)):
+            if self.size(node) > most and node == self.request_before(len(self.branch)):
                 most = room if node == self.branch[-1] else room - int(self.budget * _ANSWERING_SHARE) - _SMALLEST_FOLD
                 room = max(most, min(room, int(self.budget * _WHOLE_SHARE)))
             asked = self._within(node, min(max(most, int(self.budget * _WHOLE_SHARE)), room))
@@ -168,8 +195,10 @@ class BranchView:
         messages = [self.tree.message(node) for node in nodes]
         results = next(exchanges(messages)).results
         answered = [nodes[0], *(nodes[found] for found in results if found is not None)]
+        answered += (node for node, message in zip(nodes, messages, strict=True) if message.role == "user")
         request = self.request_before(span.start)
         asked = total(self.request(request) if request else [])
+        advice = {node: text for node in answered if (text := self._advice(node))}
         room = int(min(self.budget * _WHOLE_SHARE, self.budget * _TURN_SHARE - asked))
         if asked > self.budget * _WHOLE_SHARE:
             room = max(room, self.budget - asked - _SMALLEST_FOLD)
@@ -179,28 +208,60 @@ class BranchView:
             if found is None
         ]
         closures += [self._bridge(None)] if closures and self._user_speaks_at(span.end) else []
-        room -= total(closures)
+        room -= total(closures) + sum(self._count(text) + _ADVICE_FRAME for text in advice.values())
         shown = {}
         # Small messages take what they need, and large ones share the rest.
-        for left, node in zip(range(len(answered), 0, -1), sorted(answered, key=self._size), strict=True):
-            shown[node] = self._within(node, room // left)
+        for left, node in zip(range(len(answered), 0, -1), sorted(answered, key=self.size), strict=True):
+            shown[node] = self._in_brief(node, span) or self._within(node, room // left)
             room -= shown[node].size
+            if node in advice and not shown[node].message.media and not self._is_old(node, span):
+                message = with_advice(shown[node].message, advice[node])
+                shown[node] = replace(shown[node], message=message, size=size_of(message, self._count), node="")
         return [*(shown[node] for node in sorted(answered, key=nodes.index)), *closures]
 
-    def _within(self, node: str, most: int) -> Shown:
-        source = self.tree.source(node).id
-        message, size = self._unmasked.get(node) or self.tree.message(node), self._size(node)
-        if size > most and not self._uncut:
-            most = min(most, int(self.budget * _PREVIEW_SHARE), _LARGEST_PREVIEW)
-            cached = self.tree.previews.get((source, most)) if node not in self._unmasked else None
-            short = cached or preview(message, source, most, self._count)
-            if node not in self._unmasked:
-                self.tree.previews[source, most] = short
-            if (short_size := size_of(short, self._count)) < size:
-                return Shown(replace(short, metadata=dict(short.metadata)), short_size, source=node)
-        return Shown(message, size, "" if node in self._unmasked else node, (source,), node)
+    def _is_old(self, node: str, span: Span) -> bool:
+        shrinking = self.shrinking
+        return bool(shrinking and span.start <= (self.tree.position(shrinking.last) or 0) and node not in shrinking.spared)
 
-    def _size(self, node: str) -> int:
+    def _in_brief(self, node: str, span: Span) -> Shown | None:
+        """Returns what is left of an old step's message, or None if it stays as it is."""
+        if not self._is_old(node, span):
+            return None
+        most = _BRIEF_OUTPUT if self.tree.is_result(node) else _BRIEF_STEP
+        outputs = map(self.message, range(span.start + 1, span.end))
+        return self._preview(node, most) if self.size(node) > 1.5 * most and any(map(is_output, outputs)) else None
+
+    def _within(self, node: str, most: int) -> Shown:
+        message, size = self._unmasked.get(node) or self.tree.message(node), self.size(node)
+        if self.crowded and message.role == "tool" and size > _WORTH_TABULATING * self.budget:
+            table = self._shortened(node, 0, lambda source: tabulated(message, source) or message)
+            if table.size <= min(0.8 * size, self.budget if self._uncut else most):
+                return table
+        if size > most and not self._uncut:
+            short = self._preview(node, min(most, int(self.budget * _PREVIEW_SHARE), _LARGEST_PREVIEW))
+            if short.size < size:
+                return short
+        return Shown(message, size, "" if node in self._unmasked else node, (self.tree.source(node).id,), node)
+
+    def _preview(self, node: str, most: int) -> Shown:
+        message = self._unmasked.get(node) or self.tree.message(node)
+        return self._shortened(node, most, lambda source: preview(message, source, most, self._count))
+
+    def _shortened(self, node: str, key: int, make: Callable[[str], Message]) -> Shown:
+        source = self.tree.source(node).id
+        cache = {} if node in self._unmasked else self.tree.previews
+        if (source, key) not in cache:
+            cache[source, key] = (short := make(source), size_of(short, self._count))
+        short, size = cache[source, key]
+        return Shown(replace(short, metadata=dict(short.metadata)), size, source=node)
+
+    def _advice(self, node: str) -> str:
+        advice = self.tree.advice.get(node)
+        usable = advice and all(map(self._find, advice.source_ids))
+        return advice.text if advice and usable and self._count(advice.text) <= _ADVICE_SHARE * self.budget else ""
+
+    def size(self, node: str) -> int:
+        """Returns the tokens of a node's whole message."""
         if node in self._unmasked:
             return size_of(self._unmasked[node], self._count)
         if node not in self.tree.sizes:
@@ -262,3 +323,10 @@ def total(items: list[Shown]) -> int:
 def opening_prompt(tree: MessageTree) -> list[str]:
     """Returns the nodes of the system messages that a branch starts with."""
     return list(takewhile(lambda node: tree.message(node).role == "system", tree.branch))
+
+
+def is_output(result: Message) -> bool:
+    """Tells text that a program printed or a file holds from records, whose values only a digest keeps well."""
+    data = parsed(result.text)
+    values = data.values() if isinstance(data, dict) else ()
+    return data is None or any(isinstance(each, str) and 2 * len(each) > len(result.text) for each in values)

@@ -216,6 +216,23 @@ def quoted_by(row: Row) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Shrinking(Entry, type="shrinking", lifecycle=Lifecycle(exported=False, retention=Retention.WITH_THREAD)):
+    """Says that windows show a branch's old steps in brief. It is stored so that each request extends the last."""
+
+    thread: str
+    budget: int
+    made_at: str
+    """The branch's tip at the time."""
+    last: str
+    """The last node that is shown in brief."""
+    spared: tuple[str, ...] = ()
+    """Earlier nodes that stay whole."""
+
+    def index_columns(self) -> dict[str, Any]:
+        return {"id": derived_id(self.TYPE, self.made_at, self.budget), "thread": thread_key(self.thread)}
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoredSummary(
     Entry,
     type="summary",
@@ -237,6 +254,9 @@ class StoredSummary(
     """The user's request in force where the span ends."""
     keeps_request: bool = False
     """Whether that request was still being worked on, and so stays in view."""
+    task: str = ""
+    """The user's message that set the work, which may be earlier than that request."""
+    keeps_task: bool = False
     made_at: str = ""
     """The branch's tip at the time. Reasoning up to there was signed for a prefix that is gone."""
     digest: dict[str, Any]
@@ -254,6 +274,11 @@ class StoredSummary(
     @property
     def thread(self) -> str:
         return self.summary.thread
+
+    @property
+    def copies(self) -> list[str]:
+        """Lists the user's messages that a window shows again after this summary."""
+        return list(dict.fromkeys([self.task] * self.keeps_task + [self.request] * self.keeps_request))
 
     def document(self) -> Document | None:
         return Document(self.summary.text, embedded_passages=1) if self.summary.text else None

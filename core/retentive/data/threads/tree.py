@@ -10,6 +10,11 @@ from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.types import Message
 
+K = TypeVar("K")
+V = TypeVar("V")
+
+_CACHED = 1000
+
 
 class MessageTree:
     """A thread's messages and summaries as a tree. Its objects are shared, so callers get only copies: see `copy`."""
@@ -24,6 +29,8 @@ class MessageTree:
         """For each message id, the nodes that hold a version of it."""
         self.recalled: dict[str, Recalled] = {}
         self.advice: dict[str, Advice] = {}
+        self.shrinkings: dict[tuple[str, int], Shrinking] = {}
+        """By the tip and the budget that each was made at."""
         self.folds: dict[str, StoredSummary] = {}
         self.folds_ending: dict[str, list[str]] = {}
         """For a node, the summaries whose span it ends."""
@@ -31,10 +38,11 @@ class MessageTree:
         self.traces: set[str] = set()
         """The runs on this thread, which its own messages and summaries already tell of."""
         self.sizes: dict[str, int] = {}
-        self.previews: dict[tuple[str, int], Message] = {}
+        self.previews: dict[tuple[str, int], tuple[Message, int]] = {}
         """What the window has worked out before."""
         self.last_window = ("", 0)
         """The tip at which this process last built a window, and that window's tokens."""
+        self._observations: dict[str, bool] = {}
         self._rows: dict[str, Row] = {}
         self._node_ids: dict[str, str] = {}
         """By row. The two differ only for a forgotten message."""
@@ -61,11 +69,15 @@ class MessageTree:
         elif row.type == Advice.TYPE:
             self.advice[row.lookup] = Advice.of(row)
             self._rows[row.id] = row
+        elif row.type == Shrinking.TYPE:
+            shrinking = Shrinking.of(row)
+            self.shrinkings[shrinking.made_at, shrinking.budget] = shrinking
         elif row.has(Label.TRACE):
             self.traces.add(row.id)
         elif row.type == StoredSummary.TYPE:
             self._remove(row.id)
-            self.sizes, self.previews = {}, {}
+            self.sizes.pop(row.id, None)
+            self.sizes, self.previews = _newest(self.sizes), _newest(self.previews)
             self.folds[row.id] = StoredSummary.of(row)
             self.fold_starts[self.folds[row.id].first] += 1
             self.folds_ending.setdefault(self.folds[row.id].last, []).append(row.id)
@@ -106,6 +118,15 @@ class MessageTree:
 
     def message(self, id: str) -> Message:
         return self.source(id).message
+
+    def is_result(self, id: str) -> bool:
+        """Tells whether a node is a tool's result, or a user's message that only returns the output of an action."""
+        message, parent = self.message(id), self.nodes[id].parent
+        if message.role != "user" or parent not in self.nodes:
+            return message.role == "tool"
+        if id not in self._observations:
+            self._observations[id] = is_observation(self.message(parent), message)
+        return self._observations[id]
 
     def copy(self, id: str) -> Message:
         """Returns a copy of a node's message, which is safe to hand to a caller."""
@@ -166,3 +187,7 @@ class MessageTree:
             if isinstance(node, Node):
                 self.versions[str(node.message.id)].remove(id)
             self._branch, self._positions, self.sizes, self.previews = [], {}, {}, {}
+
+
+def _newest(cache: dict[K, V]) -> dict[K, V]:
+    return dict(list(cache.items())[-_CACHED:])

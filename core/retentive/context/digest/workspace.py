@@ -1,0 +1,48 @@
+"""Episodes for commands, edits and readings of files."""
+
+from retentive.context.digest.episodes import Detail, Episode, values_in
+from retentive.context.digest.output import LINE_CHARS, changed_lines, notable_lines, printed_lines
+from retentive.storage.ids import derived_id
+from retentive.types import ToolCall
+from retentive.types.commands import (
+    command_of,
+    files_changed,
+    files_read,
+    only_looks,
+    replacement_in,
+    runs_checks,
+    without_heredocs,
+)
+from retentive.types.text import clip
+
+_COMMAND_CHARS = 200
+_WORTH_OF_LOOKING, _WORTH_OF_RUNNING, _WORTH_OF_FAILURE, _WORTH_OF_CHANGING = 5, 12, 16, 26
+
+
+def workspace_episode(call: ToolCall, result: str, failed: bool) -> Episode | None:
+    """Builds the episode for a call that runs a command or touches a file. Returns None for any other."""
+    command, changed, looks = command_of(call), files_changed(call), only_looks(call)
+    if not (subject := without_heredocs(command) if command else ", ".join(changed or files_read(call))):
+        return None
+    heading, details = f"{call.name}({_middle_cut(subject)})", list[Detail]()
+    if failed:
+        heading, details = f"{heading} FAILED", notable_lines(result)
+    elif edit := replacement_in(call):
+        heading, details = f"{heading} changed", changed_lines(*edit)
+    elif changed and not (command and printed_lines(result)):
+        heading += " ok"
+    elif looks and not command:
+        heading += f" read {result.count(chr(10)) + 1} lines"
+    else:
+        details = notable_lines(result, is_source=looks)
+        heading += " printed" if details else " ok"
+    worth = _WORTH_OF_CHANGING if changed else _WORTH_OF_LOOKING if looks else _WORTH_OF_RUNNING
+    if (failed and not looks) or runs_checks(call):
+        worth = _WORTH_OF_FAILURE
+    return Episode(heading, details, values_in(heading), worth, key=derived_id(call.name, call.arguments))
+
+
+def _middle_cut(command: str) -> str:
+    """Shortens a command, keeping both the program and its last arguments."""
+    line = " ".join(command.split())
+    return line if len(line) <= _COMMAND_CHARS else f"{clip(line, LINE_CHARS * 2 // 3)} {line[-_COMMAND_CHARS // 2 :]}"
