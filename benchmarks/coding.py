@@ -47,7 +47,9 @@ def score(messages, windows, budget, found):
         cached = [one for one, _ in takewhile(lambda pair: pair[0] == pair[1], zip(previous, window, strict=False))]
         names = [name for name in NAME.findall(action(messages[at])) if name in earlier]
         edits = [each["oldText"] for each in arguments(messages[at]) if each.get("oldText", "\0") in earlier]
-        written = (each for message in messages[:at] for each in arguments(message) if each.keys() & {"newText", "content"})
+        written = (
+            each for message in messages[:at] for each in arguments(message) if each.keys() & {"newText", "content"}
+        )
         files = {each["path"].rpartition("/")[2] for each in written if "path" in each}
         found["Over budget"].append(size(window) > budget)
         found["Badly paired"].append(not is_paired(window))
@@ -98,7 +100,9 @@ def clear_results(_, messages, budget):
         edited = converted[:at]
         ClearToolUsesEdit(trigger=budget).apply(edited, count_tokens=lambda _, at=at: size(messages[:at]))
         pairs = zip(messages[:at], edited, strict=True)
-        windows.append(trimmed([m | {"content": new.content} if m["role"] == "tool" else m for m, new in pairs], budget))
+        windows.append(
+            trimmed([m | {"content": new.content} if m["role"] == "tool" else m for m, new in pairs], budget)
+        )
     return windows
 
 
@@ -112,8 +116,14 @@ METHODS = {
 
 def cost_by_step(memory, transcripts, budget):
     """The mean time of a window, folds included, around steps 100 and 2,000 of one thread."""
-    lap = [m for messages in transcripts if "tool_calls" in messages[1] for m in messages[1:] if m["role"] != "user"][:400]
-    lap, thread, times = lap[: max(at for at, m in enumerate(lap) if m["role"] == "assistant")], memory.thread("long"), []
+    lap = [m for messages in transcripts if "tool_calls" in messages[1] for m in messages[1:] if m["role"] != "user"][
+        :400
+    ]
+    lap, thread, times = (
+        lap[: max(at for at, m in enumerate(lap) if m["role"] == "assistant")],
+        memory.thread("long"),
+        [],
+    )
     thread.add({"role": "user", "content": "Port the theme system, and keep the tests passing."})
     laps = []
     while len(times) < 2000:
@@ -123,7 +133,9 @@ def cost_by_step(memory, transcripts, budget):
             times.append(timed(thread.window, budget))
     # The same steps are compared, since each lap repeats them.
     first, last = times[50 : laps[1]], times[laps[-1] + 50 :]
-    return [[name, 1000 * median(each), 1000 * fmean(each)] for name, each in (("about 100", first), ("about 2,000", last))]
+    return [
+        [name, 1000 * median(each), 1000 * fmean(each)] for name, each in (("about 100", first), ("about 2,000", last))
+    ]
 
 
 def main():
@@ -132,7 +144,9 @@ def main():
     parser.add_argument("--budget", type=int, default=8000)
     parser.add_argument("--quick", action="store_true", help="only Retentive's figures")
     options = parser.parse_args()
-    transcripts = [[m for m in line["messages"][:MESSAGES] if m["role"] != "system"] for line in read_lines(options.coding)]
+    transcripts = [
+        [m for m in line["messages"][:MESSAGES] if m["role"] != "system"] for line in read_lines(options.coding)
+    ]
     rows = []
     with tempfile.TemporaryDirectory() as store, Memory(store, embedder=False) as memory:
         for name, method in list(METHODS.items())[: 1 if options.quick else None]:

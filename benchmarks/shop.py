@@ -58,7 +58,10 @@ class Conversation:
         self.messages.append({"role": "tool", "tool_call_id": id, "content": json.dumps(result)})
 
     def play(self):
-        user, cards = f"customer_{self.number(4)}", [f"{kind}_{self.number(7)}" for kind in ("credit_card", "gift_card")]
+        user, cards = (
+            f"customer_{self.number(4)}",
+            [f"{kind}_{self.number(7)}" for kind in ("credit_card", "gift_card")],
+        )
         orders = [self.order(user, cards[0]) for _ in range(self.random.randint(2, 6))]
         self.say("user", "Hello, I'd like to exchange a few things that I bought, but I don't have the order numbers.")
         self.say("assistant", "I can help with that. What is your customer id?")

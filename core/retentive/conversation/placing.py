@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from retentive.context.window.calibration import learn_from_usage
 from retentive.context.window.previews import preview_handle
 from retentive.context.window.restore import restore_history
-from retentive.context.window.scaffolding import is_scaffolding, unjoined
+from retentive.context.window.scaffolding import is_scaffolding, unjoined, without_advice
 from retentive.data.threads.editor import BranchEditor
 from retentive.types import Message
 

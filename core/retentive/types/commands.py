@@ -41,8 +41,8 @@ _ONLY_LOOKS = {
 }
 _CHECKS = re.compile(
     r"\b(?:pytest|unittest|runtests?|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|tsc|mypy|ruff|eslint"
-    r"|(?:npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?|dotnet|mix|swift|deno|manage\.py|node)(?: run)? -*(?:test|check)s?"
-    r"|bin/test)\b(?![./_-]\w*[/_])"
+    r"|(?:npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?|dotnet|mix|swift|deno|manage\.py|node)"
+    r"(?: run)? -*(?:test|check)s?|bin/test)\b(?![./_-]\w*[/_])"
 )
 
 
@@ -125,6 +125,12 @@ def plan_in(call: ToolCall) -> Any:
     if re.search(r"(?:todo|plan)s?\.(?:md|txt)$", path, re.IGNORECASE) or (named and not path):
         return next((v for k, v in _arguments(call.args) if _CONTENT_KEY.match(k) and isinstance(v, str)), None)
     return None
+
+
+def same_file(one: str, other: str) -> bool:
+    """Tells whether two paths, of which one may be relative, name one file."""
+    one, other = (f"/{path.removeprefix('./').lstrip('/')}" for path in (one, other))
+    return one.endswith(other) or other.endswith(one)
 
 
 def _arguments(args: dict[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -15,7 +15,7 @@ def test_compact_folds_exactly_the_older_part(memory):
     said = thread.add(TEN)
     summary = thread.compact(keep_last=4)
 
-    first, *rest = thread.window(500)
+    first, _bridge, *rest = thread.window(500)
     assert summary.id in first.text and rest == said[6:]
     assert memory.expand(summary.id) == said[:6] and summary.source_ids == tuple(m.id for m in said[:6])
     assert thread.compact(keep_last=4) == summary and thread.summaries() == [summary]
@@ -42,7 +42,7 @@ def test_your_own_summary_stands_in_for_any_unbroken_run(memory):
     summary = thread.add_summary("They agreed on teal.", [message.id for message in said[2:6]])
 
     window = thread.window(500)
-    assert window[:2] + window[3:] == said[:2] + said[6:] and "They agreed on teal." in window[2].text
+    assert window[:2] + window[4:] == said[:2] + said[6:] and "They agreed on teal." in window[2].text
     assert memory.expand(summary.id) == said[2:6]
     assert "They agreed on teal." in thread.compact(keep_last=2).text
     with pytest.raises(InvalidInputError, match="unbroken"):
@@ -74,7 +74,7 @@ def test_a_folded_message_comes_back_through_recall(real):
 def test_recall_takes_at_most_a_quarter_of_a_window_and_an_update_is_recalled_again(memory):
     records = memory.remember_many((f"Standing rule number {number} applies" for number in range(40)), pinned=True)
     run = memory.before_run("hello", thread="t", max_tokens=2000)
-    assert 400 < run.context.tokens <= 500 and texts(run.window()) == [run.context.text, "hello"]
+    assert 400 < run.context.tokens <= 500 and texts(run.window()) == [run.context.text, "Context noted.", "hello"]
     assert 0 < len(run.window(300)[0].text) < len(run.context.text) / 5
 
     memory.after_run(run, "hi")

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from itertools import takewhile
 
 from retentive.context.digest.episodes import Detail, best_of, values_in
 from retentive.types.text import clip
@@ -13,8 +14,8 @@ LINE_CHARS = 160
 _WRAPPER = re.compile(r"^(?:</?\w+>|<(\w+)>-?\d+</\1>|```\w*|observation:)$", re.IGNORECASE)
 _VERDICT = re.compile(
     r"\b\d+ (?:tests? |examples?, \d+ )?(?:passed|failed|passing|failing|failures?|errors?|problems?)\b|^Ran \d+ tests?"
-    r"|^(?:OK|FAILED|PASS|FAIL)(?: \(.*\))?$|^test result:|^Tests?(?: run)?:|^[#ℹ] (?:pass|fail) \d|^(?:ok|FAIL)\s+\S+\s+\d"
-    r"|^BUILD (?:SUCCESS|FAIL)|no tests ran|^All checks passed|^Success: no issues"
+    r"|^(?:OK|FAILED|PASS|FAIL)(?: \(.*\))?$|^test result:|^Tests?(?: run)?:|^[#ℹ] (?:pass|fail) \d"
+    r"|^(?:ok|FAIL)\s+\S+\s+\d|^BUILD (?:SUCCESS|FAIL)|no tests ran|^All checks passed|^Success: no issues"
 )
 _FAILING_TEST = re.compile(r"^(?:FAILED|ERROR|FAIL:?|ERROR:|--- FAIL:|not ok|[✖✕●]) +\S|\berror(?: TS\d+|\[\w+\])?: ")
 _FRAME = re.compile(r'^File "[^"]+", line \d+|^at \S.*:\d+|^[\w./-]+\.\w+:\d+: (?:in |\w+Error)')
@@ -66,12 +67,13 @@ def notable_lines(output: str, *, is_source: bool = False) -> list[Detail]:
 
 def changed_lines(old: str, new: str) -> list[Detail]:
     """Returns the lines in which an edit's two texts differ, each from a little before its first difference."""
-    before, after = (text[:_READ_CHARS // 10].splitlines() for text in (old, new))
+    before, after = (text[: _READ_CHARS // 10].splitlines() for text in (old, new))
     details = []
     for change, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
         removed, added = before[start:end], after[new_start:new_end]
         if change == "replace" and len(removed) == len(added) == 1 and len(removed[0]) > LINE_CHARS:
-            skipped = max(len(os.path.commonprefix([*removed, *added])) - 30, 0)
+            same = takewhile(lambda pair: pair[0] == pair[1], zip(*removed, *added, strict=False))
+            skipped = max(len(list(same)) - 30, 0)
             removed, added = [removed[0][skipped:]], [added[0][skipped:]]
         for sign, lines in (("-", removed), ("+", added)) if change != "equal" else ():
             details += (_change(f"{sign} {line.strip()}") for line in lines if any(map(str.isalnum, line)))
@@ -90,4 +92,4 @@ def _diff(lines: list[str]) -> list[Detail]:
 
 def _change(line: str) -> Detail:
     line = clip(line, LINE_CHARS)
-    return Detail([line], {value: price / 2 for value, price in values_in(line).items()}, 4 if line[0] == "+" else 3)
+    return Detail([line], {value: price / 2 for value, price in values_in(line).items()}, 7 if line[0] == "+" else 4)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from retentive.context.digest.episodes import Detail, Episode, best_of, field_worth, values_in
+from retentive.context.digest.output import LINE_CHARS, notable_lines
+from retentive.context.digest.workspace import workspace_episode
 from retentive.storage.ids import derived_id
 from retentive.types import ToolCall
 from retentive.types.text import clip

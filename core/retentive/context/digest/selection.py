@@ -3,15 +3,18 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from retentive.context.digest.episodes import Detail, Episode, Values, names_something, values_in
-from retentive.context.digest.results import call_episode
+from retentive.context.digest.results import call_episode, printed
 from retentive.context.digest.speech import speech_episode
+from retentive.context.digest.work import Work
 from retentive.context.tokens import TokenCounter
+from retentive.data.traces.failures import failed
 from retentive.types import Message
+from retentive.types.actions import as_calls
 from retentive.types.pairing import exchanges
 from retentive.types.plain import as_text
 from retentive.types.text import clip
@@ -45,7 +48,12 @@ class Digest:
     def load(cls, saved: dict[str, Any]) -> "Digest":
         """Rebuilds a digest from what `saved` returned."""
         episodes = [{**each, "details": [Detail(**detail) for detail in each["details"]]} for each in saved["episodes"]]
-        return cls([Episode(**each) for each in episodes], saved["clock"], dict(saved["calls"]), Work.load(saved.get("work", {})))
+        return cls(
+            [Episode(**each) for each in episodes],
+            saved["clock"],
+            dict(saved["calls"]),
+            Work.load(saved.get("work", {})),
+        )
 
     def saved(self) -> dict[str, Any]:
         """Returns the digest as plain data."""
@@ -137,7 +145,9 @@ class Digest:
                 if episode.key and not names.isdisjoint(episode.values):
                     episode.seen = self.clock
 
-    def _choose(self, max_tokens: int, count: TokenCounter, without: Collection[str] = ()) -> list[tuple[int, int, Detail | None]]:
+    def _choose(
+        self, max_tokens: int, count: TokenCounter, without: Collection[str] = ()
+    ) -> list[tuple[int, int, Detail | None]]:
         """Chooses greedily, best first.
 
         A choice is an episode's index, a place in it, and the detail (None: the heading).
@@ -169,7 +179,12 @@ class Digest:
 
         for episode in self.episodes:
             _price(episode, count)
-        places = [(i, p) for i, each in enumerate(self.episodes) for p in range(-bool(each.key), len(each.details)) if each.source not in without]
+        places = [
+            (i, p)
+            for i, each in enumerate(self.episodes)
+            for p in range(-bool(each.key), len(each.details))
+            if each.source not in without
+        ]
         heap = [(-offer(*place)[0], *place) for place in places]
         heapq.heapify(heap)
         chosen: dict[tuple[int, int], Detail | None] = {}

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from retentive.context.digest.output import failing_in, printed_lines, verdict_in
+from retentive.context.digest.readings import Reading, after_change, after_reading
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN, TokenCounter
 from retentive.search.indexing.terms import words
 from retentive.types import Message, ToolCall
@@ -14,7 +15,6 @@ from retentive.types.commands import (
     files_changed,
     files_read,
     plan_in,
-    replacement_in,
     runs_checks,
     without_heredocs,
 )
@@ -28,21 +28,9 @@ _LISTED_PLAN = re.compile(
 )
 _NAME = re.compile(r"[\w.-]+(?:/[\w.-]+)+|\b\w+\.[a-z]{1,4}\b(?![(\w])|\b_*[A-Za-z]\w*(?:_|[a-z][A-Z])\w+")
 _RULE = re.compile(r"\b(?:never|always|don'?t|do not|must|only|keep|avoid|make sure|from now on|instead)\b", re.I)
-_MOST_FILES, _MOST_NAMES, _MOST_INSTRUCTIONS, _MOST_READINGS = 200, 150, 30, 8
-_INSTRUCTION_CHARS, _PLAN_CHARS, _READING_CHARS = 600, 2000, 24_000
-_STEPS_PER_REQUEST = 2
-_GAP = "\n…\n"
-_FRESH_STEPS = 25
-"""A file that has not been touched for this many steps is no longer being worked on."""
-
-
-@dataclass(slots=True)
-class Reading:
-    """A file's text as it was last read, with the edits made since."""
-
-    path: str
-    text: str
-    touched: int
+_MOST_FILES, _MOST_NAMES, _MOST_INSTRUCTIONS = 200, 150, 30
+_INSTRUCTION_CHARS, _PLAN_CHARS = 600, 2000
+_STEPS_PER_REQUEST, _SPARE_FOR_NAMES = 2, 120
 
 
 @dataclass(slots=True)
@@ -60,7 +48,6 @@ class Work:
     changes_since_checks: int = 0
     names: list[str] = field(default_factory=list)
     readings: list[Reading] = field(default_factory=list)
-    """Like the other lists, the latest last."""
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Work":
@@ -69,7 +56,16 @@ class Work:
     @property
     def is_long(self) -> bool:
         """Tells work, in which the agent takes step after step, from a conversation."""
-        return self.in_workspace or bool(self.plan and self.steps) or self.steps > _STEPS_PER_REQUEST * max(self.requests, 3)
+        return (
+            self.in_workspace
+            or bool(self.plan and self.steps)
+            or self.steps > _STEPS_PER_REQUEST * max(self.requests, 3)
+        )
+
+    @property
+    def has_state(self) -> bool:
+        """Tells whether there are files or a plan to keep track of."""
+        return self.in_workspace or bool(self.plan and self.steps)
 
     def hear(self, message: Message) -> None:
         """Takes in what the user or the assistant says."""
@@ -78,7 +74,8 @@ class Work:
         if message.role == "user":
             self.requests += 1
             if len(words(message.text[:_INSTRUCTION_CHARS])) >= 2:  # not "continue"
-                self.instructions.append([str(message.id), clip(message.text, _INSTRUCTION_CHARS)])
+                text = clip(message.text, _INSTRUCTION_CHARS)
+                self.instructions = [*(each for each in self.instructions if each[1] != text), [str(message.id), text]]
             if len(self.instructions) > _MOST_INSTRUCTIONS:
                 self.instructions.remove(min(self.instructions, key=lambda each: bool(_RULE.search(each[1]))))
 
@@ -97,17 +94,17 @@ class Work:
             self.checks = "\n  ".join([f"{ran} -> {'FAILED: ' * failed}{verdict}", *failing_in(output)])
             self.changes_since_checks = 0
         if command or changed or read:
-            used = _NAME.findall(f"{output[:300]} {as_text(list(call.args.values()))[:6000]}".replace("\\n", " "))
+            given = " ".join(each for each in call.args.values() if isinstance(each, str))
+            used = [name.rstrip(".") for name in _NAME.findall(f"{output[:300]} {given[:6000]}")]
             self.names = _latest([*self.names, *used], _MOST_NAMES)
         if len(read) == 1 and not failed:
-            self._read(read[0], output)
+            self.readings = after_reading(self.readings, read[0], output, self.steps)
         for path in changed:
-            self._edit(path, call)
+            self.readings = after_change(self.readings, path, call, self.steps)
 
     def extend(self, later: "Work") -> None:
         """Takes in the state of a later span."""
-        for reading in later.readings:
-            reading.touched += self.steps
+        newer = [replace(each, step=each.step + self.steps) for each in later.readings]
         self.steps, self.requests = self.steps + later.steps, self.requests + later.requests
         self.in_workspace |= later.in_workspace
         self.instructions = [*self.instructions, *later.instructions][-_MOST_INSTRUCTIONS:]
@@ -116,9 +113,11 @@ class Work:
         self.changes_since_checks = later.changes_since_checks + self.changes_since_checks * (not later.checks)
         self.plan, self.checks = later.plan or self.plan, later.checks or self.checks
         current = {*later.changed, *(reading.path for reading in later.readings)}
-        self.readings = [*(each for each in self.readings if each.path not in current), *later.readings]
+        self.readings = [*(each for each in self.readings if each.path not in current), *newer]
 
-    def text(self, max_tokens: int, count: TokenCounter, shown_whole: Collection[str], in_view: str) -> tuple[str, set[str]]:
+    def text(
+        self, max_tokens: int, count: TokenCounter, shown_whole: Collection[str], in_view: str
+    ) -> tuple[str, set[str]]:
         """Renders the state, and returns the ids of the user's messages that it quotes."""
         said = [each for each in self.instructions if each[0] not in shown_whole]
         said.sort(key=lambda each: bool(_RULE.search(each[1])) or each in self.instructions[-4:])
@@ -139,58 +138,9 @@ class Work:
         )
         text = "\n".join(sections)
         unseen = (name for name in reversed(self.names) if name not in in_view and name not in text)
-        if names := _within(unseen, min(max_tokens - count(text) - 10, max_tokens * 0.3), count):
+        if names := _within(unseen, min(max_tokens - count(text) - _SPARE_FOR_NAMES, max_tokens * 0.3), count):
             text += f"\nOther files and names used lately: {' '.join(names)}"
         return text.strip(), {id for id, quote in said if quote in text}
-
-    def readings_text(self, max_tokens: int, count: TokenCounter, in_view: Collection[str]) -> str:
-        """Renders the files that are being worked on, except those whose latest reading is still `in_view`."""
-        fresh = [each for each in self.readings if self.steps - each.touched < _FRESH_STEPS and each.path not in in_view]
-        fresh.sort(key=lambda each: (each.path in self.changed, each.touched), reverse=True)
-        parts = []
-        for reading in fresh:
-            part = f"Latest text of {reading.path}, in parts:\n{reading.text}"
-            if (tokens := count(part) + 1) > max_tokens:
-                kept = reading.text[-int(len(reading.text) * 0.9 * (max_tokens - 40) / tokens) :].partition("\n")[2]
-                tokens = count(part := f"Latest text of {reading.path}, in parts:\n…\n{kept}") + 1
-            if 100 < max_tokens >= tokens:
-                parts.append(part)
-                max_tokens -= tokens
-        return "\n".join(parts)
-
-    def _read(self, path: str, text: str) -> None:
-        """Keeps earlier parts of the file too, since a large one is read a piece at a time."""
-        old = self._taken(path)
-        earlier = [part for part in old.split(_GAP) if part and part not in text]
-        self._keep(path, _GAP.join([*earlier, _unwrapped(text)]))
-
-    def _edit(self, path: str, call: ToolCall) -> None:
-        text = self._taken(path)
-        if edit := replacement_in(call):
-            old, new = edit
-            parts = text.split(_GAP) if text else []
-            edited = [part.replace(old, new, 1) for part in parts if old in part] or [new]
-            self._keep(path, _GAP.join([*(part for part in parts if old not in part), *edited]))
-        elif not command_of(call):  # what a command did to the file is not known, and an old reading would mislead
-            self._keep(path, max((each for each in call.args.values() if isinstance(each, str)), key=len))
-
-    def _taken(self, path: str) -> str:
-        found = [each for each in self.readings if same_file(each.path, path)]
-        self.readings = [each for each in self.readings if each not in found]
-        return found[-1].text if found else ""
-
-    def _keep(self, path: str, text: str) -> None:
-        self.readings = [*self.readings, Reading(path, text[-_READING_CHARS:], self.steps)][-_MOST_READINGS:]
-
-
-def same_file(one: str, other: str) -> bool:
-    """Tells whether two paths, of which one may be relative, name one file."""
-    one, other = (f"/{path.removeprefix('./').lstrip('/')}" for path in (one, other))
-    return one.endswith(other) or other.endswith(one)
-
-
-def _unwrapped(output: str) -> str:
-    return re.sub(r"\A(?:<(\w+)>\d+</\1>\s*)?<output>\n|\n?</output>\s*\Z", "", output)
 
 
 def _plan_text(plan: Any) -> str:
@@ -203,8 +153,14 @@ def _plan_item(item: Any) -> str:
     if not isinstance(item, dict):
         return as_text(item)
     status = next((item[key] for key in ("status", "state", "done", "completed") if key in item), None)
-    named = next((item[key] for key in ("content", "step", "title", "text", "task", "description") if key in item), item)
-    return as_text(named) if status is None else f"[{ {'True': 'done', 'False': 'open'}.get(str(status), status) }] {as_text(named)}"
+    named = next(
+        (item[key] for key in ("content", "step", "title", "text", "task", "description") if key in item), item
+    )
+    return (
+        as_text(named)
+        if status is None
+        else f"[{ {'True': 'done', 'False': 'open'}.get(str(status), status) }] {as_text(named)}"
+    )
 
 
 def _latest(items: list[str], most: int) -> list[str]:

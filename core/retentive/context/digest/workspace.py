@@ -2,6 +2,7 @@
 
 from retentive.context.digest.episodes import Detail, Episode, values_in
 from retentive.context.digest.output import LINE_CHARS, changed_lines, notable_lines, printed_lines
+from retentive.data.traces.outputs import read_output
 from retentive.storage.ids import derived_id
 from retentive.types import ToolCall
 from retentive.types.commands import (
@@ -16,7 +17,7 @@ from retentive.types.commands import (
 from retentive.types.text import clip
 
 _COMMAND_CHARS = 200
-_WORTH_OF_LOOKING, _WORTH_OF_RUNNING, _WORTH_OF_FAILURE, _WORTH_OF_CHANGING = 5, 12, 16, 26
+_WORTH_OF_LOOKING, _WORTH_OF_RUNNING, _WORTH_OF_FAILURE, _WORTH_OF_CHANGING = 4, 10, 14, 8
 
 
 def workspace_episode(call: ToolCall, result: str, failed: bool) -> Episode | None:
@@ -25,7 +26,9 @@ def workspace_episode(call: ToolCall, result: str, failed: bool) -> Episode | No
     if not (subject := without_heredocs(command) if command else ", ".join(changed or files_read(call))):
         return None
     heading, details = f"{call.name}({_middle_cut(subject)})", list[Detail]()
-    if failed:
+    if failed and "grep" in subject and not read_output(result).lines:
+        heading, failed, looks = f"{heading} found nothing", False, True
+    elif failed:
         heading, details = f"{heading} FAILED", notable_lines(result)
     elif edit := replacement_in(call):
         heading, details = f"{heading} changed", changed_lines(*edit)
@@ -37,7 +40,7 @@ def workspace_episode(call: ToolCall, result: str, failed: bool) -> Episode | No
         details = notable_lines(result, is_source=looks)
         heading += " printed" if details else " ok"
     worth = _WORTH_OF_CHANGING if changed else _WORTH_OF_LOOKING if looks else _WORTH_OF_RUNNING
-    if (failed and not looks) or runs_checks(call):
+    if not looks and (failed or runs_checks(call)):
         worth = _WORTH_OF_FAILURE
     return Episode(heading, details, values_in(heading), worth, key=derived_id(call.name, call.arguments))
 

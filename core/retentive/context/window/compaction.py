@@ -51,7 +51,9 @@ def add_summary(space: Space, thread: str, text: str, source_ids: Iterable[str])
         spans = sorted((_span_of(view, id) for id in dict.fromkeys(source_ids)), key=lambda span: span.start)
         if not spans or any(one.end != other.start for one, other in pairwise(spans)):
             raise InvalidInputError("A summary covers one unbroken run of messages. Give every id from first to last.")
-        if any(0 < at < len(view.branch) and view.tree.is_result(view.branch[at]) for at in (spans[0].start, spans[-1].end)):
+        if any(
+            0 < at < len(view.branch) and view.tree.is_result(view.branch[at]) for at in (spans[0].start, spans[-1].end)
+        ):
             raise InvalidInputError("That would part a tool call from its results. Include both, or neither.")
         folding = _asked_for(view, spans)
     summary = space.write(
@@ -124,7 +126,7 @@ def _asked_for(view: BranchView, spans: Sequence[Span]) -> SummaryDraft:
     unfinished = last.role != "assistant" or awaits_results([last])
     asked = view.tree.position(view.request_before(len(view.branch)))
     folding.keeps_request = unfinished and asked is not None and spans[0].start <= asked < spans[-1].end
-    folding.keeps_task = bool(folding.task) and spans[0].start == 0 and folding.is_long_work([])
+    folding.keeps_task = bool(folding.task) and spans[0].start == 0 and folding.outline().is_long
     kept = [folding.task] * folding.keeps_task + [folding.request] * folding.keeps_request
     folding.shown_whole = {str(view.tree.message(node).id) for node in kept}
     return folding

@@ -1,6 +1,5 @@
 """A thread within a token budget. It folds rarely and in large steps, so that most requests extend the one before."""
 
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -8,16 +7,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from retentive.context.sizes import PER_MESSAGE, size_of
+from retentive.context.sizes import size_of
 from retentive.context.window.calibration import token_ratio
+from retentive.context.window.folding import SHRINK_BY, FoldPlanner
+from retentive.context.window.long_work import plan_shrinking
 from retentive.context.window.previews import mark_of, preview
-from retentive.context.window.scaffolding import bridge, framed
-from retentive.context.window.summarize import SummaryDraft, store_fold
-from retentive.context.window.view import BranchView, Shown, Span, opening_prompt, total
+from retentive.context.window.summarize import store_fold
+from retentive.context.window.view import BranchView, Shown, Spans, opening_prompt, total
 from retentive.data.space import Space
-from retentive.data.threads.entries import text_with_calls
+from retentive.data.threads.entries import Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
+from retentive.storage.batch import Batch
 from retentive.storage.rows import Row
 from retentive.types import Message
 from retentive.types.limits import checked_count
@@ -99,7 +100,9 @@ class Window:
                 if whole and not crowded:
                     return use(view, shown)
                 shrinking = view.shrinking = (None if attempt else plan_shrinking(view)) or view.shrinking
-                enough = shrinking and not attempt and view.latest_within(int(self.budget * _AFTER_SHRINKING) - reserve)[1]
+                enough = (
+                    shrinking and not attempt and view.latest_within(int(self.budget * _AFTER_SHRINKING) - reserve)[1]
+                )
                 folding, room = (None, 0) if enough else FoldPlanner(view, self._count).plan(reserve, attempt)
             fold = folding and folding.fold(self._space, room)
             self._space.write(partial(_store, shrinking, fold, folding.forgotten if folding else 0))
@@ -122,14 +125,23 @@ class Window:
     def _outgoing(self, view: BranchView, shown: Spans) -> list[Message]:
         stale = {node for span, _ in shown if span.fold for node in view.signed_before(span.fold)}
         if view.shrinking:
-            stale.update(view.branch[shown[0][0].end if shown[0][0].fold else 0 : (view.tree.position(view.shrinking.made_at) or 0) + 1])
+            stale.update(
+                view.branch[
+                    shown[0][0].end if shown[0][0].fold else 0 : (view.tree.position(view.shrinking.made_at) or 0) + 1
+                ]
+            )
         items = [*self._prompt, *(item for _, items in shown for item in items)]
         messages = []
         for item in items:
             message = view.tree.copy(item.node) if item.node else item.message
             unsigned = item.source in stale and is_bound_to_prefix(message)
             messages.append(replace(message, reasoning="", native=None) if unsigned else message)
-        if messages and messages[-1].role == "user" and mark_of(messages[-1]) == "preview" and view.is_request(len(view.branch) - 1):
+        if (
+            messages
+            and messages[-1].role == "user"
+            and mark_of(messages[-1]) == "preview"
+            and view.is_request(len(view.branch) - 1)
+        ):
             _warn("The request", self.budget)
         view.tree.last_window = (view.branch[-1] if view.branch else "", total(items))
         return messages

@@ -4,12 +4,12 @@ import sys
 
 from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.tokens import TokenCounter
-from retentive.context.window.long_work import READINGS_SHARE, calls_in, task_in
+from retentive.context.window.long_work import READINGS_SHARE, task_in
+from retentive.context.window.previews import shorten_text
 from retentive.context.window.scaffolding import bridge, framed
 from retentive.context.window.summarize import SummaryDraft
 from retentive.context.window.view import BranchView, Spans, opening_prompt, total
 from retentive.data.threads.entries import text_with_calls
-from retentive.types.commands import files_read
 from retentive.types.native import is_bound_to_prefix
 
 SHRINK_BY = (1, 2, 16, 512, sys.maxsize, sys.maxsize)
@@ -42,8 +42,8 @@ class FoldPlanner:
     def plan(self, reserve: int, attempt: int) -> tuple[SummaryDraft, int]:
         """Returns what to fold, and the tokens that its summary may take."""
         view, budget = self._view, self._budget
-        is_work = SummaryDraft.of(view, self._spans).is_long_work([])
-        task = self._task() if is_work and attempt < 2 else ""
+        work = SummaryDraft.of(view, self._spans).outline()
+        is_work, task = work.has_state, self._task() if work.is_long and attempt < 2 else ""
         pinned = view.request(task)[-1].size + self._bridge if task and task != self._request else 0
         allowed, allowance = summary_tokens(budget), budget * _AFTER_FOLDING - summary_tokens(budget)
         if is_work:
@@ -58,14 +58,17 @@ class FoldPlanner:
         folding.keeps_task = bool(task) and task == folding.task
         copies = [task] * folding.keeps_task + [self._request] * folding.keeps_request
         folding.shown_whole = {str(view.tree.message(node).id) for node in copies if not self._is_cut(node)}
-        folding.still_in_view = [item.message for _, items in kept for item in items if is_work or item.message.role != "tool"]
+        folding.still_in_view = [
+            item.message for _, items in kept for item in items if is_work or item.message.role != "tool"
+        ]
         room = budget - self._frame - size - pinned - self._request_tokens() * folding.keeps_request
-        if not kept and not attempt and (latest := self._latest_step()):
-            if (tokens := self._count(latest) + _LATEST_STEP_TOKENS) < room:
-                folding.verbatim, room, size = _LATEST_STEP + latest, room - tokens, tokens
+        latest = "" if kept or attempt else self._latest_step()
+        if self._count(latest) + _LATEST_STEP_TOKENS >= room:  # or the model would make the same call again
+            latest = shorten_text(latest, room)
+        if latest and (tokens := self._count(latest) + _LATEST_STEP_TOKENS) < room:
+            folding.verbatim, room, size = _LATEST_STEP + latest, room - tokens, tokens
         if is_work:
             folding.reading_tokens = int(max(min(allowance - size, budget * READINGS_SHARE), 0))
-            folding.readings_in_view = self._whole_readings(kept)
         room -= min(reserve, room // 2)
         return folding, max(min(room, allowed + folding.reading_tokens) // SHRINK_BY[attempt], 0)
 
@@ -85,12 +88,6 @@ class FoldPlanner:
         shown = (item.message for item in items if item.source and span and not span.fold)
         return "\n".join(f"{message.role}: {text_with_calls(message)}" for message in shown)
 
-    def _whole_readings(self, kept: Spans) -> set[str]:
-        """Returns the files that a step which stays in view reads from end to end."""
-        whole = {item.source for _, items in kept for item in items if item.refs}
-        calls = (each for span, _ in kept for each in calls_in(self._view, span))
-        return {path for call, result in calls if result in whole and len(call.args) == 1 for path in files_read(call)}
-
     def _tail(self, allowance: float, pinned: int) -> Spans:
         """Returns the latest spans, to keep. They start at a turn if possible, and leave something to fold."""
         view, asked = self._view, self._asked
@@ -106,4 +103,4 @@ class FoldPlanner:
                 break
             kept.insert(0, (span, items))
         turns = [at for at, (span, _) in enumerate(kept[:-1]) if view.is_request(span.start)]
-        return kept[turns[0] :] if turns and not (pinned and turns[0]) else kept
+        return kept[turns[0] :] if turns else kept

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from retentive.context.digest.work import same_file
 from retentive.context.window.view import BranchView, Span, is_output, total
 from retentive.data.threads.entries import Shrinking
 from retentive.types import ToolCall
 from retentive.types.actions import as_calls
-from retentive.types.commands import files_changed, files_read, plan_in, replacement_in
+from retentive.types.commands import command_of, files_changed, files_read, plan_in
 from retentive.types.native import is_bound_to_prefix
 from retentive.types.pairing import exchanges
 
@@ -43,13 +42,15 @@ def task_in(view: BranchView, spans: list[Span]) -> str:
     for span in spans:
         node = view.branch[span.start]
         if span.fold:
-            task = span.fold.task or task or next((view.branch[at] for at in range(span.end) if view.is_request(at)), "")
+            task = (
+                span.fold.task or task or next((view.branch[at] for at in range(span.end) if view.is_request(at)), "")
+            )
         elif view.is_request(span.start) and (not task or _sets_new_work(view, span.start, task)):
             task = node
     return task
 
 
-def calls_in(view: BranchView, span: Span) -> Iterator[tuple[ToolCall, str | None]]:
+def _calls_in(view: BranchView, span: Span) -> Iterator[tuple[ToolCall, str | None]]:
     """Yields a step's calls, each with the node of its result."""
     messages = as_calls([view.message(at) for at in range(span.start, span.end)])
     for call, found in zip(messages[0].tool_calls, next(exchanges(messages)).results, strict=True):
@@ -66,22 +67,18 @@ def _sets_new_work(view: BranchView, position: int, task: str) -> bool:
 
 
 def _still_needed(view: BranchView, spans: list[Span], recent: int) -> Iterator[str]:
-    """Yields the latest plan, and the latest readings and edits that no later change has outdated."""
+    """Yields the latest plan, and as many of the latest readings and edits as there is room for."""
     room, has_plan = view.budget * READINGS_SHARE, False
-    rewritten: list[str] = []
-    seen: set[str] = set()
+    repeated: set[str] = set()
     for age, span in enumerate(spans):
-        for call, result in reversed(list(calls_in(view, span))):
-            read, step = files_read(call), view.branch[span.start]
-            current = result and read and call.arguments not in seen
-            outdated = any(same_file(one, other) for one in read for other in rewritten)
-            edited = replacement_in(call)
-            seen.add(call.arguments)
-            rewritten += () if edited else files_changed(call)
+        step = view.branch[span.start]
+        for call, result in reversed(list(_calls_in(view, span))):
             if not has_plan and plan_in(call):
                 has_plan = True
                 yield step
-            elif node := result if current and not outdated else step if edited else None:
-                if (size := view.size(node)) <= room:
-                    room -= size if age >= recent else size // 2
-                    yield node
+            wrote = files_changed(call) and not command_of(call)
+            node = step if wrote else result if files_read(call) and call.arguments not in repeated else None
+            repeated.add(call.arguments)
+            if node and (size := view.size(node)) <= room:
+                room -= size if age >= recent else size // 2
+                yield node

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from retentive.context.digest.results import parsed
 from retentive.context.digest.output import TROUBLE
+from retentive.context.digest.results import parsed
 from retentive.context.sizes import size_of
 from retentive.context.tokens import MANY_CHARS_PER_TOKEN, TokenCounter
 from retentive.data.threads.entries import text_with_calls
@@ -76,7 +76,11 @@ def _in_tables(value: Any) -> Any:
 
 def _columns(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, cell in row.items():
-        yield from ((f"{name}.{key}", each) for key, each in cell.items()) if cell and isinstance(cell, dict) else [(name, cell)]
+        yield from (
+            ((f"{name}.{key}", each) for key, each in cell.items())
+            if cell and isinstance(cell, dict)
+            else [(name, cell)]
+        )
 
 
 def preview_handle(message: Message) -> str | None:

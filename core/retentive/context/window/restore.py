@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from retentive.context.window.previews import preview_handle
-from retentive.context.window.scaffolding import SUMMARY_OPENING, is_scaffolding, unjoined
+from retentive.context.window.scaffolding import SUMMARY_OPENING, is_scaffolding, unjoined, without_advice
 from retentive.data.threads.tree import MessageTree
 from retentive.types import Message
 

@@ -1,10 +1,13 @@
 """Making a summary of a span, with the application's own model if it has one and with the digest if not."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from retentive.context.digest import Digest
+from retentive.context.digest.readings import readings_text
+from retentive.context.digest.work import Work
 from retentive.context.llm.asking import consult
+from retentive.context.window.long_work import task_in
 from retentive.context.window.previews import shorten_text
 from retentive.context.window.view import BranchView, Span
 from retentive.data.space import Space
@@ -13,7 +16,9 @@ from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.types import Message, Summary
+from retentive.types.actions import as_calls, is_observation
 from retentive.types.callbacks import result_of
+from retentive.types.plain import as_text
 from retentive.types.times import now
 
 _MESSAGES_PER_TRIM = 200
@@ -43,7 +48,6 @@ class SummaryDraft:
     """The ids of the messages that the window shows again, which need no digest."""
     reading_tokens: int = 0
     """How much of the summary may be the text of files."""
-    readings_in_view: Collection[str] = ()
     budget: int | None = None
     tier: str = "durable"
     still_in_view: list[Message] = field(default_factory=list)
@@ -81,9 +85,11 @@ class SummaryDraft:
         count = space.settings.count_tokens
         digest = self._digest(space, max(max_tokens, 300))
         state, quoted, readings = "", set[str](), ""
-        if digest.work.is_long and not text:
-            work, in_view = digest.work, "\n".join(map(text_with_calls, self.still_in_view))
-            readings = work.readings_text(min(self.reading_tokens, max_tokens * 2 // 3), count, self.readings_in_view)
+        if digest.work.has_state and not text:
+            work, in_view = digest.work, "\n".join(text for each in self.still_in_view for text in _texts(each))
+            readings = readings_text(
+                work.readings, work.steps, min(self.reading_tokens, max_tokens * 2 // 3), count, in_view
+            )
             max_tokens -= max(count(readings), self.reading_tokens // 2 if max_tokens > self.reading_tokens else 0)
             state, quoted = work.text(int(max_tokens * _STATE_SHARE), count, self.shown_whole, in_view + readings)
             max_tokens -= count(state) + 2
@@ -115,17 +121,16 @@ class SummaryDraft:
             scope=self.scope,
         )
 
-    def is_long_work(self, later: Sequence[Message]) -> bool:
-        """Tells, without making the digest, whether this span and the messages after it are long work."""
+    def outline(self) -> Work:
+        """Returns enough of the span's state to tell what kind of work it is, without making the digest."""
         work = Work()
         for part in (part for part in self.parts if isinstance(part, StoredSummary)):
             work.extend(Work.load(part.digest.get("work", {})))
-        for message in as_calls([*(part for part in self.parts if isinstance(part, Message)), *later]):
+        for message in as_calls([part for part in self.parts if isinstance(part, Message)]):
             work.hear(message)
-            for call in message.tool_calls:
-                if not work.is_long:
-                    work.see(call, "", False)
-        return work.is_long
+            for call in () if work.has_state else message.tool_calls:
+                work.see(call, "", False)
+        return work
 
     def _source_ids(self) -> tuple[str, ...]:
         return tuple(str(_subject(part).id) for part in self.parts)
@@ -133,7 +138,9 @@ class SummaryDraft:
     def _digest(self, space: Space, max_tokens: int) -> Digest:
         digest, pending = Digest(), list[Message]()
         for part in [*self.parts, None]:
-            full = len(pending) >= _MESSAGES_PER_TRIM and isinstance(part, Message) and _starts_a_step(pending[-1], part)
+            full = (
+                len(pending) >= _MESSAGES_PER_TRIM and isinstance(part, Message) and _starts_a_step(pending[-1], part)
+            )
             if full or not isinstance(part, Message):
                 digest.absorb(pending, space.settings.is_error)
                 pending = []
@@ -175,6 +182,11 @@ def store_fold(batch: Batch, fold: StoredSummary, forgotten: int) -> Summary | N
 
 def _starts_a_step(before: Message, message: Message) -> bool:
     return message.role != "tool" and not is_observation(before, message)
+
+
+def _texts(message: Message) -> list[str]:
+    given = (each for call in message.tool_calls for each in call.args.values())
+    return [message.text, *map(as_text, given)]
 
 
 def _subject(part: StoredSummary | Message) -> Summary | Message:

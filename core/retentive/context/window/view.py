@@ -3,14 +3,15 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import islice, takewhile
 
+from retentive.context.digest.results import parsed
 from retentive.context.recall.render import render
-from retentive.context.sizes import size_of
+from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.tokens import TokenCounter
-from retentive.context.window.previews import MARK, preview
-from retentive.context.window.scaffolding import UNANSWERED, bridge, summary_message
-from retentive.data.threads.entries import RecalledLine, StoredSummary
+from retentive.context.window.previews import MARK, preview, tabulated
+from retentive.context.window.scaffolding import UNANSWERED, bridge, summary_message, with_advice
+from retentive.data.threads.entries import RecalledLine, Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.rows import Row
 from retentive.types import Message
@@ -221,7 +222,9 @@ class BranchView:
 
     def _is_old(self, node: str, span: Span) -> bool:
         shrinking = self.shrinking
-        return bool(shrinking and span.start <= (self.tree.position(shrinking.last) or 0) and node not in shrinking.spared)
+        return bool(
+            shrinking and span.start <= (self.tree.position(shrinking.last) or 0) and node not in shrinking.spared
+        )
 
     def _in_brief(self, node: str, span: Span) -> Shown | None:
         """Returns what is left of an old step's message, or None if it stays as it is."""

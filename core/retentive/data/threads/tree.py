@@ -2,13 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from retentive.data.space import thread_key
-from retentive.data.threads.entries import Advice, ForgottenNode, Link, Node, Recalled, StoredSummary, ThreadHead
+from retentive.data.threads.entries import (
+    Advice,
+    ForgottenNode,
+    Link,
+    Node,
+    Recalled,
+    Shrinking,
+    StoredSummary,
+    ThreadHead,
+)
 from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.types import Message
+from retentive.types.actions import is_observation
 
 K = TypeVar("K")
 V = TypeVar("V")
