@@ -147,7 +147,8 @@ def test_a_summary_keeps_corrections_and_actions_and_owns_up_to_what_it_left_out
         thread.add([assistant(None, call("c", "read_file", path=f"src/m{number}.py")), result("c", "pass")])
     for outcome in ("Error: card declined", "booked"):
         thread.add([assistant(None, call("c", "book_room", room="R-12")), result("c", outcome)])
-    text = thread.compact(keep_last=0, max_tokens=250).text
+    thread.compact(keep_last=0, max_tokens=250)
+    text = "\n".join(texts(thread.window(500)))
 
     for part in ("March 3", "push it by a week", "card declined", "booked", "not listed"):
         assert part in text
