@@ -1,6 +1,6 @@
 """Tool statistics, lessons and similar tasks on agent transcripts, and tool search on a large toolbox.
 
-python benchmarks/reasoning.py airline.jsonl tools.json
+python benchmarks/reasoning.py airline.jsonl tools.json [coding.jsonl]
 """
 
 import argparse
@@ -42,10 +42,27 @@ def right_tool_in_top_5(memory, catalogue):
     )
 
 
+def failures_in_coding(memory, transcripts):
+    """Compares each call's status with the harness's own flag or exit code. Actions in text have no such label."""
+    seen = {True: [], False: []}
+    for line in transcripts:
+        trace = memory.traces.from_messages(line["messages"], line["success"], line["thread"])
+        for call in trace.tool_calls if line["form"] != "text" else ():
+            seen[call.id in line["failed"]].append(call.status == "error")
+    lessons = memory.traces.lessons()
+    return [
+        [f"Coding: failures seen, of {len(seen[True])}", fmean(seen[True])],
+        [f"Coding: false alarms, of {len(seen[False])}", fmean(seen[False])],
+        ["Coding: lessons", len(lessons)],
+        ["Coding: lessons with a fix", sum(lesson.worked_next is not None for lesson in lessons)],
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("airline")
     parser.add_argument("tools")
+    parser.add_argument("coding", nargs="?")
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as store,
@@ -63,6 +80,8 @@ def main():
             ["Same task in the top 3, each try in turn", fmean(by_try)],
             ["Right tool in the top 5", right_tool_in_top_5(memory, json.loads(Path(options.tools).read_bytes()))],
         ]
+        if options.coding:
+            rows += failures_in_coding(agent.bind(user="coder"), read_lines(options.coding))
     print_table(["Measure", "Result"], rows)
     print(*lessons, sep="\n")
 

@@ -18,6 +18,7 @@ REACH = 60
 _MOST_STEPS, _SOON, _VERDICT_CHARS = 3, 6, 3000
 _ALIKE = 0.5
 """The share of their words that two commands must have in common to be tries at one thing."""
+_INTERPRETERS = ("python", "python3", "node", "bash", "sh", "ruby")
 _MISSING = re.compile(
     r"no module named|not found|cannot find (?:module|package)|not installed|not recognized|ImportError", re.IGNORECASE
 )
@@ -130,11 +131,18 @@ def _remedies(failed: TraceCall, tried: Sequence[TraceCall], pattern: str) -> li
         return installed[-_MOST_STEPS:]
     if _NEVER_STARTED.search(pattern) and main_part(failed.call) not in parts_of(tried[-1].call):
         return []
+    # A script that was written to look into the failure changes nothing.
+    scripts = {word for parts in added.values() for part in parts if part[0] in _INTERPRETERS for word in part[1:2]}
+    probes = scripts - {word for part in known for word in part}
     changes = [
         each
         for each in done
         if any(map(sets_up, added[each.id]))
-        or (files_edited(each.call, failed.call) and plan_in(each.call) is None and each.call.args != failed.call.args)
+        or (
+            set(files_edited(each.call, failed.call)) - probes
+            and plan_in(each.call) is None
+            and each.call.args != failed.call.args
+        )
     ]
     unknown = [each for each in done[:-1] if not runs_checks(each.call) and _may_enable(each, failed.call)]
     return changes[-_MOST_STEPS:] or unknown[-1:]

@@ -23,7 +23,8 @@ _PLACE = re.compile(
 )
 _INCIDENTAL = re.compile(
     r"(?P<id>\b0x[\da-f]+|\b(?=[a-f]*\d)[\da-f]{7,}(?:-[\da-f]{4,})*\b|\btmp\w{6,})"
-    r"|(?P<code>\b(?i:HTTP|status|code|errno|error):? \d{1,4}\b)|(?P<number>(?<![\w.-])\d+(?:[.:-]\d+)*(?:m?s)?(?![\w-]))"
+    r"|(?P<code>\b(?i:HTTP|status|code|errno|error):? \d{1,4}\b)"
+    r"|(?P<number>(?<![\w.-])\d+(?:[.:-]\d+)*(?:m?s)?(?![\w-]))"
 )
 
 
