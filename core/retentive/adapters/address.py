@@ -1,7 +1,7 @@
 """A memory as plain data, for a framework that saves its adapters and restores them later."""
 
 import re
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from retentive.adapters.base import as_memory
 from retentive.api.memory import Memory
@@ -16,6 +16,7 @@ class Address(TypedDict):
     user: str | None
     agent: str | None
     project: str | None
+    isolate_projects: NotRequired[bool]
     embedder: str | Literal[False]
     masking: list[tuple[str, int]] | Literal[False] | None
     """The application's own patterns with their flags, False for no masking at all, and None if it is not known."""
@@ -31,6 +32,7 @@ def address_of(memory: Memory) -> Address:
         user=space.user,
         agent=space.agent,
         project=space.project,
+        isolate_projects=space.isolated,
         embedder=embedder.name if embedder else False,
         masking=_masking_of(space.engine),
     )
@@ -48,7 +50,12 @@ def reopen(address: Address) -> Memory:
         embedder = next((each.indexer.embedder for each in engines if each.indexer.embedder), address["embedder"])
         patterns = [re.compile(*pattern) for pattern in masking or ()]
         memory = Memory(address["path"], embedder=embedder, redact=False if masking is False else patterns)
-    return memory.bind(user=address["user"], agent=address["agent"], project=address["project"])
+    return memory.bind(
+        user=address["user"],
+        agent=address["agent"],
+        project=address["project"],
+        isolate_projects=address.get("isolate_projects"),
+    )
 
 
 def _masking_of(engine: Engine) -> list[tuple[str, int]] | Literal[False]:

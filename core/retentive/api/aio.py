@@ -155,8 +155,8 @@ class AsyncMemory(_Async[Memory]):
         """Returns the underlying `Space`, which is not part of the stable interface."""
         return self.blocking.space
 
-    def bind(self, **names: str | None) -> "AsyncMemory":
-        """Returns a handle on the same store with another user, agent, project or thread."""
+    def bind(self, **names: str | bool | None) -> "AsyncMemory":
+        """Returns a handle on the same store with another user, agent, project or thread, as `Memory.bind` does."""
         return AsyncMemory(self.blocking, **names)
 
     def thread(self, id: str, *, scope: str = "global") -> AsyncThread:

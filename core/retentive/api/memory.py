@@ -65,6 +65,7 @@ class Memory:
         agent: str | None = None,
         project: str | None = None,
         thread: str | None = None,
+        isolate_projects: bool = False,
         require_user: bool = False,
         embedder: Embedder | str | Literal[False] | None = None,
         reindex: bool | Progress = False,
@@ -93,6 +94,7 @@ class Memory:
             agent: The current agent, for the `agent` scope.
             project: The current project, for the `project` scope.
             thread: The current thread, for the `session` scope and working memories.
+            isolate_projects: Keep what is written in a project to that project, except for the user's profile.
             require_user: Refuse to fall back on the default user.
             embedder: A sentence-transformers model's name, an `Embedder`, or False for keywords alone.
             reindex: Rebuild the vectors now if another embedder made them. A function is told of progress.
@@ -130,7 +132,9 @@ class Memory:
         chosen = None if embedder is False else resolve_embedder(embedder)
         store = open_store(path, redact=redact, durability=durability, cache_mb=cache_mb, options=storage_options or {})
         engine = start_engine(store, settings, chosen, weights or {}, reranker)
-        self._space = Space(engine).bind(user=user, agent=agent, project=project, thread=thread)
+        self._space = (
+            Space(engine).isolating(isolate_projects).bind(user=user, agent=agent, project=project, thread=thread)
+        )
         if reindex:
             self.reindex(None if reindex is True else reindex)
         engine.indexer.verify()
@@ -171,9 +175,11 @@ class Memory:
         agent: str | None = None,
         project: str | None = None,
         thread: str | None = None,
+        isolate_projects: bool | None = None,
     ) -> Self:
         """Returns a cheap handle on the same store with the given names changed. The others stay as they are."""
-        return self._on(self._space.bind(user=user, agent=agent, project=project, thread=thread))
+        space = self._space.isolating(isolate_projects)
+        return self._on(space.bind(user=user, agent=agent, project=project, thread=thread))
 
     @property
     def shared(self) -> Self:

@@ -24,7 +24,7 @@ app = typer.Typer(
 
 @dataclass(frozen=True)
 class Session:
-    """The options that every command shares: the store, the user, the embedder and the output format."""
+    """The options that every command shares: the store, the user, the project, the embedder and the output format."""
 
     store: Annotated[
         str | None,
@@ -32,6 +32,11 @@ class Session:
     ] = None
     user: Annotated[str | None, typer.Option(metavar="NAME", help="Whose memory. Default: the default user.")] = None
     shared: Annotated[bool, typer.Option("--shared", help="Use the space that every user can read.")] = False
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="The current project.")] = None
+    isolate_projects: Annotated[
+        bool,
+        typer.Option("--isolate-projects", help="Keep what is written to --project, and other projects out of sight."),
+    ] = False
     embedder: Annotated[
         str | None,
         typer.Option(
@@ -52,7 +57,8 @@ class Session:
             raise StoreError(f"There is no store at {location}. Check --store, or start one with `retentive import`.")
         embedder = False if self.embedder == "none" else self.embedder
         with Memory(location, **{"user": self.user, "embedder": embedder, **options}) as memory:
-            yield memory.shared if self.shared else memory
+            bound = memory.bind(project=self.project, isolate_projects=self.isolate_projects)
+            yield bound.shared if self.shared else bound
 
     def look(self) -> AbstractContextManager[Memory]:
         """Opens the store with no embedder, so that a command that embeds nothing works on any store."""

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from retentive.cli.app import Session, command
-from retentive.cli.output import Result, table
+from retentive.cli.output import Result, in_project, table
 from retentive.data.traces.accounts import describe
 from retentive.errors import InvalidInputError
 from retentive.types.limits import TEXT_CHARS
@@ -40,7 +40,11 @@ def remember(
         raise InvalidInputError(f"--expires {expires} has passed, so nothing would be remembered. Give a later time.")
     with session.open(create=True) as memory:
         record = memory.remember(text, **{name: value for name, value in given.items() if value})  # type: ignore[arg-type]
-    lines = [f"Remembered {record.id}" + (f", version {record.version}." if record.version > 1 else ".")]
+    lines = [
+        f"Remembered {record.id}"
+        + (f" in {record.project}" if record.project else "")
+        + (f", version {record.version}." if record.version > 1 else ".")
+    ]
     lines += (f"Similar: {other.id} {clip(other.text, 100)}" for other in record.similar)
     return Result(record, "\n".join(lines))
 
@@ -56,7 +60,14 @@ def list_memories(
     with session.look() as memory:
         records = memory.list(kind, limit, tags=tag, scope="all")
     rows = (
-        (each.id, f"{each.at:%Y-%m-%d}", each.kind, clip(each.key or "", 24), clip(each.text, 200)) for each in records
+        (
+            each.id,
+            f"{each.at:%Y-%m-%d}",
+            each.kind,
+            clip(each.key or "", 24),
+            in_project(clip(each.text, 200), each.project),
+        )
+        for each in records
     )
     return Result(records, table(("id", "date", "kind", "key", "text"), rows, "No memories."))
 
@@ -75,7 +86,8 @@ def show(session: Session, id: Annotated[str, Argument(help="Any id that a comma
             return Result(trace, describe(trace))
         page = memory.read(id, max_tokens=TEXT_CHARS)
     hit = replace(page.item, text=page.text)
-    return Result(hit, f"{hit.name or hit.role or hit.kind}, {hit.at:%Y-%m-%d %H:%M}, thread {hit.thread}\n{hit.text}")
+    about = f"{hit.name or hit.role or hit.kind}, {hit.at:%Y-%m-%d %H:%M}, thread {hit.thread}"
+    return Result(hit, f"{about}\n{in_project(hit.text, hit.project)}")
 
 
 @command("forget")
@@ -88,4 +100,18 @@ def forget(session: Session, id: Annotated[str, Argument(help="A memory's id or 
     return Result({"forgotten": id}, f"Forgot {id}.")
 
 
-_DETAILS = ("id", "key", "title", "kind", "category", "tier", "scope", "tags", "at", "expires", "pinned", "metadata")
+_DETAILS = (
+    "id",
+    "key",
+    "title",
+    "kind",
+    "category",
+    "tier",
+    "scope",
+    "project",
+    "tags",
+    "at",
+    "expires",
+    "pinned",
+    "metadata",
+)

@@ -55,6 +55,11 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str =
     return grid if grid.row_count else empty
 
 
+def in_project(text: str, project: str | None) -> str:
+    """Puts the name of an item's project, if it has one, ahead of its text."""
+    return f"[{project}] {text}" if project else text
+
+
 def counted(counts: Mapping[str, int]) -> str:
     """Formats the counts that are not zero as one line."""
     return ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count).capitalize()

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from retentive.api.commands import note
 from retentive.cli.app import Session, command
-from retentive.cli.output import Result, table
+from retentive.cli.output import Result, in_project, table
 from retentive.context.recall.builder import PROFILE_TOKENS
 from retentive.types.text import clip
 
@@ -30,7 +30,13 @@ def search(
     with session.open() as memory:
         hits = memory.search(query, k, kind=kind, tags=tag, thread=thread, scope=scope, since=since, until=until)
     rows = (
-        (f"{hit.score:.2f}", hit.ref, f"{hit.at:%Y-%m-%d}", clip(hit.name or hit.role or hit.kind, 24), hit.text)
+        (
+            f"{hit.score:.2f}",
+            hit.ref,
+            f"{hit.at:%Y-%m-%d}",
+            clip(hit.name or hit.role or hit.kind, 24),
+            in_project(hit.text, hit.project),
+        )
         for hit in hits
     )
     return Result(hits, table(("score", "id", "date", "from", "text"), rows))

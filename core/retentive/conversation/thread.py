@@ -8,7 +8,7 @@ from retentive.context.window.fitting import Window
 from retentive.conversation.fallback import read_thread, require_saved
 from retentive.conversation.placing import HistoryMode, place
 from retentive.data.space import Space
-from retentive.data.threads.editor import BranchEditor
+from retentive.data.threads.editor import BranchEditor, require_in_project
 from retentive.data.threads.entries import ThreadHead
 from retentive.data.threads.tree import MessageTree
 from retentive.formats import as_messages
@@ -60,6 +60,7 @@ class Thread(Displayed):
         def read(space: Space) -> Listing[Message]:
             with space.read() as partition:
                 tree = MessageTree.of(partition, self.id)
+                require_in_project(tree.head, space.isolated_project)
                 branch = tree.branch
                 start = 0 if limit is None else max(len(branch) - checked_count(limit, "limit", 0), 0)
                 return Listing(tree.originals(branch[start:]))
@@ -76,8 +77,9 @@ class Thread(Displayed):
         def fit(space: Space) -> list[Message]:
             return Window(space, self.id, max_tokens, self._unmasked()).messages()
 
-        with self._space.read():  # a summary need not be saved, but a store that cannot be read has no window
-            pass
+        # A summary need not be saved, but a store that cannot be read has no window.
+        with self._space.read() as partition:
+            require_in_project(MessageTree.of(partition, self.id).head, self._space.isolated_project)
         return Listing(read_thread(self._space, fit, "Saving a summary"))
 
     def compact(self, keep_last: int = 4, max_tokens: int = compaction.SUMMARY_TOKENS) -> Summary | None:
@@ -120,7 +122,7 @@ class Thread(Displayed):
 
 
 def thread_names(space: Space) -> list[str]:
-    """Lists the ids of the user's threads, the last written first."""
+    """Lists the ids of the user's threads that are in no other project, the last written first."""
     with space.read() as partition:
         rows = sorted(partition.of_type(ThreadHead.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
-    return [ThreadHead.of(row).thread for row in rows]
+    return [head.thread for head in map(ThreadHead.of, rows) if head.project in (None, space.project)]

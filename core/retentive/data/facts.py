@@ -65,6 +65,8 @@ class StoredFact(
     """The stored entry for a memory's current version."""
 
     record: Record
+    isolated: bool = False
+    """Whether it was written in an isolated project."""
 
     def index_columns(self) -> dict[str, Any]:
         record = self.record
@@ -78,6 +80,7 @@ class StoredFact(
                 Label.category(record.category),
                 Label.tier(record.tier),
                 Label.scope(record.scope, _within(record)),
+                Label.ISOLATED if self.isolated else None,
                 Label.ALWAYS if record.pinned or record.kind == "persona" else None,
                 Label.RETIRED if record.tier == "archive" and RETIRED_BY in record.metadata else None,
                 *map(Label.tag, record.tags),
@@ -103,6 +106,7 @@ class StoredFact(
             at=record.at,
             title=_heading(record),
             thread=record.thread,
+            project=record.project,
             name=record.name,
             category=record.category,
             tier=record.tier,
@@ -137,14 +141,14 @@ class Facts:
 
     def plan_remember(self, batch: Batch, changes: list[dict[str, Any]]) -> list[Record]:
         """Puts memories in a batch, as new versions where they exist already."""
-        drafts = [self._placed(Record(id=new_id(), text="", at=now()), change) for change in changes]
+        drafts = [self._placed(Record(id=new_id(), text="", at=now()), self._scoped(change)) for change in changes]
         lookups = [_lookup(replace(draft, text=batch.sanitizer.text(draft.text))) for draft in drafts]
         held = {row.lookup: StoredFact.of(row).record for row in batch.partition.find(*lookups) if _live(row)}
         records = []
         for change, draft, lookup in zip(changes, drafts, lookups, strict=True):
             old = held.get(lookup)
             if old is None:
-                held[lookup] = batch.put(StoredFact(record=draft)).record
+                held[lookup] = self._put(batch, draft)
             elif old.tier == "archive" and RETIRED_BY in old.metadata:  # it has become true again
                 held[lookup] = self._revise(batch, old, {"tier": draft.tier, "at": draft.at})
             elif "thread" not in change:  # what a thread yields must not tie an older memory to that thread's erasure
@@ -230,12 +234,22 @@ class Facts:
         if batch.stored_form(StoredFact(record=self._placed(old, change))).record == old:
             if old.tier != "working" or "expires" in change:
                 return old
-            return batch.put(StoredFact(record=replace(old, expires=now() + WORKING_LIFE))).record
+            return self._put(batch, replace(old, expires=now() + WORKING_LIFE))
         batch.put(EarlierVersion(record=old))
         base = replace(old, version=old.version + 1)
         if batch.sanitizer.text(change.get("text", old.text)) != old.text:  # the dates belonged to the old text
             base = replace(base, at=now(), discovered=None, expires=None)
-        return batch.put(StoredFact(record=self._placed(base, change))).record
+        return self._put(batch, self._placed(base, change))
+
+    def _put(self, batch: Batch, record: Record) -> Record:
+        row = batch.get(record.id)
+        isolated = record.project == self._space.isolated_project or bool(row and row.has(Label.ISOLATED))
+        return batch.put(StoredFact(record=record, isolated=isolated and record.project is not None)).record
+
+    def _scoped(self, change: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Gives a lasting memory the project's scope, if the project is isolated and no scope was asked for."""
+        kept_apart = self._space.isolated_project and change.get("tier") != "working"
+        return {"scope": "project", **change} if kept_apart else change
 
     def _placed(self, base: Record, change: Mapping[str, Any]) -> Record:
         """Returns `base` with the change applied, tied to the thread, agent or project of its scope."""
@@ -245,7 +259,7 @@ class Facts:
                 raise InvalidInputError("A working memory lives in its thread. Leave out `scope`, or use another tier.")
             record = replace(record, scope="session", expires=record.expires or now() + WORKING_LIFE)
         elif base.tier == "working":
-            record = replace(record, scope=change.get("scope", "global"), expires=change.get("expires"))
+            record = replace(record, scope=self._scoped(change).get("scope", "global"), expires=change.get("expires"))
         if record.scope != base.scope:
             within = self._space.within(record.scope)
             holders = {"session": "thread", "agent": "agent", "project": "project"}

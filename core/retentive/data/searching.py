@@ -88,6 +88,8 @@ def without_retired(wanted: Filter) -> Filter:
 
 
 def _scope_labels(space: Space, scope: str) -> tuple[str, ...]:
-    if scope == "auto":
-        return tuple(Label.scope(*visible) for visible in space.visible_scopes())
+    if scope == "auto" or (scope == "all" and space.isolated):
+        return space.visible_labels()
+    if scope == "project" and space.second_project:
+        return tuple(map(Label.project, filter(None, (space.project, space.second_project))))
     return () if scope == "all" else (Label.scope(scope, space.within(scope)),)

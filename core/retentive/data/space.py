@@ -14,10 +14,12 @@ from retentive.search.searcher import Searcher
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.ids import hashed
+from retentive.storage.labels import Label
 from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.partition import Partition
-from retentive.storage.rows import Where
+from retentive.storage.rows import Row, Where
 from retentive.storage.store import SHARED, Store
+from retentive.types import Hit
 from retentive.types.limits import checked_name
 
 T = TypeVar("T")
@@ -60,6 +62,12 @@ class Space:
     shared: bool = False
     partition: str | None = None
     """Upkeep knows a user only by their partition."""
+    isolated: bool = False
+    """Whether what is written stays in the current project, and other projects are out of sight."""
+    second_project: str | None = None
+    """A project that one search looks in besides the current one."""
+    callable_tools: frozenset[str] | None = None
+    """In an agent's run, the only toolbox tools that it may be shown."""
 
     @property
     def store(self) -> Store:
@@ -68,6 +76,17 @@ class Space:
     @property
     def settings(self) -> Settings:
         return self.engine.settings
+
+    @property
+    def isolated_project(self) -> str | None:
+        """Returns the project that this space's writes are kept to, if any."""
+        return self.project if self.isolated else None
+
+    def isolating(self, isolated: bool | None) -> "Space":
+        """Returns a copy that keeps projects apart, or does not. None changes nothing."""
+        if not isinstance(isolated, bool | None):
+            raise InvalidInputError(f"isolate_projects is True or False, not {isolated!r:.80}. Name one with project=.")
+        return self if isolated is None else replace(self, isolated=isolated)
 
     def bind(self, **names: str | None) -> "Space":
         """Returns a copy with another user, agent, project or thread. Changing the user drops the current thread."""
@@ -113,6 +132,7 @@ class Space:
         """Commits what `plan` puts in a batch. Pass `indexing` to follow its progress or to reuse its vectors."""
 
         def registering(batch: Batch) -> T:
+            batch.project = self.isolated_project
             result = plan(batch)
             if batch.rows:
                 self._register(batch)
@@ -145,7 +165,22 @@ class Space:
     def visible_scopes(self) -> list[tuple[str, str | None]]:
         """Lists the scopes that this space can see, narrowest first."""
         bound = [("session", self.thread), ("agent", self.agent), ("project", self.project)]
+        bound.append(("project", self.second_project))
         return [*((scope, name) for scope, name in bound if name is not None), ("global", None)]
+
+    def visible_labels(self) -> tuple[str, ...]:
+        """Returns the labels of the scopes that this space can see."""
+        return tuple(Label.scope(*visible) for visible in self.visible_scopes())
+
+    def in_sight(self, rows: Iterable[Row]) -> list[Row]:
+        """Returns the rows that are in a scope which this space can see."""
+        labels = self.visible_labels()
+        return [row for row in rows if any(map(row.has, labels))]
+
+    def may_show(self, hit: Hit) -> bool:
+        """Tells whether a hit is anything but a toolbox tool that the agent cannot call."""
+        is_tool = hit.kind == "toolbox" and hit.category is None  # a fact of that kind has a category
+        return not is_tool or self.callable_tools is None or hit.name in self.callable_tools
 
 
 def users(store: Store) -> list[str]:

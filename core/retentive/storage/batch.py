@@ -21,6 +21,8 @@ class Batch:
         self.documents: dict[str, Document] = {}
         """The text of rows that have yet to be indexed."""
         self.sanitizer = sanitizer
+        self.project: str | None = None
+        """The isolated project that the write is made in, to which its new threads and traces belong."""
 
     def stored_form(self, entry: E) -> E:
         """Returns `entry` as it would be read back, with its secrets masked."""

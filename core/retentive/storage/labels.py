@@ -24,6 +24,8 @@ class Label:
     RETIRED = "is:retired"
     """A fact that a later one has replaced."""
     GLOBAL = "in:global"
+    ISOLATED = "in:isolated"
+    """Written in an isolated project. What it tells of the user is still part of their profile everywhere."""
     USER = "role:user"
     ROLE, SPEAKER = "role:", "by:"
     """Prefixes, for `Row.label_after`."""
@@ -59,6 +61,11 @@ class Label:
     @staticmethod
     def scope(scope: str, within: str | None) -> str:
         return Label.GLOBAL if scope == "global" else f"in:{derived_id(scope, within)}"
+
+    @staticmethod
+    def project(project: str | None) -> str:
+        """Returns the scope of what is kept to a project, or with None of what is not."""
+        return Label.GLOBAL if project is None else Label.scope("project", project)
 
     @staticmethod
     def tag(tag: str) -> str:

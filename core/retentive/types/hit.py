@@ -23,6 +23,8 @@ class Hit(Displayed):
     """From 0 to 1, and low for every hit of an unrelated query."""
     title: str | None = None
     thread: str | None = None
+    project: str | None = None
+    """The project that it is kept to."""
     role: str | None = None
     """Set for messages only."""
     name: str | None = None

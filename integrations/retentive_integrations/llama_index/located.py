@@ -18,6 +18,7 @@ class Located(BaseModel):
     user: str | None = None
     agent: str | None = None
     project: str | None = None
+    isolate_projects: bool = False
     embedder: str | Literal[False] = False
     masking: list[tuple[str, int]] | Literal[False] | None = None
     _handle: Memory | None = PrivateAttr(None)

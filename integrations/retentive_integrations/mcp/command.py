@@ -25,6 +25,9 @@ def serve(
     user: Annotated[str | None, Option(metavar="NAME", help="Whose memory. Default: the default user.")] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="The current agent, for that scope.")] = None,
     project: Annotated[str | None, Option(metavar="NAME", help="The current project, for that scope.")] = None,
+    isolate_projects: Annotated[
+        bool, Option("--isolate-projects", help="Keep what is written to --project, and other projects out of sight.")
+    ] = False,
     embedder: Annotated[str | None, Option(metavar="MODEL", help="A sentence-transformers model, or none.")] = None,
     preset: Annotated[str, Option(help="default, single or memgpt.")] = "default",
     read_only: Annotated[bool, Option("--read-only", help="Leave out every tool that writes.")] = False,
@@ -43,7 +46,9 @@ def serve(
     from retentive_integrations.mcp.server import build_server, serve_http, serve_stdio
 
     model: str | Literal[False] | None = False if embedder == "none" else embedder
-    with Memory(store, user=user, agent=agent, project=project, embedder=model) as memory:
+    with Memory(
+        store, user=user, agent=agent, project=project, isolate_projects=isolate_projects, embedder=model
+    ) as memory:
         server = build_server(memory.tools(_BEYOND_THE_PRESET, preset=preset, read_only=read_only))
         warming = threading.Thread(target=load_embedder, args=[memory], daemon=True)
         warming.start()  # the handshake does not wait for the model

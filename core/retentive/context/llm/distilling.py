@@ -56,6 +56,8 @@ def distil(space: Space, thread: str) -> None:
         size = len(fresh) if space.settings.extractor else _MESSAGES_PER_PROMPT
         parts = [(part[-1], tree.originals(part)) for part in pages(fresh, max(size, 1))]
         forgotten = tree.forgotten
+        if tree.head and tree.head.project:  # upkeep comes with no project of its own
+            space = replace(space, project=tree.head.project, isolated=True)
     who, ask = ("The extractor", _ask_extractor) if space.settings.extractor else ("The model", _ask_llm)
     for last, messages in parts:
         messages = [message for message in messages if message.role != "system"]
@@ -137,5 +139,6 @@ def _store(space: Space, thread: str, last: str, forgotten: int, facts: list[_Di
     records = Facts(space).plan_remember(batch, [fact.details for fact in facts])
     for record, fact in zip(records, facts, strict=True):
         for old in fact.replaces:
-            Facts(space).plan_retire(batch, old, record.id)
+            if space.isolated_project in (None, old.project):  # what holds in one project retires nothing outside it
+                Facts(space).plan_retire(batch, old, record.id)
     batch.update(replace(tree.head, distilled=last))

@@ -15,7 +15,6 @@ from retentive.context.recall.request import Request, read_request
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN
 from retentive.data.searching import filter_for, without_retired
 from retentive.data.space import Space
-from retentive.data.statements.profile import profile_slots
 from retentive.data.threads.entries import Node, RecalledLine, ThreadHead, is_sub_thread
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.accounts import accounts
@@ -134,7 +133,7 @@ class ContextBuilder:
             # What is in view already keeps its place in the profile, or each turn would bring the next best.
             unseen, whole = quotes, Quotes(self._space, quotes.partition, ())
             priced: set[str] = set()
-            for slot in islice(profile_slots(quotes.index, quotes.allowed, everything=everything), MOST_STATEMENTS):
+            for slot in islice(quotes.profile(everything=everything), MOST_STATEMENTS):
                 group = [item for item in whole.quote(slot, "profile", 1.0) if _key(item) not in priced]
                 if (cost := self._budget.price(group)) <= allowance:
                     allowance -= cost
@@ -163,7 +162,8 @@ class ContextBuilder:
         if any(message.role == "assistant" for message in latest_exchange(self._space, "")):
             return None
         with self._space.read() as partition:
-            heads = (ThreadHead.of(row) for row in partition.of_type(ThreadHead.TYPE))
+            every = map(ThreadHead.of, partition.of_type(ThreadHead.TYPE))
+            heads = (head for head in every if head.project in (None, self._space.project))
             others = [head for head in heads if head.thread != self._space.thread and not is_sub_thread(head.thread)]
             tips = partition.get_many([head.tip for head in others])
         last = max(tips, key=lambda row: (row.at, row.seq), default=None)
@@ -202,7 +202,7 @@ class ContextBuilder:
         self, quotes: Quotes, hits: Sequence[Judged], later: Mapping[str, list[Row]], shown: list[Ranked]
     ) -> list[Ranked]:
         for ranked, hit, _ in hits:
-            if hit.ref in self._budget.refs:
+            if hit.ref in self._budget.refs or not self._space.may_show(hit):
                 continue
             if self._budget.left < _SMALLEST_LINE:
                 self._budget.drop(hit, NO_ROOM)

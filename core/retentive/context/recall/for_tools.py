@@ -7,7 +7,6 @@ from retentive.context.recall.needs import catch_up, needed_statements
 from retentive.context.recall.quoting import Quotes
 from retentive.context.recall.request import read_request
 from retentive.data.space import Space
-from retentive.data.statements.profile import profile_slots
 from retentive.search.ranking.ranker import RELEVANT
 from retentive.types import Hit
 
@@ -18,9 +17,9 @@ def as_recalled(space: Space, query: str, hits: Sequence[Hit], k: int, *, unfilt
     request = read_request(space, query) if unfiltered else None
     with space.read() as partition:
         quotes = Quotes(space, partition, ())
-        groups = [[hit, *(later for later, _ in quotes.withdrawals_of(hit.ref))] for hit in hits]
+        groups = [[hit, *(later for later, _ in quotes.withdrawals_of(hit.ref))] for hit in hits if space.may_show(hit)]
         if request:
-            chosen = profile_slots(quotes.index, quotes.allowed, everything=True) if request.about_the_user else None
+            chosen = quotes.profile(everything=True) if request.about_the_user else None
             slots = chosen or (slot for slot, _ in needed_statements(quotes, request))
             needed = [[hit for hit, _ in quotes.quote(slot, "relevant", RELEVANT)] for slot in islice(slots, k)]
             sure = [] if chosen else [group for group in groups[: (k + 1) // 2] if group[0].score >= RELEVANT]

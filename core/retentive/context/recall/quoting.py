@@ -1,19 +1,24 @@
 """A user's statements as items of a context, each with whatever may withdraw it."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from retentive.context.recall.render import line_for
 from retentive.data.searching import filter_for
 from retentive.data.space import Space
 from retentive.data.statements.entries import Statement
 from retentive.data.statements.index import StatementIndex
+from retentive.data.statements.profile import profile_slots
 from retentive.data.statements.withdrawals import Withdrawals
 from retentive.data.threads.entries import RecalledLine
+from retentive.search.index import Mask
 from retentive.search.language.sentences import without_lead_in
 from retentive.search.ranking.ranker import RELEVANT
 from retentive.search.searcher import whole_hit
+from retentive.storage.filters import Filter
+from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.types import Hit
 
@@ -32,6 +37,19 @@ class Quotes:
         self.allowed = self.index.allowed(filter_for(space), time.time())
         self.in_a_group = self.index.has_several_speakers(self.allowed)
         self._withdrawals = Withdrawals(self.index, self.allowed)
+        self._scopes = space.visible_labels()
+
+    @cached_property
+    def _in_any_project(self) -> Mask:
+        return self.index.allowed(Filter(required_labels=((*self._scopes, Label.ISOLATED),)), time.time())
+
+    @cached_property
+    def _profile_withdrawals(self) -> Withdrawals:
+        return Withdrawals(self.index, self._in_any_project)
+
+    def profile(self, *, everything: bool) -> Iterator[int]:
+        """Yields the profile's statements, from any project. With `everything`, the others in sight follow."""
+        return profile_slots(self.index, self._in_any_project, everything=everything, in_sight=self.allowed)
 
     def is_hidden(self, slot: int) -> bool:
         row = self.index.rows[slot]
@@ -43,9 +61,10 @@ class Quotes:
     def quote(self, slot: int, reason: str, score: float, *, brief: bool = False) -> list[Item]:
         """Returns a statement and its withdrawals. If `brief`, the statement is cut down to its gist."""
         later = "profile" if reason == "profile" else CORRECTION
+        withdrawals = self._withdrawals if reason != "profile" and self.allowed[slot] else self._profile_withdrawals
         items = [
             self._item(slot, reason, score, brief),
-            *(self._item(each, later) for each in self._withdrawals.of(slot)),
+            *(self._item(each, later) for each in withdrawals.of(slot)),
         ]
         return [item for item in items if item]
 

@@ -18,10 +18,13 @@ _TURNS = ("health", "identity", "style")
 _REPEATS = 0.85
 
 
-def profile_slots(index: StatementIndex, allowed: Mask, *, everything: bool = False) -> Iterator[int]:
+def profile_slots(
+    index: StatementIndex, allowed: Mask, *, everything: bool = False, in_sight: Mask | bool = True
+) -> Iterator[int]:
     """Yields the profile's statements, the most important first. With `everything`, tastes and other facts follow.
 
-    The order depends only on what is stored, so the profile changes only when that does.
+    Those others must also be `in_sight`. The order depends only on what is stored, so the profile changes
+    only when that does.
     """
     if index.has_several_speakers(allowed):
         allowed = allowed & (index.speaker == 0)
@@ -34,7 +37,7 @@ def profile_slots(index: StatementIndex, allowed: Mask, *, everything: bool = Fa
     chosen = _by_turns(list(chances.values()), allowed & (sum(chances.values()) >= _STANDING))
     others = [told.of("taste") + index.having(Label.category("preference")), told.of("fact"), told.of(*_TURNS)]
     shown: list[int] = []
-    for slot in chain(chosen, _by_turns(others, allowed & (sum(others) >= _STANDING)) if everything else ()):
+    for slot in chain(chosen, _by_turns(others, allowed & in_sight & (sum(others) >= _STANDING)) if everything else ()):
         likeness = index.rescaled(index.vectors(np.array(shown, np.intp)) @ index.vectors(np.array(slot)))
         if slot not in shown and likeness.max(initial=0) < _REPEATS:
             shown.append(slot)

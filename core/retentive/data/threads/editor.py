@@ -7,6 +7,7 @@ from typing import Any
 
 from retentive.data.threads.entries import FORGOTTEN, ForgottenNode, Link, Node, ThreadHead, fingerprint
 from retentive.data.threads.tree import MessageTree
+from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id, new_id
 from retentive.storage.labels import Label
@@ -30,8 +31,14 @@ class BranchEditor:
     """
 
     def __init__(self, batch: Batch, thread: str, scope: str = Label.GLOBAL, stamp: Stamp | None = None) -> None:
-        self.batch, self.thread, self._scope = batch, thread, scope
+        self.batch, self.thread = batch, thread
         self.tree = MessageTree.of(batch.partition, thread)
+        require_in_project(self.tree.head, batch.project)
+        if self.tree.head and self.tree.head.project:  # whoever goes on with a project's thread writes in that project
+            self._project: str | None = self.tree.head.project
+        else:
+            self._project = batch.project
+        self._scope = Label.project(self._project) if scope == Label.GLOBAL else scope
         self._stored = self.tree.branch
         self.kept = len(self._stored)
         self.added: list[tuple[str, Node]] = []
@@ -122,7 +129,7 @@ class BranchEditor:
         if old or tip:
             forked = bool(old and old.forked) or self.kept < len(self._stored)
             head = replace(old or ThreadHead(thread=self.thread, updated=now()), updated=now(), tip=tip, closed=False)
-            self.batch.put(replace(head, forked=forked, **changes))
+            self.batch.put(replace(head, forked=forked, project=self._project, **changes))
 
     def locate(self, message_id: str | None) -> int | None:
         """Returns the position of the message with this id, if it is on the branch."""
@@ -154,7 +161,8 @@ class BranchEditor:
             self.batch.put(Link(id=id, thread=self.thread, parent=parent, target=source.id))
         else:
             message = replace(message, id=message.id or id, at=message.at or stamp.at)
-            source = self.batch.put(Node(id=id, thread=self.thread, parent=parent, scope=self._scope, message=message))
+            node = Node(id=id, thread=self.thread, parent=parent, scope=self._scope, message=message)
+            source = self.batch.put(replace(node, project=self._project))
             self._new_versions.setdefault(str(source.message.id), []).append(source)
             self.new_messages += 1
         return self._place(id, self._make_current(source))
@@ -176,6 +184,12 @@ class BranchEditor:
             for node in versions:
                 self.batch.put(replace(node, revised=node.id != source.id))
         return source
+
+
+def require_in_project(head: ThreadHead | None, project: str | None) -> None:
+    """Refuses the use of one isolated project's thread from another."""
+    if head and head.project and project and head.project != project:
+        raise InvalidInputError(f"The thread {head.thread!r} belongs to another project. Give this one its own id.")
 
 
 def _same_content(one: Message, other: Message) -> bool:

@@ -52,6 +52,8 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
     last_write: str = ""
     """The stamp of the run's step that last added messages, so that a write which is tried again is made once."""
     calibration: Calibration = field(default_factory=Calibration)
+    project: str | None = None
+    """The isolated project that the thread belongs to."""
 
     def index_columns(self) -> dict[str, Any]:
         return {
@@ -82,6 +84,8 @@ class Node(
     scope: str = Label.GLOBAL
     revised: bool = False
     """Whether another version of the message has taken its place."""
+    project: str | None = None
+    """The isolated project that it was written in."""
 
     def index_columns(self) -> dict[str, Any]:
         message = self.message
@@ -101,6 +105,7 @@ class Node(
                 Label.BARE_CALL if acts and not message.text.strip() else None,
                 Label.speaker(words(message.name)) if message.name and message.role != "tool" else None,
                 self.scope,
+                Label.ISOLATED if self.project and self.scope == Label.project(self.project) else None,
             ),
             "at": message.at.timestamp(),
         }
@@ -122,6 +127,7 @@ class Node(
             kind="tool_log" if message.role == "tool" else "conversational",
             at=message.at,
             thread=self.thread,
+            project=self.project,
             role=message.role,
             name=message.name,
             metadata=message.metadata,

@@ -32,6 +32,7 @@ def known_fix(batch: Batch, failed: TraceCall, unstored: Sequence[TraceCall] = (
     key, calls = cause_key(failed), {entry.id: entry for entry in unstored}
     cases = [entry for entry in reversed(unstored) if entry.failure and cause_key(entry) == key]
     cases += _stored(batch, [each.call for each in bookmarks(batch, key) if each.call != failed.id])[::-1]
+    cases = [case for case in cases if not case.isolated or case.project == failed.project]
     for case in sorted(cases, key=lambda each: each.project != failed.project):
         if case.failure and (fix := case.failure.fix):
             named = [fix.retry, *fix.steps]

@@ -39,6 +39,8 @@ class TraceHead(
     acted: bool = False
     """Whether it called a tool."""
     project: str | None = None
+    isolated: bool = False
+    """Whether it is kept to its project."""
     in_workspace: bool = False
     """Whether it ran a command or changed a file."""
 
@@ -52,7 +54,7 @@ class TraceHead(
                 Label.TRACE,
                 Label.graded(trace.success),
                 Label.INSTRUCTIVE if self._instructive() else None,
-                Label.GLOBAL,
+                None if self.isolated else Label.GLOBAL,
                 _project_label(self.project),
             ),
             "at": trace.at.timestamp(),
@@ -63,7 +65,15 @@ class TraceHead(
 
     def hit(self) -> Hit:
         trace = self.trace
-        return Hit(id=trace.id, ref=trace.id, text=trace.task, kind="workflow", at=trace.at, thread=trace.thread)
+        return Hit(
+            id=trace.id,
+            ref=trace.id,
+            text=trace.task,
+            kind="workflow",
+            at=trace.at,
+            thread=trace.thread,
+            project=self.project,
+        )
 
     def _instructive(self) -> bool:
         return bool(self.trace.success) or (self.acted and self.trace.status in ("completed", "failed"))
@@ -131,6 +141,8 @@ class TraceCall(
     result_node: str | None = None
     """The message that holds the result, which is then not kept here too."""
     project: str | None = None
+    isolated: bool = False
+    """Whether it is kept to its project."""
     failure: Failure | None = None
     """On a call whose status is "error", unless it was stored in format 1."""
     doubtful: bool = False
@@ -165,7 +177,7 @@ class TraceCall(
                 Label.kind("tool_log"),
                 Label.tier("durable"),
                 Label.status(self.call.status),
-                Label.GLOBAL,
+                None if self.isolated else Label.GLOBAL,
                 _project_label(self.project),
             ),
             "at": self.at.timestamp(),
@@ -177,7 +189,16 @@ class TraceCall(
     def hit(self) -> Hit:
         call = self.call
         text = f"{call.name}({call.arguments}) -> {as_text(call.result) or call.status}"
-        return Hit(id=self.id, ref=self.id, text=text, kind="tool_log", at=self.at, thread=self.thread, name=call.name)
+        return Hit(
+            id=self.id,
+            ref=self.id,
+            text=text,
+            kind="tool_log",
+            at=self.at,
+            thread=self.thread,
+            name=call.name,
+            project=self.project,
+        )
 
     def resolved(self, partition: Partition) -> ToolCall:
         """Returns the call, with its result read from the thread if it is stored there."""
@@ -186,7 +207,7 @@ class TraceCall(
 
 
 def _project_label(project: str | None) -> str | None:
-    """Returns the label that a project's facts have. A trace is global too, so other projects still find it."""
+    """Returns the label that a project's facts have. A trace that is not isolated is global too."""
     return None if project is None else Label.scope("project", project)
 
 

@@ -38,6 +38,10 @@ class Recorder:
     ) -> None:
         self._batch, self.trace, self._is_error, self._shared_by = batch, trace, is_error, shared_by
         self._project, self._acted, self._in_workspace = project, False, False
+        row = batch.get(trace.id)
+        self._isolated = not row.has(Label.GLOBAL) if row else bool(batch.project and not shared_by)
+        if self._isolated:
+            self._project = project or batch.project
         # In the shared space, threads of one name may be different users'.
         self._learner = Learner(batch, trace.id, None if shared_by else trace.thread)
 
@@ -61,6 +65,7 @@ class Recorder:
                 shared_by=self._shared_by,
                 acted=self._acted,
                 project=self._project,
+                isolated=self._isolated,
                 in_workspace=self._in_workspace,
             )
         )
@@ -115,6 +120,7 @@ class Recorder:
             at=trace.at,
             call=call,
             project=self._project,
+            isolated=self._isolated,
             **placement,
         )
         self._note_activity(entry)

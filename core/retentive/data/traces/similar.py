@@ -18,7 +18,9 @@ def similar_traces(
 ) -> list[tuple[Ranked, Trace]]:
     """Finds traces with a similar task, best first. A trace must have one of `labels`, if any are given."""
     wanted = Filter(
-        required_labels=((Label.TRACE,), labels) if labels else ((Label.TRACE,),), excluded_labels=(), hidden=hidden
+        required_labels=tuple(filter(None, ((Label.TRACE,), labels, space.visible_labels()))),
+        excluded_labels=(),
+        hidden=hidden,
     )
     found: dict[str, tuple[Ranked, Trace]] = {}
     # A trace that the user has shared is found twice.

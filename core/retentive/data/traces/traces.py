@@ -101,7 +101,7 @@ class Traces:
     def tool_stats(self) -> dict[str, ToolStats]:
         """Returns each tool's statistics by name, the most used first."""
         with self._space.read() as partition:
-            return tool_stats(TraceCall.of(row).call for row in partition.of_type(TraceCall.TYPE))
+            return tool_stats(TraceCall.of(row).call for row in self._space.in_sight(partition.of_type(TraceCall.TYPE)))
 
     def lessons(self, tool: str | None = None, min_count: int = 1) -> builtins.list[Lesson]:
         """Lists failures by tool and cause, the most frequent first.
@@ -143,6 +143,7 @@ class Traces:
         """Lists the user's traces, of all threads or of one, newest first."""
         with self._space.read() as partition:
             rows = partition.of_type(TraceHead.TYPE) if thread is None else partition.in_thread(thread_key(thread))
+            rows = self._space.in_sight(rows)
             heads = sorted((row for row in rows if row.type == TraceHead.TYPE), key=lambda row: (row.at, row.seq))
             return Listing(load_trace(partition, row) for row in heads[::-1][:limit])
 

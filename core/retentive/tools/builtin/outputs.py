@@ -11,6 +11,7 @@ class SearchResult(TypedDict):
     date: str
     type: str
     score: NotRequired[float]
+    project: NotRequired[str]
 
 
 class Found(TypedDict):
@@ -57,6 +58,7 @@ class Reliability(TypedDict):
 class Done(TypedDict):
     status: str
     id: NotRequired[str]
+    project: NotRequired[str]
     similar: NotRequired[list[SearchResult]]
     hint: NotRequired[str]
 

@@ -1,6 +1,6 @@
 """The memory tools that only read. Their docstrings are what the model is told, so every word costs tokens."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Literal
 
 from pydantic import AliasChoices, Field, WithJsonSchema
@@ -17,7 +17,7 @@ from retentive.data.searching import filter_for, query_for, search
 from retentive.data.traces.accounts import account, verdict
 from retentive.data.traces.similar import similar_traces
 from retentive.data.traces.traces import Traces
-from retentive.errors import NotFoundError
+from retentive.errors import InvalidInputError, NotFoundError
 from retentive.maintenance.stats import gather_stats
 from retentive.storage.labels import Label
 from retentive.tools.builtin.outputs import Counts, Found, Gathered, Paged, Reliability, SearchResult, Tasks
@@ -62,8 +62,11 @@ def memory_search(
         discovered_since: Only with a discovery day, from; YYYY-MM-DD
         discovered_until: Likewise up to; YYYY-MM-DD
     """
+    space = context.space
+    if namespace and space.isolated and namespace != space.project:
+        raise InvalidInputError("Projects are kept apart here, so no other can be searched. Leave `namespace` out.")
     hits = search(
-        context.space.bind(project=namespace or None),
+        replace(space, second_project=space.name(namespace, "The namespace")) if namespace else space,
         query,
         k,
         kind=memory_type,
@@ -230,5 +233,7 @@ def found(context: ToolContext, hits: list[Hit], *, scored: bool = True) -> Foun
             date=f"{hit.at.astimezone(context.space.settings.timezone):%Y-%m-%d}",
             type=hit.kind,
         )
+        if hit.project:
+            item["project"] = hit.project
         results.append(item | {"score": round(hit.score, 2)} if scored else item)
     return Found(results=results)

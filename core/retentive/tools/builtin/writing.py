@@ -37,7 +37,7 @@ def memory_write(
         category: What sort of statement it is
         key: A name for it; writing under it again replaces the text
         tier: working ends with the thread
-        scope: Where it is visible; by default everywhere
+        scope: Where it is visible; usually left out
         tags: Labels to filter by later
         discovered: The day it became known; YYYY-MM-DD
     """
@@ -51,6 +51,8 @@ def memory_write(
         content, {"kind": memory_type} | {name: value for name, value in details.items() if value}
     )
     done = Done(status="saved" if record.version == 1 else "replaced", id=record.id)
+    if record.project:
+        done["project"] = record.project
     if record.similar:
         done["similar"] = found(context, [StoredFact(record=other).hit() for other in record.similar], scored=False)[
             "results"
