@@ -20,7 +20,7 @@ from retentive.adapters.state import Checkpoints, key_value_store
 from retentive.adapters.watching import FailureWatch, ToolTimer
 from retentive.api.commands import run_command
 from retentive.context.window.previews import mark_of
-from retentive.context.window.scaffolding import BRIDGE, is_summary
+from retentive.context.window.scaffolding import BRIDGE, is_summary, without_advice
 from retentive.conversation.placing import HistoryMode
 from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write
 from retentive.data.checkpoints.values import Codec
@@ -85,4 +85,5 @@ __all__ = [
     "tool_context",
     "unpacked",
     "with_inline_system",
+    "without_advice",
 ]

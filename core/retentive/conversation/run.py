@@ -16,6 +16,7 @@ from retentive.context.window.compaction import SUMMARY_TOKENS, compact
 from retentive.context.window.fitting import Window
 from retentive.context.window.previews import MARK, mark_of
 from retentive.context.window.scaffolding import bridge
+from retentive.conversation.advising import UnstoredCalls
 from retentive.conversation.fallback import read_thread, require_saved, write_thread
 from retentive.conversation.options import RunOptions
 from retentive.conversation.placing import HistoryMode
@@ -57,6 +58,7 @@ class Run:
         self._finished = False
         self._anticipated: dict[str, Recollection] = {}
         """What was recalled for a request ahead of its arrival."""
+        self._unstored = UnstoredCalls()
 
     def __enter__(self) -> Self:
         return self
@@ -151,11 +153,22 @@ class Run:
         """Records how calls ended, for a framework that reports them only afterwards or keeps them out of messages."""
         self._turn = self._write(partial(self._planner.merge_calls, calls=list(calls)))
 
+    def advised(self, call: ToolCall, shown: str) -> str:
+        """Returns what is `shown` for a call's result, with the known fix if it failed as one did before.
+
+        It is for a framework that builds no window between tool calls, and must be given every call of the turn.
+        """
+        if self._advises:
+            with self._surviving("Recall"):
+                return self._unstored.advised(self._space, call, shown)
+        return shown
+
     def finish(self, messages: str | Iterable[MessageLike] = (), error: BaseException | str | None = None) -> None:
         """Stores those of `messages` that are not stored yet, and closes the trace."""
         given = [Message("assistant", messages)] if isinstance(messages, str) else as_messages(messages)
         turn = self._write(partial(self._planner.finish, messages=_storable(given), error=error))
         self._turn, self._finished = replace(turn, unmasked={}), True
+        self._unstored = UnstoredCalls()
 
     def finish_unless_waiting(self, messages: Sequence[Message], *, waiting: bool = False) -> None:
         """Stores what is new, and closes the trace unless tools have yet to run or the framework is `waiting`."""

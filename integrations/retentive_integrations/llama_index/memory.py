@@ -15,7 +15,7 @@ from workflows.handler import WorkflowHandler
 from retentive import Memory, Run, RunOptions, ToolCall
 from retentive.adapters import ToolTimer, as_memory, jsonable, open_run, with_inline_system
 from retentive_integrations.llama_index.located import Located
-from retentive_integrations.llama_index.messages import from_llama, react_calls, to_llama
+from retentive_integrations.llama_index.messages import from_llama, own_output, react_calls, to_llama
 
 _DEFAULTS = RunOptions()
 
@@ -115,7 +115,9 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
                     call = ToolCall(event.tool_name, jsonable(event.tool_kwargs), id=event.tool_id)
                     timer = timers.setdefault(event.tool_id, ToolTimer(self._run, call))
                 if isinstance(event, ToolCallResult):
-                    calls.append(timer.returned(event.tool_output.content, failed=event.tool_output.is_error))
+                    calls.append(
+                        timer.returned(own_output(event.tool_output.content), failed=event.tool_output.is_error)
+                    )
                     del timers[event.tool_id]
                 yield event
             await handler
@@ -126,6 +128,10 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
                 await asyncio.to_thread(self._run.finish, error=error)
             raise
         await asyncio.to_thread(self._run.record_tool_calls, calls)
+
+    def advised(self, call: ToolCall, shown: str) -> str:
+        """Returns what is `shown` for a call's result, with the known fix if it failed as one did before."""
+        return self._run.advised(call, shown)
 
     @property
     def _run(self) -> Run:

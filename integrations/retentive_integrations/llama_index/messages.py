@@ -9,7 +9,7 @@ from typing import Any
 from llama_index.core.base.llms.types import CachePoint, ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
 from retentive import Message, ToolCall
-from retentive.adapters import HIDDEN_REASONING, jsonable, packed, unpacked, with_inline_system
+from retentive.adapters import HIDDEN_REASONING, jsonable, packed, unpacked, with_inline_system, without_advice
 
 FORMAT = "llama_index"
 _REACT_STEP = re.compile(r"^Action: (.+)\nAction Input: (.*)\nObservation: ((?:.|\n(?!Thought: ))*)", re.MULTILINE)
@@ -17,7 +17,7 @@ _REACT_STEP = re.compile(r"^Action: (.+)\nAction Input: (.*)\nObservation: ((?:.
 
 def from_llama(messages: Iterable[ChatMessage]) -> list[Message]:
     """Converts LlamaIndex's messages to Retentive's."""
-    return with_inline_system(map(_from_llama, messages))
+    return with_inline_system(without_advice(_from_llama(message)) for message in messages)
 
 
 def to_llama(messages: Iterable[Message]) -> list[ChatMessage]:
@@ -32,8 +32,13 @@ def react_calls(text: str) -> list[ToolCall]:
         arguments = {"input": written}
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):
             arguments = dict(ast.literal_eval(written))
-        calls.append(ToolCall(name, jsonable(arguments), result=result))
+        calls.append(ToolCall(name, jsonable(arguments), result=own_output(result)))
     return calls
+
+
+def own_output(text: str) -> str:
+    """Returns a tool's output without the advice that `cap_outputs` may have added."""
+    return without_advice(Message("tool", text)).text
 
 
 def _from_llama(message: ChatMessage) -> Message:

@@ -11,8 +11,8 @@ from llama_index.core.objects import ObjectRetriever
 from llama_index.core.schema import QueryType
 from llama_index.core.tools import AsyncBaseTool, FunctionTool, ToolMetadata, ToolOutput
 
-from retentive import Memory, Tool, ToolContext
-from retentive.adapters import RESULT_TOKENS, AdapterBase, Reply, ToolOptions, capped_result, tool_context
+from retentive import Memory, Tool, ToolCall, ToolContext
+from retentive.adapters import RESULT_TOKENS, AdapterBase, Reply, ToolOptions, capped_result, jsonable, tool_context
 from retentive_integrations.llama_index.memory import RetentiveMemory
 
 
@@ -29,23 +29,29 @@ def cap_outputs(
 ) -> list[FunctionTool]:
     """Returns copies of the tools with their output capped.
 
-    A longer output is stored, and the agent is shown a preview with a handle for `memory_read`.
+    A longer output is stored, and the agent is shown a preview with a handle for `memory_read`. Given a
+    `RetentiveMemory`, an output that reports a known failure is shown with its fix.
     """
     context = _context(memory)
 
     def cap(tool: FunctionTool) -> FunctionTool:
-        def shortened(output: ToolOutput) -> ToolOutput:
-            text = capped_result(context, tool.metadata.get_name(), output.content, max_tokens)
+        def shortened(output: ToolOutput, arguments: dict[str, Any]) -> ToolOutput:
+            name = tool.metadata.get_name()
+            text = capped_result(context, name, output.content, max_tokens)
+            if isinstance(memory, RetentiveMemory):
+                given = jsonable({key: value for key, value in arguments.items() if key != tool.ctx_param_name})
+                status = "error" if output.is_error else None
+                text = memory.advised(ToolCall(name, given, result=output.content, status=status), text)
             if text != output.content:
                 output.blocks = [TextBlock(text=text), *(b for b in output.blocks if not isinstance(b, TextBlock))]
             return output
 
         async def acall(*args: Any, **kwargs: Any) -> ToolOutput:
-            return await asyncio.to_thread(shortened, await tool.acall(*args, **kwargs))
+            return await asyncio.to_thread(shortened, await tool.acall(*args, **kwargs), kwargs)
 
         # A copy rather than a wrapper, because an agent gives its Context only to a FunctionTool.
         clone = copy.copy(tool)
-        vars(clone).update(call=lambda *args, **kwargs: shortened(tool.call(*args, **kwargs)), acall=acall)
+        vars(clone).update(call=lambda *args, **kwargs: shortened(tool.call(*args, **kwargs), kwargs), acall=acall)
         return clone
 
     return [cap(tool if isinstance(tool, FunctionTool) else FunctionTool.from_defaults(tool)) for tool in tools]

@@ -156,6 +156,12 @@ async def test_every_adapter_shows_the_fix_with_the_result(memory, provider, dri
     assert len(history) == 6 and history[2].text == "Error: no such order" and "like this" not in str(history[2].native)
 
 
+def test_a_turn_that_is_not_stored_yet_still_learns_from_itself(memory):
+    run = memory.before_run("Fix it")
+    shown = [run.advised(each, each.result) for each in calls(*INSTALL, INSTALL[0])]
+    assert shown[:-1] == [output for _, output in INSTALL] and "`pip install pyyaml`" in shown[-1]
+
+
 def written(steps):
     for command, output in steps:
         yield assistant(f"I will try this.\n\n```bash\n{command}\n```")
