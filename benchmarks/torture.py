@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from common import print_table
-from retentive import Memory
+from retentive import Memory, StoreError
 
 BATCH = 3
 
@@ -30,10 +30,10 @@ class Checksum:
         return [np.random.default_rng(zlib.crc32(text.encode())).normal(size=16) for text in texts]
 
 
-def write(folder, name):
+def write(folder, store, name):
     """Each step is noted in a log before it starts and once it has returned."""
     log, dice = os.open(folder / "log", os.O_WRONLY | os.O_APPEND | os.O_CREAT), random.Random(name)
-    memory = Memory(folder / "store", user="ada", embedder=Checksum())
+    memory = Memory(store, user="ada", embedder=Checksum())
 
     def erase(mark):
         guest = memory.bind(user=mark)
@@ -41,7 +41,7 @@ def write(folder, name):
         guest.erase()
 
     def reindex(mark):
-        Memory(folder / "store", user="ada", embedder=False).remember(f"unembedded {mark}")
+        Memory(store, user="ada", embedder=False).remember(f"unembedded {mark}")
         memory.reindex()
 
     steps = {
@@ -54,18 +54,24 @@ def write(folder, name):
     for number in count():
         [step], mark = dice.choices(list(steps), [60, 30, 4, 2, 2]), f"{name}.{number}"
         os.write(log, f"began {step} {mark}\n".encode())
-        steps[step](mark)
+        try:
+            steps[step](mark)
+        except StoreError:
+            # A restart may cut short a step that holds a lock or opens the store. A plain write must outlast it.
+            if step in ("add", "revise") or isinstance(store, Path):
+                raise
+            continue
         os.write(log, f"done {step} {mark}\n".encode())
         time.sleep(0.005)
 
 
-def kill_writers(folder, kills, writers, seed):
+def kill_writers(folder, store, kills, writers, seed, restart_at):
     """Returns how many writers ended by themselves, which none should."""
     context, dice, names = multiprocessing.get_context("forkserver"), random.Random(seed), count()
     context.set_forkserver_preload(["retentive", "pyarrow", "lance_namespace"])
 
     def start():
-        process = context.Process(target=write, args=(folder, f"w{seed}x{next(names)}"))
+        process = context.Process(target=write, args=(folder, store, f"w{seed}x{next(names)}"))
         process.start()
         return process
 
@@ -77,23 +83,27 @@ def kill_writers(folder, kills, writers, seed):
     running, crashed = [start() for _ in range(writers)], 0
     for turn in range(kills):
         time.sleep(dice.uniform(0.4, 1.6))
+        if restart := restart_at.get(turn):
+            restart()
         crashed += kill(running[turn % writers])
         running[turn % writers] = start()
     return crashed + sum(map(kill, running))
 
 
-def audit(folder):
+def audit(folder, store):
     """What was done and interrupted, and the count of each kind of broken promise."""
     notes = [line.split() for line in (folder / "log").read_text().splitlines()]
     done = {mark: step for state, step, mark in notes if state == "done"}
     interrupted = Counter(step for state, step, mark in notes if mark not in done)
-    with Memory(folder / "store", user="ada", embedder=Checksum(), reindex=True) as memory:
+    with Memory(store, user="ada", embedder=Checksum(), reindex=True) as memory:
         said = [message.text.split() for message in memory.thread("t").history()]
         versions = memory.versions(memory.get(key="contended").id)
         stored = Counter(mark for mark, part in said if part == "0") + Counter(record.text for record in versions)
         stored += Counter(record.text.split()[1] for record in memory.list() if record.key is None)
         whole = [[mark, str(part)] for mark, first in said if first == "0" for part in range(BATCH)]
+        erased = {mark for mark, step in done.items() if step == "erase"}
         faults = {
+            "erased but listed": len(erased.intersection(memory.users())),
             "lost": sum(step in ("add", "revise", "reindex") and not stored[mark] for mark, step in done.items()),
             "doubled": sum(times > 1 for times in stored.values()),
             "torn batches": sum(one != other for one, other in zip(said, whole, strict=False))
@@ -102,9 +112,8 @@ def audit(folder):
             "found by doctor": sum(len(finding.problems) for finding in memory.doctor()),
         }
     disk = b"".join(path.read_bytes() for path in (folder / "store").rglob("*") if path.is_file())
-    faults["erased but on disk"] = sum(
-        f"private-{mark}-".encode() in disk for mark, step in done.items() if step == "erase"
-    )
+    if isinstance(store, Path):
+        faults["erased but on disk"] = sum(f"private-{mark}-".encode() in disk for mark in erased)
     return Counter(done.values()), interrupted, faults
 
 
@@ -113,10 +122,19 @@ def main():
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--writers", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--postgres", type=int, metavar="RESTARTS", help="use a new server, and crash it this often")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        crashed = kill_writers(Path(folder), options.kills, options.writers, options.seed)
-        done, interrupted, faults = audit(Path(folder))
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        store, restart_at = folder / "store", {}
+        if options.postgres is not None:
+            from postgres_server import PostgresServer
+
+            server = stack.enter_context(PostgresServer())
+            turns = (options.kills * (each + 1) // (options.postgres + 1) for each in range(options.postgres))
+            store, restart_at = server.url(), dict.fromkeys(turns, lambda: (server.stop(), server.start()))
+        crashed = kill_writers(folder, store, options.kills, options.writers, options.seed, restart_at)
+        done, interrupted, faults = audit(folder, store)
     faults["writers that crashed"] = crashed
     print_table(
         ("step", "acknowledged", "killed during"), [(step, n, interrupted[step]) for step, n in done.most_common()]

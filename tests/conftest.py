@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 from hypothesis import HealthCheck, settings
 
+from postgres_server import PostgresServer
 from retentive import Memory
 from retentive.storage.backends import object_store
 from retentive.testing import ScriptedProvider
@@ -60,6 +61,14 @@ def s3(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    if not shutil.which("initdb"):
+        pytest.skip("needs PostgreSQL's `initdb` and `pg_ctl` on the PATH (see docs/deployment.md)")
+    with PostgresServer() as server:
+        yield server
+
+
 @pytest.fixture
 def s3_location(s3, monkeypatch):
     """The options are in the environment, where the processes that a test starts find them too."""
@@ -69,11 +78,13 @@ def s3_location(s3, monkeypatch):
     return f"s3://{BUCKET}/{uuid4()}"
 
 
-@pytest.fixture(params=["journal", "direct", "s3"])
+@pytest.fixture(params=["journal", "direct", "s3", "postgres"])
 def location(request, folder):
     """A place for a store, on each backend. A URI is written through Lance's own commits, with no journal."""
     if request.param == "s3":
         return request.getfixturevalue("s3_location")
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").url()
     return str(folder) if request.param == "journal" else folder.as_uri()
 
 

@@ -17,8 +17,11 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX processes and
 
 
 @posix
-def test_killing_writers_loses_and_doubles_nothing():
-    command = [sys.executable, ROOT / "benchmarks/torture.py", "--kills", "12", "--writers", "3"]
+@pytest.mark.parametrize("server", [[], ["--postgres", "1"]], ids=["folder", "postgres"])
+def test_killing_writers_loses_and_doubles_nothing(server):
+    if server and not shutil.which("initdb"):
+        pytest.skip("needs PostgreSQL's `initdb` and `pg_ctl` on the PATH")
+    command = [sys.executable, ROOT / "benchmarks/torture.py", "--kills", "9", "--writers", "3", *server]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -22,6 +22,7 @@ from retentive.storage.migration import migrate
 from retentive.storage.sanitizer import Sanitizer
 from retentive.storage.secrets import Masker
 from retentive.storage.store import Store
+from retentive.storage.urls import without_password
 from retentive.types.limits import checked_count, one_of
 
 OPEN_ENGINES: WeakSet[Engine] = WeakSet()
@@ -42,7 +43,7 @@ def open_store(
     sanitizer = Sanitizer(None if redact is False else Masker(patterns))
     sync_each_write = one_of(durability, ("normal", "full"), "durability") == "full"
     backend = backend_for(location)(location, options=options, sync_each_write=sync_each_write)
-    store = Store(location, backend, sanitizer, cache_bytes)
+    store = Store(without_password(location), backend, sanitizer, cache_bytes)
     migrate(store)
     return store
 

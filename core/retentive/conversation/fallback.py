@@ -18,6 +18,7 @@ MISTAKES = (InvalidInputError, UserRequiredError)
 """A caller's, which are raised at once. Trying again would not help."""
 
 
+@one_call()
 def read_thread(space: Space, read: Callable[[Space], T], activity: str | None = None) -> T:
     """Reads the space's thread with its unsaved writes. Given an `activity`, a fault is reported and survived."""
     if pending := space.store.backlog.make_up(_key(space)):
@@ -32,6 +33,7 @@ def read_thread(space: Space, read: Callable[[Space], T], activity: str | None =
         return result
 
 
+@one_call()
 def write_thread(space: Space, plan: Callable[[Batch], T], indexing: BatchIndexer) -> T:
     """Writes to the space's thread, now if the store allows and otherwise as soon as it does."""
     backlog = space.store.backlog

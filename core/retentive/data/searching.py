@@ -28,6 +28,7 @@ class Filters(TypedDict, total=False):
     discovered_until: When | None
 
 
+@one_call()
 def search(
     space: Space, text: str, k: int, *, kind: Names = None, now: When | None = None, **filters: Unpack[Filters]
 ) -> list[Hit]:

@@ -6,12 +6,15 @@ from pathlib import Path
 from retentive.errors import InvalidInputError, StoreError
 from retentive.storage.locations import locate, scheme_of
 from retentive.storage.store import Store
+from retentive.storage.urls import without_password
 
 
 def back_up(store: Store, destination: str) -> str:
     """Copies the store to a new folder, and returns its path. The folder appears whole or not at all."""
     if scheme_of(location := locate(destination)):
-        raise InvalidInputError(f"A backup goes to a folder, not {location}. Copy the folder there afterwards.")
+        raise InvalidInputError(
+            f"A backup goes to a folder, not {without_password(location)}. Copy the folder there afterwards."
+        )
     folder = Path(location)
     if not scheme_of(store.location) and folder.resolve().is_relative_to(Path(store.location).resolve()):
         raise InvalidInputError(f"{folder} is inside the store. Back up to a folder outside it.")

@@ -47,13 +47,14 @@ class Batch:
 
     def update(self, entry: Entry) -> None:
         """Puts the entry, unless it is already stored as it is."""
-        old = self.get(entry.index_columns()["id"])
+        columns = entry.index_columns()
+        old = self.get(columns["id"], columns.get("thread", ""))
         if old is None or old.body != self.sanitizer.serialize(entry):
             self.put(entry)
 
-    def get(self, id: str) -> Row | None:
+    def get(self, id: str, thread: str = "") -> Row | None:
         """Returns the row as it will be once this batch is committed."""
-        row = self.rows.get(id) or self.partition.get(id)
+        row = self.rows.get(id) or self.partition.get(id, thread)
         return row if row and row.type else None
 
     def put_verbatim(self, row: Row) -> None:

@@ -8,6 +8,7 @@ from typing import Protocol
 from retentive.errors import InvalidInputError
 from retentive.storage.backends.local import LocalBackend
 from retentive.storage.backends.object_store import ObjectStoreBackend
+from retentive.storage.backends.postgres.backend import PostgresBackend
 from retentive.storage.backends.protocol import FullBackend
 
 
@@ -21,8 +22,8 @@ class BackendType(Protocol):
         """Tells whether a store is there, and creates nothing."""
 
 
-BACKENDS: dict[str, BackendType] = {"": LocalBackend}
-"""By URI scheme. Any other scheme is left to Lance, which knows the object stores."""
+BACKENDS: dict[str, BackendType] = {"": LocalBackend, "postgresql": PostgresBackend, "postgres": PostgresBackend}
+"""By URI scheme, without a driver such as "+psycopg". Any other is left to Lance, which knows object stores."""
 
 
 def locate(path: str | os.PathLike[str] | None) -> str:
@@ -45,7 +46,7 @@ def scheme_of(location: str) -> str:
 
 def backend_for(location: str) -> BackendType:
     """Returns the back end that serves a location, by default the one for object storage."""
-    return BACKENDS.get(scheme_of(location), ObjectStoreBackend)
+    return BACKENDS.get(scheme_of(location).partition("+")[0], ObjectStoreBackend)
 
 
 def holds_a_store(location: str) -> bool:

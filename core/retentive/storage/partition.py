@@ -35,6 +35,7 @@ class Partition:
     resident: bool
     _refreshed: float
     _deletions: int
+    _largest_group: int
 
     def __init__(self, backend: Backend, owner: str, max_rows: int | None) -> None:
         self.owner = owner
@@ -45,12 +46,15 @@ class Partition:
     def refresh(self) -> None:
         """Brings the partition up to date with the back end."""
         most = self._max_rows
-        if time.time() - self._refreshed > TOMBSTONE_SECONDS / 2 or (most and len(self._rows) > most):
+        # One that has outgrown the limit stays as it is for a good while, so that its search table is ready by then.
+        outgrown = most and len(self._rows) > most + max(most // 2, 2 * self._largest_group)
+        if outgrown or time.time() - self._refreshed > TOMBSTONE_SECONDS / 2:
             self.clear()
         if most and not self.resident and self._deletions > most // 2:  # the partition may be small now
             self.clear()
-        if most and not self.cursor and self._backend.count(Where(owner=self.owner)) > most:
+        if most and not self.cursor and self._backend.count(Where(owner=self.owner, latest=most + 1)) > most:
             self.resident, self.cursor = False, self._backend.head(self.owner)
+            self._arrived_since = self.cursor
         self.apply(*self._backend.changes(self.owner, self.cursor))
         self._refreshed = time.time()
 
@@ -64,6 +68,9 @@ class Partition:
             for row in rows:
                 thread = (row if row.type else self._rows.get(row.id, row)).thread
                 self._keep(row)
+                if not self.resident:
+                    self._arrived.pop(row.id, None)
+                    self._arrived[row.id] = row
                 for view in self._views[""].values():
                     view.apply(row)
                 if thread:
@@ -75,8 +82,9 @@ class Partition:
             self.clear()
             raise
 
-    def get(self, id: str) -> Row | None:
-        if id not in self._rows:
+    def get(self, id: str, thread: str = "") -> Row | None:
+        """Returns a row, or None. Naming the thread that it would be in can spare a request."""
+        if id not in self._rows and ("thread", thread) not in self._fetched:
             self.fetch([id])
         return self._rows.get(id)
 
@@ -91,9 +99,27 @@ class Partition:
 
     def fetch(self, ids: Sequence[str]) -> None:
         """Brings rows into memory with one request, ahead of many calls to `get`."""
-        if not self.resident and (missing := [id for id in ids if id not in self._rows and id.isalnum()]):
+        if not self.resident and (missing := [id for id in ids if self._is_unknown(id)]):
             for page in pages(missing):
                 self._load(Where(owner=self.owner, ids=page))
+            # A row that is written later arrives with the changes.
+            self._fetched.update(("id", id) for id in missing if id not in self._rows)
+
+    def hold(self, rows: Iterable[Row]) -> None:
+        """Keeps current rows that were read elsewhere, so that `get` need not fetch them."""
+        for row in rows:
+            if row.id not in self._rows:
+                self._keep(row)
+
+    def latest(self, type: str, count: int | None, label: str | None = None) -> list[Row]:
+        """Returns the rows of a type with the latest times, the latest first."""
+        where = Where(owner=self.owner, types=[type], label=label, latest=count)
+        if self.resident or ("type", type) in self._fetched:
+            held = self._groups.get(("type", type), {}).values()
+            rows = where.last_of([row for row in held if label is None or row.has(label)])
+        else:
+            rows = self._backend.select(where)
+        return sorted(rows, key=lambda row: (row.at, row.seq), reverse=True)
 
     def of_type(self, type: str) -> list[Row]:
         return self._group("type", type, Where(owner=self.owner, types=[type]))
@@ -107,9 +133,9 @@ class Partition:
 
     def written_after(self, seq: int, types: Sequence[str]) -> list[Row]:
         """Returns the rows of these types that were written after a change, in the order of writing."""
-        if not self.resident:
+        if not self.resident and seq < self._arrived_since:
             return self._backend.select(Where(owner=self.owner, types=types, after_seq=seq))
-        later = takewhile(lambda row: row.seq > seq, reversed(self._rows.values()))
+        later = takewhile(lambda row: row.seq > seq, reversed((self._rows if self.resident else self._arrived).values()))
         return [row for row in later if row.type in types][::-1]
 
     def labelled(self, label: str) -> list[Row]:
@@ -160,7 +186,7 @@ class Partition:
 
     def _group(self, column: str, value: str, where: Where) -> list[Row]:
         if not self.resident and (column, value) not in self._fetched:
-            self._load(where)
+            self._largest_group = max(self._largest_group, self._load(where))
             self._fetched.add((column, value))
         return self._members(column, value)
 
@@ -168,9 +194,13 @@ class Partition:
         rows = list(self._groups.get((column, value), {}).values())
         return rows if self.resident else sorted(rows, key=lambda row: row.seq)
 
-    def _load(self, where: Where) -> None:
-        for row in self._backend.select(where):
+    def _is_unknown(self, id: str) -> bool:
+        return id not in self._rows and id.isalnum() and ("id", id) not in self._fetched
+
+    def _load(self, where: Where) -> int:
+        for row in (rows := self._backend.select(where)):
             self._keep(row)
+        return len(rows)
 
     def _keep(self, row: Row) -> None:
         if old := self._rows.pop(row.id, None):
@@ -187,7 +217,9 @@ class Partition:
         """Forgets all that is held. Rows and views that were left half changed, as by Ctrl-C, are then read afresh."""
         self.cursor = 0
         self.resident = True
-        self._deletions = 0
+        self._deletions = self._largest_group = self._arrived_since = 0
+        self._arrived: dict[str, Row] = {}
+        """In a partition that is not resident, the changes since it was opened."""
         self.size = 0
         """An estimate of the bytes held."""
         self._refreshed = time.time()

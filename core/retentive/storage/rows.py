@@ -1,5 +1,6 @@
 """The one shape that everything is stored in, and the one way to ask for it."""
 
+import heapq
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -86,12 +87,21 @@ class Where:
     not_embedded_by: str | None = None
     due_by: float | None = None
     older_than: float | None = None
+    not_before: float | None = None
     tombstones: bool = False
+    latest: int | None = None
+    """For `select`: only this many, of those with the latest `at`. A `count` may stop there."""
 
     @property
     def source(self) -> str:
         """Returns the name of the table to read."""
         return table_of(self.owner) if self.owner else self.table
+
+    def last_of(self, rows: list[Row]) -> list[Row]:
+        """Applies `latest` to rows that match, and returns them in the order of writing."""
+        if self.latest is not None:
+            rows = heapq.nlargest(self.latest, rows, key=lambda row: (row.at, row.seq))
+        return sorted(rows, key=lambda row: row.seq)
 
     def sql(self) -> str:
         """Returns a predicate that SQLite and Lance read alike."""
@@ -107,7 +117,7 @@ class Where:
             clauses.append(has_label(self.label))
         if self.not_embedded_by is not None:
             clauses.append(f"cuts != X'' AND model != {quoted(self.not_embedded_by)}")
-        bounds = {"seq >": self.after_seq, "due <=": self.due_by, "at <": self.older_than}
+        bounds = {"seq >": self.after_seq, "due <=": self.due_by, "at <": self.older_than, "at >=": self.not_before}
         clauses += [f"{test} {bound!r}" for test, bound in bounds.items() if bound is not None]
         return " AND ".join(clauses) or "seq >= 0"
 

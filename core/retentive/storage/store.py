@@ -1,5 +1,7 @@
 """Reading and writing partitions, on whichever back end."""
 
+from contextvars import ContextVar
+from operator import attrgetter
 import logging
 import random
 import threading
@@ -31,7 +33,23 @@ _CONTENTION_SECONDS = 120
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
 _CACHED_AT_LEAST, _CACHED_AT_MOST = 3, 1000
 
+_SIZE = attrgetter("size")
+_REFRESHED: ContextVar[set[Partition] | None] = ContextVar("refreshed", default=None)
+
 logger = logging.getLogger("retentive")
+
+
+@contextmanager
+def one_call() -> Iterator[None]:
+    """Has the reads of one call of the application ask the back end for changes only once for each partition.
+
+    They still see all that was written before the call began. A write that rests on a stale read is planned again.
+    """
+    token = _REFRESHED.set(set() if _REFRESHED.get() is None else _REFRESHED.get())
+    try:
+        yield
+    finally:
+        _REFRESHED.reset(token)
 
 
 class Store:
@@ -61,7 +79,11 @@ class Store:
         with partition.lock:
             size = partition.size
             try:
-                partition.refresh()
+                refreshed = _REFRESHED.get()
+                if refreshed is None or partition not in refreshed or not partition.cursor:
+                    partition.refresh()
+                if refreshed is not None:
+                    refreshed.add(partition)
                 yield partition
             except KeyboardInterrupt:
                 partition.clear()
@@ -99,7 +121,7 @@ class Store:
 
     def is_large(self, owner: str) -> bool:
         """Tells whether a partition has too many rows to hold in memory."""
-        return self.backend.count(Where(owner=owner)) > RESIDENT_ROWS
+        return self.backend.count(Where(owner=owner, latest=RESIDENT_ROWS + 1)) > RESIDENT_ROWS
 
     def large_partitions(self) -> list[str]:
         """Lists the large partitions among those that this process is using."""
@@ -183,7 +205,7 @@ class Store:
     def _evict(self) -> None:
         """Drops the least recently used partitions, but never the few that one call works with."""
         with self._cache_lock:
-            excess = sum(partition.size for partition in self._partitions.values()) - self._cache_bytes
+            excess = sum(map(_SIZE, self._partitions.values())) - self._cache_bytes
             while len(self._partitions) > _CACHED_AT_LEAST and (excess > 0 or len(self._partitions) > _CACHED_AT_MOST):
                 excess -= self._partitions.popitem(last=False)[1].size
 

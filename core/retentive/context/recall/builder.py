@@ -37,6 +37,7 @@ _SMALLEST_LINE = 12
 _LEADING_HITS, _MOST_FIRST = 3, 8
 
 
+@one_call()
 def build_context(
     space: Space,
     query: str,

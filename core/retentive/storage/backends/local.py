@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -58,8 +58,9 @@ class LocalBackend:
     def select(self, where: Where) -> list[Row]:
         pending, hidden = self.journal.select(where)
         table = self._existing(where.source)
-        stored = table.select(where) if table else []
-        return sorted([row for row in stored if row[:2] not in hidden] + pending, key=lambda row: row.seq)
+        wider = where if where.latest is None else replace(where, latest=where.latest + len(hidden))
+        stored = table.select(wider) if table else []
+        return where.last_of([row for row in stored if row[:2] not in hidden] + pending)
 
     def stream(self, where: Where) -> Iterator[list[Row]]:
         pending, hidden = self.journal.select(where)
@@ -155,12 +156,12 @@ class LocalBackend:
                 shutil.copytree(self.folder / f"{name}.lance", folder / f"{name}.lance")
             shutil.copy(self.folder / MARKER, folder)
 
-    def fill(self, tables: Mapping[str, RowTable]) -> None:
+    def fill(self, tables: Mapping[str, Iterable[Sequence[Row]]]) -> None:
         """Copies another back end's tables into this new store, and closes it."""
         with self.locked(), self.suspended():
-            for name, table in tables.items():
+            for name, pages in tables.items():
                 self._create(name)
-                for page in filter(None, table.stream(Where())):
+                for page in filter(None, pages):
                     self._tables[name].append(page)
 
     def problems(self) -> list[str]:

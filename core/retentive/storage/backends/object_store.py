@@ -130,7 +130,9 @@ class ObjectStoreBackend:
                 self._persist(partial(table.purge_files, timedelta(seconds=self._grace), sole_writer=False))
 
     def copy_to(self, folder: Path) -> None:
-        LocalBackend(str(folder), options={}, sync_each_write=False).fill(self._tables)
+        LocalBackend(str(folder), options={}, sync_each_write=False).fill(
+            {name: table.stream(Where()) for name, table in self._tables.items()}
+        )
 
     def problems(self) -> list[str]:
         return []

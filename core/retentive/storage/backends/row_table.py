@@ -7,13 +7,15 @@ from datetime import timedelta
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from retentive.errors import StoreError
 from retentive.storage.backends.lance import LanceTable
 from retentive.storage.rows import HEAD, TOMBSTONE_SECONDS, Row, Where, quoted
 
 _INDEXED_FROM_ROWS = 20_000
 """Below this a scan is as quick as an index."""
-_INDEXED_COLUMNS = ("key", "owner", "thread", "lookup", "parent", "seq")
+_INDEXED_COLUMNS = ("key", "owner", "thread", "lookup", "parent", "seq", "type")
 _ROWS_PER_FRAGMENT = 10_000
 _FORMAT_KEY = "retentive:format"
 
@@ -48,6 +50,10 @@ class RowTable(LanceTable):
         return int(self._read(lambda table: table.version))
 
     def select(self, where: Where) -> list[Row]:
+        if where.latest is not None:  # the times alone are quick to scan
+            times = self._read(lambda table: _scan(table, where, ["at"]).to_arrow())["at"].to_numpy()
+            since = float(np.sort(times)[-where.latest]) if 0 < where.latest < len(times) else None
+            return where.last_of(self.select(replace(where, latest=None, not_before=since))) if where.latest else []
         return _to_rows(self._read(lambda table: _scan(table, where, Row._fields).to_arrow()))
 
     def stream(self, where: Where) -> Iterator[list[Row]]:

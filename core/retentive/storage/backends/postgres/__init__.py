@@ -1,0 +1,1 @@
+"""The back end for PostgreSQL. Importing it does not import the driver."""
