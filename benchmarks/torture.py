@@ -12,6 +12,7 @@ import tempfile
 import time
 import zlib
 from collections import Counter
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 

@@ -32,6 +32,16 @@ def files(request, location, folder):
                 path.write_bytes(bucket.open_input_stream(file.path).read())
         return folder
 
+    def dump():
+        """PostgreSQL's own files cannot be wiped, so this writes out every table."""
+        server, schema = request.getfixturevalue("postgres"), location.rpartition("=")[2]
+        tables = server.execute(f"SELECT tablename FROM pg_tables WHERE schemaname = '{schema}'")
+        folder.mkdir(exist_ok=True)
+        (folder / "dump").write_text(str([server.execute(f'SELECT * FROM {schema}."{name}"') for (name,) in tables]))
+        return folder
+
+    if location.startswith("postgres"):
+        return dump
     return download if location.startswith("s3:") else lambda: folder
 
 

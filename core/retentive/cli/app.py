@@ -12,6 +12,7 @@ from retentive.api.memory import Memory
 from retentive.cli.output import Result
 from retentive.errors import InvalidInputError, StoreError
 from retentive.storage.locations import holds_a_store, locate
+from retentive.storage.urls import without_password
 
 app = typer.Typer(
     help="Memory for AI agents: put things in, and see what an agent would get back.",
@@ -54,7 +55,8 @@ class Session:
             raise InvalidInputError("The shared space belongs to no user. Give --shared or --user, not both.")
         location = locate(self.store)
         if not create and not holds_a_store(location):
-            raise StoreError(f"There is no store at {location}. Check --store, or start one with `retentive import`.")
+            shown = without_password(location)
+            raise StoreError(f"There is no store at {shown}. Check --store, or start one with `retentive import`.")
         embedder = False if self.embedder == "none" else self.embedder
         with Memory(location, **{"user": self.user, "embedder": embedder, **options}) as memory:
             bound = memory.bind(project=self.project, isolate_projects=self.isolate_projects)

@@ -11,6 +11,7 @@ from retentive.search.indexing.indexer import BatchIndexer, Indexer
 from retentive.search.searcher import Searcher
 from retentive.storage.batch import Batch
 from retentive.storage.stand_in import StandInStore
+from retentive.storage.store import one_call
 
 T = TypeVar("T")
 

@@ -9,6 +9,7 @@ from retentive.search.indexing.embedders import Vectors
 from retentive.search.query import Query, read_query
 from retentive.storage.filters import Bound, Filter
 from retentive.storage.labels import Label
+from retentive.storage.store import one_call
 from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit
 from retentive.types.limits import QUERY_CHARS, checked_count, checked_text, one_of
 from retentive.types.times import When, as_day, as_end, as_moment

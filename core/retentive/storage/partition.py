@@ -135,7 +135,9 @@ class Partition:
         """Returns the rows of these types that were written after a change, in the order of writing."""
         if not self.resident and seq < self._arrived_since:
             return self._backend.select(Where(owner=self.owner, types=types, after_seq=seq))
-        later = takewhile(lambda row: row.seq > seq, reversed((self._rows if self.resident else self._arrived).values()))
+        later = takewhile(
+            lambda row: row.seq > seq, reversed((self._rows if self.resident else self._arrived).values())
+        )
         return [row for row in later if row.type in types][::-1]
 
     def labelled(self, label: str) -> list[Row]:

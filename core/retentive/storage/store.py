@@ -1,7 +1,5 @@
 """Reading and writing partitions, on whichever back end."""
 
-from contextvars import ContextVar
-from operator import attrgetter
 import logging
 import random
 import threading
@@ -9,6 +7,8 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from operator import attrgetter
 from typing import TypeVar
 
 from retentive.errors import StoreError

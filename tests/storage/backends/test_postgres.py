@@ -64,7 +64,9 @@ def test_a_commit_whose_answer_was_lost_is_made_once(postgres, open_memory, monk
 def test_a_large_batch_is_still_one_transaction(postgres, open_memory, monkeypatch):
     monkeypatch.setattr(backend, "_BYTES_PER_STATEMENT", 2000)
     open_memory(url := postgres.url()).remember_many(f"note {number}" for number in range(40))
-    assert postgres.execute(f"SELECT count(DISTINCT xmin::text), count(*) FROM {schema_of(url)}.memories WHERE type = 'record'") == [(1, 40)]
+    assert postgres.execute(
+        f"SELECT count(DISTINCT xmin::text), count(*) FROM {schema_of(url)}.memories WHERE type = 'record'"
+    ) == [(1, 40)]
 
 
 def test_a_forked_child_and_its_parent_both_go_on(postgres, open_memory):
@@ -90,12 +92,21 @@ def test_a_cache_never_serves_what_another_machine_erased(postgres, open_memory)
     one.thread("t").add(user("quagga"))
     assert texts(other.search("quagga")) == ["quagga"]
     one.erase()
-    assert other.search("quagga") == [] == postgres.execute(f"SELECT 1 FROM {schema_of(url)}.memories WHERE body ~ 'quagga'")
+    assert (
+        other.search("quagga")
+        == []
+        == postgres.execute(f"SELECT 1 FROM {schema_of(url)}.memories WHERE body ~ 'quagga'")
+    )
 
 
 def test_the_password_is_never_shown(postgres, open_memory):
     memory = open_memory(url := postgres.url())
-    shown = [repr(memory), memory.path, str(address_of(memory)), retentive("doctor", "--store", url, "--embedder", "none")]
+    shown = [
+        repr(memory),
+        memory.path,
+        str(address_of(memory)),
+        retentive("doctor", "--store", url, "--embedder", "none"),
+    ]
     shown.append(retentive("users", "--store", postgres.url(), expect=1))
     for wrong in (url.replace("agent", "nobody"), url.replace("@", "%zz@"), f"{url}&password={PASSWORD}&colour=red"):
         with pytest.raises((StoreError, InvalidInputError)) as raised:
@@ -107,7 +118,9 @@ def test_the_password_is_never_shown(postgres, open_memory):
 def test_it_keeps_to_its_schema_and_needs_no_right_beyond_it(postgres, open_memory):
     for statement in ("CREATE ROLE app LOGIN PASSWORD 'app'", 'CREATE SCHEMA "My App" AUTHORIZATION app'):
         postgres.execute(statement)
-    with open_memory(f"postgres://app:app@127.0.0.1:{postgres.port}/postgres", storage_options={"schema": "My App"}) as memory:
+    with open_memory(
+        f"postgres://app:app@127.0.0.1:{postgres.port}/postgres", storage_options={"schema": "My App"}
+    ) as memory:
         memory.remember("kept")
         assert memory.erase().memories == 1
     assert postgres.execute("SELECT DISTINCT schemaname FROM pg_tables WHERE tableowner = 'app'") == [("My App",)]

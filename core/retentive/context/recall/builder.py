@@ -25,6 +25,7 @@ from retentive.search.searcher import to_hit, unranked, whole_hit
 from retentive.storage.filters import Filter
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
+from retentive.storage.store import one_call
 from retentive.types import Context, Hit, Message
 from retentive.types.limits import checked_count
 from retentive.types.text import clip

@@ -48,6 +48,7 @@ class SnapshotManager:
     def of(self, owner: str) -> Snapshot | None:
         """Returns a partition's current snapshot, or None."""
         with self._store.read(SETTINGS) as settings:
+            settings.refresh()  # a table may have been replaced since this call began
             row = settings.get(owner)
         return Snapshot.of(row) if row else None
 

@@ -27,7 +27,9 @@ _PAGE_ROWS = 5000
 _BYTES_PER_STATEMENT = 32_000_000
 _SWEEP_SECONDS = 3600
 _ARRAYS = ", ".join(f"%b::{kind}[]" for kind in COLUMN_TYPES.values())
-_OVERWRITE = "ON CONFLICT (owner, id) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in Row._fields[2:])
+_OVERWRITE = "ON CONFLICT (owner, id) DO UPDATE SET " + ", ".join(
+    f"{name} = excluded.{name}" for name in Row._fields[2:]
+)
 
 
 class PostgresBackend:
