@@ -31,6 +31,7 @@ from retentive.maintenance.erasure import Erased
 from retentive.maintenance.stats import Stats
 from retentive.notebook import views as _views  # noqa: F401  # importing it gives results their HTML form
 from retentive.search.indexing.embedders import Embedder
+from retentive.tools.chooser import ToolChooser
 from retentive.tools.tool import Tool, ToolContext
 from retentive.transfer.exporting import Exported
 from retentive.transfer.importing import Imported
@@ -71,6 +72,7 @@ __all__ = [
     "ThreadOwnerError",
     "Tool",
     "ToolCall",
+    "ToolChooser",
     "ToolContext",
     "ToolStats",
     "Trace",

@@ -58,6 +58,12 @@ def test_runs_threads_and_traces_stay_in_their_project_even_through_an_export(me
         assert not blog.context("where were we?").text
 
 
+def test_lessons_stay_in_their_project(memory):
+    shop, blog = apart(memory)
+    shop.traces.record("Deploy", [ToolCall("ship", result="Error: no such branch")])
+    assert [lesson.tool for lesson in shop.traces.lessons()] == ["ship"] and not blog.traces.lessons()
+
+
 def test_a_thread_belongs_to_one_project(memory):
     shop, blog = apart(memory)
     shop.thread("t").add(user("The checkout is slow"))

@@ -9,6 +9,7 @@ from retentive.adapters.base import (
     capped_result,
     framed_data,
     load_embedder,
+    names_in_choice,
     open_run,
     run_user,
     tool_context,
@@ -28,6 +29,7 @@ from retentive.data.key_value import Change, KeyValueItem, KeyValueStore, Namesp
 from retentive.data.threads.entries import sub_thread
 from retentive.errors import needs_extra
 from retentive.storage.ids import derived_id
+from retentive.tools.needed import Need
 from retentive.tools.replies import RESULT_TOKENS, Reply
 from retentive.tools.schema import strict_ready
 from retentive.types.content import read_blocks
@@ -51,6 +53,7 @@ __all__ = [
     "KeyValueItem",
     "KeyValueStore",
     "Namespace",
+    "Need",
     "Options",
     "Reply",
     "Saved",
@@ -69,6 +72,7 @@ __all__ = [
     "key_value_store",
     "load_embedder",
     "mark_of",
+    "names_in_choice",
     "needs_extra",
     "one_of",
     "open_run",

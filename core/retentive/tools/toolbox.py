@@ -51,21 +51,17 @@ class StoredTool(
 
     def index_columns(self) -> dict[str, Any]:
         labels = labelled(Label.TOOL, Label.kind("toolbox"), Label.tier("durable"), Label.GLOBAL)
-        return {"id": _id_of(self.name), "labels": labels, "at": self.at.timestamp()}
+        return {"id": id_of(self.name), "labels": labels, "at": self.at.timestamp()}
 
     def document(self) -> Document:
-        return Document(self._text(), _spaced(self.name))
+        return Document(self._text(), spaced(self.name))
 
     def hit(self) -> Hit:
-        id = _id_of(self.name)
+        id = id_of(self.name)
         return Hit(id=id, ref=id, text=self._text(), kind="toolbox", at=self.at, title=self.name, name=self.name)
 
     def _text(self) -> str:
-        fields = {
-            name: field if isinstance(field, dict) else {} for name, field in self.parameters["properties"].items()
-        }
-        about = (f"{_spaced(name)}: {clip(str(field.get('description', '')), 100)}" for name, field in fields.items())
-        return " ".join((self.description, *about))
+        return searched_text(self.description, self.parameters)
 
 
 class Toolbox:
@@ -111,7 +107,7 @@ class Toolbox:
         """
         for owner in self._readable():
             with self._space.read(owner) as partition:
-                row = partition.get(_id_of(checked_name(name, "The tool's name")))
+                row = partition.get(id_of(checked_name(name, "The tool's name")))
             if row:
                 tool = self._tool(row)
                 loadable = trust_source and tool.function is None
@@ -122,7 +118,7 @@ class Toolbox:
         """Removes one of the user's own tools, or raises `NotFoundError`."""
 
         def plan(batch: Batch) -> bool:
-            if row := batch.partition.get(_id_of(name)):
+            if row := batch.partition.get(id_of(name)):
                 batch.delete(row)
             return row is not None
 
@@ -137,7 +133,7 @@ class Toolbox:
 
     def search(self, query: str, k: int = 5, *, among: Collection[str] | None = None) -> builtins.list[Tool]:
         """Finds the tools that best fit a request, best first. `among` limits it to the tools of those names."""
-        hidden = set() if among is None else {row.id for row in self._rows()} - set(map(_id_of, among))
+        hidden = set() if among is None else {row.id for row in self._rows()} - set(map(id_of, among))
         space, wanted = self._space, Filter(required_labels=((Label.TOOL,),), hidden=hidden)
         found = space.engine.searcher.ranked(
             self._readable(), query_for(space, query), wanted, 2 * checked_count(k, "k"), STANDALONE
@@ -166,7 +162,7 @@ class Toolbox:
     def _store(self, tools: builtins.list[StoredTool], update: bool) -> builtins.list[Tool]:
         def plan(batch: Batch) -> builtins.list[Row]:
             for tool in tools:
-                if not update and batch.get(_id_of(tool.name)):
+                if not update and batch.get(id_of(tool.name)):
                     raise InvalidInputError(f"The name {tool.name!r} is taken. Pass update=True to replace that tool.")
                 batch.put(tool)
             return builtins.list(batch.rows.values())
@@ -186,9 +182,20 @@ class Toolbox:
         )
 
 
-def _id_of(name: str) -> str:
+def searched_text(description: str, parameters: Schema) -> str:
+    """Returns the text by which a tool is found, besides its name."""
+    fields = {
+        name: field if isinstance(field, dict) else {} for name, field in parameters.get("properties", {}).items()
+    }
+    about = (f"{spaced(name)}: {clip(str(field.get('description', '')), 100)}" for name, field in fields.items())
+    return " ".join((description, *about))
+
+
+def id_of(name: str) -> str:
+    """Returns the id that a tool of this name has in the toolbox."""
     return derived_id("tool", name)
 
 
-def _spaced(name: str) -> str:
+def spaced(name: str) -> str:
+    """Returns a name as words."""
     return _NAME_BREAK.sub(" ", name).strip()

@@ -13,12 +13,13 @@ from agent_framework import (
     ChatResponse,
     FunctionInvocationContext,
     FunctionMiddleware,
+    FunctionTool,
     MiddlewareTermination,
     ResponseStream,
 )
 
-from retentive import Message, Run, ToolCall
-from retentive.adapters import FailureWatch, ToolTimer, as_text, edits_between, jsonable
+from retentive import Message, Run, Tool, ToolCall
+from retentive.adapters import AdapterBase, FailureWatch, ToolTimer, as_text, edits_between, jsonable, names_in_choice
 from retentive_integrations.agent_framework.messages import AUTHOR, from_agent, paired, to_agent
 
 Next = Callable[[], Awaitable[None]]
@@ -39,9 +40,9 @@ CALLER: ContextVar[Caller | None] = ContextVar("retentive_caller", default=None)
 class ModelCalls(ChatMiddleware):
     """Middleware that records a run's messages and fits each model call to the budget."""
 
-    def __init__(self, run: Run, opening: Sequence[Message], author: str) -> None:
+    def __init__(self, run: Run, opening: Sequence[Message], author: str, adapter: AdapterBase) -> None:
         """Follows one run of the agent `author`. `opening` is the history and the input that it starts with."""
-        self.run, self._author = run, author
+        self.run, self._author, self._adapter = run, author, adapter
         self._held = list(opening)
         """The conversation so far. Whatever else a model call holds is another provider's or middleware's."""
         self.watch = FailureWatch(run, (MiddlewareTermination,))
@@ -53,6 +54,10 @@ class ModelCalls(ChatMiddleware):
             self._held += results
             await asyncio.to_thread(self.run.catch_up, results)
         options = context.options or {}
+        if self._adapter.search_tools and (offered := options.get("tools")):
+            forced = names_in_choice(options.get("tool_choice"))
+            tools = await asyncio.to_thread(self._adapter.narrowed, self.run, offered, _described, forced)
+            options = context.options = {**options, "tools": tools}
         if not options.get("conversation_id"):  # with an id, the service holds the history and is sent only what is new
             window = await asyncio.to_thread(self.run.window)
             context.messages = to_agent(edits_between(self._held, sent).applied_to(window), given)
@@ -104,3 +109,9 @@ class ToolCalls(FunctionMiddleware):
                 CALLER.reset(token)
             results = context.result if isinstance(context.result, list) else [context.result]
             timer.returned("\n".join(as_text(getattr(result, "text", result)) for result in results))
+
+
+def _described(tool: object) -> Tool | None:
+    if not isinstance(tool, FunctionTool):  # the service runs it
+        return None
+    return Tool(name=tool.name, description=tool.description, parameters=tool.parameters())

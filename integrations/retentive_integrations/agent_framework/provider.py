@@ -56,10 +56,11 @@ class RetentiveProvider(HistoryProvider):
         else:
             earlier = to_agent(_before(given, window))
         opening = [*from_agent(earlier), *given]
-        calls = context.metadata[self.source_id] = ModelCalls(run, opening, agent.name or _UNNAMED)
+        calls = context.metadata[self.source_id] = ModelCalls(run, opening, agent.name or _UNNAMED, self._adapter)
         tool_context = self._adapter.tool_context(memory, run.thread.id)
         context.extend_messages(self, earlier)
-        context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in self._adapter.tools])
+        tools = (*self._adapter.tools, *self._adapter.search_tools)
+        context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in tools])
         context.extend_middleware(self.source_id, [calls, ToolCalls(run, memory.user)])
 
     async def after_run(

@@ -14,10 +14,10 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from retentive import Memory, Message, Run, ToolCall
-from retentive.adapters import AdapterBase, Edits, FailureWatch, Options, ToolTimer, jsonable
+from retentive.adapters import AdapterBase, Edits, FailureWatch, Options, ToolTimer, jsonable, names_in_choice
 from retentive_integrations.langgraph.messages import from_langchain, is_prompt, to_langchain
 from retentive_integrations.langgraph.runs import Runs, UserResolver, history_mode
-from retentive_integrations.langgraph.tools import langchain_tools
+from retentive_integrations.langgraph.tools import described, langchain_tools
 
 ToolOutcome = ToolMessage | Command[Any]
 _PAUSES = (GraphBubbleUp,)
@@ -35,7 +35,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
         """Sets up the middleware. `user` picks the user from the run's `Runtime`, in place of `user_id`."""
         super().__init__()
         self._runs = Runs(AdapterBase(memory, **options), user)
-        self.tools = langchain_tools(self._runs)
+        self.tools = langchain_tools(self._runs, self._runs.adapter.search_tools)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -91,7 +91,8 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
         # A window leaves out the opening prompt, so that counts as an addition and keeps its place.
         held = [pair for pair in zip(converted, history, strict=True) if not is_prompt(pair[0])]
         edits = Edits([own for _, own in held], request.messages, lambda each: each.id)
-        return run, request.override(messages=edits.applied_to(to_langchain(run.window(), held)))
+        tools = self._runs.adapter.narrowed(run, request.tools, described, names_in_choice(request.tool_choice))
+        return run, request.override(tools=tools, messages=edits.applied_to(to_langchain(run.window(), held)))
 
 
 def _timer(run: Run, request: ToolCallRequest) -> ToolTimer:

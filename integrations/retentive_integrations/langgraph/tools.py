@@ -8,7 +8,7 @@ from langchain_core.tools import BaseTool, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import SkipValidation
 
-from retentive import Memory
+from retentive import Memory, Tool
 from retentive.adapters import AdapterBase, Reply, ToolOptions, as_memory, strict_ready
 from retentive_integrations.langgraph.runs import Runs, UserResolver
 
@@ -21,8 +21,8 @@ def memory_tools(memory: Memory, *, user: UserResolver | None = None, **options:
     return langchain_tools(Runs(AdapterBase(memory, **options), user))
 
 
-def langchain_tools(runs: Runs) -> list[BaseTool]:
-    """Wraps an adapter's tools as LangChain tools."""
+def langchain_tools(runs: Runs, more: Sequence[Tool] = ()) -> list[BaseTool]:
+    """Wraps an adapter's tools, and any `more`, as LangChain tools."""
     return [
         _MemoryTool(
             name=tool.name,
@@ -31,8 +31,20 @@ def langchain_tools(runs: Runs) -> list[BaseTool]:
             tool=tool,
             runs=runs,
         )
-        for tool in runs.adapter.tools
+        for tool in (*runs.adapter.tools, *more)
     ]
+
+
+def described(tool: BaseTool | dict[str, Any]) -> Tool | None:
+    """Describes a tool for choosing. A dict is one that the provider runs, and is always sent."""
+    if not isinstance(tool, BaseTool):
+        return None
+    schema = tool.args_schema  # `tool.args` would build a model's whole JSON schema on every call
+    fields = {
+        name: {"description": each.description or ""} for name, each in getattr(schema, "model_fields", {}).items()
+    }
+    parameters = schema if isinstance(schema, dict) else {"properties": fields}
+    return Tool(name=tool.name, description=tool.description, parameters=parameters)
 
 
 class _MemoryTool(BaseTool):

@@ -9,11 +9,22 @@ from typing import Any, Unpack
 from llama_index.core.llms import TextBlock
 from llama_index.core.objects import ObjectRetriever
 from llama_index.core.schema import QueryType
-from llama_index.core.tools import AsyncBaseTool, FunctionTool, ToolMetadata, ToolOutput
+from llama_index.core.tools import AsyncBaseTool, BaseTool, FunctionTool, ToolMetadata, ToolOutput, adapt_to_async_tool
 
-from retentive import Memory, Tool, ToolCall, ToolContext
-from retentive.adapters import RESULT_TOKENS, AdapterBase, Reply, ToolOptions, capped_result, jsonable, tool_context
+from retentive import Memory, Tool, ToolCall, ToolChooser, ToolContext
+from retentive.adapters import (
+    RESULT_TOKENS,
+    AdapterBase,
+    Need,
+    Reply,
+    ToolOptions,
+    capped_result,
+    jsonable,
+    tool_context,
+)
 from retentive_integrations.llama_index.memory import RetentiveMemory
+
+_MOST_NEEDS = 200
 
 
 def memory_tools(memory: Memory | RetentiveMemory, **options: Unpack[ToolOptions]) -> list[AsyncBaseTool]:
@@ -58,17 +69,51 @@ def cap_outputs(
 
 
 class RetentiveToolRetriever(ObjectRetriever[AsyncBaseTool]):
-    """A `tool_retriever` that finds the toolbox's best tools for each request, of those that can be run here."""
+    """A `tool_retriever` that finds the toolbox's best `k` tools for each request, of those that can be run here.
 
-    def __init__(self, memory: Memory | RetentiveMemory, k: int = 5, *, trust_source: bool = False) -> None:
+    Given `max_tools`, or `tools` of the agent's own to choose from as well, it keeps the choice steady within the
+    memory's thread and adds a search tool for the rest.
+    """
+
+    def __init__(
+        self,
+        memory: Memory | RetentiveMemory,
+        k: int = 5,
+        *,
+        trust_source: bool = False,
+        tools: Iterable[BaseTool | Callable[..., Any]] = (),
+        max_tools: int | None = None,
+    ) -> None:
         self._context, self._k, self._trust_source = _context(memory), k, trust_source
+        self._own = [
+            adapt_to_async_tool(tool if isinstance(tool, BaseTool) else FunctionTool.from_defaults(tool))
+            for tool in tools
+        ]
+        self._chooser = ToolChooser(max_tools) if max_tools is not None else ToolChooser() if self._own else None
+        self._turn: list[Need] = []
+        """The latest request, and the calls made for it. An agent stores those only when its run ends."""
 
     def retrieve(self, str_or_query_bundle: QueryType) -> list[AsyncBaseTool]:
-        """Returns the runnable tools that best fit a request."""
-        memory, trusted = self._context.memory, self._trust_source
-        runnable = {tool.name for tool in memory.toolbox.list() if tool.function or (trusted and tool.source)}
-        names = [tool.name for tool in memory.toolbox.search(str(str_or_query_bundle), self._k, among=runnable)]
-        tools = memory.tools(names, include_base_tools=False, trust_source=trusted)
+        """Returns the tools to send for a request. To run a tool, an agent asks for it here by its name."""
+        query, memory = str(str_or_query_bundle), self._context.memory
+        runnable = {
+            each.name for each in memory.toolbox.list() if each.function or (self._trust_source and each.source)
+        }
+        if self._chooser is None:
+            found = [tool.name for tool in memory.toolbox.search(query, self._k, among=runnable)]
+            return self._from_toolbox([query, *found][: self._k] if query in runnable - set(found) else found)
+        search = _SearchTool(self._chooser.search_tool, self._context, lambda need: self._turn.append(need))
+        offered = {tool.metadata.get_name(): tool for tool in (search, *self._own)}
+        offered |= {tool.metadata.get_name(): tool for tool in self._from_toolbox(sorted(runnable - offered.keys()))}
+        if query in offered:
+            self._turn.append(Need("call", query))
+        elif self._turn[:1] != [Need("request", query)]:
+            # One word may be a tool that the model made up, and must not cost it those that it has found.
+            self._turn = [Need("request", query), *(self._turn if query.isidentifier() else ())][:_MOST_NEEDS]
+        return self._chooser.narrowed(self._context.space, list(offered.values()), _described, (), self._turn)
+
+    def _from_toolbox(self, names: list[str]) -> list[AsyncBaseTool]:
+        tools = self._context.memory.tools(names, include_base_tools=False, trust_source=self._trust_source)
         return [_MemoryTool(tool, self._context) for tool in tools]
 
     async def aretrieve(self, str_or_query_bundle: QueryType) -> list[AsyncBaseTool]:
@@ -108,6 +153,22 @@ class _MemoryTool(AsyncBaseTool):
             raw_output=reply.data or reply.text,
             is_error=reply.failed,
         )
+
+
+class _SearchTool(_MemoryTool):
+    def __init__(self, tool: Tool, context: ToolContext, note: Callable[[Need], None]) -> None:
+        super().__init__(tool, context)
+        self._note = note
+
+    def _output(self, reply: Reply, arguments: dict[str, Any]) -> ToolOutput:
+        if not reply.failed:
+            self._note(Need("search", arguments["query"]))
+        return super()._output(reply, arguments)
+
+
+def _described(tool: AsyncBaseTool) -> Tool:
+    about = tool.metadata
+    return Tool(name=about.get_name(), description=about.description, parameters=about.get_parameters_dict())
 
 
 def _context(memory: Memory | RetentiveMemory) -> ToolContext:

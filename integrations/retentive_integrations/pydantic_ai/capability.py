@@ -19,8 +19,8 @@ from pydantic_ai.messages import CompactionPart, ModelMessage, ModelRequest, Mod
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 
-from retentive import Memory, Run, ToolCall
-from retentive.adapters import HistoryMode, Options, ToolTimer, edits_between
+from retentive import Memory, Run, Tool, ToolCall
+from retentive.adapters import HistoryMode, Options, ToolTimer, edits_between, names_in_choice
 from retentive_integrations.pydantic_ai.messages import History, from_response, is_bridge
 from retentive_integrations.pydantic_ai.toolset import RetentiveToolset, UserResolver
 
@@ -41,6 +41,7 @@ class RetentiveCapability(AbstractCapability[Any]):
         """Sets up the capability. `user` picks the user from the run's deps, in place of `user_id`."""
         self.id = "retentive"
         self._toolset = RetentiveToolset(memory, user=user, **options)
+        self._toolset._add_search()
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -114,6 +115,8 @@ class _InRun(AbstractCapability[Any]):
         # What a processor makes of the application's history takes that history's place.
         processed = self._given_history and _parts(ctx.messages) != self._unprocessed
         held = await asyncio.to_thread(self._advance, ctx.messages, "whole" if processed else "tail")
+        if self._toolset.adapter.search_tools:
+            request_context = await asyncio.to_thread(self._with_needed_tools, request_context)
         edited = _parts(request_context.messages) != _parts(ctx.messages)
         sent = await asyncio.to_thread(History.of, request_context.messages) if edited else held
         stored = await asyncio.to_thread(self._run.window)
@@ -159,6 +162,12 @@ class _InRun(AbstractCapability[Any]):
             timer.returned(result)
         return result
 
+    def _with_needed_tools(self, request: ModelRequestContext) -> ModelRequestContext:
+        parameters, choice = request.model_request_parameters, (request.model_settings or {}).get("tool_choice")
+        forced = names_in_choice(getattr(choice, "function_tools", choice))
+        tools = self._toolset.adapter.narrowed(self._run, parameters.function_tools, _described, forced)
+        return replace(request, model_request_parameters=replace(parameters, function_tools=tools))
+
     def _advance(self, messages: Iterable[ModelMessage], mode: HistoryMode = "tail") -> History:
         history = History.of(messages)
         if history.messages:
@@ -170,6 +179,12 @@ class _InRun(AbstractCapability[Any]):
     def _end(self, messages: Iterable[ModelMessage], error: BaseException | None) -> None:
         if self._advance(messages).messages:
             self._run.finish(error=error)
+
+
+def _described(tool: ToolDefinition) -> Tool | None:
+    if tool.defer_loading or tool.unless_native or tool.with_native:  # PydanticAI decides itself when these are sent
+        return None
+    return Tool(name=tool.name, description=tool.description or "", parameters=tool.parameters_json_schema)
 
 
 def _parts(messages: Iterable[ModelMessage]) -> list[list[Any]]:

@@ -25,6 +25,11 @@ class RetentiveToolset(FunctionToolset[Any]):
         """Returns the memory of the run's user."""
         return self.adapter.for_user(ctx.user_id, self._resolver and partial(self._resolver, ctx.deps))
 
+    def _add_search(self) -> None:
+        """Adds the search for tools that are left out, which only the capability's hooks can do."""
+        for tool in self.adapter.search_tools:
+            self.add_tool(self._agent_tool(tool))
+
     def _agent_tool(self, tool: Tool) -> AgentTool[Any]:
         async def call(ctx: RunContext[Any], /, **arguments: Any) -> str:
             reply = await tool.acall(arguments, self.adapter.tool_context(self.memory_of(ctx), ctx.conversation_id))

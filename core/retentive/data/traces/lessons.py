@@ -77,7 +77,7 @@ def lessons_in(calls: Sequence[TraceCall]) -> list[Lesson]:
 def stored_lessons(space: Space, tool: str | None, min_count: int) -> list[Lesson]:
     """Returns a user's lessons. It reads the calls that failed and a few that fixed them, and no others."""
     with space.read() as partition:
-        rows = partition.labelled(Label.status("error"))
+        rows = space.in_sight(partition.labelled(Label.status("error")))
     failed = [entry for entry in calls_in(rows) if tool in (None, entry.call.name)]
     with space.read() as partition:
         replayed = _replayed(partition, [entry for entry in failed if entry.failure is None])

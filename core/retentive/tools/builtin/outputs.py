@@ -66,3 +66,4 @@ class Done(TypedDict):
 class ToolList(TypedDict):
     tools: list[str]
     more: NotRequired[int]
+    hint: NotRequired[str]
