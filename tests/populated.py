@@ -42,7 +42,7 @@ def populate(memory, word):
     memory.remember(f"{word} old", key="fact", title=word, tags=[word], metadata={word: word})
     memory.remember(f"{word} new", key="fact")
     memory.after_run(memory.before_run(f"{word} new fact?", thread="run"), f"{word} reply")
-    with memory.before_run(f"{word} order", thread="advised") as run:
+    with memory.before_run(f"{word} order", thread="run") as run:
         for id, outcome in (
             ("a", f"Error: {word} is closed"),
             ("b", f"{word} done"),

@@ -58,7 +58,7 @@ def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, o
     assert remains(files(), "quagga") and watching.search("quagga")
 
     assert zed.erase() == Erased(
-        threads=2, messages=7, summaries=1, memories=2, versions=2, traces=2, tools=2, items=1, checkpoints=3
+        threads=2, messages=14, summaries=1, memories=2, versions=2, traces=3, tools=2, items=1, checkpoints=3
     )
     assert remains(files(), "quagga") == remains(files(), "zedekiah") == []
     assert not any(contents(watching).values()) and stored.users() == ["ada"]

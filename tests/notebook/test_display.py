@@ -104,11 +104,12 @@ def test_an_empty_memory_shows_and_tabulates_and_has_nothing_to_plot(memory):
 def test_any_of_the_data_becomes_a_table_with_vectors_only_on_request(memory):
     populate(memory, "kestrel")
     memory.bind(user="bob").remember("quagga")
-    counts = {"memories": 2, "messages": 7, "summaries": 1, "traces": 2, "tool_calls": 1, "tools": 2, "items": 1}
+    counts = {"memories": 2, "messages": 14, "summaries": 1, "traces": 3, "tool_calls": 4, "tools": 2, "items": 1}
     assert {what: len(memory.to_pandas(what)) for what in counts} == counts
-    [called] = memory.to_arrow("tool_calls").to_pylist()
+    calls = memory.to_arrow("tool_calls").to_pylist()
+    [called] = [each for each in calls if each["thread"] == "t"]
     assert (called["name"], json.loads(called["args"]), called["status"]) == ("find", {"what": "kestrel"}, "success")
-    assert memory.to_arrow("Tool_Calls").to_pylist() == [called]
+    assert memory.to_arrow("Tool_Calls").to_pylist() == calls
     everything = memory.to_pandas()
     assert "vector" not in everything and "quagga" not in set(everything.text) and str(everything["at"].dt.tz) == "UTC"
     assert {len(vector) for vector in memory.to_pandas(vectors=True).vector} == {64}
