@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.all
 	$(BIN)/python examples/demo.py $(ARGS)
 
+# The tests run side by side, and the maths libraries' idle threads would spin on each other's cores.
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

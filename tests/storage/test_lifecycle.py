@@ -7,10 +7,11 @@ import pytest
 from populated import populate
 from retentive import Erased, Message
 from retentive.storage.entry import Entry
+from support import assistant, call, result
 
 ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "probe", "purged"}
-NOT_EXPORTED = {"user", "statement", "extracted"}
-"""An export names the user on every line, and statements are extracted again."""
+NOT_EXPORTED = {"user", "statement", "extracted", "shrinking", "ratio"}
+"""An export names the user on every line, and the rest is worked out again."""
 
 
 @pytest.fixture
@@ -22,6 +23,10 @@ def full(memory):
     memory.forget(memory.thread("brief").add(Message("user", "Oops"))[0].id)
     memory.thread("brief").add(Message("user", "I am allergic to peanuts"))
     memory.profile()
+    for step in range(6):
+        with memory.before_run("Read on", thread="long", max_tokens=1000) as run:
+            run.record(Message("assistant", "ok", input_tokens=2 * sum(size_of(m, count_tokens) for m in run.window())))
+            run.record([assistant(None, call("c", "sh", command=f"./part {step}")), result("c", "line\n" * 150)])
     return memory
 
 
@@ -41,7 +46,7 @@ def test_every_kind_is_exported_and_comes_back(full, open_memory, tmp_path):
     elsewhere = open_memory(tmp_path / "elsewhere")
     elsewhere.import_files(tmp_path / "all.jsonl")
     elsewhere.profile()
-    assert stored_types(elsewhere) == stored_types(full)
+    assert stored_types(elsewhere) == stored_types(full) - {"shrinking", "ratio"}
 
 
 def test_every_kind_is_erased_and_each_count_has_a_kind(full):

@@ -1,7 +1,5 @@
 """Remembered facts: writing, versioning, finding and forgetting them."""
 
-import heapq
-import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -226,8 +224,8 @@ class Facts:
 
     def newest(self, wanted: Filter, limit: int | None) -> list[Record]:
         """Lists the user's memories that pass the filter, newest first."""
-        rows = filter(wanted.admits, filter(_live, self._space.store.scan(self._space.owner)))
-        newest = heapq.nlargest(sys.maxsize if limit is None else limit, rows, key=lambda row: (row.at, row.seq))
+        with self._space.read() as partition:
+            newest = partition.newest(StoredFact.TYPE, limit, lambda rows: filter(wanted.admits, filter(_live, rows)))
         return [StoredFact.of(row).record for row in newest]
 
     def _revise(self, batch: Batch, old: Record, change: Mapping[str, Any]) -> Record:

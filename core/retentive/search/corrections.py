@@ -19,7 +19,7 @@ _RAMBLING = 0.12
 """Added when a statement is long: it touches on many things, so a likeness says less."""
 _IDENTICAL = 0.98
 _BRIEF_TERMS = 12
-_MOST_CORRECTIONS = 2
+_MOST_CORRECTIONS, _MOST_CANDIDATES = 2, 3000
 
 
 def close_memories(index: Index, allowed: Mask, row: Row, limit: int) -> list[Row]:
@@ -64,6 +64,7 @@ class Corrections:
         asks = index.traits & (traits.QUESTION | traits.REQUEST) > 0
         brief = terms <= _BRIEF_TERMS
         self._slots = np.flatnonzero(allowed & stated & index.embedded & (announces | (brief & ~asks)))
+        self._slots = self._slots[-_MOST_CANDIDATES:]
         self._vectors = index.vectors(index.first_passage[self._slots])
         self._needed = np.where(announces, np.where(brief, _ANNOUNCED, _ANNOUNCED + _RAMBLING), _UNANNOUNCED)[
             self._slots
@@ -77,7 +78,9 @@ class Corrections:
         index, candidates = self._index, self._slots
         slots = np.array([index.slot(row.id) for row, _ in statements], np.intp)
         first = index.first_passage[slots]
-        cosines = index.rescaled(index.vectors(first + [passage for _, passage in statements]) @ self._vectors.T)
+        cosines = index.rescaled(
+            np.vecdot(self._vectors[:, None], index.vectors(first + [passage for _, passage in statements])).T
+        )
         voices, speakers = index.speaker[slots, None], index.speaker[candidates]
         same_voice = (speakers == voices) | (speakers == 0) | (voices == 0)
         ordinary = (cosines * same_voice).sum(axis=1) / (same_voice.sum(axis=1) + 20)

@@ -101,8 +101,13 @@ class Index:
             return np.zeros(len(self.length), np.float32)
         # Cached, because a context searches twice with one vector: for traces, then for the rest.
         if self._last_query is None or self._last_query[0] is not vector:
-            self._last_query = vector, self.rescaled(self._vectors.values @ vector)
+            self._last_query = vector, self.likeness(vector)
         return self._last_query[1]
+
+    def likeness(self, vector: Vectors) -> Vectors:
+        """Returns each passage's rescaled cosine with a vector."""
+        # Not `@`: BLAS would share the work among threads, which on a busy machine takes twenty times as long.
+        return self.rescaled(np.vecdot(self._vectors.values, vector))
 
     def rescaled(self, cosines: Vectors) -> Vectors:
         """Rescales cosines so that unrelated texts score about 0."""

@@ -105,6 +105,15 @@ class Partition:
             # A row that is written later arrives with the changes.
             self._fetched.update(("id", id) for id in missing if id not in self._rows)
 
+    def newest(self, type: str, count: int | None, keep: Callable[[list[Row]], Iterable[Row]]) -> list[Row]:
+        """Returns the latest rows of a type that `keep` lets through, reading further back only as it must."""
+        reach = count and 2 * count
+        while True:
+            kept = list(keep(rows := self.latest(type, reach)))
+            if not reach or len(rows) < reach or len(kept) >= (count or 0):
+                return kept[:count]
+            reach *= 8
+
     def hold(self, rows: Iterable[Row]) -> None:
         """Keeps current rows that were read elsewhere, so that `get` need not fetch them."""
         for row in rows:

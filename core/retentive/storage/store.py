@@ -115,6 +115,11 @@ class Store:
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         raise StoreError(f"Other writers kept {self.location} busy for {_CONTENTION_SECONDS} seconds. Try again.")
 
+    def wrote(self, owner: str, rows: int) -> None:
+        """Has the background worker look at a partition."""
+        self.written.add(owner)
+        self.worker.wrote(rows)
+
     def add_job(self, job: Job) -> None:
         """Has the background worker run `job` after writes, ahead of the back end's own upkeep."""
         self._jobs.append(job)
@@ -187,8 +192,7 @@ class Store:
         if batch.rows:
             rows = self.backend.commit(batch.partition.owner, list(batch.rows.values()), cursor)
             batch.partition.apply(rows, rows[-1].seq)
-            self.written.add(batch.partition.owner)
-            self.worker.wrote(len(rows))
+            self.wrote(batch.partition.owner, len(rows))
             self._evict()
 
     def _partition(self, owner: str) -> Partition:

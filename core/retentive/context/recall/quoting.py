@@ -36,7 +36,7 @@ class Quotes:
         self.index = StatementIndex.of(partition, space.engine.indexer)
         self.allowed = self.index.allowed(filter_for(space), time.time())
         self.in_a_group = self.index.has_several_speakers(self.allowed)
-        self._withdrawals = Withdrawals(self.index, self.allowed)
+        self._withdrawals = Withdrawals.among(self.index, self.allowed)
         self._scopes = space.visible_labels()
 
     @cached_property

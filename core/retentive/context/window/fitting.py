@@ -1,7 +1,7 @@
 """A thread within a token budget. It folds rarely and in large steps, so that most requests extend the one before."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -52,10 +52,14 @@ def viewing(
         tree = MessageTree.of(partition, thread)
         partitions = [partition]
 
-        def find(id: str) -> Row | None:
-            if (row := partition.get(id)) is None and len(partitions) == 1:
-                partitions.append(stack.enter_context(space.read(space.readable[-1])))
-            return row or partitions[-1].get(id)
+        def find(ids: Sequence[str]) -> list[Row | None]:
+            if not all(rows := list(map(partition.peek, ids))):
+                partitions[1:] = partitions[1:] or (
+                    stack.enter_context(space.read(each)) for each in space.readable[1:]
+                )
+                held = {row.id: row for each in partitions for row in each.get_many(ids)}
+                rows = list(map(held.get, ids))
+            return rows
 
         yield BranchView(tree, budget, space.settings.count_tokens, unmasked or {}, find)
 
@@ -133,7 +137,9 @@ class Window:
         items = [*self._prompt, *(item for _, items in shown for item in items)]
         messages = []
         for item in items:
-            message = view.tree.copy(item.node) if item.node else item.message
+            message = (
+                view.tree.copy(item.node) if item.node else replace(item.message, metadata={**item.message.metadata})
+            )
             unsigned = item.source in stale and is_bound_to_prefix(message)
             messages.append(replace(message, reasoning="", native=None) if unsigned else message)
         if (

@@ -1,7 +1,7 @@
 """A branch as a model is shown it at one budget. This reads and measures; `fitting` decides when to fold."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
@@ -11,7 +11,7 @@ from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.tokens import TokenCounter
 from retentive.context.window.previews import MARK, preview, tabulated
 from retentive.context.window.scaffolding import UNANSWERED, bridge, summary_message, with_advice
-from retentive.data.threads.entries import RecalledLine, Shrinking, StoredSummary
+from retentive.data.threads.entries import Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.rows import Row
 from retentive.types import Message
@@ -66,7 +66,7 @@ class BranchView:
         budget: int,
         count: TokenCounter,
         unmasked: Mapping[str, Message],
-        find: Callable[[str], Row | None],
+        find: Callable[[Sequence[str]], list[Row | None]],
     ) -> None:
         self.tree, self.budget, self.branch = tree, budget, tree.branch
         self._count, self._unmasked, self._find = count, unmasked, find
@@ -102,7 +102,9 @@ class BranchView:
 
         Nothing is shortened if all of it fits with `reserve` tokens to spare.
         """
-        for span in islice(self.spans_backwards(), self.budget // PER_MESSAGE):
+        for span in islice(
+            self.spans_backwards(), self.budget // PER_MESSAGE if self.tree.folds or self.tree.shrinkings else 0
+        ):
             if span.fold:
                 self.crowded = True
                 break
@@ -192,7 +194,18 @@ class BranchView:
         return set() if made_at is None or last is None else set(self.branch[last + 1 : made_at + 1])
 
     def _exchange(self, span: Span) -> list[Shown]:
+        """Returns a step as it is shown. One that is whole and plain is worked out only once."""
         nodes = self.branch[span.start : span.end]
+        settled = self._uncut and not any(node in self._unmasked or node in self.tree.advice for node in nodes)
+        key = (nodes[-1], self.budget, self.crowded, self.shrinking and self.shrinking.made_at)
+        if settled and key in self.tree.shown:
+            return list(self.tree.shown[key])
+        shown = self._step(span, nodes)
+        if settled and all(item.node for item in shown):
+            self.tree.shown[key] = tuple(shown)
+        return shown
+
+    def _step(self, span: Span, nodes: list[str]) -> list[Shown]:
         messages = [self.tree.message(node) for node in nodes]
         results = next(exchanges(messages)).results
         answered = [nodes[0], *(nodes[found] for found in results if found is not None)]
@@ -260,7 +273,7 @@ class BranchView:
 
     def _advice(self, node: str) -> str:
         advice = self.tree.advice.get(node)
-        usable = advice and all(map(self._find, advice.source_ids))
+        usable = advice and all(self._find(advice.source_ids))
         return advice.text if advice and usable and self._count(advice.text) <= _ADVICE_SHARE * self.budget else ""
 
     def size(self, node: str) -> int:
@@ -272,17 +285,21 @@ class BranchView:
         return self.tree.sizes[node]
 
     def _recalled(self, node: str, room: int) -> list[Shown]:
-        lines: list[RecalledLine] = list(self.tree.recalled[node].lines) if node in self.tree.recalled else []
-        rows = [self._find(line.ref) for line in lines]
-        if not all(row and row.due > time.time() for row in rows):  # an item in the block has been forgotten
+        if node not in self.tree.recalled:
+            return []
+        lines, now = list(self.tree.recalled[node].lines), time.time()
+        rows = self._find([line.ref for line in lines])
+        if not all(row and row.due > now for row in rows):  # an item in the block has been forgotten
             return []
         current = {row.id: row.seq for row in rows if row}
         while lines:
-            shown = self._synthetic(Message("user", render(lines), id=f"recalled-{node}"), "recalled")
-            joint = self._bridge(shown.message.id)
+            if (key := (node, len(lines), lines[0].text)) not in self.tree.shown:
+                block = self._synthetic(Message("user", render(lines), id=f"recalled-{node}"), "recalled")
+                self.tree.shown[key] = block, self._bridge(block.message.id)
+            shown, joint = self.tree.shown[key]
             if shown.size <= min(self.budget * RECALL_SHARE, room - joint.size):
                 refs = tuple(line.quotes or line.ref for line in lines if line.seq == current[line.ref])
-                return [replace(shown, refs=refs), joint]
+                return [Shown(shown.message, shown.size, refs=refs), joint]
             lines.pop()
         return []
 

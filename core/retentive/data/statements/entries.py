@@ -7,6 +7,9 @@ from retentive.storage.entry import Entry
 from retentive.storage.ids import derived_id
 from retentive.storage.lifecycle import BOOKKEEPING, Lifecycle
 
+LASTING = "is:lasting"
+"""The label of a statement about who the user is, or what they like or must avoid."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Statement(Entry, type="statement", lifecycle=Lifecycle(exported=False)):

@@ -1,5 +1,6 @@
 """Finding the statements in what has been stored. It is done after a write, or else before the next recall."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 
 from retentive.data.facts import StoredFact
 from retentive.data.space import Engine
-from retentive.data.statements.entries import Statement, StatementCursor
+from retentive.data.statements.entries import LASTING, Statement, StatementCursor
 from retentive.data.threads.entries import Node, is_sub_thread
 from retentive.data.threads.tree import MessageTree
 from retentive.search.indexing.embedders import Vectors
@@ -23,7 +24,7 @@ from retentive.search.language.own_words import is_in_role, sincere_sentences
 from retentive.search.language.probe import STATEMENT_KINDS
 from retentive.search.language.sentences import LONGEST_SENTENCE, Span, clauses
 from retentive.storage.batch import Batch
-from retentive.storage.labels import Label
+from retentive.storage.labels import Label, labelled
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.storage.store import SETTINGS, SHARED
@@ -61,18 +62,28 @@ class _Candidate(NamedTuple):
 
 
 def extract_statements(
-    engine: Engine, owner: str, unneeded: Collection[str] = (), stop: Callable[[], bool] = bool
+    engine: Engine, owner: str, unneeded: Collection[str] = (), stop: Callable[[], bool] = bool, most: float = math.inf
 ) -> None:
-    """Catches up with a user's writes, unless all that is unread is among the `unneeded` ids or `stop` says so."""
+    """Catches up with a user's writes, unless all that is unread is among the `unneeded` ids or `stop` says so.
+
+    If more than `most` are unread, they are left to upkeep.
+    """
     while owner not in (SHARED, SETTINGS) and not stop():
         with engine.store.read(owner) as partition:
             cursor, unread = _unread(engine, partition)
-            if all(row.id in unneeded for row in unread):
-                return
-            unread = unread[:_SOURCES_PER_BATCH]
-            candidates = [each for row in unread for each in _candidates(partition, row)]
-        model, found = _judged(engine, candidates)
-        engine.store.write(owner, partial(_replace, unread, found, cursor, model))
+        if all(row.id in unneeded for row in unread):
+            return
+        if len(unread) > most:
+            engine.store.wrote(owner, 0)
+            return
+        for start in range(0, len(unread), _SOURCES_PER_BATCH):
+            sources = unread[start : start + _SOURCES_PER_BATCH]
+            with engine.store.read(owner) as partition:
+                candidates = [each for row in sources for each in _candidates(partition, row)]
+            model, found = _judged(engine, candidates)
+            if stop() or not (moved := engine.store.write(owner, partial(_replace, sources, found, cursor, model))):
+                break
+            cursor = moved
 
 
 def _unread(engine: Engine, partition: Partition) -> tuple[StatementCursor, list[Row]]:
@@ -144,9 +155,10 @@ def _judged(engine: Engine, candidates: list[_Candidate]) -> tuple[str, list[tup
         chosen = source.has(Label.category("identity")) or source.has(Label.category("preference"))
         said = (told[at] >= _WORTH_KEEPING and quizzes[at] < _ONLY_ASKS) or traits(text) & CORRECTS
         if said if source.is_message else chosen or personal[at] >= _FACT_WORTH_KEEPING:
+            inherited = (label for label in source.labels.split() if label.startswith(_INHERITED))
             columns = {
                 **{name: getattr(source, name) for name in ("thread", "at", "due")},
-                "labels": " ".join(label for label in source.labels.split() if label.startswith(_INHERITED)),
+                "labels": labelled(*inherited, LASTING if personal[at] >= _FACT_WORTH_KEEPING else None),
                 "parent": after,
                 "terms": " ".join(terms(text)),
                 "traits": traits(text),
@@ -170,10 +182,10 @@ def _vectors(indexer: Indexer, candidates: list[_Candidate]) -> tuple[str, Vecto
 
 def _replace(
     sources: list[Row], found: list[tuple[Statement, dict[str, Any]]], old: StatementCursor, model: str, batch: Batch
-) -> None:
+) -> StatementCursor | None:
     held = batch.get(StatementCursor.TYPE)
     if (StatementCursor.of(held) if held else StatementCursor()) != old:  # someone else has done this meanwhile
-        return
+        return None
     unchanged = {row.id for row in sources if (now := batch.get(row.id)) and now.seq == row.seq}
     if unchanged:  # otherwise they are all erased, or due to be read again
         batch.delete(*(row for row in batch.partition.find(*unchanged) if row.type == Statement.TYPE))
@@ -181,4 +193,5 @@ def _replace(
             if statement.source in unchanged:
                 batch.put(statement, **columns)
         embedded_to = None if model or not old.model else old.seq if old.embedded_to is None else old.embedded_to
-        batch.put(StatementCursor(seq=sources[-1].seq, model=model or old.model, embedded_to=embedded_to))
+        return batch.put(StatementCursor(seq=sources[-1].seq, model=model or old.model, embedded_to=embedded_to))
+    return None

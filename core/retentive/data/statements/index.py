@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from retentive.data.statements.entries import Statement
+from retentive.data.statements.entries import LASTING, Statement
 from retentive.search.columns import Column
 from retentive.search.index import Index, Mask
 from retentive.search.indexing.indexer import Indexer, unpacked
@@ -14,6 +15,8 @@ from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 
 _ONE_PASSAGE = bytes(8)
+_MOST_LATEST, _MOST_LASTING = 6000, 4000
+"""These keep a turn's cost from growing with the user's past. Search still finds the messages of older statements."""
 
 
 class StatementIndex(Index):
@@ -23,7 +26,7 @@ class StatementIndex(Index):
     def of(cls, partition: Partition, indexer: Indexer) -> "StatementIndex":
         model = indexer.current_mark()
         make = partial(cls, model, indexer.unrelated_cosine(model))
-        index = partition.view(f"statements {model}", make, seed=partial(partition.of_type, Statement.TYPE))
+        index = partition.view(f"statements {model}", make, seed=partial(_worth_holding, partition))
         index.settle()
         return index
 
@@ -52,6 +55,8 @@ class StatementIndex(Index):
 
     def _clear(self) -> None:
         self._readings = Column(np.float32, len(SENTENCE_KINDS) + len(TOPICS))
+        self.memo: dict[object, Any] = {}
+        """What others have worked out about these slots."""
         self._by_source: dict[str, list[int]] = {}
         self._by_previous: dict[str, list[int]] = {}
         super()._clear()
@@ -63,3 +68,10 @@ class StatementIndex(Index):
         blank = bytes(2 * self._readings.values.shape[1])
         self._readings.extend(unpacked([row.blob or blank for row in rows]))
         super()._add(rows)
+
+
+def _worth_holding(partition: Partition) -> list[Row]:
+    rows = partition.latest(Statement.TYPE, _MOST_LATEST)
+    if len(rows) == _MOST_LATEST:
+        rows += partition.latest(Statement.TYPE, _MOST_LASTING, LASTING)
+    return sorted({row.id: row for row in rows}.values(), key=lambda row: row.seq)

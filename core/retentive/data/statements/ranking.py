@@ -89,7 +89,7 @@ def order_signals(index: StatementIndex, allowed: Mask, ask: Query, reading: Rea
     # Where there is no vector, shared keywords have to stand for likeness of meaning.
     cosine = np.where(index.embedded & (ask.vector is not None), matched.cosine, 0.1 + 0.5 * share)
     advice, recall = float(reading.of("advice")[0]), float(reading.of("recall")[0])
-    topics = told.topics @ reading.topics[0]
+    topics = np.vecdot(told.topics, reading.topics[0])
     topic = topics / (np.linalg.norm(told.topics, axis=1) + 0.1) / (np.linalg.norm(reading.topics) + 0.05)
     return {
         "meaning": cosine,
@@ -130,7 +130,7 @@ def _likeness_to_best(index: StatementIndex, allowed: Mask, rough: Values) -> Va
     """Measures how like each statement is to the best few, which name what the request itself leaves unsaid."""
     vectors, count = index.vectors(slice(None)), np.count_nonzero(allowed)
     best = np.argsort(-np.where(allowed, rough, -np.inf))[: min(_FEEDBACK_FROM, (count + 3) // 4)]
-    centre = allowed.astype(np.float32) @ vectors / count
+    centre = np.einsum("i,ij->j", allowed.astype(np.float32), vectors) / count
     direction = vectors[best].mean(axis=0) - centre
-    likeness: Values = (vectors @ direction - centre @ direction) / (np.linalg.norm(direction) + 1e-6)
+    likeness: Values = (np.vecdot(vectors, direction) - centre @ direction) / (np.linalg.norm(direction) + 1e-6)
     return likeness

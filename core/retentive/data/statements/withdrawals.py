@@ -19,9 +19,22 @@ _TELLS = 0.35
 """Small talk is much alike, and takes nothing back."""
 _AS_GOOD = 0.06
 _MOST_DIRECT, _MOST_IN_ALL = 2, 4
+_MOST_CARRIED = 32
 
 
 class Withdrawals:
+    """Which of the allowed statements withdraw which. It is worked out on demand, and kept from turn to turn."""
+
+    @classmethod
+    def among(cls, index: StatementIndex, allowed: Mask) -> "Withdrawals":
+        old: Withdrawals | None = index.memo.get(cls)
+        if old and np.array_equal(old._allowed, allowed):
+            return old
+        new = index.memo[cls] = cls(index, allowed)
+        if old and np.array_equal(old._allowed, allowed[: len(old._allowed)]):
+            new._carry_on_from(old)
+        return new
+
     def __init__(self, index: StatementIndex, allowed: Mask) -> None:
         self._index, self._allowed = index, allowed
         told = index.readings
@@ -36,6 +49,7 @@ class Withdrawals:
         self._topics = told.topics / (np.linalg.norm(told.topics, axis=1, keepdims=True) + 0.1)
         self._affinities: dict[int, Values] = {}
         self._direct: dict[int, list[int]] = {}
+        self._best_earlier: dict[int, float] = {}
 
     def of(self, slot: int) -> list[int]:
         """Returns what may withdraw a statement, and what may withdraw those in turn."""
@@ -43,6 +57,21 @@ class Withdrawals:
         for later in found:  # the list grows as it is read
             found += (each for each in self._directly(later)[:1] if each not in found and len(found) < _MOST_IN_ALL)
         return found
+
+    def _carry_on_from(self, old: "Withdrawals") -> None:
+        """Keeps what was known before the latest statements, except where one of those may bear on it."""
+        index, known = self._index, len(old._allowed)
+        added = (known + np.flatnonzero(self._allowed[known:])).tolist()
+        if len(added) > _MOST_CARRIED or index.at[added].min(initial=np.inf) < index.at[:known].max():
+            return
+        touched = np.zeros(len(self._allowed), bool)
+        for slot in added:
+            touched[index.slots_from(index.rows[slot].parent) + index.slots_from(index.rows[slot].lookup)] = True
+            if self._tells[slot]:
+                loose = self._announces[slot] or self._may_complete[slot]
+                touched |= self._affinity(slot) >= (_FAINT if loose else _UNANNOUNCED) - _AS_GOOD
+        self._direct = {slot: found for slot, found in old._direct.items() if not touched[slot]}
+        self._best_earlier = old._best_earlier
 
     def _directly(self, slot: int) -> list[int]:
         if slot not in self._direct:
@@ -79,20 +108,23 @@ class Withdrawals:
         return found
 
     def _is_best_antecedent(self, slot: int, change: int) -> bool:
-        earlier = self._by_same_speaker(change) & self._up_to(change)
-        earlier[change] = False
-        affinity = self._affinity(change)
-        return bool(affinity[slot] >= affinity.max(where=earlier, initial=0) - _AS_GOOD)
+        if change not in self._best_earlier:
+            earlier = self._by_same_speaker(change) & self._up_to(change)
+            earlier[change] = False
+            self._best_earlier[change] = float(self._affinity(change).max(where=earlier, initial=0))
+        return bool(self._affinity(slot)[change] >= self._best_earlier[change] - _AS_GOOD)
 
     def _affinity(self, slot: int) -> Values:
         """Measures how far each statement is about the same thing: by meaning, by topic and by its rarer words."""
         if slot not in self._affinities:
+            if len(self._affinities) >= _MOST_CARRIED:
+                del self._affinities[next(iter(self._affinities))]
             index, terms = self._index, list(set(self._index.rows[slot].terms.split()))
             term, passage, _ = index.postings(terms)
             rarity = 1 / np.sqrt(np.maximum(np.bincount(term, minlength=len(terms)) - 1, 1))
             shared = np.minimum(np.bincount(passage, rarity[term], len(index.rows)), 1.5)
-            cosines = index.rescaled(index.vectors(slice(None)) @ index.vectors(np.array(slot)))
-            self._affinities[slot] = cosines + 0.2 * (self._topics @ self._topics[slot]) + 0.2 * shared
+            cosines = index.likeness(index.vectors(np.array(slot)))
+            self._affinities[slot] = cosines + 0.2 * np.vecdot(self._topics, self._topics[slot]) + 0.2 * shared
         return self._affinities[slot]
 
     def _by_same_speaker(self, slot: int) -> Mask:

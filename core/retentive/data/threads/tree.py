@@ -1,8 +1,9 @@
 """A thread's messages as a tree, kept current as rows change."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from retentive.data.space import thread_key
 from retentive.data.threads.entries import (
@@ -48,6 +49,7 @@ class MessageTree:
         self.fold_starts: Counter[str] = Counter()
         self.traces: set[str] = set()
         """The runs on this thread, which its own messages and summaries already tell of."""
+        self.shown: dict[tuple[object, ...], Any] = {}
         self.sizes: dict[str, int] = {}
         self.previews: dict[tuple[str, int], tuple[Message, int]] = {}
         """What the window has worked out before."""
@@ -88,7 +90,7 @@ class MessageTree:
         elif row.type == StoredSummary.TYPE:
             self._remove(row.id)
             self.sizes.pop(row.id, None)
-            self.sizes, self.previews = _newest(self.sizes), _newest(self.previews)
+            self.sizes, self.previews, self.shown = _newest(self.sizes), _newest(self.previews), {}
             self.folds[row.id] = StoredSummary.of(row)
             self.fold_starts[self.folds[row.id].first] += 1
             self.folds_ending.setdefault(self.folds[row.id].last, []).append(row.id)
@@ -141,7 +143,11 @@ class MessageTree:
 
     def copy(self, id: str) -> Message:
         """Returns a copy of a node's message, which is safe to hand to a caller."""
-        return Node.of(self._rows[self.source(id).id]).message
+        node = self.source(id)
+        if node.message.native or node.message.metadata or node.message.tool_calls or node.message.server_calls:
+            return Node.of(self._rows[node.id]).message
+        object.__setattr__(message := copy.copy(node.message), "metadata", {})  # nothing else in it can change
+        return message
 
     def originals(self, ids: Iterable[str]) -> list[Message]:
         """Returns copies of these nodes' messages, without any that was forgotten."""
@@ -197,7 +203,7 @@ class MessageTree:
             self.children[node.parent].remove(id)
             if isinstance(node, Node):
                 self.versions[str(node.message.id)].remove(id)
-            self._branch, self._positions, self.sizes, self.previews = [], {}, {}, {}
+            self._branch, self._positions, self.sizes, self.previews, self.shown = [], {}, {}, {}, {}
 
 
 def _newest(cache: dict[K, V]) -> dict[K, V]:

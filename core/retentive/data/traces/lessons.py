@@ -17,6 +17,7 @@ from retentive.types.pickles import reads_old_pickles
 from retentive.types.plain import as_text
 from retentive.types.text import clip
 
+_MOST_FAILURES = 5000
 _CANDIDATES, _COMMAND_CHARS = 3, 80
 _UNDATED = datetime.fromtimestamp(0, UTC)
 
@@ -75,9 +76,9 @@ def lessons_in(calls: Sequence[TraceCall]) -> list[Lesson]:
 
 
 def stored_lessons(space: Space, tool: str | None, min_count: int) -> list[Lesson]:
-    """Returns a user's lessons. It reads the calls that failed and a few that fixed them, and no others."""
+    """Returns a user's lessons. It reads the latest calls that failed and a few that fixed them, and no others."""
     with space.read() as partition:
-        rows = space.in_sight(partition.labelled(Label.status("error")))
+        rows = space.in_sight(partition.latest(TraceCall.TYPE, _MOST_FAILURES, Label.status("error"))[::-1])
     failed = [entry for entry in calls_in(rows) if tool in (None, entry.call.name)]
     with space.read() as partition:
         replayed = _replayed(partition, [entry for entry in failed if entry.failure is None])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from retentive.data.space import thread_key
 from retentive.data.traces.advice import advise
 from retentive.data.traces.bookmarks import bookmark, project_key
 from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
@@ -38,7 +39,7 @@ class Recorder:
     ) -> None:
         self._batch, self.trace, self._is_error, self._shared_by = batch, trace, is_error, shared_by
         self._project, self._acted, self._in_workspace = project, False, False
-        row = batch.get(trace.id)
+        row = batch.get(trace.id, thread_key(trace.thread))
         self._isolated = not row.has(Label.GLOBAL) if row else bool(batch.project and not shared_by)
         if self._isolated:
             self._project = project or batch.project
@@ -183,13 +184,19 @@ class Recorder:
 
     def advise(self, step: int, calls: int) -> None:
         """Adds the known fix to each failed result of a step that this batch stores."""
-        for row in filter(None, (self._batch.get(derived_id(self.trace.id, step, index)) for index in range(calls))):
+        for row in filter(
+            None,
+            (
+                self._batch.get(derived_id(self.trace.id, step, index), thread_key(self.trace.thread))
+                for index in range(calls)
+            ),
+        ):
             if row.has(Label.status("error")) and (entry := TraceCall.of(row)).result_node in self._batch.rows:
                 advise(self._batch, entry)
 
     def known(self, step: int, index: int) -> ToolCall | None:
         """Returns the call already recorded at this place, or None."""
-        row = self._batch.get(derived_id(self.trace.id, step, index))
+        row = self._batch.get(derived_id(self.trace.id, step, index), thread_key(self.trace.thread))
         return TraceCall.of(row).call if row else None
 
 

@@ -142,8 +142,10 @@ class Traces:
     def list(self, thread: str | None = None, limit: int | None = None) -> Listing[Trace]:
         """Lists the user's traces, of all threads or of one, newest first."""
         with self._space.read() as partition:
-            rows = partition.of_type(TraceHead.TYPE) if thread is None else partition.in_thread(thread_key(thread))
-            rows = self._space.in_sight(rows)
+            if thread is None:
+                rows = partition.newest(TraceHead.TYPE, limit, self._space.in_sight)
+            else:
+                rows = list(self._space.in_sight(partition.in_thread(thread_key(thread))))
             heads = sorted((row for row in rows if row.type == TraceHead.TYPE), key=lambda row: (row.at, row.seq))
             return Listing(load_trace(partition, row) for row in heads[::-1][:limit])
 

@@ -69,6 +69,7 @@ class LargePartition:
             pending = [pool.submit(search) for search in searches]
             recent = [row for query in queries for row in self._recent(query, wanted, count)]
             found = {id: row for each in pending for id, row in each.result().items() if id not in self._changed}
+        self._partition.hold(filter(None, found.values()))
         rows = {row.id: row for row in (*self._rows(found), *recent, *seeds)}
         rows.update((row.id, row) for row in self._neighbours(list(rows.values())))
         return self._indexed(sorted(rows.values(), key=lambda row: row.seq))
@@ -102,8 +103,10 @@ class LargePartition:
     def _neighbours(self, rows: Sequence[Row]) -> list[Row]:
         if not (messages := [row for row in rows if row.is_message]):
             return []
-        replies = self._store.backend.select(Where(owner=self._partition.owner, parents=[row.id for row in messages]))
-        return [*self._partition.get_many([row.parent for row in messages if row.parent]), *replies]
+        with ThreadPoolExecutor(1) as pool:
+            after = Where(owner=self._partition.owner, parents=[row.id for row in messages])
+            replies = pool.submit(self._store.backend.select, after)
+            return [*self._partition.get_many([row.parent for row in messages if row.parent]), *replies.result()]
 
     def _rows(self, found: Found) -> list[Row]:
         return [*filter(None, found.values()), *self._partition.get_many([id for id in found if not found[id]])]

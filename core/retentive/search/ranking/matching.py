@@ -83,7 +83,7 @@ def match(pools: Sequence[tuple[Index, Mask]], query: Query, samples: Sequence[S
     for each, weight in weighted:
         searched = each.allowed[each.index.owner]
         passages += weight * np.count_nonzero(searched)
-        length += weight * float(each.index.length @ searched)
+        length += weight * float(each.index.length.sum(where=searched))
     holders = sum(np.bincount(each.keyword, minlength=len(query.keywords)) for each in matches)
     for sample in samples:
         holders = np.maximum(holders, np.minimum([*map(sample.holders, query.keywords)], passages))
@@ -108,5 +108,5 @@ def _scale(groups: list[tuple[Values, float]], prior_mean: float, prior_spread: 
     for values, weight in groups:
         count += weight * len(values)
         total += weight * float(values.sum())
-        squares += weight * float(values @ values)
+        squares += weight * float(np.einsum("i,i", values, values))
     return total / count, sqrt(squares / count - (total / count) ** 2)

@@ -92,13 +92,13 @@ class PostgresSearchTable:
         if not self._centres:
             return self._nearest_by_pgvector(vector, count, test, values, probes)
         centres = np.frombuffer(self._centres, np.float32).reshape(-1, len(vector))
-        near = np.argsort(-(centres @ vector))[:probes].tolist()
+        near = np.argsort(-np.vecdot(centres, vector))[:probes].tolist()
         query = f"SELECT string_agg(id, ' '), string_agg(vector, '') FROM {self._table} WHERE cluster = ANY(%s::int4[])"
         [(ids, packed)] = self._connections.rows(f"{query} AND {test}", near, *values)
         if not ids:
             return {}
         vectors = np.frombuffer(packed, np.int8).reshape(-1, len(vector)).astype(np.float32)
-        scores, ids = vectors @ vector / np.linalg.norm(vectors, axis=1), ids.split()
+        scores, ids = np.vecdot(vectors, vector) / np.sqrt(np.vecdot(vectors, vectors)), ids.split()
         return dict.fromkeys(ids[at] for at in np.argsort(-scores)[:count])
 
     def matching(self, terms: Sequence[str], count: int, wanted: Filter | None) -> Found:
