@@ -6,6 +6,8 @@ import pytest
 
 from populated import populate
 from retentive import Erased, Message
+from retentive.context.sizes import size_of
+from retentive.context.tokens import count_tokens
 from retentive.storage.entry import Entry
 from support import assistant, call, result
 
