@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 from retentive import InvalidInputError, Message, ToolCall, ToolChooser
-from retentive.adapters import AdapterBase
+from retentive.adapters import AdapterBase, names_in_choice
 from support import WordEmbedder, user
 
 JOBS = list(product(("cancel", "print", "export"), ("invoice", "parcel", "ticket", "coupon", "booking", "recipe")))
@@ -104,3 +104,11 @@ def test_a_run_recalls_only_tools_that_it_can_call_and_is_sent_them(memory):
     assert "print_recipe" in listed
     found = adapter.tools[0].call({"query": "cancel one parcel"}, adapter.tool_context(memory, "0"))
     assert "cancel_parcel" not in found.text
+
+
+@pytest.mark.parametrize(
+    "choice",
+    ["pay", ["pay"], {"type": "function", "function": {"name": "pay"}}, {"mode": "auto", "allowed_tools": ["pay"]}],
+)
+def test_a_forced_tool_is_read_from_any_form_of_tool_choice(choice):
+    assert "pay" in names_in_choice(choice)

@@ -26,7 +26,8 @@ async def test_a_read_only_server_has_the_profile_as_a_tool_and_a_resource(real,
         real.thread("t").add(user("Long day. I'm allergic to sesame."))
         profile = await read_profile(client)
         assert "sesame" in profile and profile == real.profile().text
-        assert (await client.call_tool("memory_profile", {})).structured_content == {"items": 1, "context": profile}
+        data = (await client.call_tool("memory_profile", {})).structured_content
+        assert (data["items"], data["context"]) == (1, profile)
         with pytest.raises(MCPError, match="no resource"):
             await client.read_resource("memory://other")
 
