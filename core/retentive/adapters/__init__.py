@@ -36,6 +36,7 @@ from retentive.types.content import read_blocks
 from retentive.types.limits import one_of
 from retentive.types.openai_message import HIDDEN_REASONING, read_content
 from retentive.types.plain import as_text, jsonable
+from retentive.types.pool import in_thread
 
 __all__ = [
     "BRIDGE",
@@ -67,6 +68,7 @@ __all__ = [
     "derived_id",
     "edits_between",
     "framed_data",
+    "in_thread",
     "is_summary",
     "jsonable",
     "key_value_store",

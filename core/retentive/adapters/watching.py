@@ -1,6 +1,5 @@
 """Watching a framework's model calls and tool calls, so that the trace tells how each ended."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Self
 from retentive.conversation.run import Run
 from retentive.types import ToolCall
 from retentive.types.plain import as_text, error_text
+from retentive.types.pool import in_thread
 
 Pauses = tuple[type[BaseException], ...]
 """Exceptions with which a framework pauses or hands over a run. They are not failures."""
@@ -34,7 +34,7 @@ class _Watch:
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if note := self._note(error):
-            await asyncio.to_thread(note)
+            await in_thread(note)
 
     def _note(self, error: BaseException | None) -> Callable[[], None] | None:
         """Returns the write that records how the block ended, if one is needed."""

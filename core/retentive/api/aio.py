@@ -1,6 +1,5 @@
 """The async interface. Every call runs the synchronous core in a worker thread."""
 
-import asyncio
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from types import TracebackType
@@ -12,6 +11,7 @@ from retentive.data.space import Space
 from retentive.data.traces.live import LiveTrace
 from retentive.data.traces.traces import Traces
 from retentive.tools.toolbox import Toolbox
+from retentive.types.pool import in_thread
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -29,7 +29,7 @@ class _Async(Generic[S]):
 def _awaitable(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
     @wraps(method)
     async def call(self: _Async[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await asyncio.to_thread(method, self.blocking, *args, **kwargs)
+        return await in_thread(method, self.blocking, *args, **kwargs)
 
     return call
 

@@ -1,6 +1,5 @@
 """A tool in no framework's form: a schema, and a way to call it that answers a model's mistakes with a message."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
 from retentive.tools.replies import Reply, capped, structured
 from retentive.tools.schema import Schema, Signature, read_signature
 from retentive.types.callbacks import result_of
+from retentive.types.pool import in_thread
 from retentive.types.text import clip, escaped
 
 _WINDOW_SHARE = 0.25
@@ -100,10 +100,10 @@ class Tool:
     async def acall(self, arguments: Mapping[str, Any], context: ToolContext | None = None) -> Reply:
         """Runs the tool as `call` does, without blocking the event loop."""
         if not inspect.iscoroutinefunction(self.function):
-            return await asyncio.to_thread(self.call, arguments, context)
+            return await in_thread(self.call, arguments, context)
         context = self._context(context)
         try:
-            return await asyncio.to_thread(self._reply, await self._bound(arguments, context)(), context)
+            return await in_thread(self._reply, await self._bound(arguments, context)(), context)
         except RetentiveError as error:
             return self._refusal(error, context)
 

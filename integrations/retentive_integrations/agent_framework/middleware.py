@@ -1,6 +1,5 @@
 """A provider is called once a run. These follow each model call and tool call within it."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
@@ -19,7 +18,16 @@ from agent_framework import (
 )
 
 from retentive import Message, Run, Tool, ToolCall
-from retentive.adapters import AdapterBase, FailureWatch, ToolTimer, as_text, edits_between, jsonable, names_in_choice
+from retentive.adapters import (
+    AdapterBase,
+    FailureWatch,
+    ToolTimer,
+    as_text,
+    edits_between,
+    in_thread,
+    jsonable,
+    names_in_choice,
+)
 from retentive_integrations.agent_framework.messages import AUTHOR, from_agent, paired, to_agent
 
 Next = Callable[[], Awaitable[None]]
@@ -48,18 +56,18 @@ class ModelCalls(ChatMiddleware):
         self.watch = FailureWatch(run, (MiddlewareTermination,))
 
     async def process(self, context: ChatContext, call_next: Next) -> None:
-        given = await asyncio.to_thread(paired, context.messages)
+        given = await in_thread(paired, context.messages)
         sent = [message for message, _ in given]
         if results := self._new_results(sent):
             self._held += results
-            await asyncio.to_thread(self.run.catch_up, results)
+            await in_thread(self.run.catch_up, results)
         options = context.options or {}
         if self._adapter.search_tools and (offered := options.get("tools")):
             forced = names_in_choice(options.get("tool_choice"))
-            tools = await asyncio.to_thread(self._adapter.narrowed, self.run, offered, _described, forced)
+            tools = await in_thread(self._adapter.narrowed, self.run, offered, _described, forced)
             options = context.options = {**options, "tools": tools}
         if not options.get("conversation_id"):  # with an id, the service holds the history and is sent only what is new
-            window = await asyncio.to_thread(self.run.window)
+            window = await in_thread(self.run.window)
             context.messages = to_agent(edits_between(self._held, sent).applied_to(window), given)
             if getattr(context.client, "STORES_BY_DEFAULT", False) and options.get("store") is None:
                 context.options = {**options, "store": False}
@@ -90,7 +98,7 @@ class ModelCalls(ChatMiddleware):
         author = {AUTHOR: self._author}
         self._held += replies
         named = [replace(each, input_tokens=input_tokens, metadata=author | each.metadata) for each in replies]
-        await asyncio.to_thread(self.run.record, named)
+        await in_thread(self.run.record, named)
 
 
 class ToolCalls(FunctionMiddleware):

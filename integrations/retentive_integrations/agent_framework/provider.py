@@ -1,6 +1,5 @@
 """History, recall, tools and traces for an Agent Framework agent."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import takewhile
@@ -10,7 +9,7 @@ from agent_framework import AgentSession, FunctionTool, HistoryProvider, Session
 from agent_framework import Message as AgentMessage
 
 from retentive import Memory, Message, Tool, ToolContext
-from retentive.adapters import AdapterBase, Options, mark_of, sub_thread
+from retentive.adapters import AdapterBase, Options, in_thread, mark_of, sub_thread
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 from retentive_integrations.agent_framework.middleware import CALLER, ModelCalls, ToolCalls
 
@@ -48,8 +47,8 @@ class RetentiveProvider(HistoryProvider):
             thread = sub_thread(caller.thread, f"{agent.name}-{caller.call}")
         run = self._adapter.run(memory, thread)
         given = [each for each in from_agent(context.input_messages) if each.role != "system" or each.inline]
-        await asyncio.to_thread(run.advance, given, "tail")
-        window = await asyncio.to_thread(run.window)
+        await in_thread(run.advance, given, "tail")
+        window = await in_thread(run.window)
         if session.service_session_id:
             latest = takewhile(lambda each: mark_of(each) in ("recalled", "bridge"), reversed(window[:-1]))
             earlier = to_agent(each for each in latest if mark_of(each) == "recalled")
@@ -70,14 +69,14 @@ class RetentiveProvider(HistoryProvider):
         if (calls := context.metadata.get(self.source_id)) and (response := context.response):
             # A run that waits for approval is not over: the one that brings the answer goes on with its trace.
             waiting = bool(response.user_input_requests or calls.watch.failed)
-            await asyncio.to_thread(calls.run.finish_unless_waiting, from_agent(response.messages), waiting=waiting)
+            await in_thread(calls.run.finish_unless_waiting, from_agent(response.messages), waiting=waiting)
 
     async def get_messages(
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
     ) -> list[AgentMessage]:
         """Returns the session's original messages, for the handle's user."""
         thread = self._adapter.memory.thread(session_id) if session_id else None
-        return to_agent(await asyncio.to_thread(thread.history)) if thread else []
+        return to_agent(await in_thread(thread.history)) if thread else []
 
     async def save_messages(
         self,
@@ -88,7 +87,7 @@ class RetentiveProvider(HistoryProvider):
         **kwargs: Any,
     ) -> None:
         """Appends messages to the session's thread, for the handle's user."""
-        await asyncio.to_thread(self._adapter.run(self._adapter.memory, session_id).thread.add, from_agent(messages))
+        await in_thread(self._adapter.run(self._adapter.memory, session_id).thread.add, from_agent(messages))
 
 
 def _before(given: Sequence[Message], window: Sequence[Message]) -> list[Message]:

@@ -1,6 +1,5 @@
 """Memory for `create_agent`."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, Unpack
@@ -14,7 +13,16 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from retentive import Memory, Message, Run, ToolCall
-from retentive.adapters import AdapterBase, Edits, FailureWatch, Options, ToolTimer, jsonable, names_in_choice
+from retentive.adapters import (
+    AdapterBase,
+    Edits,
+    FailureWatch,
+    Options,
+    ToolTimer,
+    in_thread,
+    jsonable,
+    names_in_choice,
+)
 from retentive_integrations.langgraph.messages import from_langchain, is_prompt, to_langchain
 from retentive_integrations.langgraph.runs import Runs, UserResolver, history_mode
 from retentive_integrations.langgraph.tools import described, langchain_tools
@@ -51,10 +59,10 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
         """Does the same as `wrap_model_call`, asynchronously."""
-        run, request = await asyncio.to_thread(self._prepare, request)
+        run, request = await in_thread(self._prepare, request)
         async with FailureWatch(run, _PAUSES):
             response = await handler(request)
-        await asyncio.to_thread(_record, run, response)
+        await in_thread(_record, run, response)
         return response
 
     def wrap_tool_call(
@@ -81,7 +89,7 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
 
     async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> None:
         """Does the same as `after_agent`, asynchronously."""
-        await asyncio.to_thread(self.after_agent, state, runtime)
+        await in_thread(self.after_agent, state, runtime)
 
     def _prepare(self, request: ModelRequest[Any]) -> tuple[Run, ModelRequest[Any]]:
         run = self._runs.run(request.state["messages"])

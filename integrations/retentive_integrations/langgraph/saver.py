@@ -1,6 +1,5 @@
 """A LangGraph checkpointer."""
 
-import asyncio
 import builtins
 import marshal
 import secrets
@@ -26,7 +25,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from retentive import Memory
-from retentive.adapters import Checkpoints, CheckpointThread, Saved, Write, one_of, run_user
+from retentive.adapters import Checkpoints, CheckpointThread, Saved, Write, in_thread, one_of, run_user
 from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving, runtime_in
 
 _PLAIN_MARSHAL = 2
@@ -174,7 +173,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Does the same as `get_tuple`, asynchronously."""
-        return await asyncio.to_thread(self.get_tuple, config)
+        return await in_thread(self.get_tuple, config)
 
     async def alist(
         self,
@@ -185,8 +184,8 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
         """Does the same as `list`, asynchronously."""
-        found = await asyncio.to_thread(self.list, config, filter=filter, before=before, limit=limit)
-        while each := await asyncio.to_thread(next, found, None):
+        found = await in_thread(self.list, config, filter=filter, before=before, limit=limit)
+        while each := await in_thread(next, found, None):
             yield each
 
     async def aput(
@@ -197,35 +196,35 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         """Does the same as `put`, asynchronously."""
-        return await asyncio.to_thread(self.put, config, checkpoint, metadata, new_versions)
+        return await in_thread(self.put, config, checkpoint, metadata, new_versions)
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
         """Does the same as `put_writes`, asynchronously."""
-        await asyncio.to_thread(self.put_writes, config, writes, task_id, task_path)
+        await in_thread(self.put_writes, config, writes, task_id, task_path)
 
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         """Does the same as `get_delta_channel_history`, asynchronously."""
-        return await asyncio.to_thread(self.get_delta_channel_history, config=config, channels=channels)
+        return await in_thread(self.get_delta_channel_history, config=config, channels=channels)
 
     async def adelete_thread(self, thread_id: str) -> None:
         """Does the same as `delete_thread`, asynchronously."""
-        await asyncio.to_thread(self.delete_thread, thread_id)
+        await in_thread(self.delete_thread, thread_id)
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
         """Does the same as `delete_for_runs`, asynchronously."""
-        await asyncio.to_thread(self.delete_for_runs, run_ids)
+        await in_thread(self.delete_for_runs, run_ids)
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Does the same as `copy_thread`, asynchronously."""
-        await asyncio.to_thread(self.copy_thread, source_thread_id, target_thread_id)
+        await in_thread(self.copy_thread, source_thread_id, target_thread_id)
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Does the same as `prune`, asynchronously."""
-        await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
+        await in_thread(self.prune, thread_ids, strategy=strategy)
 
     def _user(self, config: RunnableConfig) -> Any:
         runtime = runtime_in(config)

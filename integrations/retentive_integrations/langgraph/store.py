@@ -1,6 +1,5 @@
 """A LangGraph store."""
 
-import asyncio
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -26,7 +25,16 @@ from langgraph.store.base import (
 )
 
 from retentive import InvalidInputError, Memory
-from retentive.adapters import Change, KeyValueItem, KeyValueStore, Namespace, as_memory, key_value_store, run_user
+from retentive.adapters import (
+    Change,
+    KeyValueItem,
+    KeyValueStore,
+    Namespace,
+    as_memory,
+    in_thread,
+    key_value_store,
+    run_user,
+)
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ("$eq", "$ne", *_ORDERINGS)
@@ -72,7 +80,7 @@ class RetentiveStore(BaseStore):
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         """Does the same as `batch`, asynchronously."""
-        return await asyncio.to_thread(self.batch, list(ops))
+        return await in_thread(self.batch, list(ops))
 
     def _owner(self, op: Op) -> str | None:
         if isinstance(op, ListNamespacesOp):

@@ -1,6 +1,5 @@
 """Recall for LlamaIndex's own `Memory`."""
 
-import asyncio
 from itertools import groupby, takewhile
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ from llama_index.core.llms import ChatMessage, TextBlock
 from llama_index.core.memory import BaseMemoryBlock
 
 from retentive import Memory, Run, RunOptions
-from retentive.adapters import BRIDGE, open_run
+from retentive.adapters import BRIDGE, in_thread, open_run
 from retentive_integrations.llama_index.located import Located
 from retentive_integrations.llama_index.messages import from_llama
 
@@ -33,7 +32,7 @@ class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
 
     async def _aget(self, messages: list[ChatMessage] | None = None, **block_kwargs: Any) -> list[Any]:
         request = next((message.content for message in reversed(messages or ()) if message.role == "user"), None)
-        context = await asyncio.to_thread(lambda: self._run(None).recall(request)) if request else None
+        context = await in_thread(lambda: self._run(None).recall(request)) if request else None
         if not (messages and context and context.text):
             return []
         prompts = list(takewhile(lambda message: message.role in ("system", "developer"), messages))
@@ -55,7 +54,7 @@ class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
             for session, group in groupby(messages, lambda message: message.additional_kwargs.get("session_id")):
                 self._run(session).record(from_llama(group))
 
-        await asyncio.to_thread(store)
+        await in_thread(store)
 
     def _run(self, thread: str | None) -> Run:
         options = RunOptions(

@@ -1,6 +1,5 @@
 """A LlamaIndex memory, for agents, workflows and chat engines."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from workflows.events import Event
 from workflows.handler import WorkflowHandler
 
 from retentive import Memory, Run, RunOptions, ToolCall
-from retentive.adapters import ToolTimer, as_memory, jsonable, open_run, with_inline_system
+from retentive.adapters import ToolTimer, as_memory, in_thread, jsonable, open_run, with_inline_system
 from retentive_integrations.llama_index.located import Located
 from retentive_integrations.llama_index.messages import from_llama, own_output, react_calls, to_llama
 
@@ -123,11 +122,11 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
             await handler
         except BaseException as error:
             if handler.is_done():  # otherwise the run goes on, and will store its calls itself
-                await asyncio.to_thread(self._run.record_tool_calls, calls)
+                await in_thread(self._run.record_tool_calls, calls)
             if isinstance(error, Exception) or not handler.is_done():
-                await asyncio.to_thread(self._run.finish, error=error)
+                await in_thread(self._run.finish, error=error)
             raise
-        await asyncio.to_thread(self._run.record_tool_calls, calls)
+        await in_thread(self._run.record_tool_calls, calls)
 
     def advised(self, call: ToolCall, shown: str) -> str:
         """Returns what is `shown` for a call's result, with the known fix if it failed as one did before."""

@@ -1,6 +1,5 @@
 """Retentive's tools as LlamaIndex tools, the toolbox as a tool retriever, and a cap on any tool's output."""
 
-import asyncio
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from retentive.adapters import (
     Reply,
     ToolOptions,
     capped_result,
+    in_thread,
     jsonable,
     tool_context,
 )
@@ -58,7 +58,7 @@ def cap_outputs(
             return output
 
         async def acall(*args: Any, **kwargs: Any) -> ToolOutput:
-            return await asyncio.to_thread(shortened, await tool.acall(*args, **kwargs), kwargs)
+            return await in_thread(shortened, await tool.acall(*args, **kwargs), kwargs)
 
         # A copy rather than a wrapper, because an agent gives its Context only to a FunctionTool.
         clone = copy.copy(tool)
@@ -118,7 +118,7 @@ class RetentiveToolRetriever(ObjectRetriever[AsyncBaseTool]):
 
     async def aretrieve(self, str_or_query_bundle: QueryType) -> list[AsyncBaseTool]:
         """Does the same as `retrieve`, asynchronously."""
-        return await asyncio.to_thread(self.retrieve, str_or_query_bundle)
+        return await in_thread(self.retrieve, str_or_query_bundle)
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Recall, history, compaction and traces for a PydanticAI agent."""
 
-import asyncio
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
@@ -20,7 +19,7 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 
 from retentive import Memory, Run, Tool, ToolCall
-from retentive.adapters import HistoryMode, Options, ToolTimer, edits_between, names_in_choice
+from retentive.adapters import HistoryMode, Options, ToolTimer, edits_between, in_thread, names_in_choice
 from retentive_integrations.pydantic_ai.messages import History, from_response, is_bridge
 from retentive_integrations.pydantic_ai.toolset import RetentiveToolset, UserResolver
 
@@ -89,12 +88,12 @@ class _InRun(AbstractCapability[Any]):
         try:
             result = await handler()
         except BaseException as error:
-            await asyncio.to_thread(self._end, self._latest.messages if self._latest else [], error)
+            await in_thread(self._end, self._latest.messages if self._latest else [], error)
             raise
         if isinstance(result.output, DeferredToolRequests):  # the run that brings the answers goes on with this trace
-            await asyncio.to_thread(self._advance, result.all_messages())
+            await in_thread(self._advance, result.all_messages())
         else:
-            await asyncio.to_thread(self._end, result.all_messages(), None)
+            await in_thread(self._end, result.all_messages(), None)
         return result
 
     async def wrap_model_request(
@@ -114,12 +113,12 @@ class _InRun(AbstractCapability[Any]):
         self._latest = ctx
         # What a processor makes of the application's history takes that history's place.
         processed = self._given_history and _parts(ctx.messages) != self._unprocessed
-        held = await asyncio.to_thread(self._advance, ctx.messages, "whole" if processed else "tail")
+        held = await in_thread(self._advance, ctx.messages, "whole" if processed else "tail")
         if self._toolset.adapter.search_tools:
-            request_context = await asyncio.to_thread(self._with_needed_tools, request_context)
+            request_context = await in_thread(self._with_needed_tools, request_context)
         edited = _parts(request_context.messages) != _parts(ctx.messages)
-        sent = await asyncio.to_thread(History.of, request_context.messages) if edited else held
-        stored = await asyncio.to_thread(self._run.window)
+        sent = await in_thread(History.of, request_context.messages) if edited else held
+        stored = await in_thread(self._run.window)
         window = edits_between(held.messages, sent.messages).applied_to(stored)
         if sent.is_all_of(window):
             return request_context
@@ -134,8 +133,8 @@ class _InRun(AbstractCapability[Any]):
 
     async def compact_history(self, ctx: RunContext[Any], request: CompactionRequest) -> CompactionResult | None:
         if self not in (request.capabilities or ()):  # the application asked, or the model refused the request's size
-            await asyncio.to_thread(self._run.compact)
-        outgoing = History.of(ctx.messages).around(await asyncio.to_thread(self._run.window))
+            await in_thread(self._run.compact)
+        outgoing = History.of(ctx.messages).around(await in_thread(self._run.window))
         summary = _summary(outgoing)
         self._compacted = summary is not None
         return CompactionResult(messages=outgoing, part=summary, handler="retentive") if summary else None
@@ -144,7 +143,7 @@ class _InRun(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         if response.parts:
-            await asyncio.to_thread(self._run.record, from_response(response))
+            await in_thread(self._run.record, from_response(response))
         return response
 
     async def wrap_tool_execute(

@@ -1,6 +1,5 @@
 """A trace that is written as it happens, so that a killed process leaves the steps so far."""
 
-import asyncio
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +11,7 @@ from retentive.data.traces.recorder import Recorder
 from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
 from retentive.types import Step, ToolCall, Trace
+from retentive.types.pool import in_thread
 
 
 class LiveTrace:
@@ -43,10 +43,10 @@ class LiveTrace:
         self._open = False
 
     async def __aenter__(self) -> Self:
-        return await asyncio.to_thread(self.__enter__)
+        return await in_thread(self.__enter__)
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        await asyncio.to_thread(self.__exit__, kind, error, traceback)
+        await in_thread(self.__exit__, kind, error, traceback)
 
     def start_step(self, thought: str | None = None, action: str | None = None) -> None:
         """Starts a step, to which later calls and observations belong."""
