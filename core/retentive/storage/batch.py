@@ -48,13 +48,13 @@ class Batch:
     def update(self, entry: Entry) -> None:
         """Puts the entry, unless it is already stored as it is."""
         columns = entry.index_columns()
-        old = self.get(columns["id"], columns.get("thread", ""))
+        old = self.get(columns["id"], columns.get("thread", ""), columns.get("lookup", ""))
         if old is None or old.body != self.sanitizer.serialize(entry):
             self.put(entry)
 
-    def get(self, id: str, thread: str = "") -> Row | None:
+    def get(self, id: str, thread: str = "", lookup: str = "") -> Row | None:
         """Returns the row as it will be once this batch is committed."""
-        row = self.rows.get(id) or self.partition.get(id, thread)
+        row = self.rows.get(id) or self.partition.get(id, thread, lookup)
         return row if row and row.type else None
 
     def put_verbatim(self, row: Row) -> None:

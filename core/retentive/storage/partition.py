@@ -82,9 +82,9 @@ class Partition:
             self.clear()
             raise
 
-    def get(self, id: str, thread: str = "") -> Row | None:
-        """Returns a row, or None. Naming the thread that it would be in can spare a request."""
-        if id not in self._rows and ("thread", thread) not in self._fetched:
+    def get(self, id: str, thread: str = "", lookup: str = "") -> Row | None:
+        """Returns a row, or None. Naming the thread or the lookup that it would have can spare a request."""
+        if id not in self._rows and self._fetched.isdisjoint((("thread", thread), ("lookup", lookup))):
             self.fetch([id])
         return self._rows.get(id)
 
@@ -113,6 +113,11 @@ class Partition:
             if not reach or len(rows) < reach or len(kept) >= (count or 0):
                 return kept[:count]
             reach *= 8
+
+    def note_new(self, id: str) -> None:
+        """Notes that an id has just been made up, so that no request need ask for its row or for that row's parts."""
+        if not self.resident:
+            self._fetched.update((("id", id), ("lookup", id)))
 
     def hold(self, rows: Iterable[Row]) -> None:
         """Keeps current rows that were read elsewhere, so that `get` need not fetch them."""

@@ -68,7 +68,7 @@ def notable_lines(output: str, *, is_source: bool = False) -> list[Detail]:
 def changed_lines(old: str, new: str) -> list[Detail]:
     """Returns the lines in which an edit's two texts differ, each from a little before its first difference."""
     before, after = (text[: _READ_CHARS // 10].splitlines() for text in (old, new))
-    details = []
+    details: list[Detail] = []
     for change, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
         removed, added = before[start:end], after[new_start:new_end]
         if change == "replace" and len(removed) == len(added) == 1 and len(removed[0]) > LINE_CHARS:

@@ -51,7 +51,7 @@ class Work:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Work":
-        return cls(**saved | {"readings": [Reading(**each) for each in saved.get("readings", ())]})
+        return replace(cls(**saved), readings=[Reading(**each) for each in saved.get("readings", ())])
 
     @property
     def is_long(self) -> bool:

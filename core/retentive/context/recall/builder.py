@@ -35,6 +35,8 @@ PROFILE_TOKENS = 250
 _PROFILE_SHARE, _RECENT_SHARE, _TASKS_SHARE, _RESUMING_SHARE = 0.3, 0.35, 0.35, 0.8
 _RECENT_MESSAGES, _RECENT_CHARS = 12, 800
 _SMALLEST_LINE = 12
+_MOST_MISSES = 4
+"""Once this many statements have been too long for what is left of the budget, the rest are not tried."""
 _LEADING_HITS, _MOST_FIRST = 3, 8
 
 
@@ -135,14 +137,17 @@ class ContextBuilder:
             # What is in view already keeps its place in the profile, or each turn would bring the next best.
             unseen, whole = quotes, Quotes(self._space, quotes.partition, ())
             priced: set[str] = set()
+            misses = 0
             for slot in islice(quotes.profile(everything=everything), MOST_STATEMENTS):
-                group = [item for item in whole.quote(slot, "profile", 1.0) if _key(item) not in priced]
-                if (cost := self._budget.price(group)) <= allowance:
-                    allowance -= cost
-                    priced.update(map(_key, group))
-                    self._keep(unseen.quote(slot, "profile", 1.0))
-                if allowance < 2 * _SMALLEST_LINE:
+                if allowance < 2 * _SMALLEST_LINE or misses == _MOST_MISSES:
                     break
+                group = [item for item in whole.quote(slot, "profile", 1.0) if _key(item) not in priced]
+                if (cost := self._budget.price(group)) > allowance:
+                    misses += 1
+                    continue
+                allowance -= cost
+                priced.update(map(_key, group))
+                self._keep(unseen.quote(slot, "profile", 1.0))
 
     def _add_latest_turns(self, thread: str, reason: str, share: float) -> None:
         with self._space.read() as partition:
@@ -223,12 +228,15 @@ class ContextBuilder:
         return shown
 
     def _add_statements(self, quotes: Quotes, request: Request) -> None:
+        misses = 0
         for slot, bearing in needed_statements(quotes, request):
-            if self._budget.left < _SMALLEST_LINE:
+            if self._budget.left < _SMALLEST_LINE or (
+                misses >= _MOST_MISSES and self._budget.left < 4 * _SMALLEST_LINE
+            ):
                 break
             group = quotes.quote(slot, "relevant", bearing, brief=request.gathers)
             if group and _gist(group[0][0], dated=request.gathers) not in self._texts:
-                self._keep(group)
+                misses += not self._keep(group)
 
     def _visible(self) -> Filter:
         return replace(without_retired(filter_for(self._space)), hidden=set(self._shown))

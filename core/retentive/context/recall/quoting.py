@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from retentive.context.recall.render import line_for
 from retentive.data.searching import filter_for
 from retentive.data.space import Space
@@ -36,7 +38,7 @@ class Quotes:
         self.index = StatementIndex.of(partition, space.engine.indexer)
         self.allowed = self.index.allowed(filter_for(space), time.time())
         self.in_a_group = self.index.has_several_speakers(self.allowed)
-        self._withdrawals = Withdrawals.among(self.index, self.allowed)
+        self._withdrawals = Withdrawals.among(self.index, self.allowed, "requests")
         self._scopes = space.visible_labels()
 
     @cached_property
@@ -45,7 +47,9 @@ class Quotes:
 
     @cached_property
     def _profile_withdrawals(self) -> Withdrawals:
-        return Withdrawals(self.index, self._in_any_project)
+        if np.array_equal(self._in_any_project, self.allowed):
+            return self._withdrawals
+        return Withdrawals.among(self.index, self._in_any_project, "profile")
 
     def profile(self, *, everything: bool) -> Iterator[int]:
         """Yields the profile's statements, from any project. With `everything`, the others in sight follow."""

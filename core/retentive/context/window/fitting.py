@@ -108,7 +108,7 @@ class Window:
                     shrinking and not attempt and view.latest_within(int(self.budget * _AFTER_SHRINKING) - reserve)[1]
                 )
                 folding, room = (None, 0) if enough else FoldPlanner(view, self._count).plan(reserve, attempt)
-            fold = folding and folding.fold(self._space, room)
+            fold = folding.fold(self._space, room) if folding else None
             self._space.write(partial(_store, shrinking, fold, folding.forgotten if folding else 0))
         raise StoreError(f"Thread {self._thread!r} kept growing while it was being compacted. Try again.")
 

@@ -26,11 +26,12 @@ class Withdrawals:
     """Which of the allowed statements withdraw which. It is worked out on demand, and kept from turn to turn."""
 
     @classmethod
-    def among(cls, index: StatementIndex, allowed: Mask) -> "Withdrawals":
-        old: Withdrawals | None = index.memo.get(cls)
+    def among(cls, index: StatementIndex, allowed: Mask, purpose: str) -> "Withdrawals":
+        """Returns the withdrawals among these statements. The latest for each `purpose` is kept."""
+        old: Withdrawals | None = index.memo.get(purpose)
         if old and np.array_equal(old._allowed, allowed):
             return old
-        new = index.memo[cls] = cls(index, allowed)
+        new = index.memo[purpose] = cls(index, allowed)
         if old and np.array_equal(old._allowed, allowed[: len(old._allowed)]):
             new._carry_on_from(old)
         return new

@@ -187,7 +187,7 @@ class Recorder:
         for row in filter(
             None,
             (
-                self._batch.get(derived_id(self.trace.id, step, index), thread_key(self.trace.thread))
+                self._batch.get(derived_id(self.trace.id, step, index), thread_key(self.trace.thread), self.trace.id)
                 for index in range(calls)
             ),
         ):
@@ -196,7 +196,7 @@ class Recorder:
 
     def known(self, step: int, index: int) -> ToolCall | None:
         """Returns the call already recorded at this place, or None."""
-        row = self._batch.get(derived_id(self.trace.id, step, index), thread_key(self.trace.thread))
+        row = self._batch.get(derived_id(self.trace.id, step, index), thread_key(self.trace.thread), self.trace.id)
         return TraceCall.of(row).call if row else None
 
 

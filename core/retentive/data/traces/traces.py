@@ -130,6 +130,7 @@ class Traces:
         return Trace(id=new_id(), task=task, thread=thread, at=now() if at is None else as_moment(at), **fields)
 
     def _recorder(self, batch: Batch, trace: Trace) -> Recorder:
+        batch.partition.note_new(trace.id)
         recorder = Recorder(batch, trace, self._space.settings.is_error, project=self._space.project)
         recorder.save()
         return recorder

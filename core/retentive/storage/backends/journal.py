@@ -102,6 +102,7 @@ class Journal:
         owners = f"owner = '{where.owner}'" if where.owner else f"owner LIKE '{where.table[0]}%'"
         with self._reader("BEGIN") as database:
             matches = database.execute(f"SELECT {_COLUMNS} FROM rows WHERE {owners} AND {where.sql()}")
+            owners += f" AND {Where(ids=where.ids, tombstones=True).sql()}"
             return list(map(Row._make, matches)), set(database.execute(f"SELECT owner, id FROM rows WHERE {owners}"))
 
     def exclusive(self) -> AbstractContextManager[sqlite3.Connection]:

@@ -50,7 +50,9 @@ class Connections:
                 f"{self.location} is not a PostgreSQL URL. Write postgresql://user:password@host:5432/database, "
                 "with any special character percent-encoded."
             ) from None
-        self._settings = _DEFAULTS | given | {"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"}
+        self._settings: dict[str, Any] = (
+            _DEFAULTS | given | {"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"}
+        )
         self._pool: Any = None
         self._pid, self._lock = os.getpid(), threading.RLock()
         self.round_trips = 0
