@@ -1,5 +1,6 @@
 """Judging which search hits are worth a model's attention, and how much of each to show."""
 
+from functools import partial
 from math import exp, log
 from typing import NamedTuple
 
@@ -140,24 +141,28 @@ def _is_assistants(row: Row) -> bool:
 
 def _was_graded_a_failure(space: Space, row: Row) -> bool:
     with space.read(row.owner) as partition:
-        failed = partition.view("failed runs", FailedRuns, row.thread).tasks
+        graded = partial(partition.latest, TraceHead.TYPE, None, Label.graded(False))
+        failed = partition.view("failed runs", FailedRuns, seed=graded).tasks_in(row.thread)
         if not failed:
             return False
         tree = MessageTree.of(partition, Node.of(row).thread)
         request = next((node.message for node in tree.ancestors(row.id) if node.message.role == "user"), None)
-    return request is not None and task_of(request) in failed.values()
+    return request is not None and task_of(request) in failed
 
 
 class FailedRuns:
-    """The tasks of a thread's runs that were graded as failures, by trace."""
+    """The runs that were graded as failures."""
 
     def __init__(self) -> None:
-        self.tasks: dict[str, str] = {}
+        self._runs: dict[str, Row] = {}
+
+    def tasks_in(self, thread: str) -> set[str]:
+        return {TraceHead.of(row).trace.task for row in self._runs.values() if row.thread == thread}
 
     def apply(self, row: Row) -> None:
-        self.tasks.pop(row.id, None)
+        self._runs.pop(row.id, None)
         if row.has(Label.graded(False)):
-            self.tasks[row.id] = TraceHead.of(row).trace.task
+            self._runs[row.id] = row
 
 
 def _excerpt(hit: Hit, ask: Query) -> Hit:

@@ -24,7 +24,10 @@ def similar_traces(
     )
     found: dict[str, tuple[Ranked, Trace]] = {}
     # A trace that the user has shared is found twice.
-    for ranked in space.engine.searcher.ranked(space.readable, query, wanted, 2 * k, STANDALONE):
+    best = space.engine.searcher.ranked(space.readable, query, wanted, 2 * k, STANDALONE)
+    with space.read() as partition:
+        partition.find(*(ranked.row.id for ranked in best[:k]))  # one request for all their steps
+    for ranked in best:
         if len(found) < k and ranked.row.id not in found:
             with space.read(ranked.row.owner) as partition:
                 found[ranked.row.id] = (ranked, replace(load_trace(partition, ranked.row), score=ranked.score))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from retentive.storage.rows import Row, Where
 from retentive.storage.store import Store
 
 _SAMPLE_ROWS = 2000
-_LEAST_CANDIDATES, _CANDIDATES_PER_HIT = 40, 2
+_LEAST_CANDIDATES, _WITH_NEIGHBOURS = 40, 20
 _FILTER_AFTERWARDS_FROM = 0.8
 """A filter that admits this share of the rows is cheaper to apply to the candidates than inside the index."""
 _MOST_PERIODS = 2
@@ -37,10 +38,13 @@ class LargePartition:
         self._partition, self._store, self._new_index = partition, store, new_index
         self.snapshot: Snapshot | None = None
         self._tail = new_index()
+        self._last: Index | None = None
+        """The candidates of the latest search, until a row changes."""
         self._changed: set[str] = set()
         """The rows of which the table's copy may be stale."""
 
     def apply(self, row: Row) -> None:
+        self._last = None
         if self.snapshot and row.seq > self.snapshot.seq:
             self._tail.apply(row)
             self._changed.add(row.id)
@@ -63,16 +67,21 @@ class LargePartition:
 
     def index_for(self, queries: Sequence[Query], wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
         """Builds an index of the `seeds`, and of the rows that may be among the best `k` for any of the queries."""
-        count = max(_LEAST_CANDIDATES, _CANDIDATES_PER_HIT * k) + min(len(wanted.hidden), 3 * _LEAST_CANDIDATES)
+        if seeds and self._last and all(self._last.slot(row.id) for row in seeds):
+            return self._last  # what a search has just found has its likes around it
+        count = max(_LEAST_CANDIDATES, k) + min(len(wanted.hidden), _LEAST_CANDIDATES // 2)
         searches = [search for query in queries for search in self._searches(query, wanted, count)]
         with ThreadPoolExecutor(2) as pool:
             pending = [pool.submit(search) for search in searches]
             recent = [row for query in queries for row in self._recent(query, wanted, count)]
             found = {id: row for each in pending for id, row in each.result().items() if id not in self._changed}
-        self._partition.hold(filter(None, found.values()))
+        leading = {id for each in pending for id in islice(each.result(), _WITH_NEIGHBOURS)}
+        self._partition.hold([*filter(None, found.values()), *recent])
         rows = {row.id: row for row in (*self._rows(found), *recent, *seeds)}
-        rows.update((row.id, row) for row in self._neighbours(list(rows.values())))
-        return self._indexed(sorted(rows.values(), key=lambda row: row.seq))
+        self._partition.fetch([row.parent for row in rows.values() if row.is_message and row.parent])
+        rows.update((row.id, row) for row in self._neighbours([*filter(None, map(rows.get, leading)), *recent, *seeds]))
+        self._last = self._indexed(sorted(rows.values(), key=lambda row: row.seq))
+        return self._last
 
     def _searches(self, query: Query, wanted: Filter, count: int) -> Iterator[Callable[[], Found]]:
         assert self.snapshot
@@ -98,7 +107,7 @@ class LargePartition:
         if not (allowed := self._tail.allowed(wanted, time.time())).any():
             return []
         [matched] = match([(self._tail, allowed)], query)
-        return [self._tail.rows[slot] for slot in Candidates(matched, query, count).slots]
+        return [self._tail.rows[slot] for slot in Candidates(matched, query, count // 2).slots]
 
     def _neighbours(self, rows: Sequence[Row]) -> list[Row]:
         if not (messages := [row for row in rows if row.is_message]):
