@@ -53,5 +53,5 @@ def recollect(space: Space, window: Window, request: Request, options: RunOption
 def keep_recollection(batch: Batch, thread: str, request: str, found: Recollection) -> None:
     """Stores the block with its request, so that every later window shows it unchanged."""
     sources = [request, *(hit.ref for hit in found.context.items if not hit.shared)]
-    if all(map(batch.get, sources)):  # nothing that it quotes has been erased meanwhile
+    if len(batch.partition.get_many(sources)) == len(sources):  # nothing that it quotes has been erased meanwhile
         batch.put(Recalled(thread=thread, node=request, lines=tuple(found.lines)))

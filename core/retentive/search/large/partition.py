@@ -76,10 +76,11 @@ class LargePartition:
             recent = [row for query in queries for row in self._recent(query, wanted, count)]
             found = {id: row for each in pending for id, row in each.result().items() if id not in self._changed}
         leading = {id for each in pending for id in islice(each.result(), _WITH_NEIGHBOURS)}
-        self._partition.hold([*filter(None, found.values()), *recent])
+        self._partition.hold(filter(None, found.values()))
         rows = {row.id: row for row in (*self._rows(found), *recent, *seeds)}
         self._partition.fetch([row.parent for row in rows.values() if row.is_message and row.parent])
         rows.update((row.id, row) for row in self._neighbours([*filter(None, map(rows.get, leading)), *recent, *seeds]))
+        self._partition.hold(rows.values())
         self._last = self._indexed(sorted(rows.values(), key=lambda row: row.seq))
         return self._last
 
