@@ -5,8 +5,11 @@ import socket
 import subprocess
 import sys
 import textwrap
+import time
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -56,6 +59,13 @@ def result(id, text, **more):
 def on_disk(folder, text):
     """The files that hold the text."""
     return [path for path in Path(folder).rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
+@contextmanager
+def clock_ahead(seconds):
+    now, now_ns = time.time, time.time_ns
+    with patch("time.time", lambda: now() + seconds), patch("time.time_ns", lambda: now_ns() + seconds * 10**9):
+        yield
 
 
 def free_port():

@@ -5,6 +5,7 @@ import threading
 import time
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
+from unittest.mock import patch
 
 import pytest
 from langgraph.channels import UntrackedValue
@@ -13,10 +14,9 @@ from pyarrow.fs import FileSelector
 
 from populated import contents, graph, populate, populate_thread
 from retentive import Erased, StoreError, UserRequiredError
-from retentive.maintenance import purge
 from retentive.storage.backends.local import LocalBackend
 from retentive_integrations.langgraph import RetentiveSaver, recall_node
-from support import python_command, remains, texts, user
+from support import clock_ahead, python_command, remains, texts, user
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_an_erasure_that_names_nobody_is_refused(open_memory):
     assert memory.bind(user="nobody").erase() == Erased() and texts(memory.list()) == ["Kept"]
 
 
-@pytest.mark.parametrize("step", ["_delete_own", "_delete_checkpoints", "purge"])
+@pytest.mark.parametrize("step", ["_delete_own", "_delete_checkpoints", "purge_erased"])
 def test_an_erasure_cut_short_is_finished_at_the_next_open(memory, open_memory, folder, step):
     populate(memory, "quagga")
     memory.maintain()
@@ -116,6 +116,28 @@ def test_an_erasure_cut_short_is_finished_at_the_next_open(memory, open_memory, 
     since = [] if step == "_delete_own" else [memory.remember("Written since")]
     assert open_memory().list() == since
     assert remains(folder, "quagga") == [] and memory.doctor()[-1].ok
+
+
+@pytest.mark.parametrize("seconds", [120, -120])
+def test_erasure_does_not_trust_the_clock(stored, files, seconds):
+    stored.thread("t").add(user("quagga lives here"))
+    assert "quagga" in stored.before_run("who lives here?", thread="quoting").context.text
+    with clock_ahead(max(seconds, 0)):
+        stored.maintain()
+    with clock_ahead(min(seconds, 0)):
+        stored.thread("t").erase()
+    assert remains(files(), "quagga") == []
+
+
+@pytest.mark.parametrize("seconds", [120, -120])
+def test_a_resumed_erasure_takes_what_came_before_it_whatever_the_clock(memory, open_memory, folder, seconds):
+    memory.traces.share(populate(memory, "quagga").id)
+    failing = patch("retentive.maintenance.erasure._delete_shared_traces", side_effect=StoreError("Cut short"))
+    with clock_ahead(seconds), failing, pytest.raises(StoreError):
+        memory.erase()
+    later = {"configurable": {"thread_id": "later"}}
+    graph(memory).invoke({"messages": ["okapi"]}, later)
+    assert RetentiveSaver(open_memory()).get_tuple(later) and remains(folder, "quagga") == []
 
 
 def test_reads_and_writes_go_on_while_the_disk_is_scrubbed(memory, monkeypatch):
@@ -166,14 +188,14 @@ def test_a_forgotten_or_expired_memory_leaves_the_disk_with_maintenance(memory, 
     assert remains(folder, "quagga") == remains(folder, "okapi") == []
 
 
-def test_that_happens_by_itself_once_a_day(open_memory, folder, monkeypatch):
+def test_that_happens_by_itself_once_a_day(open_memory, folder):
     with open_memory() as memory:
         record = memory.remember("quagga")
     with open_memory() as memory:
         memory.forget(record.id)
     assert remains(folder, "quagga")
-    monkeypatch.setattr(purge, "_EVERY_SECONDS", 0)
-    open_memory().close()
+    with clock_ahead(25 * 3600), open_memory() as memory:
+        memory.remember("okapi")
     assert remains(folder, "quagga") == []
 
 

@@ -11,7 +11,7 @@ from retentive.context.tokens import count_tokens
 from retentive.storage.entry import Entry
 from support import assistant, call, result
 
-ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "probe", "purged"}
+ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "probe", "purged", "round"}
 NOT_EXPORTED = {"user", "statement", "extracted", "shrinking", "ratio"}
 """An export names the user on every line, and the rest is worked out again."""
 

@@ -4,7 +4,6 @@ The order is stored before anything is deleted and withdrawn only once the disk 
 store next can finish an erasure that was cut short.
 """
 
-import math
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -18,7 +17,7 @@ from retentive.data.space import Engine, Space, thread_key
 from retentive.data.threads.entries import ThreadHead, sub_thread
 from retentive.data.traces.entries import TraceHead
 from retentive.errors import UserRequiredError
-from retentive.maintenance.purge import purge
+from retentive.maintenance.purge import purge_erased
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.ids import new_id
@@ -53,6 +52,10 @@ class ErasureOrder(Entry, type="erasure", lifecycle=BOOKKEEPING):
     threads: tuple[str, ...] | None
     """None for all that the user has."""
     at: float
+    shared_seq: int | None = None
+    """The shared space's latest change when the order was given. None in an order of format 1."""
+    claims: tuple[int, ...] = ()
+    """The `seq` of each of the owner's claims on a thread of checkpoints at that time."""
 
     def index_columns(self) -> dict[str, Any]:
         return {"id": self.id, "at": self.at}
@@ -60,6 +63,12 @@ class ErasureOrder(Entry, type="erasure", lifecycle=BOOKKEEPING):
     def covers(self, row: Row) -> bool:
         """Tells whether the order applies to a row of its owner."""
         return self.threads is None or row.thread in self.threads
+
+    def came_after(self, row: Row) -> bool:
+        """Tells whether a shared trace or a claim was already there when the order was given."""
+        if self.shared_seq is None:
+            return row.seq <= self.at * 1e6
+        return row.seq <= self.shared_seq if row.owner == SHARED else row.seq in self.claims
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,38 +108,46 @@ def unfinished_erasures(store: Store) -> list[ErasureOrder]:
         return [ErasureOrder.of(row) for row in settings.of_type(ErasureOrder.TYPE)]
 
 
-def resume_erasures(engine: Engine, begun_by: float = math.inf) -> None:
-    """Finishes the erasures that were begun by a given time."""
+def resume_erasures(engine: Engine, spared_seconds: float = 0) -> bool:
+    """Finishes the erasures that were begun, except those so recent that they may still be running."""
     for order in unfinished_erasures(engine.store):
-        if order.at <= begun_by:
-            _carry_out(engine, order, written_by=order.at)
+        if not 0 <= time.time() - order.at < spared_seconds:
+            _carry_out(engine, order, resumed=True)
+    return True
 
 
 def _erase(space: Space, threads: tuple[str, ...] | None) -> Erased:
     order, store = ErasureOrder(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.store
+    claims = tuple(claim.seq for claim in _claims(store, order))
+    order = replace(order, shared_seq=store.backend.head(SHARED), claims=claims)
     store.write(SETTINGS, lambda batch: batch.put(order))
     store.backlog.discard(space.owner, threads)
-    return _carry_out(space.engine, order, written_by=math.inf)
+    return _carry_out(space.engine, order, resumed=False)
 
 
-def _carry_out(engine: Engine, order: ErasureOrder, written_by: float) -> Erased:
+def _carry_out(engine: Engine, order: ErasureOrder, *, resumed: bool) -> Erased:
     """Carries out an erasure.
 
-    What is kept outside the user's partition has no receipt, so there the time of writing decides.
+    What is kept outside the user's partition has no receipt, so there the order says what a resumed one reaches.
     """
 
     def doomed(row: Row) -> bool:
-        return order.covers(row) and row.seq <= written_by * 1e6
+        return order.covers(row) and (not resumed or order.came_after(row))
 
     store = engine.store
     erased = store.write(order.owner, partial(_delete_own, store, order))
     store.write(SHARED, partial(_delete_shared_traces, order.owner, doomed))
-    claims = store.backend.select(Where(table=CHECKPOINTS, types=[CLAIM], lookups=[order.owner]))
+    claims = _claims(store, order)
     checkpoints = sum(store.write(claim.owner, partial(_delete_checkpoints, claim)) for claim in filter(doomed, claims))
-    purge(engine, urgent=True)
+    purge_erased(engine, order.owner, order.shared_seq or 0)
     for owner in (SETTINGS, order.owner):
         store.write(owner, lambda batch: batch.delete(*batch.partition.get_many([order.id])))
     return replace(erased, checkpoints=checkpoints)
+
+
+def _claims(store: Store, order: ErasureOrder) -> list[Row]:
+    claims = store.backend.select(Where(table=CHECKPOINTS, types=[CLAIM], lookups=[order.owner]))
+    return list(filter(order.covers, claims))
 
 
 def _delete_own(store: Store, order: ErasureOrder, batch: Batch) -> Erased:

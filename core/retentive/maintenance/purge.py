@@ -1,72 +1,101 @@
-"""Getting what has been deleted off the disk."""
+"""Getting what has been deleted off the disk.
+
+What is purged follows from the tombstones that are there, and never from a time: clocks differ, and go back.
+"""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from zlib import crc32
 
 from retentive.data.space import Engine
 from retentive.data.threads.entries import Advice, Recalled, quoted_by
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.lifecycle import BOOKKEEPING
-from retentive.storage.rows import TABLES, TOMBSTONE_SECONDS, Where, pages
+from retentive.storage.rows import MEMORIES, TABLES, TOMBSTONE_SECONDS, Row, Where, by_owner, pages
 from retentive.storage.store import SETTINGS, SHARED, Store
 
 _EVERY_SECONDS = TOMBSTONE_SECONDS - 3600
 """Tombstones say what was deleted, so a purge must come before they are dropped."""
-_CLOCK_SLACK = 60
+_QUOTING = (Recalled.TYPE, Advice.TYPE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LastPurge(Entry, type="purged", lifecycle=BOOKKEEPING):
-    """The time of the store's last purge."""
+    """The store's last routine purge."""
 
     at: float
+    shared_seq: int = 0
+    """The last deletion from the shared space that it saw to. Any user's blocks may quote those."""
+    checksum: int = 0
+    """That of the tombstones that it saw."""
 
     def index_columns(self) -> dict[str, Any]:
         return {"id": self.TYPE}
 
 
-def purge_is_due(store: Store) -> bool:
-    """Tells whether the routine purge is due."""
-    return time.time() - _last_purge(store) >= _EVERY_SECONDS
+def purge_is_due(store: Store, *, overdue: bool = False) -> bool:
+    """Tells whether the routine purge is due, or else so `overdue` that no background worker can be seeing to it."""
+    return not 0 <= time.time() - _last_purge(store).at < (TOMBSTONE_SECONDS if overdue else _EVERY_SECONDS)
 
 
-def purge(engine: Engine, *, urgent: bool = False) -> None:
-    """Gets deleted text off the disk. Unless `urgent`, it does nothing if nothing was deleted since the last purge."""
+def purge(engine: Engine, stop: Callable[[], bool] = bool) -> bool:
+    """Gets all deleted text off the disk, and tells whether it got to the end before `stop` said so."""
+    store, started, last = engine.store, time.time(), _last_purge(engine.store)
+    tombstones = [row for table in TABLES for row in _tombstones(store, table=table) if row.owner != SETTINGS]
+    checksum = sum(crc32(f"{row.owner} {row.id} {row.seq}".encode()) for row in tombstones)
+    unseen = [row for row in tombstones if row.owner != SHARED or row.seq > last.shared_seq]
+    if checksum != last.checksum and not _purge(engine, unseen, stop, urgent=False):
+        return False
+    shared_seq = max((row.seq for row in tombstones if row.owner == SHARED), default=last.shared_seq)
+    store.write(SETTINGS, lambda batch: batch.put(LastPurge(at=started, shared_seq=shared_seq, checksum=checksum)))
+    return True
+
+
+def purge_erased(engine: Engine, owner: str, shared_after: int) -> None:
+    """Gets off the disk, at once, what was deleted from a partition, and from the shared space after a change."""
+    tombstones = _tombstones(engine.store, owner=owner)
+    tombstones += _tombstones(engine.store, owner=SHARED, after_seq=shared_after)
+    _purge(engine, tombstones, bool, urgent=True)
+
+
+def _purge(engine: Engine, tombstones: list[Row], stop: Callable[[], bool], *, urgent: bool) -> bool:
     store = engine.store
-    started, deleted = time.time(), _deleted_since(store, _last_purge(store) - _CLOCK_SLACK)
-    _drop_quotations(store, deleted)
-    if deleted or urgent:
-        engine.searcher.snapshots.purge(deleted.keys())
-        store.housekeeping.purge_files(urgent=urgent)
-    store.write(SETTINGS, lambda batch: batch.put(LastPurge(at=started)))
+    deleted = {owner: set(ids) for owner, ids in by_owner(row[:2] for row in tombstones).items()}
+    shared = deleted.get(SHARED, set())
+    # Only a deletion from the shared space can be quoted outside its own partition.
+    scans = [Where(types=_QUOTING)] if shared else [Where(owner=owner, types=_QUOTING) for owner in deleted]
+    for where in scans:
+        for owner, ids in store.backend.keys(where).items() if where.source == MEMORIES else ():
+            _drop_quotations(store, owner, ids, shared | deleted.get(owner, set()))
+            if stop():
+                return False
+        if stop():
+            return False
+    engine.searcher.snapshots.purge(deleted.keys())
+    store.housekeeping.purge_files(urgent=urgent)
+    return True
 
 
-def _last_purge(store: Store) -> float:
+def _last_purge(store: Store) -> LastPurge:
     with store.read(SETTINGS) as settings:
         row = settings.get(LastPurge.TYPE)
-    return LastPurge.of(row).at if row else 0.0
+    return LastPurge.of(row) if row else LastPurge(at=0.0)
 
 
-def _deleted_since(store: Store, moment: float) -> dict[str, set[str]]:
-    found = (
-        store.backend.keys(Where(table=table, types=[""], tombstones=True, after_seq=int(moment * 1e6)))
-        for table in TABLES
-    )
-    return {owner: set(ids) for each in found for owner, ids in each.items() if owner != SETTINGS}
+def _tombstones(store: Store, **conditions: Any) -> list[Row]:
+    return store.backend.select(Where(types=[""], tombstones=True, **conditions))
 
 
-def _drop_quotations(store: Store, deleted: dict[str, set[str]]) -> None:
-    """Deletes the recalled blocks and the advice that quote a deleted item.
+def _drop_quotations(store: Store, owner: str, ids: list[str], gone: set[str]) -> None:
+    """Deletes those of the recalled blocks and pieces of advice that quote a deleted item.
 
     They hold a copy of what they quote. Windows already leave out one that has lost any of its sources.
     """
-    shared = deleted.get(SHARED, set())
-    for owner, ids in store.backend.keys(Where(types=[Recalled.TYPE, Advice.TYPE])).items() if deleted else ():
-        if gone := shared | deleted.get(owner, set()):
-            for page in pages(ids):
-                rows = store.backend.select(Where(owner=owner, ids=page))
-                if stale := [row.id for row in rows if not gone.isdisjoint(quoted_by(row))]:
-                    store.write(owner, partial(Batch.delete_ids, ids=stale))
+    for page in pages(ids):
+        rows = store.backend.select(Where(owner=owner, ids=page))
+        if stale := [row.id for row in rows if not gone.isdisjoint(quoted_by(row))]:
+            store.write(owner, partial(Batch.delete_ids, ids=stale))

@@ -1,5 +1,6 @@
 """Deleting what is older than the application wants to keep."""
 
+from collections.abc import Callable
 from functools import partial
 
 from retentive.data.checkpoints import deleting
@@ -13,17 +14,22 @@ from retentive.storage.rows import CHECKPOINTS, Where
 from retentive.storage.store import SHARED, Store
 
 
-def apply_retention(store: Store, cutoff: float) -> None:
-    """Deletes what is older than `cutoff`.
+def apply_retention(store: Store, cutoff: float, stop: Callable[[], bool] = bool) -> bool:
+    """Deletes what is older than `cutoff`, and tells whether it got to the end before `stop` said so.
 
     A thread goes whole, once its last write is old. Tools stay, as does what the application shared.
     """
     dated = Entry.types_where(lambda lifecycle: lifecycle.retention is Retention.BY_AGE)
     for owner, ids in store.backend.keys(Where(types=dated, older_than=cutoff)).items():
         store.write(owner, partial(_delete_old_rows, ids, cutoff))
+        if stop():
+            return False
     active = store.backend.keys(Where(table=CHECKPOINTS, types=[POINT], after_seq=int(cutoff * 1e6)))
     for partition in store.backend.keys(Where(table=CHECKPOINTS, types=[CLAIM], older_than=cutoff)).keys() - active:
         store.write(partition, partial(_delete_old_checkpoints, cutoff))
+        if stop():
+            return False
+    return True
 
 
 def _delete_old_rows(ids: list[str], cutoff: float, batch: Batch) -> None:

@@ -5,25 +5,32 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from retentive.context.llm.distilling import distil
-from retentive.context.window.compaction import close
 from retentive.data.checkpoints.entries import DELETED
-from retentive.data.space import Engine, Space, User
+from retentive.data.space import Engine, User
 from retentive.data.statements.extraction import extract_statements
-from retentive.data.threads.entries import ThreadHead
 from retentive.maintenance.erasure import resume_erasures
+from retentive.maintenance.idle_threads import IdleThreads, has_model
 from retentive.maintenance.purge import purge, purge_is_due
 from retentive.maintenance.retention import apply_retention
+from retentive.maintenance.rounds import last_round, run_round
 from retentive.search.indexing.reindex import fill_missing_vectors
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
-from retentive.storage.rows import MEMORIES, NEVER, TABLES, Where, table_of
+from retentive.storage.rows import MEMORIES, TABLES, Where, table_of
+
+Stop = Callable[[], bool]
 
 _EVERY_SECONDS = 600
+_LOOK_SECONDS = 60
+"""How often a process looks whether a round is free to take."""
+_PURGE_LEASE_SECONDS = 3600
 _PAUSE_SECONDS = 300
 """A thread that has been quiet for this long is distilled, without waiting for it to close."""
-_THREADS_PER_ROUND = 50
-"""In the background. Closing a thread may call the application's model."""
+_CLOSING_SECONDS = 0.5
+"""What `close()` gives to expiry and retention, for the sake of stores that only short-lived processes write to."""
+_WITH_MODEL = "threads, with a model"
+_DEFER_SECONDS = 24 * 3600
+"""For this long after a round with a model, processes that have none leave idle threads alone."""
 
 
 class Schedule:
@@ -35,17 +42,16 @@ class Schedule:
 
     def when_due(self, closing: bool) -> bool:
         """Runs the upkeep that is due, and tells whether none is left for later."""
+        indexer, stop = self._engine.indexer, self._store.worker.give_way
+        if not self._store.is_writer:
+            self._extract_statements(self._store.written, stop)  # what a recall began, and had no time to finish
+            return True
         if time.monotonic() >= self._next:
-            self._next = time.monotonic() + _EVERY_SECONDS
-            resume_erasures(self._engine, begun_by=time.time() - _EVERY_SECONDS)
-            self._expire_and_close(time.time(), _THREADS_PER_ROUND)
-            self._distil_open_threads(time.time() - _PAUSE_SECONDS, 0 if closing else _THREADS_PER_ROUND)
-            if purge_is_due(self._store):
-                purge(self._engine)
-        indexer, stop = self._engine.indexer, lambda: self._store.worker.stopped
+            self._take_rounds(closing)
+            self._next = time.monotonic() + _LOOK_SECONDS
         embedded = closing or not indexer.vectors_missing or fill_missing_vectors(self._store, indexer, stop)
         self._extract_statements(self._store.written, stop)
-        return self._engine.searcher.snapshots.refresh(patient=not closing) and embedded
+        return (closing or not stop()) and self._engine.searcher.snapshots.refresh(patient=not closing) and embedded
 
     def run(self, now: float) -> None:
         """Runs all upkeep now, whether or not it is due."""
@@ -53,35 +59,55 @@ class Schedule:
         self._engine.indexer.try_again()
         fill_missing_vectors(self._store, self._engine.indexer)
         resume_erasures(self._engine)
-        self._expire_and_close(now, None)
-        self._distil_open_threads(math.inf, None)
+        self._expire(now, bool)
+        self._apply_retention(now, bool)
+        IdleThreads(engine=self._engine, now=now, quiet_since=math.inf, background=False).tend()
         self._extract_statements({*self._store.backend.keys(Where(types=[User.TYPE]))}, bool)
         purge(self._engine)
         self._engine.searcher.snapshots.refresh(patient=False)
 
-    def _extract_statements(self, owners: set[str], stop: Callable[[], bool]) -> None:
+    def _take_rounds(self, closing: bool) -> None:
+        """Runs each job that no other process has lately. One that needs a setting is left to those that have it."""
+        engine, store, now = self._engine, self._store, time.time()
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        stop: Stop = (lambda: time.monotonic() > deadline) if closing else store.worker.give_way
+        run_round(store, "expiry", _EVERY_SECONDS, partial(self._expire, now, stop))
+        if engine.settings.retention:
+            run_round(store, "retention", _EVERY_SECONDS, partial(self._apply_retention, now, stop))
+        if purge_is_due(store, overdue=closing):
+            run_round(store, "purge", _PURGE_LEASE_SECONDS, partial(purge, engine, bool if closing else stop))
+        if not (closing or stop()):
+            run_round(store, "erasures", _EVERY_SECONDS, partial(resume_erasures, engine, _EVERY_SECONDS))
+            if not store.worker.on_errand:
+                store.worker.start_errand(self._tend_threads)
+
+    def _tend_threads(self) -> bool:
+        engine, now = self._engine, time.time()
+        threads = IdleThreads(engine=engine, now=now, quiet_since=now - _PAUSE_SECONDS, background=True)
+        if has_model(engine):
+            run_round(self._store, _WITH_MODEL, _EVERY_SECONDS, threads.tend)
+        elif not ((last := last_round(self._store, _WITH_MODEL)) and last.is_within(_DEFER_SECONDS)):
+            run_round(self._store, "threads", _EVERY_SECONDS, threads.tend)
+        return True
+
+    def _extract_statements(self, owners: set[str], stop: Stop) -> None:
         while owners and not stop():
             if table_of(owner := owners.pop()) == MEMORIES:
                 extract_statements(self._engine, owner, stop=stop)
 
-    def _distil_open_threads(self, quiet_since: float, most: int | None) -> None:
-        if self._engine.settings.llm and not self._engine.settings.extractor:
-            rows = self._store.backend.select(Where(types=[ThreadHead.TYPE], due_by=NEVER / 2))
-            heads = [(row.owner, ThreadHead.of(row)) for row in rows if row.at <= quiet_since]
-            for owner, head in [(owner, head) for owner, head in heads if head.distilled != head.tip][:most]:
-                distil(Space(self._engine, partition=owner), head.thread)
-
-    def _expire_and_close(self, now: float, most_threads: int | None) -> None:
-        store, retention = self._store, self._engine.settings.retention
+    def _expire(self, now: float, stop: Stop) -> bool:
         expiring = [*Entry.types_where(lambda lifecycle: lifecycle.expires), DELETED]
         for table in TABLES:
-            for owner, ids in store.backend.keys(Where(table=table, types=expiring, due_by=now)).items():
-                store.write(owner, partial(_expire, ids, now))
-        if retention:
-            apply_retention(store, now - retention.total_seconds())
-        for row in store.backend.select(Where(types=[ThreadHead.TYPE], due_by=now))[:most_threads]:
-            close(Space(self._engine, partition=row.owner), ThreadHead.of(row).thread)
+            for owner, ids in self._store.backend.keys(Where(table=table, types=expiring, due_by=now)).items():
+                self._store.write(owner, partial(_delete_expired, ids, now))
+                if stop():
+                    return False
+        return True
+
+    def _apply_retention(self, now: float, stop: Stop) -> bool:
+        retention = self._engine.settings.retention
+        return not retention or apply_retention(self._store, now - retention.total_seconds(), stop)
 
 
-def _expire(ids: list[str], now: float, batch: Batch) -> None:
+def _delete_expired(ids: list[str], now: float, batch: Batch) -> None:
     batch.delete(*(row for row in batch.partition.get_many(ids) if row.due <= now))

@@ -52,7 +52,7 @@ def _quiesce() -> None:
     """Suspends every store before a fork: a child must inherit neither a SQLite connection nor a held file lock."""
     stack = ExitStack()
     for store in sorted(_stores, key=id):
-        stack.enter_context(store.worker.busy)
+        stack.enter_context(store.worker.paused())
         stack.enter_context(store.housekeeping.suspended())
     _held.append(stack)
 
@@ -62,8 +62,9 @@ def _resume() -> None:
 
 
 def _start_afresh() -> None:
-    _resume()
     for store in list(_stores):
         store.worker.reset()
+    _resume()
+    for store in list(_stores):
         store.backlog = Backlog()  # the parent makes those writes
         store.clear_cache()

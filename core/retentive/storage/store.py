@@ -16,6 +16,7 @@ from retentive.storage import process_hooks
 from retentive.storage.backends.protocol import Backend, Conflict, FullBackend, Housekeeping, SearchTables
 from retentive.storage.backlog import Backlog
 from retentive.storage.batch import Batch
+from retentive.storage.entry import Entry
 from retentive.storage.partition import Partition
 from retentive.storage.rows import MEMORIES, Row, Where, pages, table_of
 from retentive.storage.sanitizer import Sanitizer
@@ -66,6 +67,8 @@ class Store:
         self._jobs: list[Job] = [lambda closing: self.backlog.make_up_all(at_once=closing)]
         self.written: set[str] = set()
         """The partitions that this process has written to. A job takes out those that it has caught up with."""
+        self.is_writer = False
+        """Whether this process has changed the application's data. One that has only read leaves upkeep to others."""
         self.worker = Worker(self._maintain, lambda error: self.report("Maintenance", error))
         self._cache_bytes = cache_bytes
         self.closed = False
@@ -159,7 +162,8 @@ class Store:
         try:
             for job in self._jobs:
                 job(True)
-            self.housekeeping.maintain(wait=True)
+            if self.is_writer:
+                self.housekeeping.maintain(wait=True)
         finally:
             self.closed = True
             self.clear_cache()
@@ -192,6 +196,7 @@ class Store:
         if batch.rows:
             rows = self.backend.commit(batch.partition.owner, list(batch.rows.values()), cursor)
             batch.partition.apply(rows, rows[-1].seq)
+            self.is_writer = self.is_writer or not _is_derived(rows)
             self.wrote(batch.partition.owner, len(rows))
             self._evict()
 
@@ -215,4 +220,10 @@ class Store:
 
     def _maintain(self) -> bool:
         finished = [job(False) for job in self._jobs]
-        return self.housekeeping.maintain(wait=False) and all(finished)
+        return (not self.is_writer or self.housekeeping.maintain(wait=False)) and all(finished)
+
+
+def _is_derived(rows: list[Row]) -> bool:
+    """Tells whether a batch holds only bookkeeping and what is worked out from other rows, as a read may store."""
+    types = {row.type for row in rows if row.type}
+    return bool(types) and types.issubset(Entry.types_where(lambda lifecycle: not lifecycle.exported))

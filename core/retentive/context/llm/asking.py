@@ -27,7 +27,8 @@ Reply with JSON alone: {{"summary": "…"}}"""
 def consult(space: Space, who: str, ask: Callable[[], T]) -> T | None:
     """Returns the answer of the application's model. If that fails or stalls, reports it and returns None."""
     try:
-        return call_in_thread(ask, space.settings.model_timeout)
+        with space.store.worker.waiting():
+            return call_in_thread(ask, space.settings.model_timeout)
     except Exception as error:
         space.store.report(who, error)
         return None

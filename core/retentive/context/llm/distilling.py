@@ -1,6 +1,6 @@
 """Distilling facts from a thread's messages, and retiring those that they contradict."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -45,26 +45,31 @@ class _Distilled(NamedTuple):
     replaces: list[Record]
 
 
-def distil(space: Space, thread: str) -> None:
-    """Has the extractor or the model read what is new in a thread. After a failure the same is read again next time."""
+def distil(space: Space, thread: str, renew: Callable[[], object] = bool) -> bool:
+    """Has the extractor or the model read what is new in a thread, and tells whether all of it was read.
+
+    After a failure the same is read again next time. `renew` is called between one prompt and the next.
+    """
     if not (space.settings.extractor or space.settings.llm):
-        return
+        return False
     with space.read() as partition:
         tree = MessageTree.of(partition, thread)
         done = tree.position(tree.head.distilled) if tree.head else None
         fresh = tree.branch[0 if done is None else done + 1 :]
         size = len(fresh) if space.settings.extractor else _MESSAGES_PER_PROMPT
         parts = [(part[-1], tree.originals(part)) for part in pages(fresh, max(size, 1))]
-        forgotten = tree.forgotten
+        forgotten, after = tree.forgotten, tree.head.distilled if tree.head else ""
         if tree.head and tree.head.project:  # upkeep comes with no project of its own
             space = replace(space, project=tree.head.project, isolated=True)
     who, ask = ("The extractor", _ask_extractor) if space.settings.extractor else ("The model", _ask_llm)
     for last, messages in parts:
         messages = [message for message in messages if message.role != "system"]
         facts = consult(space, who, partial(ask, space, thread, messages)) if messages else []
-        if facts is None:
-            return
-        space.write(partial(_store, space, thread, last, forgotten, facts))
+        if facts is None or not space.write(partial(_store, space, thread, (after, last), forgotten, facts)):
+            return False
+        if (after := last) != fresh[-1]:
+            renew()
+    return True
 
 
 def _ask_extractor(space: Space, thread: str, messages: list[Message]) -> list[_Distilled]:
@@ -132,13 +137,18 @@ def _not_too_many(facts: list[_Distilled]) -> list[_Distilled]:
     return facts
 
 
-def _store(space: Space, thread: str, last: str, forgotten: int, facts: list[_Distilled], batch: Batch) -> None:
-    tree = MessageTree.of(batch.partition, thread)
+def _store(
+    space: Space, thread: str, span: tuple[str, str], forgotten: int, facts: list[_Distilled], batch: Batch
+) -> bool:
+    tree, (after, last) = MessageTree.of(batch.partition, thread), span
     if tree.head is None or last not in tree.nodes or tree.forgotten != forgotten:  # erased or forgotten meanwhile
-        return
+        return False
+    if tree.head.distilled != after:  # someone else has distilled these messages meanwhile
+        return False
     records = Facts(space).plan_remember(batch, [fact.details for fact in facts])
     for record, fact in zip(records, facts, strict=True):
         for old in fact.replaces:
             if space.isolated_project in (None, old.project):  # what holds in one project retires nothing outside it
                 Facts(space).plan_retire(batch, old, record.id)
     batch.update(replace(tree.head, distilled=last))
+    return True

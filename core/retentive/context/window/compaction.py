@@ -1,7 +1,8 @@
 """Summaries that the application asks for, the originals behind any summary, and closing a thread."""
 
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -85,30 +86,45 @@ def expand(space: Space, id: str) -> Listing[Message]:
     raise NotFoundError(f"Summary {id!r} was not found. Use the id that a summary or a preview shows.")
 
 
-def close(space: Space, thread: str) -> Summary | None:
-    """Closes a thread: ends its working memories, archives a summary and stores any extracted facts."""
+def close(space: Space, thread: str, renew: Callable[[], object] = bool) -> Summary | None:
+    """Closes a thread: ends its working memories, archives a summary and stores any extracted facts.
+
+    If there is no extractor here, or it fails, the thread is marked for upkeep to distil later.
+    """
     with viewing(space, thread, _ANY_BUDGET) as view:
         head = view.tree.head
-        archived = [fold for fold in view.tree.folds.values() if fold.summary.tier == "archive"]
-        filed = next((fold.summary for fold in archived if head and fold.last == head.tip), None)
+        filed = _filed(view.tree)
         folding = SummaryDraft.of(view, _whole(view)) if view.branch and not filed else None
     fold = replace(folding, tier="archive").fold(space, SUMMARY_TOKENS) if folding else None
-    distil(space, thread)
+    distil(space, thread, renew)
 
     def plan(batch: Batch) -> Summary | None:
-        rows = batch.partition.in_thread(thread_key(thread))
-        batch.delete(*(row for row in rows if row.type == StoredFact.TYPE and row.has(Label.tier("working"))))
-        current = MessageTree.of(batch.partition, thread).head
+        tree = MessageTree.of(batch.partition, thread)
+        current = tree.head
+        reopened = current and head and current.tip != head.tip
+        if not reopened:
+            rows = batch.partition.in_thread(thread_key(thread))
+            batch.delete(*(row for row in rows if row.type == StoredFact.TYPE and row.has(Label.tier("working"))))
         if current is None or head is None:
             return None
-        if current.tip == head.tip:  # otherwise a write has reopened it already
-            batch.update(replace(current, closed=True))
+        if not reopened:
+            since = (current.closed and current.undistilled_since) or time.time()
+            pending = None if current.distilled == current.tip else since
+            batch.update(replace(current, closed=True, undistilled_since=pending))
             recorder = Recorder.resume(batch, current.trace, space.settings.is_error)
             if recorder:
                 recorder.abandon()
+            if by_another := _filed(tree):
+                return by_another
         return store_fold(batch, fold, folding.forgotten) if fold and folding else filed
 
     return space.write(plan)
+
+
+def _filed(tree: MessageTree) -> Summary | None:
+    """Returns the archived summary that reaches the thread's tip, if there is one."""
+    archived = (fold for fold in tree.folds.values() if fold.summary.tier == "archive")
+    return next((fold.summary for fold in archived if tree.head and fold.last == tree.head.tip), None)
 
 
 def _whole(view: BranchView) -> list[Span]:

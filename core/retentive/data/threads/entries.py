@@ -18,6 +18,8 @@ from retentive.types.tables import columns_of
 
 FORGOTTEN = "[This message was forgotten.]"
 IDLE_AFTER = timedelta(days=1)
+DUE_FOR_A_MODEL = NEVER / 2
+"""The `due` of a closed thread that has yet to be distilled. Only a process with a model looks that far ahead."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,15 @@ class Calibration:
     reported_change: float = 0.0
     """How far each has moved from request to request, with older moves weighing less."""
     ratio: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lease:
+    """One process's claim to call the application's model for a thread, and what is left of it after a failure."""
+
+    until: float = 0.0
+    attempts: int = 0
+    retry_at: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,13 +65,17 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
     calibration: Calibration = field(default_factory=Calibration)
     project: str | None = None
     """The isolated project that the thread belongs to."""
+    lease: Lease | None = None
+    undistilled_since: float | None = None
+    """When it was closed, if that left messages which no extractor or model had read."""
 
     def index_columns(self) -> dict[str, Any]:
+        once_closed = NEVER if self.undistilled_since is None else DUE_FOR_A_MODEL
         return {
             "id": derived_id("head", self.thread),
             "thread": thread_key(self.thread),
             "at": self.updated.timestamp(),
-            "due": NEVER if self.closed else (self.updated + IDLE_AFTER).timestamp(),
+            "due": once_closed if self.closed else (self.updated + IDLE_AFTER).timestamp(),
         }
 
 
