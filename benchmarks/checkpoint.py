@@ -1,6 +1,8 @@
-"""Disk and time of a `create_agent` thread with one tool call a turn, beside LangGraph's SqliteSaver.
+"""Disk and time of a `create_agent` thread with one tool call a turn, beside LangGraph's own savers.
 
 python benchmarks/checkpoint.py
+
+It starts a PostgreSQL server, so `initdb` and `pg_ctl` must be on the PATH.
 """
 
 import argparse
@@ -8,16 +10,20 @@ import random
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from statistics import median
+from uuid import uuid4
 
 import lancedb  # noqa: F401  # both savers' imports stay out of the timing
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from common import folder_mb, print_table
+from postgres_server import PostgresServer
 from retentive import Memory
 from retentive_integrations.langgraph import RetentiveSaver
 
@@ -42,8 +48,8 @@ def look_up(number: int) -> str:
 
 
 @contextmanager
-def retentive(folder):
-    with Memory(folder) as memory:
+def retentive(place):
+    with Memory(place) as memory:
         yield RetentiveSaver(memory)
 
 
@@ -51,27 +57,53 @@ def sqlite(folder):
     return SqliteSaver.from_conn_string(f"{folder}/checkpoints.sqlite")
 
 
-def measure(open_saver, turns):
-    """Megabytes after closing, and seconds from opening to closing."""
+@contextmanager
+def postgres(url):
+    with PostgresSaver.from_conn_string(url) as saver:
+        saver.setup()
+        yield saver
+
+
+def seconds(opening, turns):
+    """From opening to closing."""
     dice = random.Random(0)
     prompts = ["".join(dice.choices("abcdefghijklmnopqrstuvwxyz     ", k=500)) for _ in range(turns)]
+    started = time.perf_counter()
+    with opening as saver:
+        agent = create_agent(OneCallATurn(), [look_up], checkpointer=saver)
+        for prompt in prompts:
+            agent.invoke({"messages": [prompt]}, {"configurable": {"thread_id": "t"}})
+    return time.perf_counter() - started
+
+
+def in_a_folder(open_saver, turns):
     with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        with open_saver(folder) as saver:
-            agent = create_agent(OneCallATurn(), [look_up], checkpointer=saver)
-            for prompt in prompts:
-                agent.invoke({"messages": [prompt]}, {"configurable": {"thread_id": "t"}})
-        return folder_mb(folder), time.perf_counter() - started
+        took = seconds(open_saver(folder), turns)
+        return folder_mb(folder), took
+
+
+def on_a_server(server, open_saver, turns):
+    server.execute(f"CREATE DATABASE {(database := f'd{uuid4().hex}')}")
+    took = seconds(open_saver(server.address(database)), turns)
+    [(size,)] = server.execute("SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables", database)
+    return float(size) / 1e6, took
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--longest", type=int, default=1000, help="turns of Retentive's longest thread")
+    parser.add_argument("--longest", type=int, default=1000, help="turns of Retentive's longest thread, or 0 for none")
     options = parser.parse_args()
-    savers = {"SqliteSaver": sqlite, "RetentiveSaver": retentive}
-    rounds = [{name: measure(saver, 100) for name, saver in savers.items()} for _ in range(3)]
+    with PostgresServer() as server:
+        savers = {
+            "SqliteSaver": partial(in_a_folder, sqlite),
+            "RetentiveSaver, folder": partial(in_a_folder, retentive),
+            "PostgresSaver": partial(on_a_server, server, postgres),
+            "RetentiveSaver, PostgreSQL": partial(on_a_server, server, retentive),
+        }
+        rounds = [{name: measure(100) for name, measure in savers.items()} for _ in range(3)]
     rows = [[name, 100, *map(median, zip(*(each[name] for each in rounds), strict=True))] for name in savers]
-    rows.append(["RetentiveSaver", options.longest, *measure(retentive, options.longest)])
+    if options.longest:
+        rows.append(["RetentiveSaver, folder", options.longest, *in_a_folder(retentive, options.longest)])
     print_table(["Saver", "Turns", "MB on disk", "Seconds"], rows, 2)
 
 

@@ -1,10 +1,10 @@
 """Storage for a framework's own state: a graph's checkpoints, and a key-value store."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 
 from retentive.adapters.base import as_memory
 from retentive.api.memory import Memory
-from retentive.data.checkpoints.threads import CheckpointThread, delete_runs, thread_ids
+from retentive.data.checkpoints.threads import CheckpointThread, all_checkpoints, delete_runs, thread_ids
 from retentive.data.checkpoints.values import Codec
 from retentive.data.key_value import KeyValueStore
 
@@ -22,6 +22,13 @@ class Checkpoints:
     def thread_ids(self, user: str | None = None) -> list[str]:
         """Lists the threads. With a user, only those that the user owns."""
         return thread_ids(self._space, user)
+
+    def newest_first(self, user: str | None, made_at: Callable[[str], float | None]) -> Iterator[tuple[str, str, str]]:
+        """Yields the id, namespace and thread of every checkpoint, by falling id.
+
+        `made_at` gives the time that an id holds, if any, which spares reading older checkpoints until they are needed.
+        """
+        return all_checkpoints(self._space, user, made_at)
 
     def delete_runs(self, runs: Collection[str]) -> None:
         """Deletes the checkpoints that these runs wrote, in every thread."""

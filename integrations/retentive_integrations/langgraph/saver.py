@@ -4,6 +4,7 @@ import builtins
 import marshal
 import secrets
 from collections.abc import AsyncIterator, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, islice
@@ -22,6 +23,7 @@ from langgraph.checkpoint.base import (
     get_checkpoint_id,
     get_checkpoint_metadata,
 )
+from langgraph.checkpoint.base.id import UUID
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from retentive import Memory
@@ -30,6 +32,8 @@ from retentive_integrations.langgraph.runs import UserResolver, named_user, reso
 
 _PLAIN_MARSHAL = 2
 """Later versions write differently depending on which objects are shared."""
+_UNIX_EPOCH_TICKS = 0x01B21DD213814000
+"""A UUID counts tenths of microseconds from 1582."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,19 +95,25 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
     ) -> Iterator[CheckpointTuple]:
         """Lists the checkpoints that match, newest first."""
         given, user = (config or {}).get("configurable", {}), self._user(config or {})
-        names = [given["thread_id"]] if "thread_id" in given else self._checkpoints.thread_ids(user)
+        found: Iterable[tuple[str, str, str]]
+        if "thread_id" in given:
+            ids = self._thread(given["thread_id"], user).ids(given.get("checkpoint_ns"))
+            found = [(id, namespace, given["thread_id"]) for id, namespace in sorted(ids, reverse=True)]
+        else:
+            found = self._checkpoints.newest_first(user, _made_at)
         end = get_checkpoint_id(before) if before else None
-        found = [
+        matching = (
             (id, namespace, name)
-            for name in names
-            for id, namespace in self._thread(name, user).ids(given.get("checkpoint_ns"))
-            if (given.get("checkpoint_id") or id) == id and not (end and id >= end)
-        ]
+            for id, namespace, name in found
+            if given.get("checkpoint_ns") in (None, namespace)
+            and (given.get("checkpoint_id") or id) == id
+            and not (end and id >= end)
+        )
 
         def wanted(header: Any) -> bool:
             return all(header["metadata"].get(key) == value for key, value in (filter or {}).items())
 
-        loaded = ((name, self._thread(name, user).load(space, id, wanted)) for id, space, name in sorted(found)[::-1])
+        loaded = ((name, self._thread(name, user).load(space, id, wanted)) for id, space, name in matching)
         return islice((_as_tuple(name, saved) for name, saved in loaded if saved), limit and max(limit, 0))
 
     def put(
@@ -265,6 +275,14 @@ def _copy(saved: CheckpointTuple, target: BaseCheckpointSaver[Any], owner: dict[
     # A saver does not give back the tasks' paths, only their order.
     for order, (task, writes) in enumerate(groupby(saved.pending_writes or (), key=lambda write: write[0])):
         target.put_writes(stored, [write[1:] for write in writes], task, f"{order:08}")
+
+
+def _made_at(id: str) -> float | None:
+    """Returns the time in a checkpoint's id, if that is a version 6 UUID as LangGraph makes them."""
+    with suppress(ValueError):
+        if (parsed := UUID(id)).version == 6:
+            return (parsed.time - _UNIX_EPOCH_TICKS) / 1e7
+    return None
 
 
 def _namespace(config: RunnableConfig) -> str:

@@ -20,6 +20,7 @@ from retentive.data.checkpoints.entries import (
     point_id,
     run_lookup,
 )
+from retentive.data.checkpoints.listing import newest_first
 from retentive.data.checkpoints.values import Codec
 from retentive.data.space import DEFAULT_USER, Space, owner_of
 from retentive.errors import InvalidInputError, ThreadOwnerError
@@ -205,6 +206,14 @@ def thread_ids(space: Space, user: str | None = None) -> list[str]:
     owners = None if user is None else [space.bind(user=user).owner]
     where = Where(table=CHECKPOINTS, types=[CLAIM], label=_handle_of(space), lookups=owners)
     return [json.loads(row.body) for row in space.store.backend.select(where)]
+
+
+def all_checkpoints(
+    space: Space, user: str | None, made_at: Callable[[str], float | None]
+) -> Iterator[tuple[str, str, str]]:
+    """Yields the id, namespace and thread of each checkpoint of the threads that `thread_ids` lists, by falling id."""
+    handle = _handle_of(space)
+    return newest_first(space.store, {partition_of(handle, name): name for name in thread_ids(space, user)}, made_at)
 
 
 def delete_runs(space: Space, runs: Collection[str]) -> None:

@@ -1,11 +1,12 @@
 """Turning text into vectors. Models load on first use, once per process."""
 
+import hashlib
 import json
 import os
 import re
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from importlib import import_module
@@ -17,11 +18,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from retentive.errors import EmbedderUnavailableError, InvalidInputError, needs_extra
+from retentive.search.indexing.foreign import ForeignEmbedder
 from retentive.types.callbacks import call_in_thread
 
 Vectors = NDArray[np.float32]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+"""A store knows its embedder by name, so what that name stands for must never change."""
+_WEIGHTS, _WEIGHTS_SHA256 = (
+    "onnx/model_quantized.onnx",
+    "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+)
+_LOCAL_MAX_TEXTS = 512
 _HUB_SECONDS, _DOWNLOAD_SECONDS = 4, 60
 """A download that takes longer goes on in the background."""
 _MAX_TOKENS = 256
@@ -40,15 +49,16 @@ _loading = threading.Lock()
 class Embedder(Protocol):
     """An object that turns texts into vectors.
 
-    It may also have `embed_query(text)`, if queries are embedded differently, and `unrelated_cosine`, if unrelated
-    texts score well above 0 with it.
+    It may also have `embed_query(text)`, if queries are embedded differently; `max_texts`, if one call takes other than
+    96; `fits(text)`, if it cannot read 800 characters whole; and `unrelated_cosine`, if unrelated texts score well
+    above 0 with it. `embed` and `embed_query` may be async.
     """
 
     @property
     def name(self) -> str:
         """Returns the name that is recorded in the store. Two embedders with one name must give the same vectors."""
 
-    def embed(self, texts: Sequence[str], /) -> ArrayLike:
+    def embed(self, texts: Sequence[str], /) -> ArrayLike | Awaitable[ArrayLike]:
         """Returns one vector for each text."""
 
 
@@ -56,11 +66,34 @@ class OnnxEmbedder:
     """The default embedder: all-MiniLM-L6-v2, quantised, 23 MB, with no need for torch."""
 
     name = DEFAULT_MODEL
+    max_texts = _LOCAL_MAX_TEXTS
+    _folder: Path | None = None
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "OnnxEmbedder | None":
+        """Returns an embedder that reads the model from a folder, or None if the folder holds no such export."""
+        if not (folder / _WEIGHTS).is_file() or (folder / "modules.json").exists():  # that is sentence-transformers'
+            return None
+        if hashlib.sha256((folder / _WEIGHTS).read_bytes()).hexdigest() != _WEIGHTS_SHA256:
+            raise InvalidInputError(
+                f"{folder / _WEIGHTS} is not the default model. Download revision {_REVISION} of {DEFAULT_MODEL}."
+            )
+        embedder = cls()
+        embedder._folder = folder.resolve()
+        return embedder
+
+    def fits(self, text: str, /) -> bool:
+        """Tells whether the model reads all of a text."""
+        if len(text.encode(errors="replace")) < _MAX_TOKENS - 2:
+            return True
+        with _loading:
+            tokenizer, _ = _load_onnx(self._folder)
+        return len(tokenizer.encode(text).ids) < _MAX_TOKENS
 
     def embed(self, texts: Sequence[str], /) -> Vectors:
         """Returns one vector for each text."""
         with _loading:
-            tokenizer, session = _load_onnx()
+            tokenizer, session = _load_onnx(self._folder)
         tokens = [tokenizer.encode(text).ids for text in texts]
         if len(tokens) == 1:
             return _mean_pooled(session, tokens)
@@ -80,6 +113,8 @@ class OnnxEmbedder:
 class SentenceTransformerEmbedder:
     """An embedder that uses any sentence-transformers model, by name or folder."""
 
+    max_texts = _LOCAL_MAX_TEXTS
+
     def __init__(self, name: str) -> None:
         require_sentence_transformers()
         self.name = name
@@ -92,6 +127,16 @@ class SentenceTransformerEmbedder:
         """Returns one vector for each text."""
         model = load_transformer("SentenceTransformer", self.name)
         return np.asarray(model.encode_document(list(texts), prompt=self._passage, show_progress_bar=False))
+
+    def fits(self, text: str, /) -> bool:
+        """Tells whether the model reads all of a text."""
+        model = load_transformer("SentenceTransformer", self.name)
+        if not callable(tokenizer := getattr(model, "tokenizer", None)):  # a static model, which has no limit
+            return True
+        # The settings are those that embedding uses, since changing them is not safe while another thread embeds.
+        limit = model.max_seq_length
+        ids = tokenizer((self._passage or "") + text, padding=True, truncation=True, max_length=limit)["input_ids"]
+        return limit is None or len(ids) < limit
 
     @cached_property
     def unrelated_cosine(self) -> float:
@@ -114,13 +159,15 @@ def resolve_embedder(given: Embedder | str | None) -> Embedder:
     if given is None or given == DEFAULT_MODEL:
         return OnnxEmbedder()
     if isinstance(given, str):
-        return SentenceTransformerEmbedder(given)
-    if not (callable(getattr(given, "embed", None)) and isinstance(getattr(given, "name", None), str)):
-        raise InvalidInputError(
-            "An embedder is a sentence-transformers model's name, or an object with a `name` and an `embed(texts)` "
-            f"method. {type(given).__name__} is neither."
-        )
-    return given
+        return OnnxEmbedder.in_folder(Path(given)) or SentenceTransformerEmbedder(given)
+    if callable(getattr(given, "embed", None)) and isinstance(getattr(given, "name", None), str):
+        return given
+    if foreign := ForeignEmbedder.of(given):
+        return foreign
+    raise InvalidInputError(
+        "An embedder is a sentence-transformers model's name, one of LangChain's or LlamaIndex's, or an object with a "
+        f"`name` and an `embed(texts)` method. {type(given).__name__} is none of them."
+    )
 
 
 def require_sentence_transformers() -> None:
@@ -151,7 +198,7 @@ def _load_transformer(kind: str, name: str) -> Any:
 
 
 @cache
-def _load_onnx() -> tuple[Any, Any]:
+def _load_onnx(folder: Path | None) -> tuple[Any, Any]:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -160,9 +207,9 @@ def _load_onnx() -> tuple[Any, Any]:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # it plans for one shape of input, and texts differ in length
     try:
-        tokenizer = _tokenizer(Path(_model_file("tokenizer.json")))
+        tokenizer = _tokenizer(Path(_model_file("tokenizer.json", folder)))
         session = onnxruntime.InferenceSession(
-            _model_file("onnx/model_quantized.onnx"), options, providers=["CPUExecutionProvider"]
+            _model_file(_WEIGHTS, folder), options, providers=["CPUExecutionProvider"]
         )
     except Exception as error:
         raise _unavailable(DEFAULT_MODEL, error) from error
@@ -179,17 +226,19 @@ def _tokenizer(path: Path) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-def _model_file(name: str) -> str:
-    """Returns a model file's path from the cache, offline, or else downloads it with a progress bar."""
+def _model_file(name: str, folder: Path | None) -> str:
+    """Returns a model file's path in the folder or the cache, offline, or else downloads it with a progress bar."""
+    if folder:
+        return str(folder / name)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's, in any notebook without ipywidgets
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(DEFAULT_MODEL, name)
+    cached = try_to_load_from_cache(DEFAULT_MODEL, name, revision=_REVISION)
     if isinstance(cached, str):
         return cached
     _require_hub(DEFAULT_MODEL, name)
-    return call_in_thread(lambda: hf_hub_download(DEFAULT_MODEL, name), _DOWNLOAD_SECONDS)
+    return call_in_thread(lambda: hf_hub_download(DEFAULT_MODEL, name, revision=_REVISION), _DOWNLOAD_SECONDS)
 
 
 def _require_hub(model: str, file: str) -> None:

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,22 +19,24 @@ from retentive.errors import (
 )
 from retentive.search.indexing.embedders import Embedder, Vectors
 from retentive.search.indexing.passages import passages
-from retentive.search.indexing.terms import terms
+from retentive.search.indexing.terms import term_lines
 from retentive.search.indexing.traits import traits
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
 from retentive.storage.ids import derived_id
 from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.store import SETTINGS, Store
+from retentive.types.pool import on_shared_loop
 
 Progress = Callable[[int, int], None]
 """Called with how much is done, and of how much."""
 
-_TEXTS_PER_CALL = 512
+_TEXTS_PER_CALL = 96
+"""Unless the embedder has a `max_texts`. Hosted ones refuse long lists."""
 _RETRY_SECONDS = 300
 _SLOW_SECONDS, _PAUSE_PER_SECOND = 0.1, 10
 """An embedder that is slow to fail is left alone for a while, or every step of a run would wait for it."""
-_QUERY_CHARS = 2000
+_QUERY_CHARS, _HEADING_CHARS = 2000, 60
 _JSON_PUNCTUATION = re.compile(r'[\[\]{}",:_]+')
 
 
@@ -121,8 +124,9 @@ class Indexer:
         worked on this store before, since one that never has is more likely the caller's mistake.
         """
         embedded: dict[str, bytes] = {}
-        for start in range(0, len(texts), _TEXTS_PER_CALL):
-            part = texts[start : start + _TEXTS_PER_CALL]
+        most = getattr(self.embedder, "max_texts", None) or _TEXTS_PER_CALL
+        for start in range(0, len(texts), most):
+            part = texts[start : start + most]
             if (vectors := self._vectors(part, query=False, survive=survive)) is None:
                 return {}
             embedded.update(zip(part, map(_packed, vectors), strict=True))
@@ -134,6 +138,18 @@ class Indexer:
         """Returns a unit vector for each text, or None when no model can be had."""
         packed = self.embed(list(dict.fromkeys(texts)), None, survive=True)
         return unpacked([packed[text] for text in texts]) if packed else None
+
+    def fits(self, heading: str, passage: str) -> bool:
+        """Tells whether the embedder reads all of a passage. One that cannot say is taken to."""
+        fits = getattr(self.embedder, "fits", None)
+        if fits is None or (self.unavailable and time.monotonic() < self._retry_at):
+            return True
+        try:
+            # No passage is short enough to make up for a very long heading.
+            return bool(fits(_readable(f"{heading[:_HEADING_CHARS]}: {passage}" if heading else passage)))
+        except EmbedderUnavailableError as error:
+            self.failed(error, _RETRY_SECONDS)
+            return True
 
     def try_again(self) -> None:
         """Ends the pause that follows a failure."""
@@ -185,7 +201,8 @@ class Indexer:
         assert self.embedder
         embed_query = getattr(self.embedder, "embed_query", None) if query else None
         try:
-            vectors = np.asarray([embed_query(texts[0])] if embed_query else self.embedder.embed(texts), np.float32)
+            answer = on_shared_loop(embed_query(texts[0]) if embed_query else self.embedder.embed(texts))
+            vectors = np.asarray([answer] if embed_query else answer, np.float32)
         except RetentiveError:
             raise
         except Exception as error:
@@ -225,7 +242,10 @@ class BatchIndexer:
         return unpacked([packed])[0] if packed else None
 
     def __call__(self, batch: Batch) -> None:
-        cuts = {id: passages(document.text) for id, document in batch.documents.items()}
+        cuts = {
+            id: passages(document.text, partial(self._indexer.fits, document.heading), document.embedded_passages)
+            for id, document in batch.documents.items()
+        }
         texts = {id: _passage_texts(document, cuts[id]) for id, document in batch.documents.items()}
         inputs = {id: list(map(_readable, texts[id][: doc.embedded_passages])) for id, doc in batch.documents.items()}
         wanted = dict.fromkeys(text for each in inputs.values() for text in each if text not in self._vectors)
@@ -236,7 +256,7 @@ class BatchIndexer:
             complete = all(text in self._vectors for text in each)
             self._indexer.vectors_missing |= not complete and self._indexer.embedder is not None
             batch.rows[id] = batch.rows[id]._replace(
-                terms="\n".join(" ".join(terms(text)) for text in texts[id]),
+                terms="\n".join(term_lines(texts[id])),
                 traits=traits(batch.documents[id].text),
                 cuts=np.array(cuts[id], np.int32).tobytes(),
                 vectors=b"".join(self._vectors[text] for text in each) if complete else b"",

@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -49,6 +50,8 @@ _IDENTIFIER = re.compile(
 )
 _LONGEST_TERM = 200
 _PATH_SUFFIXES = 4
+_MOST_DISTINCT_TERMS = 200_000
+"""For one text. Each costs the search index over a hundred bytes, and noise has a new one at every character."""
 _stemming = threading.Lock()
 
 
@@ -60,6 +63,17 @@ def terms(text: str) -> list[str]:
         if "/" in identifier:
             found += _within_path(identifier[1:])
     return found
+
+
+def term_lines(passages: Iterable[str]) -> Iterator[str]:
+    """Yields each passage's keywords as a line. Past very many different ones, only identifiers are added."""
+    seen: set[str] = set()
+    for passage in passages:
+        if len(seen) < _MOST_DISTINCT_TERMS:
+            seen.update(found := terms(passage))
+        else:
+            found = identifiers(passage)
+        yield " ".join(found)
 
 
 def words(text: str) -> list[str]:
@@ -101,12 +115,16 @@ def _within_path(path: str) -> list[str]:
     return [EXACT + part for part in tails + [part for part in parts if is_identifier(part)]]
 
 
-@lru_cache(maxsize=100_000)
 def _terms_of(word: str) -> tuple[str, ...]:
     if _IS_UNSPACED(word):
         ideographs = [char for char in word if len(word) == 1 or "\u3400" <= char <= "\u9fff"]
         return (*ideographs, *(word[index : index + 2] for index in range(len(word) - 1)))
-    if word in STOP_WORDS or len(word) > _LONGEST_TERM:
+    return () if len(word) > _LONGEST_TERM else _stemmed(word)
+
+
+@lru_cache(maxsize=100_000)
+def _stemmed(word: str) -> tuple[str, ...]:
+    if word in STOP_WORDS:
         return ()
     with _stemming:
         return (_stemmer().stemWord(_IRREGULAR.get(word, word)),)

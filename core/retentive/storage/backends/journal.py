@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,8 +35,8 @@ class Position(NamedTuple):
 class _Connection:
     """One lazily opened connection that threads take in turn."""
 
-    def __init__(self, path: Path, synchronous: str) -> None:
-        self._path, self._synchronous = path, synchronous
+    def __init__(self, path: Path, pragmas: str) -> None:
+        self._path, self._pragmas = path, pragmas
         self._open: sqlite3.Connection | None = None
         self.lock = threading.RLock()
 
@@ -49,8 +49,8 @@ class _Connection:
                 if begin is None or database.in_transaction:
                     yield database
                     return
-                database.execute(begin)
                 try:
+                    database.execute(begin)
                     yield database
                 finally:
                     database.rollback()
@@ -65,7 +65,7 @@ class _Connection:
 
     def _connect(self) -> sqlite3.Connection:
         database = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        database.executescript(f"PRAGMA synchronous = {self._synchronous}; PRAGMA secure_delete = ON;")
+        database.executescript(self._pragmas)
         return database
 
 
@@ -74,9 +74,13 @@ class Journal:
 
     def __init__(self, path: Path, *, sync_each_write: bool) -> None:
         self.path = path
-        synchronous = "FULL" if sync_each_write else "NORMAL"
+        pragmas = f"PRAGMA synchronous = {'FULL' if sync_each_write else 'NORMAL'}; PRAGMA secure_delete = ON;"
         # Two connections, so that a read never queues behind a write that is waiting for another process.
-        self._writer, self._reader = _Connection(path, synchronous), _Connection(path, synchronous)
+        self._writer, self._reader = _Connection(path, pragmas), _Connection(path, pragmas)
+        # Before 3.51.3, SQLite can lose a commit made while another connection checkpoints (sqlite.org/wal.html, "The
+        # WAL-Reset Bug"), and its own write lock does not cover a checkpoint. So whoever writes or checkpoints first
+        # locks this empty database. The checkpoint that SQLite itself runs after a commit is inside that lock too.
+        self._gate = _Connection(path.with_suffix(".lock"), "PRAGMA journal_mode = OFF;")
 
     def ready(self) -> bool:
         """Tells whether the journal's tables exist."""
@@ -105,8 +109,10 @@ class Journal:
             owners += f" AND {Where(ids=where.ids, tombstones=True).sql()}"
             return list(map(Row._make, matches)), set(database.execute(f"SELECT owner, id FROM rows WHERE {owners}"))
 
-    def exclusive(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self._writer("BEGIN IMMEDIATE")
+    @contextmanager
+    def exclusive(self) -> Iterator[sqlite3.Connection]:
+        with self._gate("BEGIN IMMEDIATE"), self._writer("BEGIN IMMEDIATE") as database:
+            yield database
 
     def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
         """Appends rows and returns them numbered. Raises `Conflict` unless the partition is still at `after`."""
@@ -166,7 +172,7 @@ class Journal:
 
         Returns False if a reader was in the way.
         """
-        with self._writer() as database:
+        with self._gate("BEGIN IMMEDIATE"), self._writer() as database:
             database.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 50;")
             try:
                 return not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
@@ -176,13 +182,14 @@ class Journal:
     @contextmanager
     def _long_read(self) -> Iterator[sqlite3.Connection]:
         """Yields a separate connection, so that no other read queues behind this one."""
-        with closing(_Connection(self.path, "NORMAL")) as reader, reader() as database:
+        with closing(_Connection(self.path, "")) as reader, reader() as database:
             yield database
 
     @contextmanager
     def closed(self) -> Iterator[None]:
-        """Closes both connections, and keeps them closed while the block runs."""
-        with self._writer.lock, self._reader.lock:
+        """Closes the connections, and keeps them closed while the block runs."""
+        with self._gate.lock, self._writer.lock, self._reader.lock:
+            self._gate.close()
             self._reader.close()
             self._writer.close()
             yield

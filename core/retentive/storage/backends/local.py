@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from retentive.errors import StoreError
+from retentive.storage.backends.folder_identity import FolderIdentity
 from retentive.storage.backends.journal import Journal
 from retentive.storage.backends.lance import NO_VERSIONS
 from retentive.storage.backends.protocol import START
@@ -42,7 +43,9 @@ class LocalBackend:
         self.journal = Journal(folder / "journal.sqlite", sync_each_write=sync_each_write)
         self._tables = {name: RowTable(str(folder), name, _SYNCED) for name in TABLES}
         with self._file_errors():
+            self._identity = FolderIdentity(self.journal.path)
             self._prepare()
+            self._identity.settle()
             self.format = _read_format(folder / MARKER)
 
     @staticmethod
@@ -85,12 +88,15 @@ class LocalBackend:
         return table.count(where) - overlap + len(pending)
 
     def head(self, owner: str) -> int:
+        self._identity.require_same()
         return self.journal.head(owner).seq
 
     def changes(self, owner: str, since: int) -> tuple[list[Row], int]:
         if since == self.head(owner):
             return [], since
         head, pending = self.journal.since(owner, since)
+        if head.seq < since:  # its files were overwritten with older ones
+            raise self._identity.replaced()
         table = self._existing(table_of(owner)) if since < head.flushed else None
         if table is None:
             if since < head.flushed > START:
@@ -105,6 +111,7 @@ class LocalBackend:
         return rows, head.seq
 
     def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
+        self._identity.require_same()
         return self.journal.commit(owner, rows, after)
 
     def exclusive(self) -> AbstractContextManager[object]:
@@ -136,6 +143,8 @@ class LocalBackend:
                 table.purge_files(NO_VERSIONS, sole_writer=True)
                 time.sleep(0.01)
                 table.purge_files(NO_VERSIONS, sole_writer=True)  # the version before the rewrite was too young to go
+                if len(table.versions()) > 1:
+                    self._purge_future_versions(table)
             for pattern in ("*.lance/**/.tmp*", "*.lance/**/*#*"):
                 for unfinished in filter(Path.is_file, self.folder.glob(pattern)):
                     unfinished.unlink()
@@ -192,8 +201,22 @@ class LocalBackend:
 
     @contextmanager
     def locked(self, *, wait: bool = True) -> Iterator[None]:
+        self._identity.require_same()
         with self._file_errors(), FileLock(self.folder / "upkeep.lock", timeout=-1 if wait else 0):
             yield
+
+    def _purge_future_versions(self, table: RowTable) -> None:
+        """Purges what Lance spares because it was written before the clock went back, and so looks too young."""
+        root, latest = self.folder / f"{table.name}.lance", max(table.versions())
+        # Lance has two schemes for naming a version's manifest.
+        kept = {root / "_versions" / name for name in (f"{latest}.manifest", f"{2**64 - 1 - latest:020}.manifest")}
+        if not any(path.exists() for path in kept):
+            raise StoreError(f"Old versions of {root} could not be removed. Check the clock, and open the store again.")
+        for manifest in set(root.glob("_versions/*.manifest")) - kept:
+            manifest.unlink()
+        for path in root.rglob("*"):
+            os.utime(path, (0, 0))
+        table.purge_files(NO_VERSIONS, sole_writer=True)
 
     def _flush(self) -> set[RowTable]:
         """Moves what the journal holds now into Lance, and returns the tables that changed."""
@@ -219,6 +242,7 @@ class LocalBackend:
             (self.folder / "new.lance").rename(self.folder / f"{name}.lance")
 
     def _existing(self, name: str) -> RowTable | None:
+        self._identity.require_same()
         return self._tables[name] if (self.folder / f"{name}.lance").exists() else None
 
     def _missing_table(self, owner: str) -> str:

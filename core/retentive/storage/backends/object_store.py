@@ -125,9 +125,15 @@ class ObjectStoreBackend:
         for table in self._tables.values():
             self._persist(partial(table.purge_files, _KEEP_VERSIONS, sole_writer=False))
         if urgent:
+            rewritten = {table: table.version() for table in self._tables.values()}
             time.sleep(self._grace)
-            for table in self._tables.values():
+            for table, version in rewritten.items():
                 self._persist(partial(table.purge_files, timedelta(seconds=self._grace), sole_writer=False))
+                if min(table.versions()) < version:  # Lance removes versions by their age
+                    raise StoreError(
+                        f"Old versions in {self._uri} are dated ahead of this machine's clock, so they could not be "
+                        "removed yet. Set the clocks right; the erasure is tried again until it finishes."
+                    )
 
     def copy_to(self, folder: Path) -> None:
         LocalBackend(str(folder), options={}, sync_each_write=False).fill(

@@ -127,6 +127,10 @@ class RowTable(LanceTable):
             ),
         )
 
+    def versions(self) -> list[int]:
+        """Lists the versions that can still be read."""
+        return [each["version"] for each in self._read(lambda table: table.list_versions())]
+
     def disk_bytes(self) -> int:
         return int(self._read(lambda table: table.stats())["total_bytes"])
 
