@@ -29,17 +29,19 @@ def threads(session: Session, limit: Limit = None) -> Result:
     """List threads, the last written first."""
     with session.look() as memory:
         histories = {name: memory.thread(name).history() for name in memory.threads()[:limit]}
+        titles = {name: memory.thread(name).title for name in histories}
     found = [
         {
             "thread": name,
             "messages": len(history),
             "last": history[-1].at if history else None,
             "opening": next((clip(message.text, 80) for message in history if message.role == "user"), ""),
+            "title": titles[name],
         }
         for name, history in histories.items()
     ]
     rows = ([*each.values()] for each in found)
-    return Result(found, table(("thread", "messages", "last", "opening"), rows, "No threads."))
+    return Result(found, table(("thread", "messages", "last", "opening", "title"), rows, "No threads."))
 
 
 @command("history")

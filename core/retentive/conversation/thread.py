@@ -42,6 +42,13 @@ class Thread(Displayed):
         """Returns the underlying `Space`, which is not part of the stable interface."""
         return self._space
 
+    @property
+    def title(self) -> str | None:
+        """Returns the title that the conversation was imported with, or None."""
+        with self._space.read() as partition:
+            row = partition.get(derived_id("head", self.id))
+        return ThreadHead.of(row).title if row else None
+
     def add(self, messages: MessageLike | Iterable[MessageLike]) -> list[Message]:
         """Appends one or many messages, all or none, and returns them as stored.
 

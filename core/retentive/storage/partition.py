@@ -52,7 +52,7 @@ class Partition:
             self.clear()
         if most and not self.resident and self._deletions > most // 2:  # the partition may be small now
             self.clear()
-        if most and not self.cursor and self._backend.count(Where(owner=self.owner, latest=most + 1)) > most:
+        if most is not None and not self.cursor and (not most or self._backend.count(Where(owner=self.owner, latest=most + 1)) > most):
             self.resident, self.cursor = False, self._backend.head(self.owner)
             self._arrived_since = self.cursor
         self.apply(*self._backend.changes(self.owner, self.cursor))
@@ -114,10 +114,10 @@ class Partition:
                 return kept[:count]
             reach *= 8
 
-    def note_new(self, id: str) -> None:
-        """Notes that an id has just been made up, so that no request need ask for its row or for that row's parts."""
+    def note_new(self, id: str, thread: str = "") -> None:
+        """Notes that an id, and perhaps a thread, has just been made up, so that no request need ask for its rows."""
         if not self.resident:
-            self._fetched.update((("id", id), ("lookup", id)))
+            self._fetched.update((("id", id), ("lookup", id), *[("thread", thread)] * bool(thread)))
 
     def hold(self, rows: Iterable[Row]) -> None:
         """Keeps current rows that were read elsewhere, so that `get` need not fetch them."""
@@ -145,14 +145,14 @@ class Partition:
         """Returns the rows that every context shows."""
         return self._group("label", Label.ALWAYS, Where(owner=self.owner, label=Label.ALWAYS))
 
-    def written_after(self, seq: int, types: Sequence[str]) -> list[Row]:
+    def written_after(self, seq: int, types: Sequence[str], label: str | None = None) -> list[Row]:
         """Returns the rows of these types that were written after a change, in the order of writing."""
         if not self.resident and seq < self._arrived_since:
-            return self._backend.select(Where(owner=self.owner, types=types, after_seq=seq))
+            return self._backend.select(Where(owner=self.owner, types=types, after_seq=seq, label=label))
         later = takewhile(
             lambda row: row.seq > seq, reversed((self._rows if self.resident else self._arrived).values())
         )
-        return [row for row in later if row.type in types][::-1]
+        return [row for row in later if row.type in types and (label is None or row.has(label))][::-1]
 
     def labelled(self, label: str) -> list[Row]:
         if not self.resident:

@@ -30,7 +30,7 @@ SETTINGS = "m-settings"
 """The partition of facts about the store itself."""
 SHARED = "m-shared"
 RESIDENT_ROWS = 50_000
-_CONTENTION_SECONDS = 120
+_CONTENTION_SECONDS, _ATTEMPTS_APART = 120, 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
 _CACHED_AT_LEAST, _CACHED_AT_MOST = 3, 1000
 
@@ -93,6 +93,24 @@ class Store:
                 raise
         if partition.size > size:
             self._evict()
+
+    @contextmanager
+    def read_apart(self, owner: str) -> Iterator[Partition]:
+        """Yields the partition outside the cache, holding only what is asked for, for work on more than would fit."""
+        partition = Partition(self.backend, owner, 0)
+        partition.refresh()
+        yield partition
+
+    def write_apart(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None]) -> T:
+        """Writes as `write` does, and keeps nothing in memory."""
+        for _ in range(_ATTEMPTS_APART):
+            with self.read_apart(owner) as partition, suppress(Conflict):
+                result = plan(batch := Batch(partition, self.sanitizer))
+                index(batch)
+                if batch.rows:
+                    self.worker.wrote(len(self.backend.commit(owner, list(batch.rows.values()), partition.cursor)))
+                return result
+        return self.write(owner, plan, index)
 
     def scan(self, owner: str) -> Iterator[Row]:
         """Yields every row in the order of writing, as of one moment if the partition is resident."""

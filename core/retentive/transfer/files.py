@@ -18,13 +18,18 @@ _ENCODINGS = [
 
 def read_text(path: Path) -> str:
     """Reads a text file in any common encoding and with any line endings. It warns if the encoding is a guess."""
-    from charset_normalizer import from_bytes
-
     try:
         at_most(path.stat().st_size, FILE_BYTES, str(path), "bytes")
         data = path.read_bytes()
     except OSError as error:
         raise InvalidInputError(f"{path}: {error.strerror}. Give the path of a text file.") from error
+    return decoded(data, path)
+
+
+def decoded(data: bytes, path: Path) -> str:
+    """Turns the bytes of a text file into its text."""
+    from charset_normalizer import from_bytes
+
     if (found := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
         raise InvalidInputError(f"{path} is a binary file, or text in an unusual encoding. Save it as UTF-8 text.")
     if not found.encoding.startswith(("utf", "ascii")):

@@ -22,7 +22,7 @@ from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.storage.versions import check_format, upgraded
 from retentive.tools.toolbox import StoredTool
-from retentive.transfer.chat_logs import at_line, json_values
+from retentive.transfer.records import at_line, json_values
 from retentive.transfer.exporting import CHECKPOINT_THREAD, END, SIGNATURE, exported_types
 
 _ID = re.compile(r"[a-z0-9]{8,32}")

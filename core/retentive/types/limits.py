@@ -14,6 +14,11 @@ BATCH_ITEMS = 200_000
 QUERY_CHARS = 100_000
 NAME_CHARS = 1_000
 FILE_BYTES = 1_000_000_000
+"""A file that is read whole: a document, a pipe or one of Retentive's own exports."""
+RECORD_CHARS = 100_000_000
+"""One conversation, or one line, of a file that is read a piece at a time."""
+IMPORT_BYTES, IMPORT_FILES = 50_000_000_000, 200_000
+ZIP_EXPANSION = 200
 
 T = TypeVar("T")
 

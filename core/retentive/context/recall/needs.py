@@ -17,8 +17,6 @@ from retentive.search.ranking.candidates import in_periods
 T = TypeVar("T")
 
 MOST_STATEMENTS = 150
-_MOST_UNREAD = 12_000
-"""Reading more than this many messages, as after a large import, would hold a request up for minutes."""
 _BEARS = 0.24
 """How likely it must be that anything bears on a request. It is low, since a missed allergy costs more than a line."""
 _NEAR_ENOUGH = 0.35
@@ -29,7 +27,7 @@ _GAP_FOR_A_QUESTION, _GAP_FOR_ADVICE, _GAP_FOR_A_LIST = 2.0, 4.0, 5.0
 def catch_up(space: Space, in_view: Collection[str] = ()) -> None:
     """Extracts the statements of any recent writes that are not in view. A fault costs only those."""
     try:
-        extract_statements(space.engine, space.owner, in_view, most=_MOST_UNREAD)
+        extract_statements(space.engine, space.owner, in_view, most=MOST_AT_ONCE)
     except (StoreError, EmbedderError) as error:
         space.store.report("Extracting statements", error)
 

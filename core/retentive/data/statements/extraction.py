@@ -30,6 +30,8 @@ from retentive.storage.rows import Row
 from retentive.storage.store import SETTINGS, SHARED
 from retentive.types.actions import is_observation
 
+MOST_AT_ONCE = 12_000
+"""Reading more messages than this, as after a large import, would hold a caller up for minutes."""
 _SOURCES_PER_BATCH = 200
 _ROLE_PLAY_TURNS = 20
 _INHERITED = ("in:", "category:", Label.SPEAKER, Label.FACT)
@@ -92,7 +94,8 @@ def _unread(engine: Engine, partition: Partition) -> tuple[StatementCursor, list
     start = cursor.seq
     if model and not engine.indexer.unavailable:
         start = 0 if model != cursor.model else start if cursor.embedded_to is None else cursor.embedded_to
-    rows = partition.written_after(start, (Node.TYPE, StoredFact.TYPE))
+    rows = partition.written_after(start, [Node.TYPE], Label.USER) + partition.written_after(start, [StoredFact.TYPE])
+    rows.sort(key=lambda row: row.seq)
     return cursor, [row for row in rows if row.has(Label.USER) or row.has(Label.kind("knowledge_base"))]
 
 

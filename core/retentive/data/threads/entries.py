@@ -60,6 +60,7 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
     """That run's trace."""
     distilled: str = ""
     """The last node that facts have been extracted from."""
+    title: str | None = None
     last_write: str = ""
     """The stamp of the run's step that last added messages, so that a write which is tried again is made once."""
     calibration: Calibration = field(default_factory=Calibration)

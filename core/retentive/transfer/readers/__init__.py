@@ -1,0 +1,19 @@
+"""The formats of file that hold conversations or memories. Each is one `Reader` in `READERS`."""
+
+from retentive.transfer.readers import chat_logs, chatgpt, claude_ai, coding_logs, frameworks, memories
+from retentive.transfer.readers.base import Reader
+
+READERS = [
+    Reader("ChatGPT", chatgpt.recognises, chatgpt.read),
+    Reader("Claude.ai", claude_ai.recognises, claude_ai.read),
+    Reader("Claude Code", coding_logs.is_claude_code, coding_logs.read_claude_code),
+    Reader("Codex", coding_logs.is_codex, coding_logs.read_codex),
+    Reader("LlamaIndex", frameworks.is_chat_store, frameworks.read_chat_store),
+    Reader("mem0", memories.is_mem0, memories.read_mem0),
+    Reader("MCP memory", memories.is_graph, memories.read_graph),
+    Reader("ShareGPT", frameworks.is_sharegpt, frameworks.read_sharegpt),
+    Reader("LangChain", frameworks.is_langchain, partial(chat_logs.read, convert=frameworks.from_langchain)),
+    Reader("PydanticAI", frameworks.is_pydantic_ai, partial(chat_logs.read, convert=frameworks.from_pydantic_ai)),
+    Reader("chat log", chat_logs.recognises, chat_logs.read),
+]
+"""The first that recognises one of a file's first records reads the file."""

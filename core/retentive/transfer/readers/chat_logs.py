@@ -1,0 +1,139 @@
+"""Chat logs in any provider's format: arrays of messages, objects with `messages`, or messages one to a line."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from retentive.errors import InvalidInputError
+from retentive.formats import as_messages
+from retentive.transfer.readers.base import Reading, Transcript, has, name_in
+from retentive.transfer.records import Record
+from retentive.types import Message
+from retentive.types.times import as_moment
+
+Convert = Callable[[list[Any]], list[Message]]
+
+_MESSAGES = ("messages", "contents", "input")
+_THREAD = ("thread", "threadid", "conversationid", "sessionid", "chatid")
+_USER = ("userid",)
+_TIME = ("at", "timestamp", "createdat", "created", "createtime", "ts", "time", "datetime", "date", "sentat")
+_ABOUT_A_MESSAGE = {*_THREAD, *_USER, *_TIME}
+_GRADES = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
+_HELD_CHARS = 16_000_000
+"""Single messages are gathered into threads, and a large file's threads are stored a part at a time."""
+
+
+@dataclass(slots=True)
+class _Gathered:
+    line: int
+    items: list[Any] = field(default_factory=list)
+
+
+def recognises(value: Any) -> bool:
+    return _is_message(value) or any(map(_is_message, (_conversation_in(value) or ())[:20]))
+
+
+def from_provider(items: list[Any]) -> list[Message]:
+    """Reads messages in any provider's format, with the time that a log has added to each."""
+    plain = [{_spelled(key): value for key, value in item.items() if _normal(key) not in _ABOUT_A_MESSAGE} for item in items]
+    return as_messages(
+        item if (at := _first(given, _TIME)) is None else item | {"at": at} for item, given in zip(plain, items, strict=True)
+    )
+
+
+def read(reading: Reading, records: Iterable[Record], convert: Convert = from_provider) -> Iterator[Transcript]:
+    """Reads the conversations in a log. Messages that stand alone are gathered by their array, thread and user."""
+    loose: dict[tuple[int | None, str | None, str | None], _Gathered] = {}
+    flushed = 0
+
+    def gathered(keys: list[Any]) -> Iterator[Transcript]:
+        for key in keys:
+            held = loose.pop(key)
+            yield Transcript(reading.path, held.line, key[1], _converted(reading, held.items, convert), user=key[2])
+
+    for record in records:
+        yield from gathered([key for key in list(loose)[-1:] if key[0] not in (None, record.array) and not key[1]])
+        if (items := _conversation_in(record.value)) is not None:
+            messages = _converted(reading, [record._replace(value=item) for item in items], convert)
+            with reading.at(record.line):
+                log = _transcript(reading, record, messages)
+            yield log
+        elif isinstance(record.value, dict) and (convert is not from_provider or _is_message(record.value)):
+            thread, user = (name_in(_first(record.value, keys)) for keys in (_THREAD, _USER))
+            loose.setdefault((None if thread else record.array, thread, user), _Gathered(record.line)).items.append(record)
+        elif has(record.value, "type") and not has(record.value, "content"):
+            reading.leave_out(f"lines of the type {record.value['type']!r}")
+        else:
+            with reading.at(record.line):
+                raise InvalidInputError(
+                    f'Expected a message, an array of them or an object with "messages", and found {record.value!r:.80}.'
+                )
+        if record.end > flushed + _HELD_CHARS:
+            flushed = record.end
+            yield from gathered([key for key in loose if key[1]])
+    yield from gathered(list(loose))
+
+
+def _transcript(reading: Reading, record: Record, messages: list[Message]) -> Transcript:
+    fields = record.value if isinstance(record.value, dict) else {}
+    users = {name_in(_first(item, _USER)) for item in (fields, *(_conversation_in(record.value) or ()))} - {None}
+    if len(users) > 1:
+        raise InvalidInputError("One conversation has several user ids. Give each user's messages a thread of their own.")
+    if (began := _first(fields, _TIME)) is not None:
+        messages = [replace(message, at=message.at or as_moment(began)) for message in messages]
+    thread, title = name_in(_first(fields, (*_THREAD, "id"))), name_in(_first(fields, ("title",)))
+    grade = _grade(_first(fields, ("success",)))
+    return Transcript(reading.path, record.line, thread, messages, grade, title, next(iter(users), None))
+
+
+def _converted(reading: Reading, items: list[Record], convert: Convert) -> list[Message]:
+    """Converts messages together, since some formats need that, and one by one to say which is wrong."""
+    try:
+        with reading.at(items[0].line if items else 1):
+            return convert([item.value for item in items])
+    except InvalidInputError:
+        for number, item in enumerate(items, 1):
+            with reading.at(item.line):
+                try:
+                    if not isinstance(item.value, dict):
+                        raise InvalidInputError(f"Expected an object with a role and content, not {item.value!r:.80}.")
+                    convert([item.value])
+                except InvalidInputError as error:
+                    raise InvalidInputError(f"message {number}: {error}") from error
+        raise
+
+
+def _conversation_in(value: Any) -> list[Any] | None:
+    if isinstance(value, list):
+        return value
+    found = None if not isinstance(value, dict) or _is_message(value) else _first(value, _MESSAGES)
+    return found if isinstance(found, list) else None
+
+
+def _is_message(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return False
+    is_item = has(value, "type") and (value["type"] == "reasoning" or "call_id" in value or f"{value['type']}"[-5:] == "_call")
+    return is_item or _first(value, ("role",)) is not None or (has(value, "parts") and "kind" not in value)
+
+
+def _first(fields: Any, keys: tuple[str, ...]) -> Any:
+    """Returns the first of these fields that has a value, however its name is spelt."""
+    given = {_normal(key): value for key, value in fields.items()} if isinstance(fields, dict) else {}
+    return next((given[key] for key in keys if given.get(key) not in (None, "")), None)
+
+
+def _normal(key: str) -> str:
+    return key.strip().lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def _spelled(key: str) -> str:
+    return key.strip().lower() if _normal(key) in ("role", "content", "name", "id", "metadata") else key
+
+
+def _grade(value: object) -> bool | None:
+    if value is None:
+        return None
+    if (word := str(value).strip().lower()) not in _GRADES:
+        raise InvalidInputError(f'"success" must be true, false or null, not {value!r:.80}.')
+    return _GRADES[word]

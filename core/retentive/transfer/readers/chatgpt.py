@@ -1,0 +1,98 @@
+"""ChatGPT's export: `conversations.json`, in which each conversation is a tree of messages."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from retentive.transfer.readers.base import Reading, Transcript, grown, has, name_in
+from retentive.transfer.records import Record
+from retentive.types import Message, ToolCall
+from retentive.types.plain import as_text
+
+_REASONING = ("thoughts", "reasoning_recap")
+_CITATION = re.compile("\ue200[^\ue201]{0,2000}\ue201|[\ue203-\ue206]")
+"""The app draws these private characters as links to sources."""
+
+
+def recognises(value: Any) -> bool:
+    return has(value, "mapping") and isinstance(value["mapping"], dict)
+
+
+def read(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
+    instructions: set[str] = set()
+    for record in records:
+        if not recognises(record.value):
+            reading.leave_out("entries that are not conversations")
+            continue
+        with reading.at(record.line):
+            log = _conversation(reading, record, instructions)
+        yield log
+
+
+def _conversation(reading: Reading, record: Record, instructions: set[str]) -> Transcript:
+    chat, messages = record.value, dict[str, list[Message]]()
+    parents = {id: node.get("parent") for id, node in chat["mapping"].items()}
+    inherited: dict[str | None, tuple[Any, ToolCall | None]] = {}
+    """For each node, the latest time and the latest call on the way to it."""
+    for id in _parents_first(parents):
+        given = chat["mapping"][id].get("message")
+        at, call = inherited.get(parents[id]) or (chat.get("create_time"), None)
+        at = (given and given.get("create_time")) or at
+        if given and (message := _message(reading, id, given, at, call, instructions)):
+            messages[id] = [message]
+            call = message.tool_calls[0] if message.tool_calls else call if message.role == "tool" else None
+        inherited[id] = at, call
+    thread = name_in(chat.get("conversation_id") or chat.get("id"))
+    log = Transcript(reading.path, record.line, thread, [], title=name_in(chat.get("title")))
+    return grown(log, parents, messages, chat.get("current_node"))
+
+
+def _parents_first(parents: dict[str, str | None]) -> list[str]:
+    children: dict[str | None, list[str]] = {}
+    for id, parent in parents.items():
+        children.setdefault(parent if parent in parents else None, []).append(id)
+    ordered = children.get(None, [])
+    for id in ordered:  # the list grows as it is read
+        ordered += children.get(id, ())
+    return ordered
+
+
+def _message(
+    reading: Reading, id: str, given: dict[str, Any], at: Any, call: ToolCall | None, instructions: set[str]
+) -> Message | None:
+    role, content = given["author"]["role"], given.get("content") or {}
+    kind, recipient, text = content.get("content_type"), given.get("recipient") or "all", _text(content)
+    if kind == "user_editable_context":  # the user's own standing instructions, repeated in every conversation
+        if not text or text in instructions:
+            return None
+        instructions.add(text)
+        return Message("user", text, id=id, at=at)
+    hidden = (given.get("metadata") or {}).get("is_visually_hidden_from_conversation") and role == "user"
+    if kind in _REASONING or (role == "tool" and call is None):
+        reading.leave_out("notes on a model's reasoning, and results with no call")
+    elif role == "system" or hidden or kind == "model_editable_context":
+        if text:
+            reading.leave_out("hidden messages of the app's own")
+    elif role == "assistant" and recipient != "all":
+        asked = ToolCall.parse(recipient, text, id)
+        return Message(role, id=id, at=at, tool_calls=[ToolCall(recipient, asked.args or {"input": text}, id=id)])
+    elif text and role == "tool" and call:
+        return Message(role, text, given["author"].get("name"), at, id=id, tool_call_id=call.id)
+    elif text:
+        return Message(role, text, id=id, at=at)
+    elif kind not in ("text", "multimodal_text", "tether_browsing_display", "execution_output", "code"):
+        reading.leave_out(f"content of the type {kind!r}")
+    return None
+
+
+def _text(content: dict[str, Any]) -> str:
+    fields = (content.get(key) for key in ("title", "url", "text", "result", "user_profile", "user_instructions"))
+    parts = [*map(_part, content.get("parts") or ()), *map(as_text, fields)]
+    return _CITATION.sub("", "\n".join(part for part in parts if part.strip()))
+
+
+def _part(part: Any) -> str:
+    """Returns a part's text. An export holds only pointers to images and audio."""
+    if not isinstance(part, dict):
+        return as_text(part)
+    return as_text(part.get("text")) or ("[image]" if "image" in str(part.get("content_type")) else "")

@@ -1,0 +1,138 @@
+"""Conversations as ShareGPT, LangChain, PydanticAI and LlamaIndex save them. No framework need be installed."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from retentive.formats import read_blocks
+from retentive.transfer.readers.base import Reading, Transcript, has, name_in
+from retentive.transfer.records import Record
+from retentive.types import Message, ToolCall
+from retentive.types.plain import as_text
+
+_SHAREGPT_ROLES = dict.fromkeys(("gpt", "chatgpt", "bing", "bard"), "assistant") | {"observation": "tool"}
+
+
+def is_sharegpt(value: Any) -> bool:
+    return has(value, "conversations") and isinstance(value["conversations"], list)
+
+
+def read_sharegpt(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
+    for record in records:
+        with reading.at(record.line):
+            messages = [Message("system", record.value["system"])] if record.value.get("system") else []
+            waiting: list[str | None] = []
+            for number, turn in enumerate(record.value["conversations"]):
+                speaker = str(turn.get("from") or turn["role"]).lower()
+                text = as_text(turn["value"] if "value" in turn else turn["content"])
+                if speaker == "function_call":
+                    calls = list(_sharegpt_calls(text, number))
+                    waiting = [call.id for call in calls]
+                    messages.append(Message("assistant", "" if calls else text, tool_calls=calls))
+                else:
+                    message = Message(_SHAREGPT_ROLES.get(speaker, speaker), text)
+                    answers = waiting.pop(0) if waiting and message.role == "tool" else None
+                    messages.append(replace(message, tool_call_id=answers))
+        yield Transcript(reading.path, record.line, name_in(record.value.get("id")), messages)
+
+
+def _sharegpt_calls(text: str, number: int) -> Iterator[ToolCall]:
+    given = ToolCall.parse("calls", f'{{"all": {text}}}', None).args.get("all")
+    for index, call in enumerate(given if isinstance(given, list) else [given]):
+        if has(call, "name"):
+            yield ToolCall.parse(call["name"], call.get("arguments"), f"call_{number}_{index}")
+
+
+def is_langchain(value: Any) -> bool:
+    first = _first_message(value)
+    return (has(first, "type", "data") and has(first["data"], "content")) or (has(first, "lc", "kwargs"))
+
+
+def from_langchain(items: list[Any]) -> list[Message]:
+    """Reads what `messages_to_dict` or `dumpd` gives."""
+    messages = []
+    for item in items:
+        data = item.get("data") or item["kwargs"]
+        kind = str(data.get("type") or item["type"]).lower().removesuffix("messagechunk")
+        content = read_blocks(data["content"])
+        messages.append(
+            Message(
+                data["role"] if kind == "chat" else kind,
+                content.text,
+                data.get("name"),
+                id=name_in(data.get("id")),
+                tool_calls=[ToolCall.parse(each["name"], each["args"], each.get("id")) for each in data.get("tool_calls") or ()],
+                tool_call_id=data.get("tool_call_id"),
+                status=data.get("status"),
+                server_calls=content.server_calls,
+            )
+        )
+    return messages
+
+
+def is_pydantic_ai(value: Any) -> bool:
+    return has(first := _first_message(value), "parts", "kind") and first["kind"] in ("request", "response")
+
+
+def from_pydantic_ai(items: list[Any]) -> list[Message]:
+    """Reads what `all_messages_json` gives. The framework's own parts, such as a request to try again, are left out."""
+    messages = []
+    for item in items:
+        if item["kind"] == "request":
+            messages += filter(None, map(_request_part, item["parts"]))
+            continue
+        parts = item["parts"]
+        text = "\n".join(part["content"] for part in parts if part["part_kind"] == "text")
+        results = {part.get("tool_call_id"): part.get("content") for part in parts if part["part_kind"].endswith("return")}
+        calls, served = (
+            [ToolCall.parse(each["tool_name"], each["args"], each["tool_call_id"]) for each in parts if each["part_kind"] == kind]
+            for kind in ("tool-call", "builtin-tool-call")
+        )
+        served = [replace(call, result=as_text(results.get(call.id))) for call in served]
+        messages.append(Message("assistant", text, at=item.get("timestamp"), tool_calls=calls, server_calls=served))
+    return messages
+
+
+def _request_part(part: dict[str, Any]) -> Message | None:
+    kind, content, at = part["part_kind"], part.get("content"), part.get("timestamp")
+    if kind in ("system-prompt", "user-prompt"):
+        items = content if isinstance(content, list) else [content]
+        texts = (each.get("content") if isinstance(each, dict) else each for each in items)
+        return Message(kind.partition("-")[0], "\n".join(each for each in texts if isinstance(each, str)), at=at)
+    if kind == "tool-return" or (kind == "retry-prompt" and part.get("tool_name")):
+        failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "retried")
+        status = "error" if failed else "denied" if part.get("outcome") == "denied" else None
+        return Message("tool", as_text(content), part["tool_name"], at, tool_call_id=part["tool_call_id"], status=status)
+    return None
+
+
+def is_chat_store(value: Any) -> bool:
+    if isinstance(value, str):  # older versions encoded it twice
+        return value.startswith('{"store"')
+    return has(value, "store") and value.get("class_name", "SimpleChatStore") == "SimpleChatStore"
+
+
+def read_chat_store(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
+    for record in records:
+        with reading.at(record.line):
+            store = (json.loads(record.value) if isinstance(record.value, str) else record.value)["store"]
+            chats = {key: list(map(_from_llama_index, items)) for key, items in store.items()}
+        yield from (Transcript(reading.path, record.line, name_in(key), messages) for key, messages in chats.items())
+
+
+def _from_llama_index(item: dict[str, Any]) -> Message:
+    blocks, extra = item.get("blocks") or [], item.get("additional_kwargs") or {}
+    text = item.get("content") or "\n".join(block["text"] for block in blocks if block.get("block_type") == "text")
+    calls = [
+        ToolCall.parse(block["tool_name"], block.get("tool_kwargs"), block.get("tool_call_id"))
+        for block in blocks
+        if block.get("block_type") == "tool_call"
+    ] or Message.from_openai({"role": "assistant", "tool_calls": extra.get("tool_calls")}).tool_calls
+    role = "assistant" if item["role"] == "chatbot" else item["role"]
+    return Message(role, text, tool_calls=calls, tool_call_id=extra.get("tool_call_id"))
+
+
+def _first_message(value: Any) -> Any:
+    items = value.get("messages", value) if isinstance(value, dict) else value
+    return items[0] if isinstance(items, list) and items else items

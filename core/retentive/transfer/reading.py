@@ -1,0 +1,101 @@
+"""Telling what each file is, and reading it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+from retentive.errors import InvalidInputError
+from retentive.transfer.files import file_memory
+from retentive.transfer.readers import READERS
+from retentive.transfer.readers.base import Fact, Item, Reading, Transcript
+from retentive.transfer.records import Record, records
+from retentive.transfer.restoring import is_export
+from retentive.transfer.sources import Source
+
+_JSON = (".json", ".jsonl", ".ndjson")
+_LOG_START = re.compile(r"\s*(?:\[\s*)*\{.{0,500}?\"(?:role|messages|mapping|uuid|payload)\"", re.DOTALL | re.IGNORECASE)
+_RECORDS_TO_TELL_BY, _CHARS_TO_TELL_BY = 50, 4_000_000
+
+
+@dataclass(slots=True)
+class Tally:
+    """What reading has met so far."""
+
+    formats: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)
+    done: int = 0
+    """Roughly how many bytes have been read."""
+
+
+def holds_an_export(source: Source) -> bool:
+    """Tells whether a file is one of Retentive's own exports."""
+    return is_export(_opening(source))
+
+
+def read_all(sources: Sequence[Source], tally: Tally) -> Iterator[Item]:
+    """Yields the conversations and memories in the files. One that was named must hold some."""
+    exports = {each.path.parent for each in sources if re.fullmatch(r"conversations(-\d+)?\.json", each.path.name)}
+    for source in sources:
+        start = tally.done
+        if not source.named and source.path.parent in exports and source.path.name == "chat.html":
+            tally.left_out["copies of an export as a web page"] += 1
+        elif source.suffix in _JSON or (source.suffix != ".md" and _LOG_START.match(_opening(source))):
+            yield from _structured(source, tally)
+        else:
+            yield from _document(source, tally)
+        tally.done = start + source.size
+
+
+def _structured(source: Source, tally: Tally) -> Iterator[Item]:
+    start, found = tally.done, False
+
+    def counted(all_records: Iterator[Record]) -> Iterator[Record]:
+        for record in all_records:
+            tally.done = start + min(record.end, source.size)
+            yield record
+
+    with source.stream() as stream:
+        rest, first = records(source.path, stream), list[Record]()
+        for record in islice(rest, _RECORDS_TO_TELL_BY):
+            first.append(record)
+            if record.end > _CHARS_TO_TELL_BY:
+                break
+        reader = next((each for each in READERS if any(each.recognises(record.value) for record in first)), None)
+        if reader is None and not source.named:
+            tally.left_out["JSON files of no known format"] += 1
+            return
+        if reader is None and first:
+            raise InvalidInputError(
+                f"{source.path}, line {first[0].line}: {first[0].value!r:.80} is in no format that is known: "
+                f'{", ".join(each.name for each in READERS)}. Write it as an array of messages, or objects with "messages".'
+            )
+        for item in reader.read(Reading(source.path, tally.left_out), counted(chain(first, rest))) if reader else ():
+            if isinstance(item, Transcript) and not item.messages:
+                tally.left_out["empty conversations"] += 1
+            else:
+                found = True
+                yield item
+    if reader and found:
+        tally.formats[reader.name] += 1
+    elif source.named:
+        raise InvalidInputError(f"{source.path} holds no messages. Nothing was imported.")
+
+
+def _document(source: Source, tally: Tally) -> Iterator[Fact]:
+    try:
+        text, details = file_memory(source.path, source.text())
+    except InvalidInputError:
+        if source.named:
+            raise
+        tally.left_out[f"{source.suffix or 'other'} files that hold no text"] += 1
+        return
+    tally.formats["document"] += 1
+    yield Fact(source.path, 1, {"text": text, **details})
+
+
+def _opening(source: Source) -> str:
+    """Returns the ASCII in a file's first bytes, which is enough to know JSON by in any encoding."""
+    with source.open() as file:
+        return file.read(4000).replace(b"\0", b"").decode("ascii", "ignore")

@@ -1,0 +1,128 @@
+"""The files to import, whether they were named, lie in a folder or are packed in a zip."""
+
+import io
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, TextIO
+
+from retentive.errors import InvalidInputError
+from retentive.storage.sanitizer import well_formed
+from retentive.transfer.files import decoded
+from retentive.types.limits import FILE_BYTES, IMPORT_BYTES, IMPORT_FILES, ZIP_EXPANSION, at_most
+
+WHOLE_BYTES = 32_000_000
+"""A larger file is read a piece at a time, as UTF-8."""
+_ALWAYS_UNPACKED_BYTES = 50_000_000
+_NOT_THE_USERS = {"node_modules", "__pycache__", "__MACOSX"}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """One file."""
+
+    path: Path
+    """For a member of a zip, the zip's path and then its own."""
+    size: int
+    opener: Callable[[], IO[bytes]]
+    named: bool = False
+    """Whether the user named this very file, so that being unable to read it is an error."""
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with self.opener() as file:
+                yield file
+        except UnicodeDecodeError as error:
+            raise InvalidInputError(f"{self.path} is not UTF-8, as a file this large must be. Convert it.") from error
+        except (OSError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InvalidInputError(f"{self.path} cannot be read: {cause}. Nothing was imported.") from error
+
+    def bytes(self) -> bytes:
+        at_most(self.size, FILE_BYTES, str(self.path), "bytes")
+        with self.open() as file:
+            return file.read()
+
+    def text(self) -> str:
+        return decoded(self.bytes(), self.path)
+
+    @contextmanager
+    def stream(self) -> Iterator[TextIO]:
+        if self.size <= WHOLE_BYTES:
+            yield io.StringIO(self.text())
+        else:
+            with self.open() as file:
+                yield io.TextIOWrapper(file, "utf-8-sig")
+
+
+@contextmanager
+def found_in(paths: Iterable[str | os.PathLike[str]]) -> Iterator[list[Source]]:
+    """Yields each file once, in a steady order. Hidden files and links in a folder are passed over."""
+    with ExitStack() as stack:
+        sources: dict[Path, Source] = {}
+        for path in (Path(each).expanduser() for each in paths):
+            for source in _in_folder(path) if path.is_dir() else [_named(path, stack)]:
+                for each in _in_zip(source, stack) if source.suffix == ".zip" else [source]:
+                    sources.setdefault(each.path, each)
+                at_most(len(sources), IMPORT_FILES, "The import", "files")
+        at_most(sum(source.size for source in sources.values()), IMPORT_BYTES, "The import", "bytes")
+        yield list(sources.values())
+
+
+def _named(path: Path, stack: ExitStack) -> Source:
+    try:
+        real = path
+        if not path.is_file():  # a pipe can be read only once
+            real = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped")
+            with path.open("rb") as pipe, real.open("wb") as copy:
+                copy.writelines(islice(iter(partial(pipe.read, 1 << 20), b""), 1 + (FILE_BYTES >> 20)))
+            at_most(real.stat().st_size, FILE_BYTES, str(path), "bytes")
+        return Source(path, real.stat().st_size, partial(real.open, "rb"), named=True)
+    except OSError as error:
+        raise InvalidInputError(f"{path}: {error.strerror}. Give the path of a file, a folder or a zip.") from error
+
+
+def _in_folder(folder: Path) -> Iterator[Source]:
+    def refuse(error: OSError) -> None:
+        raise InvalidInputError(f"{error.filename}: {error.strerror}. Nothing was imported.") from error
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(filter(_is_wanted, folders))
+        for path in (Path(parent, name) for name in sorted(filter(_is_wanted, files))):
+            if path.is_file() and not path.is_symlink():
+                yield Source(path, path.stat().st_size, partial(path.open, "rb"))
+
+
+def _in_zip(source: Source, stack: ExitStack) -> Iterator[Source]:
+    """Lists a zip's members. Nothing is unpacked to the disk, and Python reads no more than a member's stated size."""
+    try:
+        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(source.opener())))
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+        raise InvalidInputError(f"{source.path} is not a whole zip file ({error}). Download it again.") from error
+    members = sorted(archive.infolist(), key=lambda member: member.filename)
+    if sum(member.file_size for member in members) > max(ZIP_EXPANSION * source.size, _ALWAYS_UNPACKED_BYTES):
+        raise InvalidInputError(
+            f"{source.path} unpacks to over {ZIP_EXPANSION} times its size. If you trust it, unzip it and import that."
+        )
+    for member in members:
+        parts = [part for part in PurePosixPath(well_formed(member.filename)).parts if part not in ("/", "..")]
+        if member.flag_bits & 1:
+            raise InvalidInputError(f"{source.path} has a password. Unzip it, and import the folder.")
+        if parts and not member.is_dir() and all(map(_is_wanted, parts)):
+            yield Source(source.path.joinpath(*parts), member.file_size, partial(archive.open, member))
+
+
+def _is_wanted(name: str) -> bool:
+    return not name.startswith(".") and name not in _NOT_THE_USERS
