@@ -49,8 +49,8 @@ def methods(memories, peer, name, user):
     yield "BM25", by_search(by_words)
     yield "Vectors", by_search(by_vectors)
     if peer:
-        peer.add_many(ours.user, [(str(number), text) for number, text in enumerate(said)])
-        yield "mem0", lambda text, at: filled(said[int(id)] for id in peer.search(ours.user, text, DEPTH)[0])
+        peer.add_many(who := ours.user.replace(" ", ""), [(str(number), text) for number, text in enumerate(said)])
+        yield "mem0", lambda text, at: filled(said[int(id)] for id in peer.search(who, text, DEPTH)[0])
 
 
 def row(name, method, served):
@@ -64,29 +64,30 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peers", metavar="PYTHON", help="a Python that has benchmarks/peers-requirements.txt")
+    parser.add_argument("--sets", nargs="+", default=["preferences", "life", "untidy"])
     options = parser.parse_args()
     files = {name: options.folder / f"{name}.jsonl" for name in ("preferences", "life")}
     files |= {f"untidy, {half}": path for half, path in UNTIDY.items()}
-    unrelated, rows = unrelated_requests(options.folder / "tools.json")[0], []
-    for name, path in files.items():
-        served = {}
-        for user in read_users(path):
-            with ExitStack() as stack:
-                folder = stack.enter_context(tempfile.TemporaryDirectory())
-                settings = (
-                    {},
-                    {"embedder": False, "weights": NO_SIGNALS | {"wording": 1}},
-                    {"weights": NO_SIGNALS | {"meaning": 1}},
-                )
-                memories = [stack.enter_context(Memory(f"{folder}/ours", **each)) for each in settings]
-                peer = options.peers and stack.enter_context(Peer(options.peers, "mem0", f"{folder}/mem0"))
+    unrelated = unrelated_requests(options.folder / "tools.json")[0]
+    settings = (
+        {},
+        {"embedder": False, "weights": NO_SIGNALS | {"wording": 1}},
+        {"weights": NO_SIGNALS | {"meaning": 1}},
+    )
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        memories = [stack.enter_context(Memory(f"{folder}/ours", **each)) for each in settings]
+        peer = options.peers and stack.enter_context(Peer(options.peers, "mem0", f"{folder}/mem0"))
+        for name in (name for name in files if name.partition(",")[0] in options.sets):
+            served = {}
+            for user in read_users(files[name]):
                 others = random.Random(user["user"]).sample(unrelated, UNRELATED_PER_USER)
                 for method, recall in methods(memories, peer, name, user):
                     # The baselines have no way to be quiet, so they are not asked the unrelated requests.
                     requests = user["requests"] + (others if method == "Retentive" else [])
                     served.setdefault(method, []).extend(evaluate(recall, requests, max_tokens=MAX_TOKENS).served)
-        rows += (row(name, method, each) for method, each in served.items())
-    print_table(["Set", "Method", "Needs met", "Stale alone", "Quiet", "Mean tokens"], rows)
+            rows = [row(name, method, each) for method, each in served.items()]
+            print_table(["Set", "Method", "Needs met", "Stale alone", "Quiet", "Mean tokens"], rows)
 
 
 if __name__ == "__main__":

@@ -337,14 +337,20 @@ class Memory:
         run.finish(messages, error)
 
     def import_files(
-        self, paths: FilePath | Iterable[FilePath], progress: Progress | None = None, *, trust: bool = False
+        self,
+        paths: FilePath | Iterable[FilePath],
+        progress: Progress | None = None,
+        *,
+        trust: bool = False,
+        dry_run: bool = False,
     ) -> Imported:
-        """Imports chat logs and text files, all or nothing, or an export. What is already stored is not stored again.
+        """Imports files, folders and zips in any known format. What is already stored is not stored again.
 
-        An export's tool source and checkpoints can run code when loaded, so they come back only with `trust`.
+        All of them are checked before anything is stored, and `dry_run` stops there. An export's tool source and
+        checkpoints can run code when loaded, so they come back only with `trust`.
         """
         files = [paths] if isinstance(paths, str | os.PathLike) else paths
-        return import_files(self._space, files, progress, trust=trust)
+        return import_files(self._space, files, progress, trust=trust, dry_run=dry_run)
 
     def export(self, path: FilePath, *, all_users: bool = False) -> Exported:
         """Writes all of this user's data as JSON Lines, or with `all_users` the whole store's."""

@@ -1,6 +1,9 @@
 """Commands that move data in and out of a store."""
 
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Argument, Option
@@ -10,35 +13,66 @@ from retentive.cli.app import Session, command
 from retentive.cli.output import Result, counted, progress_bar, working
 from retentive.errors import NotFoundError
 from retentive.storage.locations import holds_a_store, locate
-from retentive.transfer.files import read_text
+from retentive.transfer.importing import BYTES_PER_COMMIT, Imported
+from retentive.types.text import printable
+
+_KINDS_SHOWN = 20
 
 
 @command("import")
 def import_files(
     session: Session,
-    files: Annotated[list[Path], Argument(help="Chat logs or text files, or one export.")],
+    files: Annotated[list[Path], Argument(help="Exports, logs and documents, as files, folders or zips.")],
     trust: Annotated[
         bool, Option("--trust", help="Also restore tool source and checkpoints, which can run code.")
     ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would be imported, and store nothing.")] = False,
 ) -> Result:
-    """Import OpenAI-style chat logs, text files or an export, all or nothing."""
-    if not holds_a_store(locate(session.store)):  # a mistyped name must not create a store
-        for file in map(Path.expanduser, files):
-            if not file.is_fifo():  # a pipe can be read only once
-                read_text(file)
-    with session.open(create=True) as memory, progress_bar("Embedding") as progress:
-        imported = memory.import_files(files, progress, trust=trust)
-    if imported.untrusted:
-        note(f"Left out {imported.untrusted} tool sources or threads of checkpoints, which need --trust.")
+    """Import conversations, memories and documents. The format of each file is recognised."""
+    is_new = not holds_a_store(locate(session.store))
+    # A mistyped name must not create a store. A pipe can be read only once, and a large file is checked soon enough.
+    if is_new and (dry_run or not any(map(_is_pipe_or_large, files))):
+        with (
+            TemporaryDirectory() as scratch,
+            replace(session, store=scratch).open(create=True, embedder=False) as memory,
+        ):
+            rehearsal = memory.import_files(files, trust=trust, dry_run=True)
+        if dry_run:
+            return Result(rehearsal, _report(rehearsal, dry_run=True))
+    opened = session.look() if dry_run else session.open(create=True)
+    with opened as memory, progress_bar("Importing") as progress:
+        try:
+            imported = memory.import_files(files, progress, trust=trust, dry_run=dry_run)
+        except KeyboardInterrupt:
+            note("Stopped. Whole conversations that were stored stay; run the same command to go on.")
+            raise
+    return Result(imported, _report(imported, dry_run=dry_run))
+
+
+def _is_pipe_or_large(file: Path) -> bool:
+    file = file.expanduser()
+    return file.is_fifo() or (file.is_file() and file.stat().st_size > BYTES_PER_COMMIT)
+
+
+def _report(imported: Imported, *, dry_run: bool) -> str:
     counts = {
         "new messages": imported.messages,
+        "new memories": imported.memories,
         "entries restored": imported.restored,
         "already stored": imported.already_stored,
         "threads": imported.threads,
         "traces": imported.traces,
         "documents": imported.documents,
     }
-    return Result(imported, f"Imported. {counted(counts) or 'Nothing was new'}.")
+    if imported.untrusted:
+        note(f"Left out {imported.untrusted} tool sources or threads of checkpoints, which need --trust.")
+    lines = [
+        f"{'Dry run: nothing was stored' if dry_run else 'Imported'}. {counted(counts) or 'Nothing was new'}.",
+        f"Files read: {', '.join(f'{count} {name}' for name, count in imported.formats.items())}.",
+        *([f"Users: {', '.join(imported.users):.500}."] if imported.users else ()),
+        *(f"Left out: {count} {kind}." for kind, count in Counter(imported.left_out).most_common(_KINDS_SHOWN)),
+    ]
+    return "\n".join(map(printable, lines))
 
 
 @command("export")

@@ -29,7 +29,7 @@ def read_thread(space: Space, read: Callable[[Space], T], activity: str | None =
     except Exception as error:
         if activity is None or isinstance(error, MISTAKES):
             raise
-        result = read(_stand_in(space))
+        result = read(stand_in_for(space))
         space.store.report(activity, error)
         return result
 
@@ -49,7 +49,7 @@ def write_thread(space: Space, plan: Callable[[Batch], T], indexing: BatchIndexe
     def meanwhile(stand_in: Space) -> T:
         return stand_in.write(plan, BatchIndexer(stand_in.engine.indexer, survive=True))
 
-    result: T = backlog.add(_key(space), partial(_stand_in, space), meanwhile, partial(space.write, plan, indexing))
+    result: T = backlog.add(_key(space), partial(stand_in_for, space), meanwhile, partial(space.write, plan, indexing))
     space.store.worker.wrote(1)
     return result
 
@@ -59,9 +59,10 @@ def require_saved(space: Space) -> None:
     space.store.backlog.require_made_up(*_key(space))
 
 
-def _stand_in(space: Space) -> Space:
+def stand_in_for(space: Space, *, embeds: bool = True) -> Space:
+    """Returns the space on a copy of its store in memory, to which writes go and where they stay."""
     engine, store = space.engine, StandInStore(space.store, thread_key(space.thread))
-    indexer = Indexer(store, engine.indexer.embedder)
+    indexer = Indexer(store, engine.indexer.embedder if embeds else None)
     searcher = Searcher(store, indexer, engine.searcher.changed_weights, None)
     return replace(space, engine=replace(engine, store=store, indexer=indexer, searcher=searcher))
 

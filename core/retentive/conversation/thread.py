@@ -14,6 +14,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.formats import as_messages
 from retentive.maintenance.erasure import Erased, erase_thread
 from retentive.storage.batch import Batch
+from retentive.storage.ids import derived_id
 from retentive.storage.labels import Label
 from retentive.types import SCOPES, Message, MessageLike, Summary
 from retentive.types.display import Displayed

@@ -128,8 +128,11 @@ class Space:
         """Opens a partition for reading, by default the user's own."""
         return self.store.read(owner or self.owner)
 
-    def write(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None) -> T:
-        """Commits what `plan` puts in a batch. Pass `indexing` to follow its progress or to reuse its vectors."""
+    def write(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None, *, apart: bool = False) -> T:
+        """Commits what `plan` puts in a batch. Pass `indexing` to follow its progress or to reuse its vectors.
+
+        A write that is `apart` keeps nothing in memory.
+        """
 
         def registering(batch: Batch) -> T:
             batch.project = self.isolated_project
@@ -138,7 +141,8 @@ class Space:
                 self._register(batch)
             return result
 
-        return self.store.write(self.owner, registering, indexing or self.indexing())
+        write = self.store.write_apart if apart else self.store.write
+        return write(self.owner, registering, indexing or self.indexing())
 
     def indexing(self, progress: Progress | None = None) -> BatchIndexer:
         """Returns an indexer for one write."""

@@ -52,7 +52,11 @@ class Partition:
             self.clear()
         if most and not self.resident and self._deletions > most // 2:  # the partition may be small now
             self.clear()
-        if most is not None and not self.cursor and (not most or self._backend.count(Where(owner=self.owner, latest=most + 1)) > most):
+        if (
+            most is not None
+            and not self.cursor
+            and (not most or self._backend.count(Where(owner=self.owner, latest=most + 1)) > most)
+        ):
             self.resident, self.cursor = False, self._backend.head(self.owner)
             self._arrived_since = self.cursor
         self.apply(*self._backend.changes(self.owner, self.cursor))

@@ -1,14 +1,16 @@
 """Importing files. All of them are checked before anything is stored."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from retentive.conversation.fallback import stand_in_for
 from retentive.data.facts import Facts
 from retentive.data.space import DEFAULT_USER, Space
 from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
-from retentive.errors import InvalidInputError
+from retentive.errors import InvalidInputError, RetentiveWarning
 from retentive.search.indexing.indexer import Progress
 from retentive.storage.batch import Batch
 from retentive.transfer.placing import derive_trace, joined, note_new_threads, place_transcript
@@ -19,6 +21,7 @@ from retentive.transfer.restoring import restore
 from retentive.transfer.sources import Source, found_in
 
 BYTES_PER_COMMIT = 8_000_000
+_STATEMENTS_UP_TO_BYTES = 100_000_000
 
 
 @dataclass(slots=True)
@@ -58,9 +61,14 @@ def import_files(
         if export := next((source for source in sources if source.named and holds_an_export(source)), None):
             if len(sources) > 1:
                 raise InvalidInputError(f"{export.path} is an export. Import it on its own. Nothing was imported.")
-            done = restore(space, export.path, export.text(), trust=trust, progress=progress, dry_run=dry_run)
-            counts = {"restored": done.new, "already_stored": done.already_stored, "untrusted": done.untrusted}
-            return Imported(**counts, formats={"Retentive export": 1})  # type: ignore[arg-type]
+            target = stand_in_for(space, embeds=False) if dry_run else space
+            done = restore(target, export.path, export.text(), trust=trust, progress=progress)
+            return Imported(
+                restored=done.new,
+                already_stored=done.already_stored,
+                untrusted=done.untrusted,
+                formats={"Retentive export": 1},
+            )
         rehearsal = _Import(space, sources, progress, dry_run=True).run()
         if not rehearsal.formats:
             left_out = ", ".join(f"{count} {kind}" for kind, count in rehearsal.left_out.items())
@@ -94,7 +102,7 @@ class _Import:
                 self._store(self._spaces[user], items)
             if self._progress and self._large:  # the check is the first half, though by far the quicker
                 self._progress(self._tally.done + self._size * (not self._dry_run), 2 * self._size)
-        for space in () if self._dry_run else self._spaces.values():
+        for space in () if self._dry_run or self._size > _STATEMENTS_UP_TO_BYTES else self._spaces.values():
             extract_statements(space.engine, space.owner, most=MOST_AT_ONCE)  # or the first request would wait for it
         return replace(
             self._imported,
@@ -132,7 +140,9 @@ class _Import:
         plan = partial(_plan, space, items, taken)
         if self._dry_run:
             with space.store.read_apart(space.owner) if self._large else space.read() as partition:
-                counts, threads = plan(space.batch(partition))
+                batch = Batch(partition, space.store.sanitizer)
+                batch.project = space.isolated_project
+                counts, threads = plan(batch)
         else:
             indexing = space.indexing(None if self._large else self._progress)
             counts, threads = space.write(plan, indexing, apart=self._large)

@@ -15,7 +15,9 @@ from retentive.transfer.restoring import is_export
 from retentive.transfer.sources import Source
 
 _JSON = (".json", ".jsonl", ".ndjson")
-_LOG_START = re.compile(r"\s*(?:\[\s*)*\{.{0,500}?\"(?:role|messages|mapping|uuid|payload)\"", re.DOTALL | re.IGNORECASE)
+_LOG_START = re.compile(
+    r"\s*(?:\[\s*)*\{.{0,500}?\"(?:role|messages|mapping|uuid|payload)\"", re.DOTALL | re.IGNORECASE
+)
 _RECORDS_TO_TELL_BY, _CHARS_TO_TELL_BY = 50, 4_000_000
 
 
@@ -69,7 +71,7 @@ def _structured(source: Source, tally: Tally) -> Iterator[Item]:
         if reader is None and first:
             raise InvalidInputError(
                 f"{source.path}, line {first[0].line}: {first[0].value!r:.80} is in no format that is known: "
-                f'{", ".join(each.name for each in READERS)}. Write it as an array of messages, or objects with "messages".'
+                f"{', '.join(each.name for each in READERS)}. Write it as an array of messages."
             )
         for item in reader.read(Reading(source.path, tally.left_out), counted(chain(first, rest))) if reader else ():
             if isinstance(item, Transcript) and not item.messages:

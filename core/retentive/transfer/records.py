@@ -97,7 +97,9 @@ class _Reader:
                     further = self._text.count("\n", self._at, error.pos) if spans_lines else 0
                     raise _not_json(self._path, line + further, error.msg) from error
             except RecursionError as error:
-                raise InvalidInputError(f"{self._path}, line {line}: nested over {NESTING} deep. Flatten it.") from error
+                raise InvalidInputError(
+                    f"{self._path}, line {line}: nested over {NESTING} deep. Flatten it."
+                ) from error
             except InvalidInputError:
                 raise
             except ValueError as error:  # a number of thousands of digits

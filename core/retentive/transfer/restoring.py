@@ -22,8 +22,8 @@ from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.storage.versions import check_format, upgraded
 from retentive.tools.toolbox import StoredTool
-from retentive.transfer.records import at_line, json_values
 from retentive.transfer.exporting import CHECKPOINT_THREAD, END, SIGNATURE, exported_types
+from retentive.transfer.records import at_line, json_values
 
 _ID = re.compile(r"[a-z0-9]{8,32}")
 _START = re.compile(rf'\s*\{{\s*"{SIGNATURE}"')

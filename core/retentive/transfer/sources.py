@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 import tempfile
 import zipfile
 import zlib
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, TextIO
 

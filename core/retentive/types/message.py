@@ -60,6 +60,9 @@ class Message(Displayed):
         settle("text", "" if self.text is None else checked_text(self.text, "A message's text"))
         settle("tool_calls", tuple(self.tool_calls))
         settle("server_calls", tuple(self.server_calls))
+        for name in ("name", "tool_call_id", "reasoning"):
+            if getattr(self, name) is not None:
+                checked_text(getattr(self, name), f"A message's {name}")
         if self.at is not None:
             settle("at", as_moment(self.at, "A message's time"))
         if self.id is not None:

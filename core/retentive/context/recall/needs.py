@@ -9,7 +9,7 @@ import numpy as np
 from retentive.context.recall.quoting import Quotes
 from retentive.context.recall.request import Request
 from retentive.data.space import Space
-from retentive.data.statements.extraction import extract_statements
+from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
 from retentive.data.statements.ranking import rank_statements
 from retentive.errors import EmbedderError, StoreError
 from retentive.search.ranking.candidates import in_periods

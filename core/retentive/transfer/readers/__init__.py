@@ -1,5 +1,7 @@
 """The formats of file that hold conversations or memories. Each is one `Reader` in `READERS`."""
 
+from functools import partial
+
 from retentive.transfer.readers import chat_logs, chatgpt, claude_ai, coding_logs, frameworks, memories
 from retentive.transfer.readers.base import Reader
 

@@ -35,9 +35,12 @@ def recognises(value: Any) -> bool:
 
 def from_provider(items: list[Any]) -> list[Message]:
     """Reads messages in any provider's format, with the time that a log has added to each."""
-    plain = [{_spelled(key): value for key, value in item.items() if _normal(key) not in _ABOUT_A_MESSAGE} for item in items]
+    plain = [
+        {_spelled(key): value for key, value in item.items() if _normal(key) not in _ABOUT_A_MESSAGE} for item in items
+    ]
     return as_messages(
-        item if (at := _first(given, _TIME)) is None else item | {"at": at} for item, given in zip(plain, items, strict=True)
+        item if (at := _first(given, _TIME)) is None else item | {"at": at}
+        for item, given in zip(plain, items, strict=True)
     )
 
 
@@ -60,13 +63,15 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
             yield log
         elif isinstance(record.value, dict) and (convert is not from_provider or _is_message(record.value)):
             thread, user = (name_in(_first(record.value, keys)) for keys in (_THREAD, _USER))
-            loose.setdefault((None if thread else record.array, thread, user), _Gathered(record.line)).items.append(record)
+            loose.setdefault((None if thread else record.array, thread, user), _Gathered(record.line)).items.append(
+                record
+            )
         elif has(record.value, "type") and not has(record.value, "content"):
             reading.leave_out(f"lines of the type {record.value['type']!r}")
         else:
             with reading.at(record.line):
                 raise InvalidInputError(
-                    f'Expected a message, an array of them or an object with "messages", and found {record.value!r:.80}.'
+                    f'Expected a message, an array of them or an object with "messages", not {record.value!r:.80}.'
                 )
         if record.end > flushed + _HELD_CHARS:
             flushed = record.end
@@ -78,7 +83,9 @@ def _transcript(reading: Reading, record: Record, messages: list[Message]) -> Tr
     fields = record.value if isinstance(record.value, dict) else {}
     users = {name_in(_first(item, _USER)) for item in (fields, *(_conversation_in(record.value) or ()))} - {None}
     if len(users) > 1:
-        raise InvalidInputError("One conversation has several user ids. Give each user's messages a thread of their own.")
+        raise InvalidInputError(
+            "One conversation has several user ids. Give each user's messages a thread of their own."
+        )
     if (began := _first(fields, _TIME)) is not None:
         messages = [replace(message, at=message.at or as_moment(began)) for message in messages]
     thread, title = name_in(_first(fields, (*_THREAD, "id"))), name_in(_first(fields, ("title",)))
@@ -113,7 +120,9 @@ def _conversation_in(value: Any) -> list[Any] | None:
 def _is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
-    is_item = has(value, "type") and (value["type"] == "reasoning" or "call_id" in value or f"{value['type']}"[-5:] == "_call")
+    is_item = has(value, "type") and (
+        value["type"] == "reasoning" or "call_id" in value or f"{value['type']}"[-5:] == "_call"
+    )
     return is_item or _first(value, ("role",)) is not None or (has(value, "parts") and "kind" not in value)
 
 

@@ -38,7 +38,9 @@ def _messages(reading: Reading, given: dict[str, Any], id: str) -> Iterator[Mess
     if given["sender"] == "human":
         attached = (each for each in given.get("attachments") or () if each.get("extracted_content"))
         # In a tag, so that the file's words are not taken for the user's.
-        files = [f"<attachment>\n{each.get('file_name')}\n{each['extracted_content']}\n</attachment>" for each in attached]
+        files = [
+            f"<attachment>\n{each.get('file_name')}\n{each['extracted_content']}\n</attachment>" for each in attached
+        ]
         if text := "\n\n".join(filter(None, (_text(blocks) or given.get("text"), *files))):
             yield Message("user", text)
         return

@@ -62,7 +62,9 @@ def from_langchain(items: list[Any]) -> list[Message]:
                 content.text,
                 data.get("name"),
                 id=name_in(data.get("id")),
-                tool_calls=[ToolCall.parse(each["name"], each["args"], each.get("id")) for each in data.get("tool_calls") or ()],
+                tool_calls=[
+                    ToolCall.parse(each["name"], each["args"], each.get("id")) for each in data.get("tool_calls") or ()
+                ],
                 tool_call_id=data.get("tool_call_id"),
                 status=data.get("status"),
                 server_calls=content.server_calls,
@@ -84,9 +86,15 @@ def from_pydantic_ai(items: list[Any]) -> list[Message]:
             continue
         parts = item["parts"]
         text = "\n".join(part["content"] for part in parts if part["part_kind"] == "text")
-        results = {part.get("tool_call_id"): part.get("content") for part in parts if part["part_kind"].endswith("return")}
+        results = {
+            part.get("tool_call_id"): part.get("content") for part in parts if part["part_kind"].endswith("return")
+        }
         calls, served = (
-            [ToolCall.parse(each["tool_name"], each["args"], each["tool_call_id"]) for each in parts if each["part_kind"] == kind]
+            [
+                ToolCall.parse(each["tool_name"], each["args"], each["tool_call_id"])
+                for each in parts
+                if each["part_kind"] == kind
+            ]
             for kind in ("tool-call", "builtin-tool-call")
         )
         served = [replace(call, result=as_text(results.get(call.id))) for call in served]
@@ -103,7 +111,9 @@ def _request_part(part: dict[str, Any]) -> Message | None:
     if kind == "tool-return" or (kind == "retry-prompt" and part.get("tool_name")):
         failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "retried")
         status = "error" if failed else "denied" if part.get("outcome") == "denied" else None
-        return Message("tool", as_text(content), part["tool_name"], at, tool_call_id=part["tool_call_id"], status=status)
+        return Message(
+            "tool", as_text(content), part["tool_name"], at, tool_call_id=part["tool_call_id"], status=status
+        )
     return None
 
 

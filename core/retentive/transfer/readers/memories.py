@@ -36,7 +36,11 @@ def _mem0_items(value: Any) -> list[Any]:
 
 
 def is_graph(value: Any) -> bool:
-    return has(value, "name", "entityType") or has(value, "from", "to", "relationType") or has(value, "entities", "relations")
+    return (
+        has(value, "name", "entityType")
+        or has(value, "from", "to", "relationType")
+        or has(value, "entities", "relations")
+    )
 
 
 def read_graph(reading: Reading, records: Iterable[Record]) -> Iterator[Fact]:

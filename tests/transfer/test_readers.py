@@ -1,0 +1,296 @@
+"""Other tools' files. Samples are written here from each format's description, or made with the library itself."""
+
+import json
+import random
+import zipfile
+from collections import Counter
+
+import pytest
+
+from retentive import InvalidInputError
+from retentive.testing.messages import is_paired
+from retentive.transfer import importing, records
+from support import assistant, retentive, texts, user
+
+MAY = 1716197400  # 2024-05-20 09:30 UTC
+
+
+def node(parent, role, said, recipient="all", at=MAY, **content):
+    content = content or {"content_type": "text", "parts": [said]}
+    message = {"author": {"role": role}, "create_time": at, "content": content, "recipient": recipient}
+    return {"parent": parent, "message": message}
+
+
+def chatgpt(id="c1"):
+    mapping = {
+        "root": {"parent": None, "message": None},
+        "a": node("root", "user", "Weather in Oslo?"),
+        "old": node("a", "assistant", "An answer that was retried"),
+        "b": node("a", "assistant", "", "browser", None, content_type="code", text='search("Oslo")'),
+        "c": node("b", "tool", "", content_type="tether_quote", text="Oslo: 9 degrees"),
+        "d": node("c", "assistant", "Nine degrees.\ue200cite\ue202turn0\ue201"),
+    }
+    return {"id": id, "title": "Oslo", "create_time": MAY, "mapping": mapping, "current_node": "d"}
+
+
+def claude_ai():
+    blocks = [
+        {"type": "tool_use", "name": "web_search", "input": {"query": "Oslo"}},
+        {"type": "tool_result", "name": "web_search", "content": [{"type": "text", "text": "Oslo: 9 degrees"}]},
+        {"type": "text", "text": "Nine degrees."},
+    ]
+    said = [
+        {"uuid": "a", "sender": "human", "text": "Weather in Oslo?", "parent_message_uuid": "0000"},
+        {"uuid": "old", "sender": "assistant", "text": "An answer that was retried", "parent_message_uuid": "a"},
+        {"uuid": "b", "sender": "assistant", "text": "", "content": blocks, "parent_message_uuid": "a"},
+    ]
+    return {"uuid": "c1", "name": "Oslo", "created_at": "2024-05-20T09:30:00Z", "chat_messages": said}
+
+
+def claude_code():
+    def line(uuid, parent, role, content, **more):
+        message = {"role": role, "content": content, "id": more.pop("reply", None)}
+        where = {"sessionId": "c1", "uuid": uuid, "parentUuid": parent, "timestamp": "2024-05-20T09:30:00Z"}
+        return {"type": role, "message": message, **where, **more}
+
+    return [
+        {"type": "summary", "summary": "Oslo", "leafUuid": "e"},
+        {"type": "file-history-snapshot"},
+        line("m", None, "user", "I am allergic to meta", isMeta=True),
+        line("n", "m", "user", "<command-name>/clear</command-name>"),
+        line("a", "n", "user", "Weather in Oslo?<system-reminder>I am allergic to reminders</system-reminder>"),
+        line("b", "a", "assistant", [{"type": "thinking", "thinking": "hm", "signature": "s"}], reply="r"),
+        line("c", "b", "assistant", [{"type": "tool_use", "id": "t", "name": "Fetch", "input": {}}], reply="r"),
+        line("d", "c", "user", [{"type": "tool_result", "tool_use_id": "t", "content": "Oslo: 9 degrees"}]),
+        line("e", "d", "assistant", [{"type": "text", "text": "Nine degrees."}], reply="s"),
+        line("x", None, "user", "I am allergic to sub-agents", isSidechain=True, agentId="1"),
+    ]
+
+
+def codex():
+    def said(role, text):
+        return {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
+
+    items = [
+        said("user", "<environment_context>I am allergic to context</environment_context>"),
+        said("user", "Weather in Oslo?"),
+        {"type": "something_new"},
+        {"type": "function_call", "name": "shell", "call_id": "t", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "t", "output": "Oslo: 9 degrees"},
+        said("assistant", "Nine degrees."),
+    ]
+    lines = [("session_meta", {"id": "c1"}), ("event_msg", {"type": "user_message", "message": "Weather in Oslo?"})]
+    lines += [("response_item", item) for item in items]
+    return [{"timestamp": "2024-05-20T09:30:00Z", "type": kind, "payload": payload} for kind, payload in lines]
+
+
+def sharegpt():
+    turns = ["human", "function_call", "observation", "gpt"]
+    values = ["Weather in Oslo?", '{"name": "find", "arguments": {}}', "Oslo: 9 degrees", "Nine degrees."]
+    return {
+        "id": "c1",
+        "conversations": [{"from": turn, "value": value} for turn, value in zip(turns, values, strict=True)],
+    }
+
+
+def langchain():
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, messages_to_dict
+
+    asking = AIMessage("", tool_calls=[{"name": "find", "args": {}, "id": "t"}])
+    found = ToolMessage("Oslo: 9 degrees", tool_call_id="t")
+    return messages_to_dict([HumanMessage("Weather in Oslo?"), asking, found, AIMessage("Nine degrees.")])
+
+
+def pydantic_ai():
+    from pydantic_ai import messages as m
+
+    history = [
+        m.ModelRequest([m.UserPromptPart("Weather in Oslo?")]),
+        m.ModelResponse([m.ToolCallPart("find", {}, "t")]),
+        m.ModelRequest([m.ToolReturnPart("find", "Oslo: 9 degrees", "t")]),
+        m.ModelResponse([m.TextPart("Nine degrees.")]),
+    ]
+    return json.loads(m.ModelMessagesTypeAdapter.dump_json(history))
+
+
+def llama_index():
+    from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
+    from llama_index.core.storage.chat_store import SimpleChatStore
+
+    history = [
+        ChatMessage("Weather in Oslo?"),
+        ChatMessage(role="assistant", blocks=[ToolCallBlock(tool_call_id="t", tool_name="find")]),
+        ChatMessage("Oslo: 9 degrees", role="tool", additional_kwargs={"tool_call_id": "t"}),
+        ChatMessage("Nine degrees.", role="assistant"),
+    ]
+    store = {"c1": [message.model_dump(mode="json") for message in history]}
+    return {"store": store, "class_name": SimpleChatStore.class_name()}
+
+
+def gemini():
+    call, found = {"name": "find", "args": {}}, {"name": "find", "response": {"output": "Oslo: 9 degrees"}}
+    parts = [
+        {"text": "Weather in Oslo?"},
+        {"functionCall": call},
+        {"functionResponse": found},
+        {"text": "Nine degrees."},
+    ]
+    return {"contents": [{"role": ("user", "model")[at % 2], "parts": [part]} for at, part in enumerate(parts)]}
+
+
+def mem0():
+    said = {"id": "1", "memory": "Likes jazz", "user_id": "ada", "categories": ["music"], "created_at": MAY}
+    return {"results": [said, {"id": "2", "memory": "Likes opera", "user_id": "bob"}]}
+
+
+def graph():
+    entity = {"type": "entity", "name": "Heron", "entityType": "Project", "observations": ["Ships in May", "Uses Rust"]}
+    return [entity, {"type": "relation", "from": "Ada", "to": "Heron", "relationType": "works_on"}]
+
+
+DATED, AS_LINES = (chatgpt, claude_ai, claude_code, codex), (claude_code, codex, graph)
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory(embedder=False)
+
+
+def saved(folder, make, value=None):
+    value = make() if value is None else value
+    path = folder / f"{make.__name__}.json"
+    path.write_text("\n".join(map(json.dumps, value)) if make in AS_LINES else json.dumps(value))
+    return path
+
+
+@pytest.mark.parametrize("make", [*DATED, sharegpt, langchain, pydantic_ai, llama_index, gemini])
+def test_a_conversation_keeps_its_words_calls_and_times_and_is_stored_once(memory, tmp_path, make):
+    path = saved(tmp_path, make)
+    rehearsal = memory.import_files(path, dry_run=True)
+    assert memory.threads() == [] and memory.import_files(path) == rehearsal
+    [thread] = [memory.thread(name) for name in memory.threads() if "sub-agent" not in name]
+    asked, calling, found, answer = thread.history()
+
+    assert (asked.text, answer.text) == ("Weather in Oslo?", "Nine degrees.") and "Oslo: 9 degrees" in found.text
+    assert calling.tool_calls and is_paired([message.to_openai() for message in thread.history()])
+    assert make not in DATED or {message.at.timestamp() for message in thread.history()} == {MAY}
+    assert thread.title == ("Oslo" if make in DATED[:3] else None) and memory.profile().items == []
+    assert len(memory.traces.latest(thread.id).tool_calls) == 1
+    again = memory.import_files(path)
+    assert (again.messages, again.already_stored) == (0, rehearsal.messages)
+
+
+@pytest.mark.parametrize("make", [chatgpt, claude_ai])
+def test_a_branch_that_was_left_can_still_be_found(memory, tmp_path, make):
+    memory.import_files(saved(tmp_path, make))
+    assert texts(memory.search("retried")) == ["An answer that was retried"]
+
+
+def test_what_is_left_out_is_counted(memory, tmp_path):
+    imported = memory.import_files(saved(tmp_path, codex))
+    assert imported.formats == {"Codex": 1} and imported.left_out["items of the type 'something_new'"] == 1
+
+
+def test_users_are_kept_apart(open_memory, memory, tmp_path):
+    path = saved(tmp_path, mem0)
+    with pytest.raises(InvalidInputError, match=r"several users \(ada, bob\)"):
+        memory.import_files(path)
+    (log := tmp_path / "log.json").write_text(
+        json.dumps([user(name) | {"userId": name, "thread": "t", "createdAt": MAY} for name in ("ada", "bob")])
+    )
+    everyone = open_memory(user=None, embedder=False)
+    assert everyone.import_files([path, log]).users == ["ada", "bob"] and everyone.import_files(path).memories == 0
+    [record], [said] = memory.list(), memory.thread("t").history()
+    assert (record.text, record.tags, record.at, said.text) == ("Likes jazz", ("music",), said.at, "ada")
+
+
+def test_a_graph_becomes_entities(memory, tmp_path):
+    assert memory.import_files(saved(tmp_path, graph)).memories == 3
+    assert set(texts(memory.search("Heron"))) == {"Ships in May", "Uses Rust", "Ada works on Heron"}
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (0, 1, 0, 1)])
+def test_parts_of_a_thread_that_come_in_separate_calls_are_all_kept(memory, tmp_path, order):
+    for part in order:
+        said = [user(f"q{part}", at=MAY + part), assistant(f"a{part}", at=MAY + part)]
+        (path := tmp_path / f"{part}.json").write_text(json.dumps({"thread": "t", "messages": said}))
+        memory.import_files(path)
+    assert texts(memory.thread("t").history()) == ["q0", "a0", "q1", "a1"]
+
+
+def test_a_zip_in_a_folder_and_what_it_leaves_out(memory, tmp_path):
+    (folder := tmp_path / "history" / ".git").mkdir(parents=True)
+    (folder / "config").write_text("hidden")
+    saved(folder.parent, sharegpt, sharegpt() | {"id": "other"})
+    with zipfile.ZipFile(folder.parent / "export.zip", "w") as archive:
+        archive.writestr("conversations.json", json.dumps([chatgpt()]))
+        for name, content in {
+            "chat.html": "<p>copy</p>",
+            "user.json": '{"id": 1}',
+            "../a.png": b"\x89PNG\0\0\1",
+        }.items():
+            archive.writestr(name, content)
+    imported = memory.import_files(folder.parent)
+    assert imported.formats == {"ChatGPT": 1, "ShareGPT": 1} and sum(imported.left_out.values()) == 3
+
+
+def test_a_zip_that_expands_too_far_is_refused(memory, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.txt", b" " * 60_000_000)
+    with pytest.raises(InvalidInputError, match="200 times its size"):
+        memory.import_files(path)
+
+
+@pytest.fixture
+def in_parts(monkeypatch, tmp_path):
+    monkeypatch.setattr(importing, "BYTES_PER_COMMIT", 3000)
+    monkeypatch.setattr(records, "_READ_CHARS", 100)
+    (path := tmp_path / "conversations.json").write_text(json.dumps([chatgpt(f"c{n}") for n in range(12)], indent=1))
+    return path
+
+
+def test_a_large_import_goes_on_after_ctrl_c(memory, in_parts):
+    def interrupt(done, total):
+        if done > 0.7 * total:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        memory.import_files(in_parts, interrupt)
+    assert 0 < (stored := memory.stats().messages) < 60 and stored % 5 == 0
+    assert memory.import_files(in_parts).messages == 60 - stored and len(memory.threads()) == 12
+
+
+def test_a_large_file_that_ends_badly_stores_nothing(memory, in_parts):
+    in_parts.write_text(text := in_parts.read_text()[:-40])
+    with pytest.raises(InvalidInputError, match=rf"line {text.count(chr(10)) + 1}: not valid JSON"):
+        memory.import_files(in_parts)
+    assert memory.threads() == []
+
+
+def mutated(value, dice):
+    if dice.random() < 0.03:
+        return dice.choice([None, 7, "", "a", [], {}, [[]], [None], {"type": 1}, True, -1e300, "\ud800"])
+    if isinstance(value, dict):
+        return {key: mutated(item, dice) for key, item in value.items() if dice.random() > 0.02}
+    return [mutated(item, dice) for item in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("make", [*DATED, sharegpt, langchain, pydantic_ai, llama_index, gemini, mem0, graph])
+def test_a_damaged_file_is_read_or_refused_with_its_name(open_memory, tmp_path, make):
+    memory, sample, outcomes = open_memory(user=None, embedder=False), make(), Counter()
+    for seed in range(150):
+        value = mutated(sample, random.Random(seed))
+        path = saved(tmp_path, make, value if isinstance(value, list) or make not in AS_LINES else [value])
+        try:
+            outcomes[bool(memory.import_files(path, dry_run=True).formats)] += 1
+        except InvalidInputError as error:
+            outcomes["refused"] += 1
+            assert path.name in str(error)
+    assert outcomes[True] and outcomes["refused"]
+
+
+def test_the_public_samples_as_a_new_user_would_import_them(data, folder):
+    exports, store = data / "exports", ["--store", folder, "--embedder", "none"]
+    assert "nothing was stored" in retentive("import", exports, "--dry-run", *store) and not folder.exists()
+    assert "1 ChatGPT, 1 Claude Code, 1 Codex, 1 mem0" in retentive("import", exports, *store)
+    assert "2024-09-30" in retentive("search", "Seoul temperature in October", *store)
