@@ -136,6 +136,24 @@ class Store:
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         raise StoreError(f"Other writers kept {self.location} busy for {_CONTENTION_SECONDS} seconds. Try again.")
 
+    def write_from_cache(self, owner: str, plan: Callable[[Batch], T]) -> T:
+        """Does what `write` does, for a plan with no documents, without first asking the back end for changes.
+
+        That saves a request where this process is likely the partition's only writer. The commit is the check.
+        """
+        partition = self._partition(owner)
+        with partition.lock:
+            batch = Batch(partition, self.sanitizer)
+            try:
+                outcome = [plan(batch)] if partition.cursor else []
+            except Exception:  # it may rest on stale rows, and is raised again below if not
+                outcome = []
+            if outcome and batch.rows:
+                with suppress(Conflict):
+                    self._commit(batch, partition.cursor)
+                    return outcome[0]
+        return self.write(owner, plan)
+
     def wrote(self, owner: str, rows: int) -> None:
         """Has the background worker look at a partition."""
         self.written.add(owner)

@@ -29,3 +29,14 @@ def test_the_latest_is_found_without_opening_other_threads(stored, open_memory, 
     [latest] = RetentiveSaver(reader := open_memory(location)).list(None, limit=1)
     assert latest.config["configurable"]["thread_id"] == "t5"
     assert sum(owner.startswith("c") for owner in reader.space.store._partitions) == 1
+
+
+def test_a_write_from_a_stale_cache_loses_nothing(stored, open_memory, location):
+    one, other = RetentiveSaver(stored), RetentiveSaver(open_memory(location))
+    for saver in (one, other, one, other):
+        save(saver, [empty_checkpoint()])
+    assert len([*one.list(None)]) == len([*other.list(None)]) == 4
+    other.delete_thread("t0")
+    save(other, [empty_checkpoint()])
+    one.delete_thread("t0")
+    assert [*other.list(None)] == []

@@ -32,6 +32,10 @@ from retentive.storage.rows import CHECKPOINTS, Row, Where
 logger = logging.getLogger("retentive")
 
 
+class _LateWrite(Exception):
+    """Raised by a plan that would bring back a deleted thread."""
+
+
 class Write(NamedTuple):
     """A value that a task wrote to a channel."""
 
@@ -75,7 +79,7 @@ class CheckpointThread:
         def plan(batch: Batch) -> None:
             parent = Timeline.of(batch.partition).points.get(point_id(saved.namespace, saved.parent or ""))
             if saved.parent and parent is None and batch.get(DELETED):
-                return self._drop_late_write()
+                raise _LateWrite
             self._claim(batch)
             writer, stored = values.Writer(batch, self._codec), {}
             for channel, value in saved.values.items():
@@ -83,7 +87,7 @@ class CheckpointThread:
                 stored[channel] = old if old and version and old[0] == version else [version, writer.put(value)]
             absent = sorted({*replayed, *(parent.replayed if parent else ())} - stored.keys())
             point = StoredCheckpoint(saved.namespace, saved.id, saved.parent, run, stored, absent, tag)
-            return batch.put_verbatim(point.row(self._partition, header))
+            batch.put_verbatim(point.row(self._partition, header))
 
         self._write(plan)
 
@@ -93,7 +97,7 @@ class CheckpointThread:
 
         def plan(batch: Batch) -> None:
             if (deleted := batch.get(DELETED)) and id <= deleted.body and not batch.get(point):
-                return self._drop_late_write()
+                raise _LateWrite
             self._claim(batch)
             old, writer = batch.get(key := hashed(point, task)), values.Writer(batch, self._codec)
             kept = {write[2]: write for write in json.loads(old.body)} if old else {}
@@ -101,7 +105,7 @@ class CheckpointThread:
                 if write.position < 0 or write.position not in kept:
                     kept[write.position] = write._replace(value=writer.put(write.value))
             body = json.dumps([*kept.values()], separators=(",", ":"))
-            return batch.put_verbatim(Row(self._partition, key, WRITES, lookup=point, body=body))
+            batch.put_verbatim(Row(self._partition, key, WRITES, lookup=point, body=body))
 
         self._write(plan)
 
@@ -175,8 +179,11 @@ class CheckpointThread:
             plan(batch)
             return CLAIM in batch.rows and batch.get(CLAIM) is not None
 
-        if self._store.write(self._partition, checked):
-            self._space.register_user()
+        try:
+            if self._store.write_from_cache(self._partition, checked):
+                self._space.register_user()
+        except _LateWrite:
+            logger.warning("Thread %r was deleted while a run was using it, so that run is no longer saved.", self.id)
 
     def _check_owner(self, partition: Partition) -> None:
         if self._named and (claim := partition.get(CLAIM)) and claim.lookup != self._space.owner:
@@ -188,9 +195,6 @@ class CheckpointThread:
     def _claim(self, batch: Batch) -> None:
         if batch.get(CLAIM) is None:
             batch.put_verbatim(claim_row(self._handle, self.id, self._space.owner))
-
-    def _drop_late_write(self) -> None:
-        logger.warning("Thread %r was deleted while a run was using it, so that run is no longer saved.", self.id)
 
     def _writes(self, partition: Partition, point: StoredCheckpoint, channel: str | None = None) -> list[Write]:
         stored = sorted(Write(*write) for row in partition.find(point.key) for write in json.loads(row.body))

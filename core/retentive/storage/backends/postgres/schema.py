@@ -4,7 +4,7 @@ from typing import Any
 
 from retentive.errors import StoreError
 from retentive.storage.backends.postgres.connections import Connections, fetch
-from retentive.storage.rows import TABLES, Row, Where
+from retentive.storage.rows import CHECKPOINTS, TABLES, Row, Where
 from retentive.storage.versions import current_format
 
 _TYPES = {str: "text", bytes: "bytea", float: "float8", int: "int8"}
@@ -20,6 +20,8 @@ _INDEXES = (
     "(owner, parent) WHERE parent != ''",
     "(type, due)",
 )
+_CHECKPOINT_INDEXES = ("(owner, seq)", "(type, at) WHERE type NOT IN ('leaf', 'list', 'fields', 'writes')")
+"""A thread's checkpoints are always read whole, and nothing looks for values or writes across threads."""
 
 
 def stored_format(connection: Any, connections: Connections) -> int | None:
@@ -91,6 +93,9 @@ def _statements(schema: str) -> list[str]:
         statements += [
             f"CREATE TABLE {schema}.{table} ({columns}, PRIMARY KEY (owner, id))",
             f"ALTER TABLE {schema}.{table} {no_samples}",
-            *(f"CREATE INDEX ON {schema}.{table} {index}" for index in _INDEXES),
+            *(
+                f"CREATE INDEX ON {schema}.{table} {index}"
+                for index in (_CHECKPOINT_INDEXES if table == CHECKPOINTS else _INDEXES)
+            ),
         ]
     return statements
