@@ -11,6 +11,7 @@ from retentive.adapters.base import (
     load_embedder,
     names_in_choice,
     open_run,
+    run_tenant,
     run_user,
     tool_context,
 )
@@ -85,6 +86,7 @@ __all__ = [
     "read_content",
     "reopen",
     "run_command",
+    "run_tenant",
     "run_user",
     "strict_ready",
     "sub_thread",

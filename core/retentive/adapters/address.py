@@ -14,6 +14,7 @@ class Address(TypedDict):
 
     path: str
     user: str | None
+    tenant: NotRequired[str | None]
     agent: str | None
     project: str | None
     isolate_projects: NotRequired[bool]
@@ -30,6 +31,7 @@ def address_of(memory: Memory) -> Address:
     return Address(
         path=space.store.location,
         user=space.user,
+        tenant=space.tenant,
         agent=space.agent,
         project=space.project,
         isolate_projects=space.isolated,
@@ -52,6 +54,7 @@ def reopen(address: Address) -> Memory:
         memory = Memory(address["path"], embedder=embedder, redact=False if masking is False else patterns)
     return memory.bind(
         user=address["user"],
+        tenant=address.get("tenant"),
         agent=address["agent"],
         project=address["project"],
         isolate_projects=address.get("isolate_projects"),

@@ -52,10 +52,19 @@ def as_memory(memory: object) -> Memory:
 
 def run_user(named: object = None, resolver: Callable[[], object] | None = None) -> Any:
     """Returns the resolver's answer, else the user that the run names. None leaves the choice to the handle."""
-    user = resolver() if resolver else named
-    if (resolver and user is None) or (isinstance(user, str) and not user.strip()):
-        raise UserRequiredError("The run's user is empty, and guessing one could leak memories. Give a user's id.")
-    return user
+    return _chosen("user", named, resolver)
+
+
+def run_tenant(named: object = None, resolver: Callable[[], object] | None = None) -> Any:
+    """Returns the resolver's answer, else the tenant that the run names. None leaves the choice to the handle."""
+    return _chosen("tenant", named, resolver)
+
+
+def _chosen(what: str, named: object, resolver: Callable[[], object] | None) -> object:
+    name = resolver() if resolver else named
+    if (resolver and name is None) or (isinstance(name, str) and not name.strip()):
+        raise UserRequiredError(f"The run's {what} is empty, and guessing one could leak memories. Give a {what}'s id.")
+    return name
 
 
 def open_run(memory: Memory, thread: str | None, options: RunOptions, tools: Iterable[str] = ()) -> Run:
@@ -155,9 +164,11 @@ class AdapterBase:
 
         return self._chooser.narrowed(run.thread.space, tools, optional, keep)
 
-    def for_user(self, named: object = None, resolver: Callable[[], object] | None = None) -> Memory:
-        """Returns the memory of the run's user, who is chosen as by `run_user`."""
-        return self.memory.bind(user=run_user(named, resolver))
+    def for_user(
+        self, named: object = None, resolver: Callable[[], object] | None = None, *, tenant: str | None = None
+    ) -> Memory:
+        """Returns the memory of the run's user, who is chosen as by `run_user`. `tenant` is from `run_tenant`."""
+        return self.memory.bind(user=run_user(named, resolver), tenant=tenant)
 
     def run(self, memory: Memory, thread: str | None, reserve: int = 0) -> Run:
         """Returns the thread's run, with `reserve` tokens of the budget left for what the framework adds."""

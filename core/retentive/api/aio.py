@@ -136,8 +136,13 @@ class AsyncMemory(_Async[Memory]):
         return self.blocking.user
 
     @property
+    def tenant(self) -> str | None:
+        """Returns the handle's tenant, or None if it names no tenant."""
+        return self.blocking.tenant
+
+    @property
     def shared(self) -> "AsyncMemory":
-        """Returns a handle on the shared space, which every user may read."""
+        """Returns a handle on the tenant's shared space, or else the store's."""
         return AsyncMemory(self.blocking.shared)
 
     @property
@@ -156,7 +161,7 @@ class AsyncMemory(_Async[Memory]):
         return self.blocking.space
 
     def bind(self, **names: str | bool | None) -> "AsyncMemory":
-        """Returns a handle on the same store with another user, agent, project or thread, as `Memory.bind` does."""
+        """Returns a handle on the same store with the given names changed, as `Memory.bind` does."""
         return AsyncMemory(self.blocking, **names)
 
     def thread(self, id: str, *, scope: str = "global") -> AsyncThread:
@@ -185,6 +190,7 @@ class AsyncMemory(_Async[Memory]):
     backup = _awaitable(Memory.backup)
     erase = _awaitable(Memory.erase)
     users = _awaitable(Memory.users)
+    tenants = _awaitable(Memory.tenants)
     doctor = _awaitable(Memory.doctor)
     to_arrow = _awaitable(Memory.to_arrow)
     to_pandas = _awaitable(Memory.to_pandas)

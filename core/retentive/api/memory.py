@@ -24,12 +24,12 @@ from retentive.conversation.thread import Thread, thread_names
 from retentive.data.facts import Details, Facts
 from retentive.data.searching import Filters, filter_for, search
 from retentive.data.settings import ON_ERROR, Completer, Extractor, Settings, Summarizer
-from retentive.data.space import Names, Space, names_in, users
+from retentive.data.space import Names, Space, names_in, tenants, users
 from retentive.data.traces.failures import looks_like_error
 from retentive.data.traces.traces import Traces
 from retentive.errors import InvalidInputError
 from retentive.maintenance.doctor import Finding, examine
-from retentive.maintenance.erasure import Erased, erase_user
+from retentive.maintenance.erasure import Erased, erase_tenant, erase_user
 from retentive.maintenance.forgetting import forget
 from retentive.maintenance.schedule import Schedule
 from retentive.maintenance.stats import Stats, gather_stats
@@ -62,6 +62,7 @@ class Memory:
         path: FilePath | None = None,
         *,
         user: str | None = None,
+        tenant: str | None = None,
         agent: str | None = None,
         project: str | None = None,
         thread: str | None = None,
@@ -91,6 +92,7 @@ class Memory:
             path: A folder or a URI such as `s3://bucket/prefix`. By default `$RETENTIVE_STORE`, or else the
                 platform's data folder.
             user: Whose memory this is. Nothing crosses from one user to another.
+            tenant: The organisation that the user belongs to. Each has its own user names and shared space.
             agent: The current agent, for the `agent` scope.
             project: The current project, for the `project` scope.
             thread: The current thread, for the `session` scope and working memories.
@@ -132,9 +134,8 @@ class Memory:
         chosen = None if embedder is False else resolve_embedder(embedder)
         store = open_store(path, redact=redact, durability=durability, cache_mb=cache_mb, options=storage_options or {})
         engine = start_engine(store, settings, chosen, weights or {}, reranker)
-        self._space = (
-            Space(engine).isolating(isolate_projects).bind(user=user, agent=agent, project=project, thread=thread)
-        )
+        space = Space(engine).isolating(isolate_projects)
+        self._space = space.bind(user=user, tenant=tenant, agent=agent, project=project, thread=thread)
         if reindex:
             self.reindex(None if reindex is True else reindex)
         engine.indexer.verify()
@@ -147,7 +148,8 @@ class Memory:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Memory({self.path!r}, user={self.user!r})" + (".shared" if self._space.shared else "")
+        tenant = "" if self.tenant is None else f", tenant={self.tenant!r}"
+        return f"Memory({self.path!r}, user={self.user!r}{tenant})" + (".shared" if self._space.shared else "")
 
     def close(self) -> None:
         """Flushes the journal and closes every handle on this store. No write is lost if it is never called."""
@@ -164,6 +166,11 @@ class Memory:
         return self._space.user
 
     @property
+    def tenant(self) -> str | None:
+        """Returns the handle's tenant, or None if it names no tenant."""
+        return self._space.tenant
+
+    @property
     def space(self) -> Space:
         """Returns the underlying `Space`, for adapters and tools. It is not part of the stable interface."""
         return self._space
@@ -172,18 +179,22 @@ class Memory:
         self,
         *,
         user: str | None = None,
+        tenant: str | None = None,
         agent: str | None = None,
         project: str | None = None,
         thread: str | None = None,
         isolate_projects: bool | None = None,
     ) -> Self:
-        """Returns a cheap handle on the same store with the given names changed. The others stay as they are."""
+        """Returns a cheap handle on the same store with the given names changed. The others stay as they are.
+
+        A handle that has a tenant cannot be bound to another.
+        """
         space = self._space.isolating(isolate_projects)
-        return self._on(space.bind(user=user, agent=agent, project=project, thread=thread))
+        return self._on(space.bind(user=user, tenant=tenant, agent=agent, project=project, thread=thread))
 
     @property
     def shared(self) -> Self:
-        """Returns a handle on the shared space, which every user may read and only application code writes to."""
+        """Returns a handle on the tenant's shared space, or else the store's. Only application code writes to it."""
         return self._on(replace(self._space, shared=True, thread=None))
 
     def remember(self, text: str, **details: Unpack[Details]) -> Record:
@@ -353,20 +364,29 @@ class Memory:
         return import_files(self._space, files, progress, trust=trust, dry_run=dry_run)
 
     def export(self, path: FilePath, *, all_users: bool = False) -> Exported:
-        """Writes all of this user's data as JSON Lines, or with `all_users` the whole store's."""
+        """Writes all of this user's data as JSON Lines, or with `all_users` the whole tenant's or else store's."""
         return export(self._space, Path(path).expanduser(), all_users=all_users)
 
     def backup(self, folder: FilePath) -> str:
         """Copies the whole store, while it is in use, to a new folder that opens as a store. Returns its path."""
+        if self.tenant is not None:
+            raise InvalidInputError("A backup holds every tenant. Use export(all_users=True) for this one's data.")
         return back_up(self._space.store, os.fspath(folder))
 
-    def erase(self) -> Erased:
-        """Erases all of this user's data, and purges it from the disk. The user must be named."""
-        return erase_user(self._space)
+    def erase(self, *, all_users: bool = False) -> Erased:
+        """Erases all of this user's data, and purges it from the disk. The user must be named.
+
+        With `all_users` it erases the handle's whole tenant, shared space included.
+        """
+        return erase_tenant(self._space) if all_users else erase_user(self._space)
 
     def users(self) -> builtins.list[str]:
-        """Lists everyone who has data in the store. It is for the application, and no agent's tool offers it."""
-        return users(self._space.store)
+        """Lists the tenant's users, or else those with no tenant. No agent's tool offers it."""
+        return users(self._space.store, self.tenant)
+
+    def tenants(self) -> builtins.list[str]:
+        """Lists the tenants that have data in the store. A handle that has a tenant sees no other."""
+        return tenants(self._space)
 
     def doctor(self) -> builtins.list[Finding]:
         """Reads the whole store, and says what is wrong with it and what to do."""

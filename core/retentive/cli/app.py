@@ -25,14 +25,15 @@ app = typer.Typer(
 
 @dataclass(frozen=True)
 class Session:
-    """The options that every command shares: the store, the user, the project, the embedder and the output format."""
+    """The options that every command shares: the store, whose memory, the embedder and the output format."""
 
     store: Annotated[
         str | None,
         typer.Option(metavar="DIR", help="The store. Default: $RETENTIVE_STORE, else the platform's data folder."),
     ] = None
     user: Annotated[str | None, typer.Option(metavar="NAME", help="Whose memory. Default: the default user.")] = None
-    shared: Annotated[bool, typer.Option("--shared", help="Use the space that every user can read.")] = False
+    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="The user's tenant. Default: none.")] = None
+    shared: Annotated[bool, typer.Option("--shared", help="Use the tenant's shared space, else the store's.")] = False
     project: Annotated[str | None, typer.Option(metavar="NAME", help="The current project.")] = None
     isolate_projects: Annotated[
         bool,
@@ -59,7 +60,7 @@ class Session:
             raise StoreError(f"There is no store at {shown}. Check --store, or start one with `retentive import`.")
         embedder = False if self.embedder == "none" else self.embedder
         with Memory(location, **{"user": self.user, "embedder": embedder, **options}) as memory:
-            bound = memory.bind(project=self.project, isolate_projects=self.isolate_projects)
+            bound = memory.bind(tenant=self.tenant, project=self.project, isolate_projects=self.isolate_projects)
             yield bound.shared if self.shared else bound
 
     def look(self) -> AbstractContextManager[Memory]:

@@ -18,10 +18,18 @@ Limit = Annotated[int | None, Option(min=0, help="Only the newest so many.")]
 
 @command("users")
 def users(session: Session) -> Result:
-    """List everyone who has data in the store."""
+    """List the users of a --tenant, or else those who have none."""
     with session.look() as memory:
         names = memory.users()
     return Result(names, table(("user",), zip(names), "No users."))
+
+
+@command("tenants")
+def tenants(session: Session) -> Result:
+    """List the tenants that have data in the store."""
+    with session.look() as memory:
+        names = memory.tenants()
+    return Result(names, table(("tenant",), zip(names), "No tenants."))
 
 
 @command("threads")

@@ -16,18 +16,29 @@ from retentive.maintenance.doctor import Finding
 def erase(
     session: Session,
     thread: Annotated[str | None, Option(help="Only this thread.")] = None,
+    all_users: Annotated[bool, Option("--all-users", help="The whole --tenant, with its shared space.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> Result:
-    """Remove a user or a thread for good, from the disk too."""
-    if session.user is None and not session.shared and thread is None:
-        raise InvalidInputError("Say what to erase with --user, --thread or --shared. The default user is 'default'.")
+    """Remove a tenant, a user or a thread for good, from the disk too."""
+    names_a_part = session.user is not None or session.shared or thread is not None
+    if all_users and (names_a_part or session.tenant is None):
+        raise InvalidInputError(
+            "--all-users erases a whole tenant. Give --tenant, and no --user, --thread or --shared."
+        )
+    if not (all_users or names_a_part):
+        raise InvalidInputError(
+            "Say what to erase with --user, --thread or --shared, or a whole --tenant with --all-users. "
+            "The default user is 'default'."
+        )
     whose = "the shared space" if session.shared else f"user {session.user or DEFAULT_USER!r}"
+    if session.tenant is not None:
+        whose = f"tenant {session.tenant!r}" if all_users else f"{whose} of tenant {session.tenant!r}"
     what = f"all of {whose}" if thread is None else f"thread {thread!r} of {whose}"
     with session.look() as memory:
         if not yes and not confirm(f"Erase {what}? This cannot be undone.", err=True):
             raise Abort
         with working("Erasing"):
-            erased = memory.erase() if thread is None else memory.thread(thread).erase()
+            erased = memory.erase(all_users=all_users) if thread is None else memory.thread(thread).erase()
     if not (summary := counted(asdict(erased))):
         return Result(
             erased, f"Nothing was stored for {what}. See `retentive users` and `retentive threads`.", failed=True

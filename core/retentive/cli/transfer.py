@@ -77,8 +77,10 @@ def _report(imported: Imported, *, dry_run: bool) -> str:
 
 @command("export")
 def export(session: Session, file: Annotated[Path, Argument(help="The JSON Lines file to write.")]) -> Result:
-    """Export one --user, or else the whole store."""
+    """Export one --user, one --tenant, or else the whole store."""
     with session.look() as memory, working("Exporting"):
+        if session.tenant is not None and not memory.tenants():
+            raise NotFoundError(f"Tenant {session.tenant!r} was not found. See `retentive tenants`.")
         if session.user is not None and session.user not in memory.users():
             raise NotFoundError(f"User {session.user!r} was not found. See `retentive users`.")
         exported = memory.export(file, all_users=session.user is None and not session.shared)

@@ -279,7 +279,7 @@ class Facts:
         return change
 
     def _missing(self, id: str) -> RetentiveError:
-        if not self._space.shared and self.get(id, None):
+        if len(self._space.readable) > 1 and self.get(id, None):
             return InvalidInputError(
                 f"The memory {id} is shared, so only the application can change it: memory.shared."
             )

@@ -16,9 +16,10 @@ from retentive.storage.entry import Entry
 from retentive.storage.ids import hashed
 from retentive.storage.labels import Label
 from retentive.storage.lifecycle import BOOKKEEPING
+from retentive.storage.owners import SHARED, owner_of, readable_by
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row, Where
-from retentive.storage.store import SHARED, Store
+from retentive.storage.store import Store
 from retentive.types import Hit
 from retentive.types.limits import checked_name
 
@@ -30,9 +31,11 @@ DEFAULT_USER = "default"
 
 @dataclass(frozen=True, kw_only=True)
 class User(Entry, type="user", lifecycle=BOOKKEEPING):
-    """The only entry that holds a user's name. It is in their own partition, so it is erased with them."""
+    """The only entry that holds a user's or a tenant's name. It is in their partition, and is erased with it."""
 
-    name: str
+    name: str | None
+    """None in a tenant's shared space."""
+    tenant: str | None = None
 
     def index_columns(self) -> dict[str, Any]:
         return {"id": self.TYPE}
@@ -56,6 +59,7 @@ class Space:
 
     engine: Engine
     user: str | None = None
+    tenant: str | None = None
     agent: str | None = None
     project: str | None = None
     thread: str | None = None
@@ -89,11 +93,17 @@ class Space:
         return self if isolated is None else replace(self, isolated=isolated)
 
     def bind(self, **names: str | None) -> "Space":
-        """Returns a copy with another user, agent, project or thread. Changing the user drops the current thread."""
+        """Returns a copy with other names. Changing the user drops the current thread, and a tenant cannot change."""
         given = {what: self.name(name, f"The {what}") for what, name in names.items() if name is not None}
         if self.shared and "user" in given:
             raise InvalidInputError("The shared space belongs to no user. Call bind(user=…) on the memory itself.")
-        if self.user is not None and given.get("user", self.user) != self.user:
+        tenant = given.get("tenant", self.tenant)
+        if self.tenant not in (None, tenant):
+            raise InvalidInputError(
+                f"This memory is bound to the tenant {self.tenant!r}, and cannot reach another. "
+                "To serve several tenants, start from a Memory that names none."
+            )
+        if self.user is not None and (given.get("user", self.user), tenant) != (self.user, self.tenant):
             given = {"thread": None, **given}  # type: ignore[dict-item]  # a thread belongs to its user
         return replace(self, **given)  # type: ignore[arg-type]
 
@@ -108,21 +118,21 @@ class Space:
     def owner(self) -> str:
         """Returns the partition that this space writes to."""
         if self.shared or self.partition:
-            return self.partition or SHARED
+            return self.partition or owner_of(None, self.tenant)
         if self.user is None and self.settings.require_user:
             raise UserRequiredError(
                 "This memory requires a user, and none was named. Use memory.bind(user=…), or give the run a user_id."
             )
-        return owner_of(self.user or DEFAULT_USER)
+        return owner_of(self.user or DEFAULT_USER, self.tenant)
 
     def require_user(self) -> None:
         """Raises `UserRequiredError` now if a later read or write would."""
         _ = self.owner
 
-    @property
+    @cached_property
     def readable(self) -> tuple[str, ...]:
-        """Returns the partitions that this space may read. The user's comes first, which is also the locking order."""
-        return (SHARED,) if self.owner == SHARED else (self.owner, SHARED)
+        """Returns the partitions that this space may read. The narrowest comes first, in precedence and in locking."""
+        return readable_by(self.owner)
 
     def read(self, owner: str | None = None) -> AbstractContextManager[Partition]:
         """Opens a partition for reading, by default the user's own."""
@@ -153,8 +163,8 @@ class Space:
         self.store.write(self.owner, self._register)
 
     def _register(self, batch: Batch) -> None:
-        if not (self.shared or self.partition or batch.get(User.TYPE)):
-            batch.put(User(name=self.user or DEFAULT_USER))
+        if not (self.owner == SHARED or self.partition or batch.get(User.TYPE)):
+            batch.put(User(name=None if self.shared else self.user or DEFAULT_USER, tenant=self.tenant))
 
     def within(self, scope: str) -> str | None:
         """Returns the thread, agent or project that a scope refers to here."""
@@ -187,14 +197,21 @@ class Space:
         return not is_tool or self.callable_tools is None or hit.name in self.callable_tools
 
 
-def users(store: Store) -> list[str]:
-    """Lists the names of the store's users, sorted."""
-    return sorted(User.of(row).name for row in store.backend.select(Where(types=[User.TYPE])))
+def registered(store: Store) -> list[User]:
+    """Lists every user and every tenant's shared space, sorted by tenant and then by name."""
+    found = map(User.of, store.backend.select(Where(types=[User.TYPE])))
+    return sorted(found, key=lambda each: (each.tenant or "", each.name or ""))
 
 
-def owner_of(user: str) -> str:
-    """Returns the id of a user's partition."""
-    return "m" + hashed("user", user)
+def users(store: Store, tenant: str | None = None) -> list[str]:
+    """Lists the names of a tenant's users, or of those who have no tenant, sorted."""
+    return [each.name for each in registered(store) if each.name and each.tenant == tenant]
+
+
+def tenants(space: Space) -> list[str]:
+    """Lists the tenants that have data, sorted. A space within a tenant sees no other."""
+    names = dict.fromkeys(each.tenant for each in registered(space.store))
+    return [name for name in names if name and space.tenant in (None, name)]
 
 
 def thread_key(thread: str | None) -> str:

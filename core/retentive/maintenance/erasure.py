@@ -1,4 +1,4 @@
-"""Removing a user or a thread for good.
+"""Removing a tenant, a user or a thread for good.
 
 The order is stored before anything is deleted and withdrawn only once the disk is clean, so that whoever opens the
 store next can finish an erasure that was cut short.
@@ -7,23 +7,24 @@ store next can finish an erasure that was cut short.
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
 from retentive.data.checkpoints import deleting
 from retentive.data.checkpoints.entries import CLAIM, Timeline
-from retentive.data.space import Engine, Space, thread_key
+from retentive.data.space import Engine, Space, User, thread_key
 from retentive.data.threads.entries import ThreadHead, sub_thread
 from retentive.data.traces.entries import TraceHead
-from retentive.errors import UserRequiredError
+from retentive.errors import InvalidInputError, UserRequiredError
 from retentive.maintenance.purge import purge_erased
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.ids import new_id
 from retentive.storage.lifecycle import BOOKKEEPING
+from retentive.storage.owners import is_shared, nearest_shared, owner_of
 from retentive.storage.rows import CHECKPOINTS, Row, Where
-from retentive.storage.store import SETTINGS, SHARED, Store
+from retentive.storage.store import SETTINGS, Store
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -68,7 +69,7 @@ class ErasureOrder(Entry, type="erasure", lifecycle=BOOKKEEPING):
         """Tells whether a shared trace or a claim was already there when the order was given."""
         if self.shared_seq is None:
             return row.seq <= self.at * 1e6
-        return row.seq <= self.shared_seq if row.owner == SHARED else row.seq in self.claims
+        return row.seq <= self.shared_seq if is_shared(row.owner) else row.seq in self.claims
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,10 +89,18 @@ def erase_user(space: Space) -> Erased:
         raise UserRequiredError(
             "Erasing needs a user, and none was named. Use memory.bind(user=…).erase(); the default user is 'default'."
         )
-    erased = _erase(space, None)
-    for key in [key for key in space.engine.tool_functions if key[0] == space.owner]:
-        del space.engine.tool_functions[key]
-    return erased
+    return _erase(space.engine, [space.owner], None)
+
+
+def erase_tenant(space: Space) -> Erased:
+    """Erases every user of the tenant and its shared space, and returns the counts."""
+    if space.tenant is None:
+        raise InvalidInputError("Only a tenant's users can be erased all at once. Use memory.bind(tenant=…) first.")
+    shared, backend = owner_of(None, space.tenant), space.store.backend
+    claims = backend.select(Where(table=CHECKPOINTS, types=[CLAIM]))
+    known = {shared, *backend.keys(Where(types=[User.TYPE])), *(claim.lookup for claim in claims)}
+    # The shared space goes last, so that its users' traces are not counted twice.
+    return _erase(space.engine, sorted((each for each in known if nearest_shared(each) == shared), key=is_shared), None)
 
 
 def erase_thread(space: Space, thread: str) -> Erased:
@@ -99,7 +108,7 @@ def erase_thread(space: Space, thread: str) -> Erased:
     with space.read() as partition:
         names = [ThreadHead.of(row).thread for row in partition.of_type(ThreadHead.TYPE)]
     subordinate = [name for name in names if name.startswith(sub_thread(thread, ""))]
-    return _erase(space, tuple(map(thread_key, (thread, *subordinate))))
+    return _erase(space.engine, [space.owner], tuple(map(thread_key, (thread, *subordinate))))
 
 
 def unfinished_erasures(store: Store) -> list[ErasureOrder]:
@@ -112,21 +121,42 @@ def resume_erasures(engine: Engine, spared_seconds: float = 0) -> bool:
     """Finishes the erasures that were begun, except those so recent that they may still be running."""
     for order in unfinished_erasures(engine.store):
         if not 0 <= time.time() - order.at < spared_seconds:
-            _carry_out(engine, order, resumed=True)
+            _carry_out(engine, [order], resumed=True)
     return True
 
 
-def _erase(space: Space, threads: tuple[str, ...] | None) -> Erased:
-    order, store = ErasureOrder(id=new_id(), owner=space.owner, threads=threads, at=time.time()), space.store
-    claims = tuple(claim.seq for claim in _claims(store, order))
-    order = replace(order, shared_seq=store.backend.head(SHARED), claims=claims)
-    store.write(SETTINGS, lambda batch: batch.put(order))
-    store.backlog.discard(space.owner, threads)
-    return _carry_out(space.engine, order, resumed=False)
+def _erase(engine: Engine, owners: list[str], threads: tuple[str, ...] | None) -> Erased:
+    store = engine.store
+    heads = {shared: store.backend.head(shared) for shared in set(map(nearest_shared, owners))}
+    orders = []
+    for owner in owners:
+        order = ErasureOrder(id=new_id(), owner=owner, threads=threads, at=time.time())
+        claims = tuple(claim.seq for claim in _claims(store, order))
+        orders.append(replace(order, shared_seq=heads[nearest_shared(owner)], claims=claims))
+    store.write(SETTINGS, lambda batch: [batch.put(order) for order in orders])  # one commit: all of them or none
+    for owner in owners:
+        store.backlog.discard(owner, threads)
+    erased = _carry_out(engine, orders, resumed=False)
+    if threads is None:
+        for key in [key for key in engine.tool_functions if key[0] in owners]:
+            del engine.tool_functions[key]
+    return erased
 
 
-def _carry_out(engine: Engine, order: ErasureOrder, *, resumed: bool) -> Erased:
-    """Carries out an erasure.
+def _carry_out(engine: Engine, orders: list[ErasureOrder], *, resumed: bool) -> Erased:
+    """Carries out erasures, with one purge for all of them."""
+    store, counts = engine.store, Counter[str]()
+    for order in orders:
+        counts.update(asdict(_delete(store, order, resumed=resumed)))
+    purge_erased(engine, {order.owner: order.shared_seq or 0 for order in orders})
+    store.write(SETTINGS, partial(_withdraw, [order.id for order in orders]))
+    for order in orders:
+        store.write(order.owner, partial(_withdraw, [order.id]))
+    return Erased(**counts)
+
+
+def _delete(store: Store, order: ErasureOrder, *, resumed: bool) -> Erased:
+    """Deletes what an order covers.
 
     What is kept outside the user's partition has no receipt, so there the order says what a resumed one reaches.
     """
@@ -134,15 +164,15 @@ def _carry_out(engine: Engine, order: ErasureOrder, *, resumed: bool) -> Erased:
     def doomed(row: Row) -> bool:
         return order.covers(row) and (not resumed or order.came_after(row))
 
-    store = engine.store
     erased = store.write(order.owner, partial(_delete_own, store, order))
-    store.write(SHARED, partial(_delete_shared_traces, order.owner, doomed))
+    store.write(nearest_shared(order.owner), partial(_delete_shared_traces, order.owner, doomed))
     claims = _claims(store, order)
     checkpoints = sum(store.write(claim.owner, partial(_delete_checkpoints, claim)) for claim in filter(doomed, claims))
-    purge_erased(engine, order.owner, order.shared_seq or 0)
-    for owner in (SETTINGS, order.owner):
-        store.write(owner, lambda batch: batch.delete(*batch.partition.get_many([order.id])))
     return replace(erased, checkpoints=checkpoints)
+
+
+def _withdraw(ids: list[str], batch: Batch) -> None:
+    batch.delete(*batch.partition.get_many(ids))
 
 
 def _claims(store: Store, order: ErasureOrder) -> list[Row]:

@@ -10,8 +10,8 @@ from retentive.data.traces.entries import TraceHead, load_trace
 from retentive.data.traces.recorder import OUTCOME_CHARS, outcome_of, task_of
 from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
+from retentive.storage.owners import nearest_shared
 from retentive.storage.partition import Partition
-from retentive.storage.store import SHARED
 from retentive.types import Message, Trace
 from retentive.types.actions import written_call
 from retentive.types.limits import checked_name
@@ -27,7 +27,7 @@ def forget(space: Space, id: str) -> None:
     if traces is None:
         Facts(space).forget(id)
     elif traces and not space.shared:
-        space.store.write(SHARED, lambda batch: batch.delete(*batch.partition.get_many(traces)))
+        space.store.write(nearest_shared(space.owner), lambda batch: batch.delete(*batch.partition.get_many(traces)))
 
 
 def _forget_message(space: Space, id: str, batch: Batch) -> list[str] | None:

@@ -4,7 +4,7 @@ What is purged follows from the tombstones that are there, and never from a time
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,8 +15,9 @@ from retentive.data.threads.entries import Advice, Recalled, quoted_by
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.lifecycle import BOOKKEEPING
+from retentive.storage.owners import SHARED, is_shared, nearest_shared, readable_by
 from retentive.storage.rows import MEMORIES, TABLES, TOMBSTONE_SECONDS, Row, Where, by_owner, pages
-from retentive.storage.store import SETTINGS, SHARED, Store
+from retentive.storage.store import SETTINGS, Store
 
 _EVERY_SECONDS = TOMBSTONE_SECONDS - 3600
 """Tombstones say what was deleted, so a purge must come before they are dropped."""
@@ -55,22 +56,27 @@ def purge(engine: Engine, stop: Callable[[], bool] = bool) -> bool:
     return True
 
 
-def purge_erased(engine: Engine, owner: str, shared_after: int) -> None:
-    """Gets off the disk, at once, what was deleted from a partition, and from the shared space after a change."""
-    tombstones = _tombstones(engine.store, owner=owner)
-    tombstones += _tombstones(engine.store, owner=SHARED, after_seq=shared_after)
+def purge_erased(engine: Engine, erased: Mapping[str, int]) -> None:
+    """Gets off the disk, at once, what was deleted from some partitions.
+
+    Each comes with a change of its shared space, after which that space's deletions are purged too.
+    """
+    shared = {(nearest_shared(owner), after) for owner, after in erased.items()}
+    tombstones = [row for owner in erased for row in _tombstones(engine.store, owner=owner)]
+    tombstones += [row for owner, after in shared for row in _tombstones(engine.store, owner=owner, after_seq=after)]
     _purge(engine, tombstones, bool, urgent=True)
 
 
 def _purge(engine: Engine, tombstones: list[Row], stop: Callable[[], bool], *, urgent: bool) -> bool:
     store = engine.store
     deleted = {owner: set(ids) for owner, ids in by_owner(row[:2] for row in tombstones).items()}
-    shared = deleted.get(SHARED, set())
-    # Only a deletion from the shared space can be quoted outside its own partition.
+    shared = any(map(is_shared, deleted))
+    # Only a deletion from a shared space can be quoted outside its own partition.
     scans = [Where(types=_QUOTING)] if shared else [Where(owner=owner, types=_QUOTING) for owner in deleted]
     for where in scans:
         for owner, ids in store.backend.keys(where).items() if where.source == MEMORIES else ():
-            _drop_quotations(store, owner, ids, shared | deleted.get(owner, set()))
+            if gone := {id for each in readable_by(owner) for id in deleted.get(each, ())}:
+                _drop_quotations(store, owner, ids, gone)
             if stop():
                 return False
         if stop():

@@ -10,8 +10,9 @@ from retentive.data.traces.entries import TraceHead
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.lifecycle import Retention
+from retentive.storage.owners import is_shared
 from retentive.storage.rows import CHECKPOINTS, Where
-from retentive.storage.store import SHARED, Store
+from retentive.storage.store import Store
 
 
 def apply_retention(store: Store, cutoff: float, stop: Callable[[], bool] = bool) -> bool:
@@ -35,7 +36,7 @@ def apply_retention(store: Store, cutoff: float, stop: Callable[[], bool] = bool
 def _delete_old_rows(ids: list[str], cutoff: float, batch: Batch) -> None:
     partition = batch.partition
     old = [row for row in partition.get_many(ids) if row.at < cutoff]
-    if partition.owner == SHARED:  # a shared trace is still a user's
+    if is_shared(partition.owner):  # a shared trace is still a user's
         old = [row for row in old if row.type == TraceHead.TYPE and row.lookup]
     threads = [row.thread for row in old if row.type == ThreadHead.TYPE]
     parts = Entry.types_where(lambda lifecycle: lifecycle.retention is Retention.WITH_THREAD)

@@ -22,8 +22,9 @@ from retentive.search.ranking.rerankers import RERANKED, Reranker, rerank
 from retentive.search.ranking.weights import DEFAULT, Weights
 from retentive.storage.entry import Entry
 from retentive.storage.filters import Filter
+from retentive.storage.owners import is_shared
 from retentive.storage.rows import Row, dimension_of
-from retentive.storage.store import SHARED, Store
+from retentive.storage.store import Store
 from retentive.types import Hit
 
 Pool = tuple[Index, Mask]
@@ -164,7 +165,7 @@ def unranked(row: Row) -> Ranked:
 
 def whole_hit(row: Row) -> Hit:
     """Returns a row as a hit with its whole text."""
-    return replace(Entry.of(row).hit(), shared=row.owner == SHARED, order=row.seq)
+    return replace(Entry.of(row).hit(), shared=is_shared(row.owner), order=row.seq)
 
 
 def to_hit(ranked: Ranked) -> Hit:
@@ -175,5 +176,5 @@ def to_hit(ranked: Ranked) -> Hit:
     partial = len(cuts) > 2
     text = hit.text[cuts[2 * ranked.passage] : cuts[2 * ranked.passage + 1]].strip() if partial else hit.text
     return hit._with(
-        text=text, partial=partial, score=ranked.score, why=ranked.why, shared=row.owner == SHARED, order=row.seq
+        text=text, partial=partial, score=ranked.score, why=ranked.why, shared=is_shared(row.owner), order=row.seq
     )

@@ -28,7 +28,6 @@ Job = Callable[[bool], bool]
 
 SETTINGS = "m-settings"
 """The partition of facts about the store itself."""
-SHARED = "m-shared"
 RESIDENT_ROWS = 50_000
 _CONTENTION_SECONDS, _ATTEMPTS_APART = 120, 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5

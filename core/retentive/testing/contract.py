@@ -42,6 +42,25 @@ class AdapterContract(Harness):
             assert all((call.duration or 0) > 0 for call in memory.traces.list()[2].tool_calls)
 
     @in_event_loop
+    async def test_a_user_name_and_a_thread_id_mean_different_things_in_each_tenant(
+        self, memory: Memory, provider: ScriptedProvider
+    ) -> None:
+        tenants = ("acme", "globex")
+        for tenant in tenants:
+            within = memory.bind(tenant=tenant)
+            within.shared.remember(f"The office of {tenant}", pinned=True)
+            within.bind(user="bob").remember(f"The locker of {tenant}", pinned=True)
+            agent = type(self).driver(within, provider.url)
+            await agent.say(f'At {tenant}: call memory_search {{"query": "locker"}}', "t", "bob")
+
+        for index in range(2 * len(tenants)):
+            tenant, seen = tenants[index // 2], provider.seen(index)
+            assert [each for each in tenants if each in seen] == [tenant] and f"office of {tenant}" in seen
+        for tenant in tenants:
+            assert f"locker of {tenant}" in memory.bind(tenant=tenant, user="bob").thread("t").history()[2].text
+        assert memory.bind(user="bob").threads() == []
+
+    @in_event_loop
     async def test_users_who_run_at_once_see_nothing_of_each_other(
         self, make_agent: MakeAgent, memory: Memory, provider: ScriptedProvider
     ) -> None:

@@ -18,7 +18,6 @@ from retentive.storage.ids import derived_id
 from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, TableLayout
 from retentive.storage.rows import Row
-from retentive.storage.store import SHARED
 from retentive.tools.schema import Schema, read_schema
 from retentive.tools.source import load, source_of
 from retentive.tools.tool import Tool
@@ -139,9 +138,9 @@ class Toolbox:
             self._readable(), query_for(space, query), wanted, 2 * checked_count(k, "k"), STANDALONE
         )
         best = {ranked.row.id: ranked.score for ranked in reversed(found)}
-        rows = {ranked.row.id: ranked.row for ranked in found} | {
-            r.row.id: r.row for r in found if r.row.owner != SHARED
-        }
+        rows = {ranked.row.id: ranked.row for ranked in found}
+        for owner in reversed(self._readable()):  # of tools with one name, the narrowest space's wins
+            rows |= {ranked.row.id: ranked.row for ranked in found if ranked.row.owner == owner}
         return [replace(self._tool(row), score=best[id]) for id, row in builtins.list(rows.items())[:k]]
 
     def _readable(self) -> tuple[str, ...]:
@@ -150,7 +149,7 @@ class Toolbox:
         An adapter is set up before it knows any user, and must find the shared tools even if one is required.
         """
         space = self._space
-        return (SHARED,) if space.user is None and space.settings.require_user else space.readable
+        return replace(space, shared=space.shared or (space.user is None and space.settings.require_user)).readable
 
     def _rows(self) -> builtins.list[Row]:
         rows: dict[str, Row] = {}

@@ -1,4 +1,4 @@
-"""Writing a user, or a whole store, as JSON Lines. docs/guarantees.md describes the format."""
+"""Writing a user, a tenant or a whole store as JSON Lines. docs/guarantees.md describes the format."""
 
 import base64
 import json
@@ -13,12 +13,13 @@ from typing import Any
 
 from retentive.data.checkpoints.entries import CLAIM, DELETED
 from retentive.data.facts import EarlierVersion
-from retentive.data.space import DEFAULT_USER, Space, owner_of, users
+from retentive.data.space import DEFAULT_USER, Space, User, registered
 from retentive.data.threads.entries import ThreadHead, quoted_by
 from retentive.errors import InvalidInputError
 from retentive.storage.entry import Entry
+from retentive.storage.owners import is_shared, owner_of, readable_by, without_tenant
 from retentive.storage.rows import CHECKPOINTS, Row, Where
-from retentive.storage.store import SHARED, Store
+from retentive.storage.store import Store
 from retentive.storage.versions import current_format
 
 SIGNATURE = "retentive_export"
@@ -41,7 +42,8 @@ def export(space: Space, path: Path, *, all_users: bool) -> Exported:
     The file appears whole or not at all, and only its owner can read it. It may replace an earlier export.
     """
     store = space.store
-    names: list[str | None] = [None, *users(store)] if all_users else [_user_of(space)]
+    parts = _parts(space, all_users)
+    owners = {owner_of(part.name, part.tenant) for part in parts}
     counts = Counter[str]()
     try:
         if path.is_file():
@@ -55,7 +57,7 @@ def export(space: Space, path: Path, *, all_users: bool) -> Exported:
             draft.touch(0o600)
             with draft.open("w", encoding="utf-8", newline="\n") as file:
                 print(json.dumps({SIGNATURE: current_format()}), file=file)
-                for line in (line for name in names for line in _lines(store, name, all_users)):
+                for line in (line for part in parts for line in _lines(store, part, owners)):
                     print(json.dumps(line, ensure_ascii=False), file=file)
                     counts[line["type"]] += 1
                 print(json.dumps({"type": END, "entries": counts.total()}), file=file, flush=True)
@@ -65,7 +67,7 @@ def export(space: Space, path: Path, *, all_users: bool) -> Exported:
         raise InvalidInputError(
             f"Could not write {path}: {error.strerror}. Name a file in a writable folder with free space."
         ) from error
-    return Exported(str(path), sum(name is not None for name in names), dict(counts))
+    return Exported(str(path), sum(part.name is not None for part in parts), dict(counts))
 
 
 def exported_types() -> list[str]:
@@ -73,17 +75,21 @@ def exported_types() -> list[str]:
     return Entry.types_where(lambda lifecycle: lifecycle.exported)
 
 
-def _user_of(space: Space) -> str | None:
-    return None if space.owner == SHARED else space.user or DEFAULT_USER
+def _parts(space: Space, all_users: bool) -> list[User]:
+    """Lists the users and the shared spaces to export."""
+    if not all_users:
+        return [User(name=None if is_shared(space.owner) else space.user or DEFAULT_USER, tenant=space.tenant)]
+    everyone = [User(name=None), *registered(space.store)]
+    return [each for each in everyone if space.tenant in (None, each.tenant)]
 
 
-def _lines(store: Store, user: str | None, all_users: bool) -> Iterator[dict[str, Any]]:
-    owner, now = SHARED if user is None else owner_of(user), time.time()
-
+def _lines(store: Store, part: User, exported: set[str]) -> Iterator[dict[str, Any]]:
+    owner, now = owner_of(part.name, part.tenant), time.time()
+    whose = {"user": part.name} | ({"tenant": part.tenant} if part.tenant else {})
     types = exported_types()
 
     def is_exported(id: str) -> bool:
-        for holder in (owner, SHARED) if all_users else (owner,):
+        for holder in filter(exported.__contains__, readable_by(owner)):
             with store.read(holder) as partition:
                 if row := partition.get(id):
                     return row.type == ThreadHead.TYPE or row.due > now
@@ -94,15 +100,15 @@ def _lines(store: Store, user: str | None, all_users: bool) -> Iterator[dict[str
         sources = quoted_by(row)
         sources += [row.lookup] if row.type == EarlierVersion.TYPE else [row.id] if row.due <= now else []
         if row.type in types and all(map(is_exported, sources)):
-            yield {"type": row.type, "user": user, "data": json.loads(row.body)}
+            yield {"type": row.type, **whose, "data": json.loads(row.body)}
     for claim in store.backend.select(Where(table=CHECKPOINTS, types=[CLAIM], lookups=[owner])):
         rows = [_checkpoint_row(row) for row in store.scan(claim.owner) if row.type not in (CLAIM, DELETED)]
         data = {
             "thread": json.loads(claim.body),
-            "handle": None if claim.labels == owner else claim.labels,
+            "handle": None if claim.labels == owner else without_tenant(claim.labels),
             "rows": rows,
         }
-        yield {"type": CHECKPOINT_THREAD, "user": user, "data": data}
+        yield {"type": CHECKPOINT_THREAD, **whose, "data": data}
 
 
 def _checkpoint_row(row: Row) -> dict[str, Any]:

@@ -12,12 +12,13 @@ from typing import Any
 
 from retentive.data.checkpoints.entries import CLAIM, DELETED, claim_row
 from retentive.data.facts import EarlierVersion, StoredFact
-from retentive.data.space import Space
+from retentive.data.space import Space, User
 from retentive.data.threads.entries import broken_threads
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
+from retentive.storage.owners import beside
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.storage.versions import check_format, upgraded
@@ -59,11 +60,17 @@ def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progr
     named = space.user is not None or space.shared
     if named and len(parts) > 1:
         raise InvalidInputError(f"{path} holds a whole store, so it cannot go to one user. Import it with no user.")
-    targets = [
-        (space if named else replace(space, user=user, shared=user is None), part) for user, part in parts.items()
-    ]
+    if space.tenant is not None and len({whose.tenant for whose in parts}) > 1:
+        raise InvalidInputError(
+            f"{path} holds more than one tenant's data, so it cannot go to one tenant. Import it with no tenant."
+        )
+
+    def target_for(whose: User) -> Space:
+        return replace(space, user=whose.name, tenant=space.tenant or whose.tenant, shared=whose.name is None)
+
+    targets = [(space if named else target_for(whose), part) for whose, part in parts.items()]
     threads = [
-        (target, claim_row(handle or target.owner, thread, target.owner), rows)
+        (target, claim_row(beside(handle or target.owner, target.owner), thread, target.owner), rows)
         for target, part in targets
         for thread, handle, rows in part.checkpoints
     ]
@@ -83,13 +90,14 @@ def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progr
     return restored
 
 
-def _read(space: Space, path: Path, text: str, restored: Restored, trust: bool) -> dict[str | None, _Contents]:
-    parts: dict[str | None, _Contents] = {}
+def _read(space: Space, path: Path, text: str, restored: Restored, trust: bool) -> dict[User, _Contents]:
+    parts: dict[User, _Contents] = {}
     for number, version, line in _lines(path, text):
         with at_line(path, number):
             try:
                 user = None if line["user"] is None else space.name(line["user"], "The user")
-                part = parts.setdefault(user, _Contents())
+                tenant = None if line.get("tenant") is None else space.name(line["tenant"], "The tenant")
+                part = parts.setdefault(User(name=user, tenant=tenant), _Contents())
                 if line["type"] != CHECKPOINT_THREAD:
                     entry = _entry(line["type"], line["data"], version)
                     if isinstance(entry, StoredTool) and entry.source and not trust:

@@ -34,9 +34,10 @@ Next = Callable[[], Awaitable[None]]
 
 
 class Caller(NamedTuple):
-    """The user, thread and tool call from which a sub-agent was started."""
+    """The user, tenant, thread and tool call from which a sub-agent was started."""
 
     user: str | None
+    tenant: str | None
     thread: str
     call: str
 
@@ -104,13 +105,13 @@ class ModelCalls(ChatMiddleware):
 class ToolCalls(FunctionMiddleware):
     """Middleware that times and records each tool call of a run."""
 
-    def __init__(self, run: Run, user: str | None) -> None:
-        self._run, self._user = run, user
+    def __init__(self, run: Run, user: str | None, tenant: str | None) -> None:
+        self._run, self._user, self._tenant = run, user, tenant
 
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
         call = ToolCall(context.function.name, jsonable(context.arguments), id=context.metadata.get("call_id"))
         async with ToolTimer(self._run, call, (MiddlewareTermination,)) as timer:
-            token = CALLER.set(Caller(self._user, self._run.thread.id, str(call.id)))
+            token = CALLER.set(Caller(self._user, self._tenant, self._run.thread.id, str(call.id)))
             try:
                 await call_next()
             finally:

@@ -9,7 +9,7 @@ from agent_framework import AgentSession, FunctionTool, HistoryProvider, Session
 from agent_framework import Message as AgentMessage
 
 from retentive import Memory, Message, Tool, ToolContext
-from retentive.adapters import AdapterBase, Options, in_thread, mark_of, sub_thread
+from retentive.adapters import AdapterBase, Options, in_thread, mark_of, run_tenant, sub_thread
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 from retentive_integrations.agent_framework.middleware import CALLER, ModelCalls, ToolCalls
 
@@ -29,19 +29,26 @@ class RetentiveProvider(HistoryProvider):
         *,
         source_id: str = "retentive",
         user: Callable[[AgentSession], str | None] | None = None,
+        tenant: Callable[[AgentSession], str | None] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        """Sets up the provider. `user` picks the user from the session, in place of `session.state["user_id"]`."""
+        """Sets up the provider. `user` and `tenant` read the session, in place of its `user_id` and `tenant_id`."""
         super().__init__(source_id)
-        self._adapter, self._resolver = AdapterBase(memory, **options), user
+        self._adapter, self._resolver, self._tenant_resolver = AdapterBase(memory, **options), user, tenant
 
     async def before_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
         """Adds the history, recalled memories, tools and middleware to a run."""
         caller, thread = CALLER.get(), context.session_id
+        tenant = run_tenant(
+            session.state.get("tenant_id", caller and caller.tenant),
+            self._tenant_resolver and partial(self._tenant_resolver, session),
+        )
         memory = self._adapter.for_user(
-            session.state.get("user_id", caller and caller.user), self._resolver and partial(self._resolver, session)
+            session.state.get("user_id", caller and caller.user),
+            self._resolver and partial(self._resolver, session),
+            tenant=tenant,
         )
         if caller and thread == caller.thread:
             thread = sub_thread(caller.thread, f"{agent.name}-{caller.call}")
@@ -60,7 +67,7 @@ class RetentiveProvider(HistoryProvider):
         context.extend_messages(self, earlier)
         tools = (*self._adapter.tools, *self._adapter.search_tools)
         context.extend_tools(self.source_id, [_function_tool(tool, tool_context) for tool in tools])
-        context.extend_middleware(self.source_id, [calls, ToolCalls(run, memory.user)])
+        context.extend_middleware(self.source_id, [calls, ToolCalls(run, memory.user, memory.tenant)])
 
     async def after_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]

@@ -39,10 +39,17 @@ class RetentiveMiddleware(AgentMiddleware[Any, Any, Any]):
     to the model only: the graph's state is left as it is.
     """
 
-    def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
-        """Sets up the middleware. `user` picks the user from the run's `Runtime`, in place of `user_id`."""
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        user: UserResolver | None = None,
+        tenant: UserResolver | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        """Sets up the middleware. `user` and `tenant` read the `Runtime`, in place of `user_id` and `tenant_id`."""
         super().__init__()
-        self._runs = Runs(AdapterBase(memory, **options), user)
+        self._runs = Runs(AdapterBase(memory, **options), user, tenant)
         self.tools = langchain_tools(self._runs, self._runs.adapter.search_tools)
 
     def wrap_model_call(

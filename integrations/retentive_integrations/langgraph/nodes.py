@@ -17,13 +17,18 @@ _ADDED = "retentive-"
 
 
 def recall_node(
-    memory: Memory, *, into: str = "messages", user: UserResolver | None = None, **options: Unpack[Options]
+    memory: Memory,
+    *,
+    into: str = "messages",
+    user: UserResolver | None = None,
+    tenant: UserResolver | None = None,
+    **options: Unpack[Options],
 ) -> Node:
     """Returns a node to run before every model call. It records what is new, and puts the budgeted window in the state.
 
     By default the window takes the place of `messages`. With `into` it goes to that key, and `messages` stay whole.
     """
-    runs = Runs(AdapterBase(memory, **options), user)
+    runs = Runs(AdapterBase(memory, **options), user, tenant)
 
     def recall(state: Any) -> dict[str, Any]:
         history = _messages(state)
@@ -48,12 +53,14 @@ def recall_node(
     return recall
 
 
-def record_node(memory: Memory, *, user: UserResolver | None = None, on_error: str | None = None) -> Node:
+def record_node(
+    memory: Memory, *, user: UserResolver | None = None, tenant: UserResolver | None = None, on_error: str | None = None
+) -> Node:
     """Returns a node to run last.
 
     It records the rest, closes the trace, and takes what was added for the model's sake out of the state.
     """
-    runs = Runs(AdapterBase(memory, recall_tokens=0, on_error=on_error), user)
+    runs = Runs(AdapterBase(memory, recall_tokens=0, on_error=on_error), user, tenant)
 
     def record(state: Any) -> dict[str, Any]:
         history = _messages(state)

@@ -14,10 +14,10 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.runtime import Runtime, get_runtime
 
 from retentive import Memory, Run, ToolContext, UserRequiredError
-from retentive.adapters import AdapterBase, HistoryMode, derived_id, sub_thread
+from retentive.adapters import AdapterBase, HistoryMode, derived_id, run_tenant, sub_thread
 
 UserResolver = Callable[[Any], str | None]
-"""Takes the run's `Runtime`, and returns its user."""
+"""Takes the run's `Runtime`, and returns its user, or else its tenant."""
 
 _READ = "__pregel_read"  # LangGraph has no public name for this part of a task's config
 OPENING_KEY = "retentive_opening"
@@ -53,15 +53,18 @@ class Runs:
 
     adapter: AdapterBase
     resolver: UserResolver | None
+    tenant_resolver: UserResolver | None
 
     def memory(self) -> Memory:
         """Returns the memory of the current run's user."""
-        runtime = None
-        with suppress(RuntimeError, KeyError):  # a tool or a node may be called outside any graph
-            runtime = get_runtime()
-        if self.resolver and runtime is None:
-            raise UserRequiredError("`user=` needs a graph's runtime, and there is none here. Call this from a graph.")
-        return self.adapter.for_user(named_user(ensure_config(), runtime), resolving(self.resolver, runtime))
+        config, runtime = ensure_config(), current_runtime()
+        if (self.resolver or self.tenant_resolver) and runtime is None:
+            option = "user" if self.resolver else "tenant"
+            raise UserRequiredError(
+                f"`{option}=` needs a graph's runtime, and there is none here. Call this from a graph."
+            )
+        tenant = tenant_of(config, runtime, self.tenant_resolver)
+        return self.adapter.for_user(named_user(config, runtime), resolving(self.resolver, runtime), tenant=tenant)
 
     def run(self, messages: Sequence[BaseMessage]) -> Run:
         """Returns the `Run` for the current thread."""
@@ -76,6 +79,13 @@ class Runs:
         return self.adapter.tool_context(self.memory(), _thread(messages))
 
 
+def current_runtime() -> Runtime[Any] | None:
+    """Returns the runtime of the graph in progress. A tool, a node or a store may be called outside any."""
+    with suppress(RuntimeError, KeyError):
+        return get_runtime()
+    return None
+
+
 def runtime_in(config: RunnableConfig) -> Runtime[Any] | None:
     """Returns the runtime in a config, for a checkpointer, which is called where `get_runtime` does not work."""
     return next((each for each in config.get("configurable", {}).values() if isinstance(each, Runtime)), None)
@@ -83,9 +93,18 @@ def runtime_in(config: RunnableConfig) -> Runtime[Any] | None:
 
 def named_user(config: RunnableConfig, runtime: Runtime[Any] | None) -> object:
     """Returns the `user_id` in the run's context, or else in its config."""
+    return _named("user_id", config, runtime)
+
+
+def tenant_of(config: RunnableConfig, runtime: Runtime[Any] | None, resolver: UserResolver | None) -> Any:
+    """Returns the resolver's answer, or the `tenant_id` in the run's context, or else in its config."""
+    return run_tenant(_named("tenant_id", config, runtime), resolving(resolver, runtime))
+
+
+def _named(key: str, config: RunnableConfig, runtime: Runtime[Any] | None) -> object:
     context = runtime.context if runtime else None
-    user = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
-    return config.get("configurable", {}).get("user_id") if user is None else user
+    name = context.get(key) if isinstance(context, Mapping) else getattr(context, key, None)
+    return config.get("configurable", {}).get(key) if name is None else name
 
 
 def resolving(resolver: UserResolver | None, runtime: Runtime[Any] | None) -> Callable[[], object] | None:

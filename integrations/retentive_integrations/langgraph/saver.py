@@ -27,8 +27,8 @@ from langgraph.checkpoint.base.id import UUID
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from retentive import Memory
-from retentive.adapters import Checkpoints, CheckpointThread, Saved, Write, in_thread, one_of, run_user
-from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving, runtime_in
+from retentive.adapters import Checkpoints, CheckpointThread, Saved, Write, as_memory, in_thread, one_of, run_user
+from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving, runtime_in, tenant_of
 
 _PLAIN_MARSHAL = 2
 """Later versions write differently depending on which objects are shared."""
@@ -73,17 +73,23 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
     """A LangGraph checkpointer, sync and async. It stores each message once, verbatim, and loads no embedding model."""
 
     def __init__(
-        self, memory: Memory, *, serde: SerializerProtocol | None = None, user: UserResolver | None = None
+        self,
+        memory: Memory,
+        *,
+        serde: SerializerProtocol | None = None,
+        user: UserResolver | None = None,
+        tenant: UserResolver | None = None,
     ) -> None:
-        """Sets up the saver. `user` picks a thread's owner from the run's `Runtime`, in place of `user_id`."""
+        """Sets up the saver. `user` and `tenant` read the run's `Runtime`, in place of `user_id` and `tenant_id`."""
         super().__init__(serde=serde)
         self._checkpoints, self._resolver = Checkpoints(memory), user
+        self._memory, self._tenant_resolver = as_memory(memory), tenant
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Returns the checkpoint that the config names, or else the thread's latest, or None."""
         thread = self._thread_of(config)
         saved = thread.load(_namespace(config), get_checkpoint_id(config))
-        return _as_tuple(config["configurable"]["thread_id"], saved) if saved else None
+        return _as_tuple(config["configurable"]["thread_id"], self._tenant(config), saved) if saved else None
 
     def list(
         self,
@@ -95,12 +101,13 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
     ) -> Iterator[CheckpointTuple]:
         """Lists the checkpoints that match, newest first."""
         given, user = (config or {}).get("configurable", {}), self._user(config or {})
+        tenant = self._tenant(config or {})
         found: Iterable[tuple[str, str, str]]
         if "thread_id" in given:
-            ids = self._thread(given["thread_id"], user).ids(given.get("checkpoint_ns"))
+            ids = self._thread(given["thread_id"], user, tenant).ids(given.get("checkpoint_ns"))
             found = [(id, namespace, given["thread_id"]) for id, namespace in sorted(ids, reverse=True)]
         else:
-            found = self._checkpoints.newest_first(user, _made_at)
+            found = self._within(tenant).newest_first(user, _made_at)
         end = get_checkpoint_id(before) if before else None
         matching = (
             (id, namespace, name)
@@ -113,8 +120,8 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         def wanted(header: Any) -> bool:
             return all(header["metadata"].get(key) == value for key, value in (filter or {}).items())
 
-        loaded = ((name, self._thread(name, user).load(space, id, wanted)) for id, space, name in matching)
-        return islice((_as_tuple(name, saved) for name, saved in loaded if saved), limit and max(limit, 0))
+        loaded = ((name, self._thread(name, user, tenant).load(space, id, wanted)) for id, space, name in matching)
+        return islice((_as_tuple(name, tenant, saved) for name, saved in loaded if saved), limit and max(limit, 0))
 
     def put(
         self,
@@ -135,7 +142,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         run = str(metadata["run_id"]) if metadata.get("run_id") else None
         replayed = metadata.get("counters_since_delta_snapshot") or ()
         self._thread_of(config).save(saved, checkpoint["channel_versions"], replayed, run)
-        return _config(config["configurable"]["thread_id"], saved.namespace, saved.id)
+        return _config(config["configurable"]["thread_id"], self._tenant(config), saved.namespace, saved.id)
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -240,11 +247,17 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         runtime = runtime_in(config)
         return run_user(named_user(config, runtime), resolving(self._resolver, runtime))
 
-    def _thread_of(self, config: RunnableConfig) -> CheckpointThread:
-        return self._thread(config["configurable"]["thread_id"], self._user(config))
+    def _tenant(self, config: RunnableConfig) -> Any:
+        return tenant_of(config, runtime_in(config), self._tenant_resolver)
 
-    def _thread(self, id: object, user: str | None = None) -> CheckpointThread:
-        return self._checkpoints.thread(id, _Codec(self.serde), user)
+    def _within(self, tenant: str | None) -> Checkpoints:
+        return self._checkpoints if tenant is None else Checkpoints(self._memory.bind(tenant=tenant))
+
+    def _thread_of(self, config: RunnableConfig) -> CheckpointThread:
+        return self._thread(config["configurable"]["thread_id"], self._user(config), self._tenant(config))
+
+    def _thread(self, id: object, user: str | None = None, tenant: str | None = None) -> CheckpointThread:
+        return self._within(tenant).thread(id, _Codec(self.serde), user)
 
 
 def copy_threads(
@@ -252,7 +265,7 @@ def copy_threads(
 ) -> int:
     """Copies some or all threads from another saver, and returns how many checkpoints. It is safe to repeat.
 
-    A thread's owner is the `user_id` in the metadata of its first checkpoint, if there is one.
+    A thread's owner is the `user_id` and `tenant_id` in the metadata of its first checkpoint, if they are there.
     """
     copied = 0
     everything = (each.config["configurable"]["thread_id"] for each in source.list(None))
@@ -262,7 +275,7 @@ def copy_threads(
         owner = None
         for config in sorted(configs, key=lambda config: config["configurable"]["checkpoint_id"]):
             if saved := source.get_tuple(config):
-                owner = owner or {"user_id": saved.metadata.get("user_id")}
+                owner = owner or {key: saved.metadata.get(key) for key in ("user_id", "tenant_id")}
                 _copy(saved, target, owner)
                 copied += 1
     return copied
@@ -289,19 +302,21 @@ def _namespace(config: RunnableConfig) -> str:
     return str(config["configurable"].get("checkpoint_ns") or "")
 
 
-def _config(thread: object, namespace: str, id: str) -> RunnableConfig:
-    return {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": id}}
+def _config(thread: object, tenant: str | None, namespace: str, id: str) -> RunnableConfig:
+    """Returns the config that names a checkpoint. It includes the tenant, since thread ids are per tenant."""
+    within = {} if tenant is None else {"tenant_id": tenant}
+    return {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": id, **within}}
 
 
 def _pending(writes: Iterable[Write]) -> builtins.list[tuple[str, str, Any]]:
     return [(write.task, write.channel, write.value) for write in writes]
 
 
-def _as_tuple(thread: object, saved: Saved) -> CheckpointTuple:
+def _as_tuple(thread: object, tenant: str | None, saved: Saved) -> CheckpointTuple:
     return CheckpointTuple(
-        config=_config(thread, saved.namespace, saved.id),
+        config=_config(thread, tenant, saved.namespace, saved.id),
         checkpoint=saved.header["checkpoint"] | {"channel_values": saved.values},
         metadata=saved.header["metadata"],
-        parent_config=_config(thread, saved.namespace, saved.parent) if saved.parent else None,
+        parent_config=_config(thread, tenant, saved.namespace, saved.parent) if saved.parent else None,
         pending_writes=_pending(saved.writes),
     )

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from langchain_core.runnables import ensure_config
 from langgraph.store.base import (
     BaseStore,
     GetOp,
@@ -35,6 +36,7 @@ from retentive.adapters import (
     key_value_store,
     run_user,
 )
+from retentive_integrations.langgraph.runs import UserResolver, current_runtime, tenant_of
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ("$eq", "$ne", *_ORDERINGS)
@@ -50,16 +52,19 @@ class RetentiveStore(BaseStore):
         memory: Memory,
         *,
         user: Callable[[Namespace], str | None] | None = None,
+        tenant: UserResolver | None = None,
         index: IndexConfig | None = None,
         ttl: TTLConfig | None = None,
     ) -> None:
         """Sets up the store.
 
         `user` reads the owner from a namespace. Where it finds none, the items are the handle's user's.
+        `tenant` picks the tenant from the run's `Runtime`, in place of `tenant_id`. Outside a run it is the handle's.
         """
         if index and "embed" in index:
             raise InvalidInputError("`index` takes only `fields` here. Choose the model with Memory(embedder=…).")
         self._memory, self._user, self.ttl_config = as_memory(memory), user, ttl
+        self._tenant = tenant
         self._fields = (index or {}).get("fields") or ["$"]
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -71,8 +76,9 @@ class RetentiveStore(BaseStore):
         for op in ops:
             validate_op_namespace(op)
         results: list[Result] = []
+        tenant = tenant_of(ensure_config(), current_runtime(), self._tenant)
         for (putting, user), group in groupby(ops, lambda op: (isinstance(op, PutOp), self._owner(op))):
-            owned, some = key_value_store(self._memory.bind(user=user)), list(group)
+            owned, some = key_value_store(self._memory.bind(user=user, tenant=tenant)), list(group)
             if putting:
                 owned.change([self._change(op) for op in some if isinstance(op, PutOp)])
             results += (None if isinstance(op, PutOp) else _read(owned, op) for op in some)

@@ -13,12 +13,18 @@ from retentive.adapters import AdapterBase, Reply, ToolOptions, as_memory, stric
 from retentive_integrations.langgraph.runs import Runs, UserResolver
 
 
-def memory_tools(memory: Memory, *, user: UserResolver | None = None, **options: Unpack[ToolOptions]) -> list[BaseTool]:
+def memory_tools(
+    memory: Memory,
+    *,
+    user: UserResolver | None = None,
+    tenant: UserResolver | None = None,
+    **options: Unpack[ToolOptions],
+) -> list[BaseTool]:
     """Returns the memory tools as LangChain tools.
 
     They learn the user and the thread from the run that calls them, never from the model.
     """
-    return langchain_tools(Runs(AdapterBase(memory, **options), user))
+    return langchain_tools(Runs(AdapterBase(memory, **options), user, tenant))
 
 
 def langchain_tools(runs: Runs, more: Sequence[Tool] = ()) -> list[BaseTool]:

@@ -16,6 +16,7 @@ class Located(BaseModel):
 
     path: str
     user: str | None = None
+    tenant: str | None = None
     agent: str | None = None
     project: str | None = None
     isolate_projects: bool = False

@@ -61,9 +61,11 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
         )
 
     @classmethod
-    def from_defaults(cls, path: str | None = None, user: str | None = None, **options: Any) -> Self:
+    def from_defaults(
+        cls, path: str | None = None, user: str | None = None, *, tenant: str | None = None, **options: Any
+    ) -> Self:
         """Opens the store at `path`, and builds the memory of one thread on it."""
-        return cls.from_memory(Memory(path, user=user), **options)
+        return cls.from_memory(Memory(path, user=user, tenant=tenant), **options)
 
     @classmethod
     def class_name(cls) -> str:

@@ -23,6 +23,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 def serve(
     store: Annotated[str | None, Option(metavar="DIR", help="Default: $RETENTIVE_STORE, else the data folder.")] = None,
     user: Annotated[str | None, Option(metavar="NAME", help="Whose memory. Default: the default user.")] = None,
+    tenant: Annotated[str | None, Option(metavar="NAME", help="The user's tenant. Default: none.")] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="The current agent, for that scope.")] = None,
     project: Annotated[str | None, Option(metavar="NAME", help="The current project, for that scope.")] = None,
     isolate_projects: Annotated[
@@ -47,7 +48,7 @@ def serve(
 
     model: str | Literal[False] | None = False if embedder == "none" else embedder
     with Memory(
-        store, user=user, agent=agent, project=project, isolate_projects=isolate_projects, embedder=model
+        store, user=user, tenant=tenant, agent=agent, project=project, isolate_projects=isolate_projects, embedder=model
     ) as memory:
         server = build_server(memory.tools(_BEYOND_THE_PRESET, preset=preset, read_only=read_only))
         warming = threading.Thread(target=load_embedder, args=[memory], daemon=True)

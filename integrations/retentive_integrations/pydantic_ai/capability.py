@@ -36,10 +36,17 @@ class RetentiveCapability(AbstractCapability[Any]):
     The conversation id is the thread, so a run that gives one needs no `message_history`.
     """
 
-    def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
-        """Sets up the capability. `user` picks the user from the run's deps, in place of `user_id`."""
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        user: UserResolver | None = None,
+        tenant: UserResolver | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        """Sets up the capability. `user` and `tenant` read the run's deps, in place of `user_id` and `tenant_id`."""
         self.id = "retentive"
-        self._toolset = RetentiveToolset(memory, user=user, **options)
+        self._toolset = RetentiveToolset(memory, user=user, tenant=tenant, **options)
         self._toolset._add_search()
 
     @classmethod

@@ -1,6 +1,6 @@
 """Retentive's tools as a PydanticAI toolset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Unpack
 
@@ -8,22 +8,31 @@ from pydantic_ai import FunctionToolset, RunContext, ToolFailed
 from pydantic_ai import Tool as AgentTool
 
 from retentive import Memory, Tool
-from retentive.adapters import AdapterBase, Options
+from retentive.adapters import AdapterBase, Options, run_tenant
 
 UserResolver = Callable[[Any], str | None]
-"""Takes the run's deps, and returns its user."""
+"""Takes the run's deps, and returns its user, or else its tenant."""
 
 
 class RetentiveToolset(FunctionToolset[Any]):
     """A toolset of the memory tools and any toolbox tools. They learn the user and the conversation from the run."""
 
-    def __init__(self, memory: Memory, *, user: UserResolver | None = None, **options: Unpack[Options]) -> None:
-        self.adapter, self._resolver = AdapterBase(memory, **options), user
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        user: UserResolver | None = None,
+        tenant: UserResolver | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self.adapter, self._resolver, self._tenant_resolver = AdapterBase(memory, **options), user, tenant
         super().__init__([self._agent_tool(tool) for tool in self.adapter.tools], id="retentive")
 
     def memory_of(self, ctx: RunContext[Any]) -> Memory:
         """Returns the memory of the run's user."""
-        return self.adapter.for_user(ctx.user_id, self._resolver and partial(self._resolver, ctx.deps))
+        named = ctx.deps.get("tenant_id") if isinstance(ctx.deps, Mapping) else getattr(ctx.deps, "tenant_id", None)
+        tenant = run_tenant(named, self._tenant_resolver and partial(self._tenant_resolver, ctx.deps))
+        return self.adapter.for_user(ctx.user_id, self._resolver and partial(self._resolver, ctx.deps), tenant=tenant)
 
     def _add_search(self) -> None:
         """Adds the search for tools that are left out, which only the capability's hooks can do."""

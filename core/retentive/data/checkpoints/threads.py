@@ -22,10 +22,11 @@ from retentive.data.checkpoints.entries import (
 )
 from retentive.data.checkpoints.listing import newest_first
 from retentive.data.checkpoints.values import Codec
-from retentive.data.space import DEFAULT_USER, Space, owner_of
+from retentive.data.space import DEFAULT_USER, Space
 from retentive.errors import InvalidInputError, ThreadOwnerError
 from retentive.storage.batch import Batch
 from retentive.storage.ids import hashed
+from retentive.storage.owners import owner_of
 from retentive.storage.partition import Partition
 from retentive.storage.rows import CHECKPOINTS, Row, Where
 
@@ -234,4 +235,4 @@ def delete_runs(space: Space, runs: Collection[str]) -> None:
 
 
 def _handle_of(space: Space) -> str:
-    return owner_of(space.user or DEFAULT_USER)
+    return owner_of(space.user or DEFAULT_USER, space.tenant)

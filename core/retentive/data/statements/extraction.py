@@ -25,9 +25,10 @@ from retentive.search.language.probe import STATEMENT_KINDS
 from retentive.search.language.sentences import LONGEST_SENTENCE, Span, clauses
 from retentive.storage.batch import Batch
 from retentive.storage.labels import Label, labelled
+from retentive.storage.owners import is_shared
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
-from retentive.storage.store import SETTINGS, SHARED
+from retentive.storage.store import SETTINGS
 from retentive.types.actions import is_observation
 
 MOST_AT_ONCE = 12_000
@@ -70,7 +71,7 @@ def extract_statements(
 
     If more than `most` are unread, they are left to upkeep.
     """
-    while owner not in (SHARED, SETTINGS) and not stop():
+    while owner != SETTINGS and not is_shared(owner) and not stop():
         with engine.store.read(owner) as partition:
             cursor, unread = _unread(engine, partition)
         if all(row.id in unneeded for row in unread):

@@ -80,7 +80,7 @@ class Traces:
         return self._existing(trace_id)
 
     def share(self, trace_id: str) -> Trace:
-        """Lets every user's agent learn from this trace. They can read all of it, arguments and results included."""
+        """Lets the tenant's other users, or else the store's, learn from this trace. They can read all of it."""
         trace = self._existing(trace_id)
 
         def plan(batch: Batch) -> None:

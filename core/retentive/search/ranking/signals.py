@@ -8,7 +8,7 @@ from retentive.search.indexing import traits
 from retentive.search.ranking.candidates import Candidates
 from retentive.search.ranking.matching import Values
 from retentive.storage.labels import Label
-from retentive.storage.store import SHARED
+from retentive.storage.owners import is_shared
 
 Signal = Callable[[Candidates], Values | float]
 SIGNALS: dict[str, Signal] = {}
@@ -222,4 +222,4 @@ def non_answer(c: Candidates) -> Values:
 @signal
 def shared(c: Candidates) -> float:
     """Marks shared rows, so that what is true of this user beats what is true of everyone."""
-    return float(c.index.rows[c.slots[0]].owner == SHARED)
+    return float(is_shared(c.index.rows[c.slots[0]].owner))
