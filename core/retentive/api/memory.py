@@ -38,6 +38,7 @@ from retentive.search.indexing.indexer import Progress
 from retentive.search.indexing.reindex import reindex as rebuild_vectors
 from retentive.search.ranking.rerankers import Reranker
 from retentive.storage.backup import back_up
+from retentive.telemetry import operation
 from retentive.tools.builtin.heartbeats import paused_until
 from retentive.tools.tool import Tool, ToolContext
 from retentive.tools.toolbox import Toolbox
@@ -414,6 +415,7 @@ class Memory:
         """Gives every user's items a vector from this embedder, and returns how many lacked one."""
         return rebuild_vectors(self._space.store, self._space.engine.indexer, progress)
 
+    @operation("upkeep", "maintain")
     def maintain(self, now: When | None = None) -> None:
         """Runs upkeep now: expires memories, closes idle threads, purges deleted text and merges files."""
         engine = self._space.engine

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self, TypeVar
 
-from retentive.context.recall.builder import latest_exchange
+from retentive.context.recall.builder import describe_recall, latest_exchange
 from retentive.context.recall.request import read_request
 from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.window.compaction import SUMMARY_TOKENS, compact
@@ -31,6 +31,7 @@ from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
+from retentive.telemetry import operation
 from retentive.types import Context, Message, MessageLike, ToolCall
 from retentive.types.limits import QUERY_CHARS
 from retentive.types.pairing import awaits_results
@@ -210,7 +211,10 @@ class Run:
             read = read_request(space, text, latest_exchange(space, request), vector=vector)
             return recollect(space, self._window(space, self._options.max_tokens), read, self._options, reserve)
 
-        return self._read("Recall", recall)
+        with operation("recall") as recalling:
+            found = self._read("Recall", recall)
+            describe_recall(recalling, self._space, text, found.context)
+        return found
 
     def _is_answering(self, request: str, space: Space) -> bool:
         with space.read() as partition:

@@ -10,6 +10,7 @@ from retentive.search.query import Query, read_query
 from retentive.storage.filters import Bound, Filter
 from retentive.storage.labels import Label
 from retentive.storage.store import one_call
+from retentive.telemetry import operation
 from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit
 from retentive.types.limits import QUERY_CHARS, checked_count, checked_text, one_of
 from retentive.types.times import When, as_day, as_end, as_moment
@@ -36,7 +37,11 @@ def search(
     """Returns the best `k` of everything that the user can see and the filters admit."""
     wanted = filter_for(space, kind, **filters)
     wanted = wanted if filters.get("tier") else without_retired(wanted)
-    return space.engine.searcher.search(space.readable, query_for(space, text, now), wanted, checked_count(k, "k"))
+    with operation("search") as searching:
+        hits = space.engine.searcher.search(space.readable, query_for(space, text, now), wanted, checked_count(k, "k"))
+        searching.query(lambda: space.store.sanitizer.text(text))
+        searching.records(len(hits))
+    return hits
 
 
 def query_for(space: Space, text: str, now: When | None = None, vector: Vectors | None = None) -> Query:

@@ -25,6 +25,7 @@ from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.owners import is_shared, nearest_shared, owner_of
 from retentive.storage.rows import CHECKPOINTS, Row, Where
 from retentive.storage.store import SETTINGS, Store
+from retentive.telemetry import operation
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -125,6 +126,7 @@ def resume_erasures(engine: Engine, spared_seconds: float = 0) -> bool:
     return True
 
 
+@operation("erase")
 def _erase(engine: Engine, owners: list[str], threads: tuple[str, ...] | None) -> Erased:
     store = engine.store
     heads = {shared: store.backend.head(shared) for shared in set(map(nearest_shared, owners))}

@@ -12,6 +12,7 @@ from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
 from retentive.storage.owners import nearest_shared
 from retentive.storage.partition import Partition
+from retentive.telemetry import operation
 from retentive.types import Message, Trace
 from retentive.types.actions import written_call
 from retentive.types.limits import checked_name
@@ -19,6 +20,7 @@ from retentive.types.plain import as_text
 from retentive.types.text import clip
 
 
+@operation("forget")
 def forget(space: Space, id: str) -> None:
     """Forgets the fact or the message with this id, or raises `NotFoundError`."""
     id = checked_name(id, "The id")

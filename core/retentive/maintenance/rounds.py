@@ -10,6 +10,7 @@ from retentive.storage.entry import Entry
 from retentive.storage.ids import derived_id
 from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.store import SETTINGS, Store
+from retentive.telemetry import operation
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 60, 3600
 
@@ -55,7 +56,8 @@ def run_round(store: Store, job: str, seconds: float, work: Callable[[], bool]) 
     if (taken := store.write(SETTINGS, take)) is None:
         return
     try:
-        ended = replace(taken, failures=0, seconds=seconds if work() else 0)
+        with operation("upkeep", job):
+            ended = replace(taken, failures=0, seconds=seconds if work() else 0)
     except Exception as error:
         store.report(f"Upkeep ({job})", error)
         pause = min(_FIRST_RETRY_SECONDS * 2**taken.failures, _LONGEST_RETRY_SECONDS)

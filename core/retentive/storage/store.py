@@ -21,6 +21,7 @@ from retentive.storage.partition import Partition
 from retentive.storage.rows import MEMORIES, Row, Where, pages, table_of
 from retentive.storage.sanitizer import Sanitizer
 from retentive.storage.worker import Worker
+from retentive.telemetry import count_fault, count_rows, operation
 
 T = TypeVar("T")
 Job = Callable[[bool], bool]
@@ -108,6 +109,7 @@ class Store:
                 index(batch)
                 if batch.rows:
                     self.worker.wrote(len(self.backend.commit(owner, list(batch.rows.values()), partition.cursor)))
+                    count_rows(len(batch.rows))
                 return result
         return self.write(owner, plan, index)
 
@@ -119,6 +121,7 @@ class Store:
         for page in pages(ids):
             yield from self.backend.select(Where(owner=owner, ids=page))
 
+    @operation("write")
     def write(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None] = lambda batch: None) -> T:
         """Commits the batch that `plan` fills, as if no other writer existed, and returns what `plan` does.
 
@@ -174,6 +177,7 @@ class Store:
     def report(self, activity: str, error: BaseException) -> None:
         """Logs a fault that was survived, and keeps it for `stats()`."""
         logger.error("%s failed: %s", activity, error, exc_info=error)
+        count_fault(error)
         self.faults.append(self.sanitizer.text(f"{activity} failed: {error}"))
 
     def cached_rows(self, owner: str) -> list[Row]:
@@ -231,6 +235,7 @@ class Store:
         if batch.rows:
             rows = self.backend.commit(batch.partition.owner, list(batch.rows.values()), cursor)
             batch.partition.apply(rows, rows[-1].seq)
+            count_rows(len(rows))
             self.is_writer = self.is_writer or not _is_derived(rows)
             self.wrote(batch.partition.owner, len(rows))
             self._evict()
@@ -253,6 +258,7 @@ class Store:
             while len(self._partitions) > _CACHED_AT_LEAST and (excess > 0 or len(self._partitions) > _CACHED_AT_MOST):
                 excess -= self._partitions.popitem(last=False)[1].size
 
+    @operation("upkeep", "background")
     def _maintain(self) -> bool:
         finished = [job(False) for job in self._jobs]
         return (not self.is_writer or self.housekeeping.maintain(wait=False)) and all(finished)

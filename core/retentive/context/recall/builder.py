@@ -26,6 +26,7 @@ from retentive.storage.filters import Filter
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
 from retentive.storage.store import one_call
+from retentive.telemetry import Operation, operation
 from retentive.types import Context, Hit, Message
 from retentive.types.limits import checked_count
 from retentive.types.text import clip
@@ -52,11 +53,23 @@ def build_context(
     now: When | None = None,
 ) -> Context:
     """Returns what a model should know to answer `query`, with the thread's latest turns if there is a thread."""
-    space = space.bind(thread=thread)
-    builder = ContextBuilder(space, checked_count(max_tokens, "max_tokens"))
-    request = read_request(space, query, latest_exchange(space, query), now)
-    checked_count(profile_tokens, "profile_tokens", 0)
-    return builder.build(request, recent=True, include_reasoning=include_reasoning, profile_tokens=profile_tokens)[0]
+    with operation("recall") as recalling:
+        space = space.bind(thread=thread)
+        builder = ContextBuilder(space, checked_count(max_tokens, "max_tokens"))
+        request = read_request(space, query, latest_exchange(space, query), now)
+        checked_count(profile_tokens, "profile_tokens", 0)
+        context = builder.build(
+            request, recent=True, include_reasoning=include_reasoning, profile_tokens=profile_tokens
+        )[0]
+        describe_recall(recalling, space, query, context)
+    return context
+
+
+def describe_recall(recalling: Operation, space: Space, query: str, context: Context) -> None:
+    """Records for telemetry what was asked, and how much was recalled."""
+    recalling.query(lambda: space.store.sanitizer.text(query))
+    recalling.records(len(context.items))
+    recalling.tokens(context.tokens)
 
 
 def build_profile(space: Space, max_tokens: int) -> Context:

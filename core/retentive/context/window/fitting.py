@@ -20,6 +20,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
 from retentive.storage.batch import Batch
 from retentive.storage.rows import Row
+from retentive.telemetry import operation
 from retentive.types import Message
 from retentive.types.limits import checked_count
 from retentive.types.native import is_bound_to_prefix
@@ -80,7 +81,10 @@ class Window:
 
     def messages(self) -> list[Message]:
         """Returns the messages to send to a model."""
-        return self._fitted(self._outgoing)
+        with operation("window") as building:
+            messages, tokens = self._fitted(lambda view, shown: (self._outgoing(view, shown), view.tree.last_window[1]))
+            building.tokens(tokens)
+        return messages
 
     def in_view(self, reserve: int = 0) -> tuple[set[str], int]:
         """Returns the rows that recall must skip, and the free tokens: at least `reserve`, if possible."""

@@ -15,6 +15,7 @@ from retentive.data.threads.entries import StoredSummary, text_with_calls
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
+from retentive.telemetry import operation
 from retentive.types import Message, Summary
 from retentive.types.actions import as_calls, is_observation
 from retentive.types.callbacks import result_of
@@ -80,6 +81,7 @@ class SummaryDraft:
     def id(self) -> str:
         return derived_id(self.first, self.last, self.budget, self.tier, self._source_ids(), self.keeps_request)
 
+    @operation("fold")
     def fold(self, space: Space, max_tokens: int, text: str | None = None) -> StoredSummary:
         """Writes the summary, or uses `text` if that is given."""
         count = space.settings.count_tokens
