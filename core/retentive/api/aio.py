@@ -54,6 +54,7 @@ class AsyncThread(_Async[Thread]):
     compact = _awaitable(Thread.compact)
     add_summary = _awaitable(Thread.add_summary)
     summaries = _awaitable(Thread.summaries)
+    recalled = _awaitable(Thread.recalled)
     close = _awaitable(Thread.close)
     erase = _awaitable(Thread.erase)
 
@@ -176,6 +177,7 @@ class AsyncMemory(_Async[Memory]):
     update = _awaitable(Memory.update)
     versions = _awaitable(Memory.versions)
     forget = _awaitable(Memory.forget)
+    matching = _awaitable(Memory.matching)
     list = _awaitable(Memory.list)
     search = _awaitable(Memory.search)
     context = _awaitable(Memory.context)

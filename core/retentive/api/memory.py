@@ -22,15 +22,18 @@ from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run, request_messages
 from retentive.conversation.thread import Thread, thread_names
 from retentive.data.facts import Details, Facts
-from retentive.data.searching import Filters, filter_for, search
+from retentive.data.listing import listed
+from retentive.data.searching import Filters, search
 from retentive.data.settings import ON_ERROR, Completer, Extractor, Settings, Summarizer
 from retentive.data.space import Names, Space, names_in, tenants, users
 from retentive.data.traces.failures import looks_like_error
 from retentive.data.traces.traces import Traces
 from retentive.errors import InvalidInputError
+from retentive.maintenance.correcting import correct
 from retentive.maintenance.doctor import Finding, examine
 from retentive.maintenance.erasure import Erased, erase_tenant, erase_user
 from retentive.maintenance.forgetting import forget
+from retentive.maintenance.matching import matching
 from retentive.maintenance.schedule import Schedule
 from retentive.maintenance.stats import Stats, gather_stats
 from retentive.search.indexing.embedders import Embedder, resolve_embedder
@@ -42,12 +45,12 @@ from retentive.telemetry import operation
 from retentive.tools.builtin.heartbeats import paused_until
 from retentive.tools.tool import Tool, ToolContext
 from retentive.tools.toolbox import Toolbox
+from retentive.transfer.documents import file_memory
 from retentive.transfer.exporting import Exported, export
-from retentive.transfer.files import file_memory
 from retentive.transfer.importing import Imported, import_files
 from retentive.transfer.tables import user_table
 from retentive.types import Context, Hit, Message, MessageLike, Record
-from retentive.types.limits import checked_count, one_of
+from retentive.types.limits import one_of
 from retentive.types.listing import Listing
 from retentive.types.tables import as_pandas
 from retentive.types.times import When, as_moment
@@ -110,7 +113,7 @@ class Memory:
             llm: Any function, sync or async, from a prompt to text. It does the work of both, unless they are given,
                 and retires facts that later ones contradict.
             model_timeout: The seconds that any of those three may take.
-            timezone: Where "yesterday" is read and dates are shown.
+            timezone: Where a day starts and ends, "yesterday" is read and dates are shown.
             redact: False stores secrets as they are. Regular expressions are masked as well as the built-in ones.
             on_error: Inside an agent's run, "log" survives a fault in recall or recording and "raise" does not.
             durability: "normal" survives a killed process; "full" also survives a power cut.
@@ -210,8 +213,8 @@ class Memory:
         return Facts(self._space).remember((text, details) for text in ([texts] if isinstance(texts, str) else texts))
 
     def add_file(self, path: FilePath, **details: Unpack[Details]) -> Record:
-        """Stores a text or Markdown file as a memory, with its path as `source` and its content searchable."""
-        text, defaults = file_memory(path)
+        """Stores a text, HTML, PDF, Word or RTF file as a memory. Adding it again replaces what it said before."""
+        text, defaults = file_memory(Path(path).expanduser())
         return self.remember(text, **(defaults | details))
 
     def get(self, id: str | None = None, *, key: str | None = None) -> Record | None:
@@ -222,30 +225,55 @@ class Memory:
         return Facts(self._space).get(id, key)
 
     def update(self, id: str, text: str | None = None, **details: Unpack[Details]) -> Record:
-        """Stores a new version of a memory under the same id, and returns it. None clears an optional detail."""
-        return Facts(self._space).update(id, details if text is None else {"text": text, **details})
+        """Stores a new version of a memory or a message, and returns it. None clears an optional detail.
+
+        A memory keeps its id. A message's text, tags and metadata can be changed.
+        """
+        return correct(self._space, id, details if text is None else {"text": text, **details})
 
     def versions(self, id: str) -> Listing[Record]:
         """Returns every version of a memory, oldest first, ending with the current one."""
         return Listing(Facts(self._space).versions(id))
 
-    def forget(self, id: str) -> None:
-        """Forgets a memory with its versions, or a message with its copies, or raises `NotFoundError`."""
-        forget(self._space, id)
+    def forget(self, id: str | Iterable[str | Hit | Record]) -> None:
+        """Forgets a memory with its versions, or a message with its copies, or raises `NotFoundError`.
 
-    def list(self, kind: Names = None, limit: int | None = None, **filters: Unpack[Filters]) -> Listing[Record]:
-        """Lists the user's own memories, newest first."""
-        limit = None if limit is None else checked_count(limit, "limit", 0)
-        return Listing(Facts(self._space).newest(filter_for(self._space, kind, **filters), limit))
+        Given many, such as the result of `matching`, it forgets all of them or none.
+        """
+        many = id if isinstance(id, Iterable) and not isinstance(id, str) else [id]
+        forget(
+            self._space,
+            *(each.ref if isinstance(each, Hit) else each.id if isinstance(each, Record) else each for each in many),
+        )
+
+    def matching(self, query: str, *, kind: Names = None, **filters: Unpack[Filters]) -> Listing[Hit]:
+        """Returns all of the user's memories and messages on a subject, to look over and pass to `forget`.
+
+        They are those that have all of the query's words, and then those that are close to it in meaning.
+        """
+        return Listing(matching(self._space, query, kind, **filters))
+
+    def list(
+        self, kind: Names = None, limit: int | None = None, *, offset: int = 0, **filters: Unpack[Filters]
+    ) -> Listing[Record]:
+        """Lists the user's own memories, newest first. A `role`, or the kind "conversational", lists messages."""
+        return Listing(listed(self._space, kind, limit, offset, **filters))
 
     def search(
-        self, query: str, k: int = 5, *, kind: Names = None, now: When | None = None, **filters: Unpack[Filters]
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        kind: Names = None,
+        now: When | None = None,
+        offset: int = 0,
+        **filters: Unpack[Filters],
     ) -> Listing[Hit]:
-        """Returns the best `k` of everything that the user can see and the filters admit.
+        """Returns the best `k` of everything that the user can see and the filters admit, after the first `offset`.
 
         A time in the query, such as "last Tuesday", is counted from `now`. It lifts what was said then.
         """
-        return Listing(search(self._space, query, k, kind=kind, now=now, **filters))
+        return Listing(search(self._space, query, k, kind=kind, now=now, offset=offset, **filters))
 
     def context(
         self,

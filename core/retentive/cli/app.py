@@ -4,11 +4,13 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 
 from retentive.api.memory import Memory
+from retentive.api.opening import time_zone
 from retentive.cli.output import Result
 from retentive.errors import InvalidInputError, StoreError
 from retentive.storage.locations import holds_a_store, locate
@@ -47,6 +49,9 @@ class Session:
             help="A sentence-transformers model, or none for keywords alone.",
         ),
     ] = None
+    timezone: Annotated[
+        str, typer.Option(metavar="ZONE", envvar="RETENTIVE_TIMEZONE", help="Where days start and dates are shown.")
+    ] = "UTC"
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 
     @contextmanager
@@ -59,9 +64,15 @@ class Session:
             shown = without_password(location)
             raise StoreError(f"There is no store at {shown}. Check --store, or start one with `retentive import`.")
         embedder = False if self.embedder == "none" else self.embedder
-        with Memory(location, **{"user": self.user, "embedder": embedder, **options}) as memory:
+        with Memory(
+            location, **{"user": self.user, "embedder": embedder, "timezone": self.timezone, **options}
+        ) as memory:
             bound = memory.bind(tenant=self.tenant, project=self.project, isolate_projects=self.isolate_projects)
             yield bound.shared if self.shared else bound
+
+    def local(self, moment: datetime) -> datetime:
+        """Returns a moment in the chosen time zone."""
+        return moment.astimezone(time_zone(self.timezone))
 
     def look(self) -> AbstractContextManager[Memory]:
         """Opens the store with no embedder, so that a command that embeds nothing works on any store."""

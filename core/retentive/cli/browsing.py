@@ -42,7 +42,7 @@ def threads(session: Session, limit: Limit = None) -> Result:
         {
             "thread": name,
             "messages": len(history),
-            "last": history[-1].at if history else None,
+            "last": session.local(history[-1].at) if history and history[-1].at else None,
             "opening": next((clip(message.text, 80) for message in history if message.role == "user"), ""),
             "title": titles[name],
         }
@@ -61,14 +61,14 @@ def history(session: Session, thread: Annotated[str, Argument(help="The thread's
         summaries = memory.thread(thread).summaries()
         if summaries and not session.json:
             note("Summaries: " + ", ".join(f"{each.id} ({each.message_count} messages)" for each in summaries))
-        return _transcript(memory.thread(thread).history(limit))
+        return _transcript(session, memory.thread(thread).history(limit))
 
 
 @command("expand")
 def expand(session: Session, id: Annotated[str, Argument(help="The summary's id.")]) -> Result:
     """Show the original messages behind a summary."""
     with session.look() as memory:
-        return _transcript(memory.expand(id))
+        return _transcript(session, memory.expand(id))
 
 
 @command("traces")
@@ -87,7 +87,9 @@ def traces(
             learned = memory.traces.lessons()[:limit]
             return Result(learned, table(("times", "lesson"), ((each.count, each) for each in learned), "No failures."))
         found = memory.traces.similar(task, limit) if task else memory.traces.list(thread, limit)
-    rows = ((each.id, each.at, verdict(each), len(each.tool_calls), clip(each.task, 100)) for each in found)
+    rows = (
+        (each.id, session.local(each.at), verdict(each), len(each.tool_calls), clip(each.task, 100)) for each in found
+    )
     return Result(found, table(("id", "time", "outcome", "calls", "task"), rows, "No traces."))
 
 
@@ -108,6 +110,9 @@ def tools(
     return Result(found, table(("tool", "calls", "failures", "mean time", "description"), rows, "No tools."))
 
 
-def _transcript(messages: list[Message]) -> Result:
-    rows = ((each.at, clip(each.name or each.role, 24), text_with_calls(each)) for each in messages)
+def _transcript(session: Session, messages: list[Message]) -> Result:
+    rows = (
+        (each.at and session.local(each.at), clip(each.name or each.role, 24), text_with_calls(each))
+        for each in messages
+    )
     return Result(messages, table(("time", "from", "text"), rows, "No messages."))

@@ -1,12 +1,17 @@
 """Commands for remembered facts."""
 
+import sys
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
+from retentive.api.opening import time_zone
 from retentive.cli.app import Session, command
+from retentive.cli.filters import InThread, Kinds, Metadata, Offset, Roles, Since, Tags, Until, as_metadata
 from retentive.cli.output import Result, in_project, table
+from retentive.cli.search import hit_table
+from retentive.data.searching import Filters
 from retentive.data.traces.accounts import describe
 from retentive.errors import InvalidInputError
 from retentive.types.limits import TEXT_CHARS
@@ -36,7 +41,7 @@ def remember(
         "expires": expires,
         "pinned": pinned,
     }
-    if expires and as_moment(expires, "--expires") <= now():
+    if expires and as_moment(expires, "--expires", time_zone(session.timezone)) <= now():
         raise InvalidInputError(f"--expires {expires} has passed, so nothing would be remembered. Give a later time.")
     with session.open(create=True) as memory:
         record = memory.remember(text, **{name: value for name, value in given.items() if value})  # type: ignore[arg-type]
@@ -52,19 +57,28 @@ def remember(
 @command("list")
 def list_memories(
     session: Session,
-    kind: Annotated[list[str] | None, Option(help="Only this kind. May be repeated.")] = None,
-    tag: Annotated[list[str] | None, Option(help="Only with this tag. May be repeated.")] = None,
+    kind: Kinds = None,
+    tag: Tags = None,
+    role: Roles = None,
+    metadata: Metadata = None,
+    thread: InThread = None,
+    since: Since = None,
+    until: Until = None,
     limit: Annotated[int | None, Option(help="Only the newest so many.")] = None,
+    offset: Offset = 0,
 ) -> Result:
-    """List memories, newest first."""
+    """List memories, newest first, or with --role or --kind conversational, messages."""
+    filters = Filters(
+        tags=tag, role=role, metadata=as_metadata(metadata), thread=thread, since=since, until=until, scope="all"
+    )
     with session.look() as memory:
-        records = memory.list(kind, limit, tags=tag, scope="all")
+        records = memory.list(kind, limit, offset=offset, **filters)
     rows = (
         (
             each.id,
-            f"{each.at:%Y-%m-%d}",
+            f"{session.local(each.at):%Y-%m-%d}",
             each.kind,
-            clip(each.key or "", 24),
+            clip(each.key or each.name or "", 24),
             in_project(clip(each.text, 200), each.project),
         )
         for each in records
@@ -86,18 +100,55 @@ def show(session: Session, id: Annotated[str, Argument(help="Any id that a comma
             return Result(trace, describe(trace))
         page = memory.read(id, max_tokens=TEXT_CHARS)
     hit = replace(page.item, text=page.text)
-    about = f"{hit.name or hit.role or hit.kind}, {hit.at:%Y-%m-%d %H:%M}, thread {hit.thread}"
+    about = f"{hit.name or hit.role or hit.kind}, {session.local(hit.at):%Y-%m-%d %H:%M}, thread {hit.thread}"
     return Result(hit, f"{about}\n{in_project(hit.text, hit.project)}")
 
 
+@command("update")
+def update(
+    session: Session,
+    id: Annotated[str, Argument(help="A memory's id or key, or a message's id.")],
+    text: Annotated[str, Argument(help="The whole new text.")],
+) -> Result:
+    """Correct a memory or a message."""
+    with session.open() as memory:
+        record = memory.get(id) or memory.get(key=id)
+        updated = memory.update(record.id if record else id, text)
+    return Result(updated, f"Updated {updated.id}.")
+
+
 @command("forget")
-def forget(session: Session, id: Annotated[str, Argument(help="A memory's id or key, or a message's id.")]) -> Result:
-    """Remove a memory with all its versions, or a message, from the disk too."""
+def forget(
+    session: Session,
+    id: Annotated[str | None, Argument(help="A memory's id or key, or a message's id.")] = None,
+    matching: Annotated[str | None, Option(metavar="QUERY", help="All on this subject. It is shown first.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="With --matching, do not ask.")] = False,
+) -> Result:
+    """Remove a memory with all its versions, a message, or all on a subject, from the disk too."""
+    if matching is not None and id is None:
+        return _forget_matching(session, matching, yes=yes)
+    if id is None or matching is not None:
+        raise InvalidInputError("Give either an id or --matching QUERY.")
     with session.look() as memory:
         record = memory.get(id) or memory.get(key=id)
         memory.forget(id := record.id if record else id)
         memory.maintain()
     return Result({"forgotten": id}, f"Forgot {id}.")
+
+
+def _forget_matching(session: Session, query: str, *, yes: bool) -> Result:
+    with session.open() as memory:
+        if not (hits := memory.matching(query)):
+            return Result({"matching": [], "forgotten": []}, "Nothing matches.")
+        if not session.json:
+            Result(hits, hit_table(session, (replace(hit, text=clip(hit.text, 200)) for hit in hits))).print(
+                as_json=False
+            )
+        if not yes and (session.json or not sys.stdin.isatty() or not confirm(f"Forget these {len(hits)}?")):
+            return Result({"matching": hits, "forgotten": []}, "Nothing was forgotten. Add --yes to forget these.")
+        memory.forget(hits)
+        memory.maintain()
+    return Result({"matching": hits, "forgotten": [hit.ref for hit in hits]}, f"Forgot {len(hits)}.")
 
 
 _DETAILS = (
@@ -109,6 +160,8 @@ _DETAILS = (
     "tier",
     "scope",
     "project",
+    "thread",
+    "source",
     "tags",
     "at",
     "expires",

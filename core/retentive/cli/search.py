@@ -1,14 +1,21 @@
 """Commands that ask the memory something."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Annotated
 
+from rich.table import Table
 from typer import Argument, Option
 
 from retentive.api.commands import note
 from retentive.cli.app import Session, command
+from retentive.cli.filters import InThread, Kinds, Metadata, Offset, Roles, Since, Tags, Until, as_metadata
 from retentive.cli.output import Result, in_project, table
 from retentive.context.recall.builder import PROFILE_TOKENS
+from retentive.data.searching import Filters
+from retentive.data.traces.recorder import task_of
+from retentive.errors import NotFoundError
+from retentive.types import Hit
 from retentive.types.text import clip
 
 Query = Annotated[str, Argument(help="What to look for, in plain words.")]
@@ -19,27 +26,56 @@ def search(
     session: Session,
     query: Query,
     k: Annotated[int, Option("-k", "--k", "--limit", help="How many hits.")] = 5,
-    kind: Annotated[list[str] | None, Option(help="Only this kind. May be repeated.")] = None,
-    tag: Annotated[list[str] | None, Option(help="Only with this tag. May be repeated.")] = None,
-    thread: Annotated[str | None, Option(help="Only in this thread.")] = None,
+    kind: Kinds = None,
+    tag: Tags = None,
+    role: Roles = None,
+    metadata: Metadata = None,
+    thread: InThread = None,
     scope: Annotated[str, Option(help="all or global.")] = "all",
-    since: Annotated[str | None, Option(help="Only from this date or time on.")] = None,
-    until: Annotated[str | None, Option(help="Only up to this date or time.")] = None,
+    since: Since = None,
+    until: Until = None,
+    offset: Offset = 0,
 ) -> Result:
     """Search messages and memories."""
+    filters = Filters(
+        tags=tag, role=role, metadata=as_metadata(metadata), thread=thread, since=since, until=until, scope=scope
+    )
     with session.open() as memory:
-        hits = memory.search(query, k, kind=kind, tags=tag, thread=thread, scope=scope, since=since, until=until)
+        hits = memory.search(query, k, kind=kind, offset=offset, **filters)
+    return Result(hits, hit_table(session, hits))
+
+
+def hit_table(session: Session, hits: Iterable[Hit]) -> Table | str:
+    """Lays hits out for the terminal."""
     rows = (
         (
             f"{hit.score:.2f}",
             hit.ref,
-            f"{hit.at:%Y-%m-%d}",
-            clip(hit.name or hit.role or hit.kind, 24),
+            f"{session.local(hit.at):%Y-%m-%d}",
+            clip(hit.place, 48) if hit.kind == "file" and hit.place else clip(hit.name or hit.role or hit.kind, 24),
             in_project(hit.text, hit.project),
         )
         for hit in hits
     )
-    return Result(hits, table(("score", "id", "date", "from", "text"), rows))
+    return table(("score", "id", "date", "from", "text"), rows)
+
+
+@command("recalled")
+def recalled(session: Session, thread: Annotated[str, Argument(help="A thread's id, or a trace's.")]) -> Result:
+    """Show what agents were given in a thread's past runs, and why."""
+    with session.look() as memory:
+        trace = memory.traces.get(thread)
+        if (thread := trace.thread or "" if trace else thread) not in memory.threads():
+            raise NotFoundError(f"Thread {thread!r} was not found. Check --user, or see `retentive threads`.")
+        recalls = [
+            each for each in memory.thread(thread).recalled() if not trace or task_of(each.request) == trace.task
+        ]
+    rows: list[tuple[object, ...]] = []
+    for recall in recalls:
+        rows.append((recall.request.id, "request", "", "", clip(recall.request.text, 200)))
+        for hit in recall.context.items:
+            rows.append((hit.ref, hit.reason, f"{hit.score:.2f}", clip(hit.thread or hit.source or "", 32), hit.text))
+    return Result(recalls, table(("id", "why", "score", "from", "text"), rows, "Nothing was recalled."))
 
 
 @command("context")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
+from retentive.context.recall.past import Recall, past_recalls
 from retentive.context.window import compaction
 from retentive.context.window.fitting import Window
 from retentive.conversation.fallback import read_thread, require_saved
@@ -105,6 +106,10 @@ class Thread(Displayed):
     def summaries(self) -> Listing[Summary]:
         """Lists the summaries on the current branch, oldest first."""
         return Listing(map(self._tied, compaction.summaries(self._space, self.id)))
+
+    def recalled(self) -> Listing[Recall]:
+        """Lists what agents were given for each request in this thread, and why, oldest first."""
+        return Listing(past_recalls(self._space, self.id))
 
     def close(self) -> Summary | None:
         """Ends the thread's working memories, and files a summary of it in the archive. A write reopens it."""

@@ -12,7 +12,6 @@ from retentive.data.space import Names, Space, names_in, thread_key
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
 from retentive.storage.batch import Batch
 from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
-from retentive.storage.filters import Filter
 from retentive.storage.ids import derived_id, hashed, new_id
 from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
@@ -21,6 +20,7 @@ from retentive.storage.rows import NEVER, Row
 from retentive.telemetry import operation
 from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Record
 from retentive.types.limits import BATCH_ITEMS, NAME_CHARS, at_most, checked_name, checked_text, one_of
+from retentive.types.sections import has_sections
 from retentive.types.tables import columns_of
 from retentive.types.times import When, as_day, as_moment, now
 
@@ -93,7 +93,12 @@ class StoredFact(
         record = self.record
         key = record.key if record.kind != "file" else None
         heading = " ".join(dict.fromkeys(filter(None, (record.title or key, record.name))))
-        return Document(record.text, heading, RESULT_PASSAGES if record.kind == "tool_log" else None)
+        return Document(
+            record.text,
+            heading,
+            RESULT_PASSAGES if record.kind == "tool_log" else None,
+            has_sections(record.kind, record.source),
+        )
 
     def hit(self) -> Hit:
         record = self.record
@@ -111,6 +116,7 @@ class StoredFact(
             tier=record.tier,
             tags=record.tags,
             metadata=record.metadata,
+            source=record.source,
         )
 
 
@@ -189,7 +195,7 @@ class Facts:
             return record
 
         if (updated := self._space.write(plan)) is None:
-            raise self._missing(id)
+            raise self.missing(id)
         return updated
 
     def get(self, id: str | None = None, key: str | None = None) -> Record | None:
@@ -212,24 +218,13 @@ class Facts:
                 if row := _record_row(partition, checked_name(id, "The id")):
                     records = [EarlierVersion.of(old).record for old in _earlier(partition, id)]
                     return [*sorted(records, key=lambda record: record.version), StoredFact.of(row).record]
-        raise self._missing(id)
+        raise self.missing(id)
 
-    def forget(self, id: str) -> None:
-        """Forgets a memory with all its versions, or raises `NotFoundError`."""
-
-        def plan(batch: Batch) -> bool:
-            if row := _record_row(batch.partition, checked_name(id, "The id")):
-                batch.delete(row)
-            return row is not None
-
-        if not self._space.write(plan):
-            raise self._missing(id)
-
-    def newest(self, wanted: Filter, limit: int | None) -> list[Record]:
-        """Lists the user's memories that pass the filter, newest first."""
-        with self._space.read() as partition:
-            newest = partition.newest(StoredFact.TYPE, limit, lambda rows: filter(wanted.admits, filter(_live, rows)))
-        return [StoredFact.of(row).record for row in newest]
+    def plan_forget(self, batch: Batch, id: str) -> bool:
+        """Deletes a memory with all its versions, and tells whether there was one."""
+        if row := _record_row(batch.partition, id):
+            batch.delete(row)
+        return row is not None
 
     def _revise(self, batch: Batch, old: Record, change: Mapping[str, Any]) -> Record:
         if batch.stored_form(StoredFact(record=self._placed(old, change))).record == old:
@@ -278,10 +273,21 @@ class Facts:
         change = {name: value for name, value in given.items() if value is not None or name in _CLEARABLE}
         for name, value in change.items():
             if value is not None or name == "text":
-                change[name] = self._space.name(value, "The key") if name == "key" else _READERS[name](value)
+                change[name] = self._read(name, value)
         return change
 
-    def _missing(self, id: str) -> RetentiveError:
+    def _read(self, name: str, value: Any) -> object:
+        zone = self._space.settings.timezone
+        if name == "key":
+            return self._space.name(value, "The key")
+        if name == "discovered":
+            return as_day(value, name, zone)
+        if name == "expires" and isinstance(value, timedelta):
+            return now() + value
+        return as_moment(value, name, zone) if name in ("at", "expires") else _READERS[name](value)
+
+    def missing(self, id: str) -> RetentiveError:
+        """Returns the error for an id under which this handle has no memory to change."""
         if len(self._space.readable) > 1 and self.get(id, None):
             return InvalidInputError(
                 f"The memory {id} is shared, so only the application can change it: memory.shared."
@@ -306,9 +312,6 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "scope": lambda value: one_of(value, SCOPES, "scope"),
     "tags": lambda value: tuple(dict.fromkeys(names_in(value, "tag"))),
     "metadata": lambda value: value,
-    "at": lambda value: as_moment(value, "at"),
-    "discovered": lambda value: as_day(value, "discovered"),
-    "expires": lambda value: now() + value if isinstance(value, timedelta) else as_moment(value, "expires"),
     "pinned": bool,
     "name": lambda value: checked_name(value, "The entity's name"),
     "entity_type": lambda value: checked_name(value, "The entity's type").lower(),

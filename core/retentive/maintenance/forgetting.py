@@ -1,14 +1,12 @@
 """Forgetting one memory or one message, with every copy that Retentive made of it."""
 
-from functools import partial
-
 from retentive.data.facts import Facts, StoredFact
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import ForgottenNode, Node, message_lookup
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceHead, load_trace
 from retentive.data.traces.recorder import OUTCOME_CHARS, outcome_of, task_of
-from retentive.errors import InvalidInputError
+from retentive.errors import InvalidInputError, NotFoundError
 from retentive.storage.batch import Batch
 from retentive.storage.owners import nearest_shared
 from retentive.storage.partition import Partition
@@ -21,21 +19,32 @@ from retentive.types.text import clip
 
 
 @operation("forget")
-def forget(space: Space, id: str) -> None:
-    """Forgets the fact or the message with this id, or raises `NotFoundError`."""
-    id = checked_name(id, "The id")
+def forget(space: Space, *ids: str) -> None:
+    """Forgets the facts and messages with these ids, all or none. An unknown id raises `NotFoundError`."""
+    ids = tuple(checked_name(id, "The id") for id in ids)
     space.store.backlog.require_made_up(space.owner)
-    traces = space.write(partial(_forget_message, space, id))
-    if traces is None:
-        Facts(space).forget(id)
-    elif traces and not space.shared:
+
+    def plan(batch: Batch) -> list[str]:
+        traces, messages = list[str](), dict[tuple[str, str | None], Node]()
+        for id in ids:
+            if node := find_message(space, batch.partition, id):
+                messages[node.thread, node.message.id] = node
+            elif not Facts(space).plan_forget(batch, id):
+                raise NotFoundError(id)
+        for node in messages.values():
+            traces += _forget_message(batch, node)
+        return traces
+
+    try:
+        traces = space.write(plan)
+    except NotFoundError as error:
+        raise Facts(space).missing(error.args[0]) from None
+    if traces and not space.shared:
         space.store.write(nearest_shared(space.owner), lambda batch: batch.delete(*batch.partition.get_many(traces)))
 
 
-def _forget_message(space: Space, id: str, batch: Batch) -> list[str] | None:
-    """Returns the traces that went with the message, or None if there is no such message."""
-    if (found := _find_message(space, batch.partition, id)) is None:
-        return None
+def _forget_message(batch: Batch, found: Node) -> list[str]:
+    """Deletes a message in all its versions, and returns the traces that went with it."""
     partition, tree = batch.partition, MessageTree.of(batch.partition, found.thread)
     nodes = [tree.source(each) for each in tree.versions[str(found.message.id)]]
     ids = {node.id for node in nodes}
@@ -63,7 +72,7 @@ def _forget_message(space: Space, id: str, batch: Batch) -> list[str] | None:
     return traces
 
 
-def _find_message(space: Space, partition: Partition, id: str) -> Node | None:
+def find_message(space: Space, partition: Partition, id: str) -> Node | None:
     """Finds a message by the id that models are shown, or by its own, which is unique only within its thread."""
     rows = [row] if (row := partition.get(id)) else partition.find(message_lookup(id))
     by_thread = {node.thread: node for node in (Node.of(row) for row in rows if row.type == Node.TYPE)}

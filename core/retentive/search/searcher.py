@@ -26,6 +26,7 @@ from retentive.storage.owners import is_shared
 from retentive.storage.rows import Row, dimension_of
 from retentive.storage.store import Store
 from retentive.types import Hit
+from retentive.types.sections import has_sections, heading_of
 
 Pool = tuple[Index, Mask]
 
@@ -175,6 +176,8 @@ def to_hit(ranked: Ranked) -> Hit:
     cuts = memoryview(row.cuts).cast("i")
     partial = len(cuts) > 2
     text = hit.text[cuts[2 * ranked.passage] : cuts[2 * ranked.passage + 1]].strip() if partial else hit.text
+    if has_sections(hit.kind, hit.source):
+        hit = hit._with(section=heading_of(hit.text, cuts[2 * ranked.passage + 1] if partial else len(text)))
     return hit._with(
         text=text, partial=partial, score=ranked.score, why=ranked.why, shared=is_shared(row.owner), order=row.seq
     )

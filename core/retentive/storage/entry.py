@@ -22,6 +22,8 @@ class Document(NamedTuple):
     """A title or speaker, which counts as part of every passage."""
     embedded_passages: int | None = None
     """Passages past this many are found by keyword alone."""
+    has_sections: bool = False
+    """Whether it has Markdown headings, which no passage should cross."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,10 @@
 """Reading a text file however it was saved."""
 
-import os
 import warnings
 from pathlib import Path
 
-from retentive.data.facts import Details
 from retentive.errors import InvalidInputError, RetentiveWarning
-from retentive.storage.sanitizer import well_formed
-from retentive.types.limits import FILE_BYTES, NAME_CHARS, at_most
+from retentive.types.limits import FILE_BYTES, at_most
 
 _ENCODINGS = [
     *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
@@ -16,14 +13,18 @@ _ENCODINGS = [
 """Unicode, and one Windows code page for each script. Two for the same script cannot be told apart."""
 
 
-def read_text(path: Path) -> str:
-    """Reads a text file in any common encoding and with any line endings. It warns if the encoding is a guess."""
+def read_bytes(path: Path) -> bytes:
+    """Reads a whole file that is within the limit of size."""
     try:
         at_most(path.stat().st_size, FILE_BYTES, str(path), "bytes")
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
-        raise InvalidInputError(f"{path}: {error.strerror}. Give the path of a text file.") from error
-    return decoded(data, path)
+        raise InvalidInputError(f"{path}: {error.strerror}. Give the path of a file.") from error
+
+
+def read_text(path: Path) -> str:
+    """Reads a text file in any common encoding and with any line endings. It warns if the encoding is a guess."""
+    return decoded(read_bytes(path), path)
 
 
 def decoded(data: bytes, path: Path) -> str:
@@ -45,13 +46,3 @@ def decoded(data: bytes, path: Path) -> str:
     if "\0" in text:
         raise InvalidInputError(f"{path} is a binary file, not text. Convert it to text or Markdown first.")
     return text
-
-
-def file_memory(path: str | os.PathLike[str], text: str | None = None) -> tuple[str, Details]:
-    """Reads a file as a memory. Its path is its key, so adding it again makes a new version rather than a copy."""
-    file = Path(path).expanduser()
-    text = read_text(file) if text is None else text
-    if not text.strip():
-        raise InvalidInputError(f"{file} is empty. There is nothing to remember.")
-    source = well_formed(str(file.resolve()))
-    return text, Details(kind="file", title=well_formed(file.name), source=source, key=f"file:{source}"[-NAME_CHARS:])

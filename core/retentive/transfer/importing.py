@@ -114,7 +114,7 @@ class _Import:
 
     def _parts(self) -> Iterator[list[Item]]:
         part, start = list[Item](), 0
-        for item in read_all(self._sources, self._tally):
+        for item in read_all(self._sources, self._tally, self._space.settings.timezone):
             part.append(item)
             if self._tally.done - start > BYTES_PER_COMMIT:
                 yield part

@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
+from functools import partial
 from itertools import chain, islice
+from typing import TextIO
 
-from retentive.errors import InvalidInputError
-from retentive.transfer.files import file_memory
+from retentive.errors import InvalidInputError, MissingExtraError
+from retentive.transfer import csv_rows
+from retentive.transfer.documents import file_memory
 from retentive.transfer.readers import READERS
 from retentive.transfer.readers.base import Fact, Item, Reading, Transcript
 from retentive.transfer.records import Record, records
@@ -15,6 +19,7 @@ from retentive.transfer.restoring import is_export
 from retentive.transfer.sources import Source
 
 _JSON = (".json", ".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv")
 _LOG_START = re.compile(
     r"\s*(?:\[\s*)*\{.{0,500}?\"(?:role|messages|mapping|uuid|payload)\"", re.DOTALL | re.IGNORECASE
 )
@@ -36,7 +41,7 @@ def holds_an_export(source: Source) -> bool:
     return is_export(_opening(source))
 
 
-def read_all(sources: Sequence[Source], tally: Tally) -> Iterator[Item]:
+def read_all(sources: Sequence[Source], tally: Tally, zone: tzinfo) -> Iterator[Item]:
     """Yields the conversations and memories in the files. One that was named must hold some."""
     exports = {each.path.parent for each in sources if re.fullmatch(r"conversations(-\d+)?\.json", each.path.name)}
     for source in sources:
@@ -44,14 +49,30 @@ def read_all(sources: Sequence[Source], tally: Tally) -> Iterator[Item]:
         if not source.named and source.path.parent in exports and source.path.name == "chat.html":
             tally.left_out["copies of an export as a web page"] += 1
         elif source.suffix in _JSON or (source.suffix != ".md" and _LOG_START.match(_opening(source))):
-            yield from _structured(source, tally)
+            yield from _structured(source, partial(records, source.path), tally, zone)
+        elif source.suffix in _TABLES and (layout := _chat_layout(source)):
+            yield from _structured(source, partial(csv_rows.rows, source.path, layout), tally, zone)
         else:
             yield from _document(source, tally)
         tally.done = start + source.size
 
 
-def _structured(source: Source, tally: Tally) -> Iterator[Item]:
+def _chat_layout(source: Source) -> csv_rows.Layout | None:
+    try:
+        with source.stream() as stream:
+            return csv_rows.layout_of(stream)
+    except InvalidInputError:  # reading it as a document says what is wrong
+        return None
+
+
+def _structured(
+    source: Source, parse: Callable[[TextIO], Iterator[Record]], tally: Tally, zone: tzinfo
+) -> Iterator[Item]:
     start, found = tally.done, False
+
+    def again() -> Iterator[Record]:
+        with source.stream() as stream:
+            yield from parse(stream)
 
     def counted(all_records: Iterator[Record]) -> Iterator[Record]:
         for record in all_records:
@@ -59,7 +80,7 @@ def _structured(source: Source, tally: Tally) -> Iterator[Item]:
             yield record
 
     with source.stream() as stream:
-        rest, first = records(source.path, stream), list[Record]()
+        rest, first = parse(stream), list[Record]()
         for record in islice(rest, _RECORDS_TO_TELL_BY):
             first.append(record)
             if record.end > _CHARS_TO_TELL_BY:
@@ -73,7 +94,11 @@ def _structured(source: Source, tally: Tally) -> Iterator[Item]:
                 f"{source.path}, line {first[0].line}: {first[0].value!r:.80} is in no format that is known: "
                 f"{', '.join(each.name for each in READERS)}. Write it as an array of messages."
             )
-        for item in reader.read(Reading(source.path, tally.left_out), counted(chain(first, rest))) if reader else ():
+        for item in (
+            reader.read(Reading(source.path, tally.left_out, zone, again), counted(chain(first, rest)))
+            if reader
+            else ()
+        ):
             if isinstance(item, Transcript) and not item.messages:
                 tally.left_out["empty conversations"] += 1
             else:
@@ -87,7 +112,12 @@ def _structured(source: Source, tally: Tally) -> Iterator[Item]:
 
 def _document(source: Source, tally: Tally) -> Iterator[Fact]:
     try:
-        text, details = file_memory(source.path, source.text())
+        text, details = file_memory(source.path, source.bytes())
+    except MissingExtraError:
+        if source.named:
+            raise
+        tally.left_out[f"{source.suffix} files, which need retentive[documents]"] += 1
+        return
     except InvalidInputError:
         if source.named:
             raise

@@ -33,6 +33,10 @@ class Hit(Displayed):
     tier: str = "durable"
     tags: tuple[str, ...] = ()
     metadata: dict[str, Any] = field(default_factory=dict)
+    source: str | None = None
+    """Where a memory came from, such as a file's path."""
+    section: str | None = None
+    """The page or heading under which a file's passage stands."""
     shared: bool = False
     partial: bool = False
     """Whether `text` is a passage of something longer."""
@@ -44,6 +48,11 @@ class Hit(Displayed):
     """In a context: what its line costs."""
     order: int = field(default=0, repr=False, compare=False)
     """Rises in the order of writing, which settles ties of `at`."""
+
+    @property
+    def place(self) -> str | None:
+        """Returns the title, followed for a file's passage by its page or heading."""
+        return ", ".join(filter(None, (self.title, self.section))) or None
 
     def _with(self, **changes: Any) -> "Hit":
         """Copies the hit as `dataclasses.replace` does, in a tenth of the time.

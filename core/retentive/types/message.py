@@ -74,6 +74,12 @@ class Message(Displayed):
         calls = f", calls={[call.name for call in self.tool_calls]}" if self.tool_calls else ""
         return f"Message({self.role!r}, {clip(self.text, 80)!r}{calls})"
 
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """Returns the tags that filters match, which are given as `metadata["tags"]`."""
+        given = self.metadata.get("tags") if isinstance(self.metadata, dict) else None
+        return tuple(tag for tag in (given if isinstance(given, list | tuple) else [given]) if isinstance(tag, str))
+
     @classmethod
     def from_openai(cls, message: Mapping[str, Any]) -> "Message":
         """Reads a chat-completions message. It may also carry `id`, `metadata` and `at` or `timestamp`."""

@@ -13,7 +13,7 @@ from retentive.types.trace import ToolCall
 NAME = re.compile(r"[^\s<|\\/>]{1,64}")
 """The speakers' names that OpenAI takes."""
 _TIME_KEYS = ("at", "timestamp", "created_at", "time", "date")
-BOOKKEEPING = {"id", "metadata", *_TIME_KEYS}
+BOOKKEEPING = {"id", "metadata", "tags", *_TIME_KEYS}
 """Keys that logs add and that providers would refuse."""
 _ERROR_FLAGS = ("is_error", "iserror")
 
@@ -46,10 +46,13 @@ def read(message: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def bookkeeping(message: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the id, time and metadata that a log added to a message, as fields of a `Message`."""
+    metadata = message.get("metadata") or {}
     return {
         "id": _optional_text(message.get("id")),
         "at": next((message[key] for key in _TIME_KEYS if message.get(key) not in (None, "")), None),
-        "metadata": message.get("metadata") or {},
+        "metadata": metadata | {"tags": message["tags"]}
+        if message.get("tags") and isinstance(metadata, dict)
+        else metadata,
     }
 
 

@@ -1,19 +1,61 @@
-"""Reading the ways people write a moment or a day. Naive times are UTC."""
+"""Reading the ways that people and programs write a moment or a day.
+
+A time of day with no offset is UTC. A day with no time starts and ends in the zone that the caller gives.
+"""
 
 import re
 import warnings
-from datetime import UTC, date, datetime, time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, tzinfo
 
 from retentive.errors import InvalidInputError
 
 When = datetime | date | str | float
 """A datetime, a date, Unix time, or text such as "2024-05-20T09:30" or "20 May 2024"."""
 
-_UNIX_TIME = re.compile(r"\d{9,19}(\.\d+)?")
-_YEAR_FIRST = re.compile(r"\d{4}\D")
-_CLOCK = re.compile(r"\d:\d|T\d|\d\s*[ap]\.?m", re.IGNORECASE)
+ORDERS = ("mdy", "dmy", "ymd")
+"""The orders in which a date such as 05/04/24 may be meant."""
+
+_NUMBER = re.compile(r"\d+([.,]\d+)?")
+_COMPACT = re.compile(r"(199\d|20\d\d)(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)?)?")
+_IN_NUMBERS = re.compile(r"(?<![\d:./-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
+_CLOCK = re.compile(r"\d:\d|T\d|\d\s*[ap]\.?m\b|\d ?h\b", re.IGNORECASE)
+_DOTTED_CLOCK = re.compile(r"(?<=[\sT])(\d{1,2})[.h](\d\d)(?:\.(\d\d))?(?![\d.])")
+_NAMED_OFFSET = re.compile(r"\s*\(?\b(?:UTC|GMT) ?([+-])(\d{1,2}):?(\d\d)?\)?(?:\s*\([^)]*\))?", re.IGNORECASE)
+_HOURS_EAST = {
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "WET": 0,
+    "WEST": 1,
+    "MSK": 3,
+    "JST": 9,
+    "KST": 9,
+    "HKT": 8,
+    "SGT": 8,
+    "AEST": 10,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
+    "EST": -5,
+    "EDT": -4,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+}
+"""CST, IST, BST and the like are left out, since each names several zones."""
+_SPREADSHEET_DAYS = range(36_526, 55_154)
+"""The numbers that spreadsheets give to the days of 2000 to 2050."""
 _LAST_UNIX_SECOND = 1e11
 """Past this (the year 5138) a number counts milliseconds or something finer."""
+_UNREADABLE = (ValueError, TypeError, OverflowError, OSError, ArithmeticError, Warning)
+
+
+class AmbiguousDateError(InvalidInputError):
+    """A date that names another day if its numbers are meant in another order."""
 
 
 def now() -> datetime:
@@ -21,68 +63,123 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def as_moment(value: When, what: str = "The time") -> datetime:
-    """Returns the instant that `value` names, in UTC."""
+def as_moment(value: When, what: str = "The time", zone: tzinfo = UTC, orders: Collection[str] = ORDERS) -> datetime:
+    """Returns the instant that `value` names, in UTC. For a day, that is its start in `zone`."""
+    return _within(value, what, zone, time.min, orders)
+
+
+def as_end(value: When, what: str, zone: tzinfo = UTC) -> datetime:
+    """Reads a time as `as_moment` does, but takes a bare day as its end, so that a range includes that day."""
+    return _within(value, what, zone, time.max, ORDERS)
+
+
+def as_day(value: When, what: str, zone: tzinfo = UTC) -> date:
+    """Returns the day that `value` names."""
+    return value.date() if isinstance(value, datetime) else as_moment(value, what, zone).astimezone(zone).date()
+
+
+def orders_of(values: Iterable[object]) -> set[str]:
+    """Returns the orders of day, month and year under which all of these are dates that have come."""
+    orders, this_year = set(ORDERS), now().year
+    for value in values:
+        if isinstance(value, str) and (match := _IN_NUMBERS.search(value[:100])):
+            orders &= {order for order, day in _readings(match).items() if day.year <= this_year}
+    return orders
+
+
+def _within(value: When, what: str, zone: tzinfo, of_day: time, orders: Collection[str]) -> datetime:
     try:
-        moment = _read(value, what)
+        moment = _read(value, what, orders)
+        if not isinstance(moment, datetime):
+            moment = datetime.combine(moment, of_day, zone)
         return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
     except InvalidInputError:
         raise
-    except (ValueError, TypeError, OverflowError, OSError, Warning) as error:
+    except _UNREADABLE as error:
         raise InvalidInputError(
             f"{what} {value!r:.80} is not a date that can be read. Write it as 2024-05-20 or 2024-05-20T09:30:00+02:00."
         ) from error
 
 
-def as_end(value: When, what: str) -> datetime:
-    """Reads a time as `as_moment` does, but takes a bare day as its end, so that a range includes that day."""
-    moment = as_moment(value, what)
-    if isinstance(value, str):
-        bare_day = not _CLOCK.search(value) and not _UNIX_TIME.fullmatch(value.strip())
-    else:
-        bare_day = isinstance(value, date) and not isinstance(value, datetime)
-    return datetime.combine(moment.date(), time.max, UTC) if bare_day else moment
-
-
-def as_day(value: When, what: str) -> date:
-    """Returns the day that `value` names."""
-    return value.date() if isinstance(value, datetime) else as_moment(value, what).date()
-
-
-def _read(value: When, what: str) -> datetime:
-    if isinstance(value, datetime):
-        return value
+def _read(value: When, what: str, orders: Collection[str]) -> date:
     if isinstance(value, date):
-        return datetime.combine(value, time.min)
-    if isinstance(value, str) and not _UNIX_TIME.fullmatch(value.strip()):
-        return _read_text(value.strip(), what)
+        return value
     if isinstance(value, bool):
         raise TypeError("a truth value is not a time")
-    seconds = float(value)
+    if not isinstance(value, str):
+        return _read_number(float(value), what)
+    text = " ".join(value[:200].split()).replace("\N{MINUS SIGN}", "-")
+    if len(text) > 100:
+        raise ValueError("too long")
+    if _NUMBER.fullmatch(text) and len(re.split("[.,]", text)[0]) >= 5:
+        return _read_number(float(text.replace(",", ".")), what)
+    return _read_text(text, what, orders)
+
+
+def _read_number(number: float, what: str) -> date:
+    if number.is_integer() and (match := _COMPACT.fullmatch(f"{number:.0f}")):
+        year, month, day, hour, minute, second = (int(part or 0) for part in match.groups())
+        return datetime(year, month, day, hour, minute, second) if match[4] else date(year, month, day)
+    if int(number) in _SPREADSHEET_DAYS:
+        raise InvalidInputError(
+            f"{what} {number:g} is ambiguous: it could be a spreadsheet's day or Unix time. Write it as 2024-05-20."
+        )
     for _ in ("milliseconds", "microseconds", "nanoseconds"):
-        if seconds > _LAST_UNIX_SECOND:
-            seconds /= 1000
-    return datetime.fromtimestamp(seconds, UTC)
+        if number > _LAST_UNIX_SECOND:
+            number /= 1000
+    return datetime.fromtimestamp(number, UTC)
 
 
-def _read_text(text: str, what: str) -> datetime:
-    try:
+def _read_text(text: str, what: str, orders: Collection[str]) -> date:
+    if match := _IN_NUMBERS.search(text):
+        readings = _readings(match)
+        days = sorted({day for order, day in readings.items() if order in orders} or set(readings.values()))
+        if len(days) > 1:
+            raise AmbiguousDateError(
+                f"{what} {text!r} is ambiguous: it could mean {' or '.join(map(str, days))}. "
+                "Write it year first, with all four digits."
+            )
+        [day] = days
+        text = f"{text[: match.start()]}{day}{text[match.end() :]}"
+    # Parsers take "UTC+2" for two hours west, as POSIX does, and "09.30" for a fraction of an hour or a second.
+    text = _NAMED_OFFSET.sub(lambda offset: f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}", text)
+    text = _DOTTED_CLOCK.sub(lambda clock: ":".join(filter(None, clock.groups())), text)
+    with suppress(ValueError):
+        return date.fromisoformat(text)
+    with suppress(ValueError):
         return datetime.fromisoformat(text)
-    except ValueError:
-        if len(text) > 100:
-            raise
+    return _read_words(text, what)
+
+
+def _read_words(text: str, what: str) -> date:
     from dateutil import parser
 
-    # The parser fills gaps from a default and guesses the order of day and month.
-    # Reading under both guesses and two defaults exposes either.
+    def parse(default: datetime) -> datetime:
+        zones = {name: hours * 3600 for name, hours in _HOURS_EAST.items()}
+        return parser.parse(text, default=default, tzinfos=zones)
+
+    # The parser fills gaps from a default, so reading under two defaults exposes a gap.
     with warnings.catch_warnings():
         warnings.simplefilter("error", parser.UnknownTimezoneWarning)
-        month_first = parser.parse(text, default=datetime(2000, 1, 1))
-        if month_first != parser.parse(text, default=datetime(2004, 3, 2)):
-            raise ValueError("the year, month or day is missing")
-        day_first = parser.parse(text, dayfirst=not _YEAR_FIRST.match(text))
-    if month_first != day_first:
-        raise InvalidInputError(
-            f"{what} {text!r} could mean {month_first:%Y-%m-%d} or {day_first:%Y-%m-%d}. Write it year first."
-        )
-    return month_first
+        try:
+            moment = parse(datetime(2000, 1, 1))
+        except parser.UnknownTimezoneWarning as error:
+            raise InvalidInputError(
+                f"{what} {text!r} has a time zone that is unknown or ambiguous. Give an offset, such as +02:00."
+            ) from error
+    if moment != parse(datetime(2004, 3, 2)):
+        raise ValueError("the year, month or day is missing")
+    return moment if _CLOCK.search(text) else moment.date()
+
+
+def _readings(match: re.Match[str]) -> dict[str, date]:
+    """Returns the day that a date in numbers names, under each order that makes one of it."""
+    first, _, second, third = match.groups()
+    readings = {}
+    for order in ORDERS:
+        parts = dict(zip(order, (first, second, third), strict=True))
+        if len(parts["y"]) > 1 and len(parts["d"]) <= 2:
+            with suppress(ValueError):
+                year = "%y" if len(parts["y"]) == 2 else "%Y"
+                readings[order] = datetime.strptime("{y} {m} {d}".format(**parts), f"{year} %m %d").date()
+    return readings

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import tzinfo
+from functools import partial
 from itertools import groupby
 
 from retentive.data.threads.entries import RecalledLine
@@ -49,14 +50,20 @@ def line_for(hit: Hit, timezone: tzinfo, *, whole_sentences: bool = False) -> Re
     local = hit.at.astimezone(timezone)
     text = escaped(f"…{hit.text}…" if hit.partial and not whole_sentences else hit.text)
     order = (hit.at.timestamp(), float(hit.order))
+    line = partial(
+        RecalledLine,
+        ref=hit.ref,
+        section=section,
+        order=order,
+        seq=hit.order,
+        reason=hit.reason or "",
+        score=round(hit.score, 3),
+    )
     if hit.role and section != PROFILE:
-        group = f"{local:%A %Y-%m-%d}:"
-        return RecalledLine(
-            ref=hit.ref, section=section, group=group, text=f"{speaker(hit)}: {text}", order=order, seq=hit.order
-        )
+        return line(group=f"{local:%A %Y-%m-%d}:", text=f"{speaker(hit)}: {text}")
     date = "" if section in (PERSONA, TOOLS) else f"{local:%Y-%m-%d} "
-    title = f"{escaped(clip(hit.title, 200))}: " if hit.title else ""
-    return RecalledLine(ref=hit.ref, section=section, text=f"{date}{title}{text}", order=order, seq=hit.order)
+    title = f"{escaped(clip(hit.place, 200))}: " if hit.place else ""
+    return line(text=f"{date}{title}{text}")
 
 
 def speaker(hit: Hit) -> str:

@@ -120,6 +120,7 @@ class Node(
                 Label.ANSWER if message.role == "assistant" and not acts else None,
                 Label.BARE_CALL if acts and not message.text.strip() else None,
                 Label.speaker(words(message.name)) if message.name and message.role != "tool" else None,
+                *map(Label.tag, message.tags),
                 self.scope,
                 Label.ISOLATED if self.project and self.scope == Label.project(self.project) else None,
             ),
@@ -146,6 +147,7 @@ class Node(
             project=self.project,
             role=message.role,
             name=message.name,
+            tags=message.tags,
             metadata=message.metadata,
         )
 
@@ -201,6 +203,9 @@ class RecalledLine:
     """The statement that it shows, if that is only a part of the row."""
     seq: int = 0
     """The change of the row that it shows, which tells whether the row has been updated since."""
+    reason: str = ""
+    score: float = 0.0
+    """Why it was recalled, and how well it matched. No model is shown either."""
 
 
 @dataclass(frozen=True, kw_only=True)

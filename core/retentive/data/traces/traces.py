@@ -127,7 +127,13 @@ class Traces:
         if not checked_text(task, "The task").strip():
             raise InvalidInputError("The task is empty. Say what the agent was asked to do.")
         thread = self._space.thread if thread is None else self._space.name(thread, "The thread")
-        return Trace(id=new_id(), task=task, thread=thread, at=now() if at is None else as_moment(at), **fields)
+        return Trace(
+            id=new_id(),
+            task=task,
+            thread=thread,
+            at=now() if at is None else as_moment(at, "at", self._space.settings.timezone),
+            **fields,
+        )
 
     def _recorder(self, batch: Batch, trace: Trace) -> Recorder:
         batch.partition.note_new(trace.id)

@@ -18,7 +18,7 @@ from retentive.errors import (
     RetentiveWarning,
 )
 from retentive.search.indexing.embedders import Embedder, Vectors
-from retentive.search.indexing.passages import passages
+from retentive.search.indexing.passages import passages, passages_by_section
 from retentive.search.indexing.terms import term_lines
 from retentive.search.indexing.traits import traits
 from retentive.storage.batch import Batch
@@ -241,11 +241,14 @@ class BatchIndexer:
         packed = None if hasattr(self._indexer.embedder, "embed_query") else self._vectors.get(text)
         return unpacked([packed])[0] if packed else None
 
+    def _cuts(self, document: Document) -> list[tuple[int, int]]:
+        fits = partial(self._indexer.fits, document.heading)
+        if document.has_sections:
+            return passages_by_section(document.text, fits)
+        return passages(document.text, fits, document.embedded_passages)
+
     def __call__(self, batch: Batch) -> None:
-        cuts = {
-            id: passages(document.text, partial(self._indexer.fits, document.heading), document.embedded_passages)
-            for id, document in batch.documents.items()
-        }
+        cuts = {id: self._cuts(document) for id, document in batch.documents.items()}
         texts = {id: _passage_texts(document, cuts[id]) for id, document in batch.documents.items()}
         inputs = {id: list(map(_readable, texts[id][: doc.embedded_passages])) for id, doc in batch.documents.items()}
         wanted = dict.fromkeys(text for each in inputs.values() for text in each if text not in self._vectors)

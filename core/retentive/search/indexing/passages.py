@@ -1,6 +1,9 @@
 """Cutting long text into passages that an embedder reads whole."""
 
 from collections.abc import Callable
+from itertools import pairwise
+
+from retentive.types.sections import section_starts
 
 _WHOLE, _LONGEST, _SHORTEST, _OVERLAP = 800, 640, 40, 100
 _BREAKS = ("\n\n", "\n", "}, ", ". ", "。", ", ", " ")
@@ -24,6 +27,15 @@ def passages(text: str, fits: Callable[[str], bool] = bool, embedded: int | None
         if end == len(text):
             return spans
         start = end if text.endswith("\n\n", 0, end) else _break_after(text, end - overlap, end)
+
+
+def passages_by_section(text: str, fits: Callable[[str], bool] = bool) -> list[tuple[int, int]]:
+    """Cuts a document as `passages` does, and also at each heading."""
+    return [
+        (first + start, first + end)
+        for first, last in pairwise([*section_starts(text), len(text)])
+        for start, end in passages(text[first:last], fits)
+    ]
 
 
 def _break_before(text: str, earliest: int, latest: int) -> int:

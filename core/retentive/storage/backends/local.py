@@ -22,7 +22,7 @@ from retentive.storage.rows import TABLES, Row, Where, by_owner, table_of
 from retentive.storage.versions import check_format, current_format
 
 MARKER = "retentive.json"
-_FLUSH_ROWS, _FLUSH_BYTES = 10_000, 64_000_000
+_FLUSH_ROWS, _FLUSH_BYTES = 10_000, 16_000_000
 _SHRINK_SECONDS = 60
 _SPARE_FRAGMENTS = 24
 _SYNCED = {"local_fsync": "true"}

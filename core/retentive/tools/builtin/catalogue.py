@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.tools.builtin import browsing, presets, reading, writing
+from retentive.tools.builtin import browsing, managing, presets, reading, writing
 from retentive.tools.tool import BuiltIn, Tool, ToolContext
 from retentive.tools.toolbox import Toolbox
 from retentive.types.limits import one_of
@@ -35,6 +35,9 @@ _BY_NAME_ONLY = (
     reading.memory_profile,
     reading.memory_recent,
     writing.memory_forget,
+    managing.memory_list,
+    managing.memory_forget_matching,
+    managing.memory_recalled,
     reading.tool_stats,
     browsing.toolbox_search,
     browsing.toolbox_tree,

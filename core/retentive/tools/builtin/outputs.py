@@ -18,12 +18,25 @@ class Found(TypedDict):
     results: list[SearchResult]
 
 
+class Listed(TypedDict):
+    results: list[SearchResult]
+    next_offset: int | None
+
+
+class Matched(TypedDict):
+    status: str
+    count: int
+    results: NotRequired[list[SearchResult]]
+    confirm: NotRequired[str]
+
+
 class Paged(TypedDict):
     id: str
     type: str
     length: int
     next_offset: int | None
     text: str
+    about: NotRequired[dict[str, Any]]
 
 
 class Gathered(TypedDict):

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from retentive.data.facts import Facts, StoredFact
 from retentive.errors import InvalidInputError
+from retentive.maintenance.correcting import correct
 from retentive.maintenance.forgetting import forget
 from retentive.storage.secrets import MASK
 from retentive.tools.builtin.outputs import Done
@@ -69,7 +70,7 @@ def memory_update(
     title: str | None = None,
     category: Category | None = None,
 ) -> Done:
-    """Use to correct a saved memory. Not for a new fact: use memory_write. Not destructive: old versions stay.
+    """Use to correct a memory or message. Not for a new fact: use memory_write. Not destructive: old versions stay.
 
     Args:
         memory_id: The id exactly as shown
@@ -84,7 +85,7 @@ def memory_update(
         raise InvalidInputError("Nothing to change. Give the new content, title or category.")
     _refuse_secrets(context, changes)
     _refuse_persona(Facts(context.space).get(memory_id))
-    return Done(status="updated", id=Facts(context.space).update(memory_id, changes).id)
+    return Done(status="updated", id=correct(context.space, memory_id, changes).id)
 
 
 @built_in(destructive=True)

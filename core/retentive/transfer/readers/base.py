@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,6 +53,10 @@ class Reading:
 
     path: Path
     left_out: Counter[str]
+    zone: tzinfo
+    """Where a day that has no time starts."""
+    again: Callable[[], Iterable[Record]]
+    """Reads the file's records from the start."""
 
     @contextmanager
     def at(self, line: int) -> Iterator[None]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 from retentive.errors import InvalidInputError
@@ -9,15 +11,14 @@ from retentive.formats import as_messages
 from retentive.transfer.readers.base import Reading, Transcript, has, name_in
 from retentive.transfer.records import Record
 from retentive.types import Message
-from retentive.types.times import as_moment
+from retentive.types.times import AmbiguousDateError, as_moment, orders_of
 
 Convert = Callable[[list[Any]], list[Message]]
 
 _MESSAGES = ("messages", "contents", "input")
-_THREAD = ("thread", "threadid", "conversationid", "sessionid", "chatid")
+_THREAD = ("thread", "threadid", "conversation", "conversationid", "session", "sessionid", "chatid")
 _USER = ("userid",)
 _TIME = ("at", "timestamp", "createdat", "created", "createtime", "ts", "time", "datetime", "date", "sentat")
-_ABOUT_A_MESSAGE = {*_THREAD, *_USER, *_TIME}
 _GRADES = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
 _HELD_CHARS = 16_000_000
 """Single messages are gathered into threads, and a large file's threads are stored a part at a time."""
@@ -33,13 +34,11 @@ def recognises(value: Any) -> bool:
     return _is_message(value) or any(map(_is_message, (_conversation_in(value) or ())[:20]))
 
 
-def from_provider(items: list[Any]) -> list[Message]:
+def from_provider(items: list[Any], moment: Callable[[Any], datetime] = as_moment) -> list[Message]:
     """Reads messages in any provider's format, with the time that a log has added to each."""
-    plain = [
-        {_spelled(key): value for key, value in item.items() if _normal(key) not in _ABOUT_A_MESSAGE} for item in items
-    ]
+    plain = [{_spelled(key): value for key, value in item.items() if not is_about_a_message(key)} for item in items]
     return as_messages(
-        item if (at := _first(given, _TIME)) is None else item | {"at": at}
+        item if (at := _first(given, _TIME)) is None else item | {"at": moment(at)}
         for item, given in zip(plain, items, strict=True)
     )
 
@@ -48,6 +47,16 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
     """Reads the conversations in a log. Messages that stand alone are gathered by their array, thread and user."""
     loose: dict[tuple[int | None, str | None, str | None], _Gathered] = {}
     flushed = 0
+    orders = cache(lambda: orders_of(time for record in reading.again() for time in _times_in(record.value)))
+
+    def moment(value: Any) -> datetime:
+        try:
+            return as_moment(value, zone=reading.zone)
+        except AmbiguousDateError:  # the file's other dates may settle it
+            return as_moment(value, zone=reading.zone, orders=orders())
+
+    provider = convert is from_provider
+    convert = partial(from_provider, moment=moment) if provider else convert
 
     def gathered(keys: list[Any]) -> Iterator[Transcript]:
         for key in keys:
@@ -59,9 +68,9 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
         if (items := _conversation_in(record.value)) is not None:
             messages = _converted(reading, [record._replace(value=item) for item in items], convert)
             with reading.at(record.line):
-                log = _transcript(reading, record, messages)
+                log = _transcript(reading, record, messages, moment)
             yield log
-        elif isinstance(record.value, dict) and (convert is not from_provider or _is_message(record.value)):
+        elif isinstance(record.value, dict) and (not provider or _is_message(record.value)):
             thread, user = (name_in(_first(record.value, keys)) for keys in (_THREAD, _USER))
             loose.setdefault((None if thread else record.array, thread, user), _Gathered(record.line)).items.append(
                 record
@@ -79,7 +88,9 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
     yield from gathered(list(loose))
 
 
-def _transcript(reading: Reading, record: Record, messages: list[Message]) -> Transcript:
+def _transcript(
+    reading: Reading, record: Record, messages: list[Message], moment: Callable[[Any], datetime]
+) -> Transcript:
     fields = record.value if isinstance(record.value, dict) else {}
     users = {name_in(_first(item, _USER)) for item in (fields, *(_conversation_in(record.value) or ()))} - {None}
     if len(users) > 1:
@@ -87,7 +98,7 @@ def _transcript(reading: Reading, record: Record, messages: list[Message]) -> Tr
             "One conversation has several user ids. Give each user's messages a thread of their own."
         )
     if (began := _first(fields, _TIME)) is not None:
-        messages = [replace(message, at=message.at or as_moment(began)) for message in messages]
+        messages = [replace(message, at=message.at or moment(began)) for message in messages]
     thread, title = name_in(_first(fields, (*_THREAD, "id"))), name_in(_first(fields, ("title",)))
     grade = _grade(_first(fields, ("success",)))
     return Transcript(reading.path, record.line, thread, messages, grade, title, next(iter(users), None))
@@ -110,6 +121,10 @@ def _converted(reading: Reading, items: list[Record], convert: Convert) -> list[
         raise
 
 
+def _times_in(value: Any) -> list[Any]:
+    return [_first(each, _TIME) for each in (value, *(_conversation_in(value) or ()))]
+
+
 def _conversation_in(value: Any) -> list[Any] | None:
     if isinstance(value, list):
         return value
@@ -128,16 +143,22 @@ def _is_message(value: Any) -> bool:
 
 def _first(fields: Any, keys: tuple[str, ...]) -> Any:
     """Returns the first of these fields that has a value, however its name is spelt."""
-    given = {_normal(key): value for key, value in fields.items()} if isinstance(fields, dict) else {}
+    given = {field_name(key): value for key, value in fields.items()} if isinstance(fields, dict) else {}
     return next((given[key] for key in keys if given.get(key) not in (None, "")), None)
 
 
-def _normal(key: str) -> str:
+def is_about_a_message(key: str) -> bool:
+    """Tells whether a field gives a message's thread, user or time."""
+    return field_name(key) in (*_THREAD, *_USER, *_TIME)
+
+
+def field_name(key: str) -> str:
+    """Returns a field's name in the one spelling that stands for all of them."""
     return key.strip().lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
 def _spelled(key: str) -> str:
-    return key.strip().lower() if _normal(key) in ("role", "content", "name", "id", "metadata") else key
+    return key.strip().lower() if field_name(key) in ("role", "content", "name", "id", "metadata") else key
 
 
 def _grade(value: object) -> bool | None:

@@ -1,0 +1,88 @@
+"""Tools with which an agent looks over what is stored, and clears a subject out."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from retentive.conversation.thread import Thread
+from retentive.data.facts import StoredFact
+from retentive.data.listing import listed
+from retentive.errors import InvalidInputError, NotFoundError
+from retentive.maintenance.forgetting import forget
+from retentive.maintenance.matching import matching
+from retentive.storage.ids import derived_id
+from retentive.tools.builtin.outputs import Gathered, Listed, Matched
+from retentive.tools.builtin.reading import Kind, Role, found
+from retentive.tools.tool import ToolContext, built_in
+from retentive.types.text import clip
+
+_MOST_AT_ONCE = 50
+"""No more is forgotten by one call than can be shown first."""
+
+
+@built_in(read_only=True)
+def memory_list(
+    context: ToolContext,
+    memory_type: Kind | None = None,
+    role: Role | None = None,
+    tags: list[str] | None = None,
+    metadata: dict[str, Any] | None = None,
+    limit: Annotated[int, Field(ge=1, le=50)] = 20,
+    offset: Annotated[int, Field(ge=0)] = 0,
+) -> Listed:
+    """Use to page through what is stored, newest first. Not to find a topic: use memory_search. Read-only.
+
+    Args:
+        memory_type: Only this kind; conversational lists messages
+        role: Only its messages
+        tags: Only with all these tags
+        metadata: Only with these values
+        limit: How many
+        offset: To go on, the next_offset of the last page
+    """
+    records = listed(context.space, memory_type, limit + 1, offset, role=role, tags=tags, metadata=metadata)
+    shown = found(context, [StoredFact(record=record).hit() for record in records[:limit]], scored=False)
+    return Listed(results=shown["results"], next_offset=offset + limit if len(records) > limit else None)
+
+
+@built_in(destructive=True)
+def memory_forget_matching(context: ToolContext, query: str, confirm: str | None = None) -> Matched:
+    """Use when the user asks you to forget a whole subject. Not for one id: use memory_forget. It first shows what
+    would go. Destructive once confirmed.
+
+    Args:
+        query: The person, thing or subject
+        confirm: The code from the first call, once the user has agreed to the list
+    """
+    every = [hit for hit in matching(context.space, query, scope="auto") if hit.kind != "persona"]
+    # Talk about forgetting the subject matches too, and grows between the two calls.
+    hits = sorted(every, key=lambda hit: hit.order)[:_MOST_AT_ONCE]
+    codes = [derived_id(*(hit.ref for hit in hits[:count])) for count in range(1, len(hits) + 1)]
+    if not hits:
+        return Matched(status="nothing matches", count=0)
+    if not confirm:
+        more = f", and {len(every) - len(hits)} more match" if len(every) > len(hits) else ""
+        results = found(context, hits, scored=False)["results"]
+        return Matched(status=f"not forgotten yet{more}", count=len(hits), results=results, confirm=codes[-1])
+    if confirm not in codes:
+        raise InvalidInputError("That code is not for what matches now. Call again without it, and show the list.")
+    shown = hits[: codes.index(confirm) + 1]
+    forget(context.space, *(hit.ref for hit in shown))
+    return Matched(status="forgotten", count=len(shown))
+
+
+@built_in(read_only=True)
+def memory_recalled(context: ToolContext, thread_id: str | None = None) -> Gathered:
+    """Use to explain what was recalled for a thread's last requests. Not to recall: use memory_search. Read-only.
+
+    Args:
+        thread_id: By default the current thread
+    """
+    if not (thread := thread_id or context.thread):
+        raise NotFoundError("There is no current thread. Give a thread_id.")
+    recalls = Thread(context.space, thread).recalled()[-3:]
+    lines = []
+    for recall in recalls:
+        lines.append(f"For: {clip(recall.request.text, 200)}")
+        lines += (f"- [{hit.ref}] ({hit.reason}) {clip(hit.text, 120)}" for hit in recall.context.items[:15])
+    return Gathered(items=len(recalls), context="\n".join(lines) or "Nothing was recalled.")

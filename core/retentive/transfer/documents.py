@@ -1,0 +1,103 @@
+"""Reading a document as Markdown, whose headings say where each passage is."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from retentive.data.facts import Details
+from retentive.errors import InvalidInputError, RetentiveError, needs_extra
+from retentive.storage.sanitizer import well_formed
+from retentive.transfer.files import decoded, read_bytes
+from retentive.types.limits import NAME_CHARS, TEXT_CHARS, at_most
+
+_MARKUP_BYTES = 50_000_000
+"""Parsing HTML or a Word file's XML takes many times its size in memory."""
+_NOT_CONTENT = ["head", "script", "style", "template", "noscript", "nav", "svg"]
+
+
+def file_memory(path: Path, data: bytes | None = None) -> tuple[str, Details]:
+    """Reads a file as a memory. Its path is its key, so adding it again makes a new version rather than a copy."""
+    text = _text_of(path, read_bytes(path) if data is None else data)
+    if not text.strip():
+        cause = "has no text, as a scan has none. Run OCR on it" if path.suffix.lower() == ".pdf" else "is empty"
+        raise InvalidInputError(f"{path} {cause}. There is nothing to remember.")
+    at_most(len(text), TEXT_CHARS, str(path))
+    source = well_formed(str(path.resolve()))
+    return text, Details(kind="file", title=well_formed(path.name), source=source, key=f"file:{source}"[-NAME_CHARS:])
+
+
+def _text_of(path: Path, data: bytes) -> str:
+    if path.suffix.lower() == ".doc":
+        raise InvalidInputError(f"{path} is in Word's old format. Save it as .docx.")
+    if (reader := _READERS.get(path.suffix.lower())) is None or not data:
+        return decoded(data, path)
+    try:
+        with needs_extra("documents"):
+            return reader(data, path)
+    except RetentiveError:
+        raise
+    except RecursionError as error:
+        raise InvalidInputError(f"{path} is nested too deeply to be read. Save it as plain text.") from error
+    except Exception as error:  # the parsers raise errors of many kinds for a damaged file
+        raise InvalidInputError(
+            f"{path} is damaged, or is no {path.suffix} file ({error!s:.120}). Save it again."
+        ) from error
+
+
+def _html(data: bytes, path: Path) -> str:
+    at_most(len(data), _MARKUP_BYTES, str(path), "bytes")
+    return _markdown(decoded(data, path))
+
+
+def _markdown(html: str) -> str:
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    page = BeautifulSoup(html, "html.parser")
+    for tag in page(_NOT_CONTENT):
+        if not tag.find("body"):  # a head that is never closed holds the whole page
+            tag.extract()
+    converter = MarkdownConverter(
+        heading_style="atx", strip=["a", "img"], escape_asterisks=False, escape_underscores=False
+    )
+    return str(converter.convert_soup(page)).strip()
+
+
+def _pdf(data: bytes, path: Path) -> str:
+    from pypdf import PdfReader
+    from pypdf.errors import FileNotDecryptedError
+
+    try:
+        pages = [page.extract_text().strip() for page in PdfReader(io.BytesIO(data)).pages]
+    except FileNotDecryptedError as error:
+        raise InvalidInputError(f"{path} is locked with a password. Save a copy that has none.") from error
+    # The space keeps a page's own "# 1" from being taken for a heading.
+    texts = (f"\n{text}".replace("\n#", "\n #") for text in pages)
+    return "\n\n".join(f"## Page {number}\n{text}" for number, text in enumerate(texts, 1) if text.strip())
+
+
+def _word(data: bytes, path: Path) -> str:
+    import mammoth
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist() if member.filename.endswith((".xml", ".rels")))
+    at_most(unpacked, _MARKUP_BYTES, str(path), "bytes of markup")
+    return _markdown(mammoth.convert_to_html(io.BytesIO(data), convert_image=lambda _: []).value)
+
+
+def _rtf(data: bytes, path: Path) -> str:
+    from striprtf.striprtf import rtf_to_text
+
+    at_most(len(data), _MARKUP_BYTES, str(path), "bytes")
+    return str(rtf_to_text(decoded(data, path))).strip()
+
+
+_READERS: dict[str, Callable[[bytes, Path], str]] = {
+    ".html": _html,
+    ".htm": _html,
+    ".xhtml": _html,
+    ".pdf": _pdf,
+    ".docx": _word,
+    ".rtf": _rtf,
+}

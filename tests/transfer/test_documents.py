@@ -1,0 +1,149 @@
+import csv
+import io
+import random
+import zipfile
+from datetime import UTC, datetime
+
+import docx
+import pytest
+from fpdf import FPDF
+
+from retentive import InvalidInputError
+
+SECTIONS = {"Holidays": "Staff get 27 days of paid leave.", "Expenses": "Taxis are repaid within a fortnight."}
+ROWS = [
+    ["user", 'Where is the café, "Züri"?\nAsk; then, tell', "14/03/2024 09:30", "t1"],
+    ["assistant", "By the station.", "05/04/2024 09:31", "t1"],
+]
+
+
+def html(path):
+    body = "".join(f"<h2>{title}</h2><p>{text}</p>" for title, text in SECTIONS.items())
+    path.write_text(f"<html><head><style>p {{}}</style></head><body><script>track()</script>{body}</body></html>")
+
+
+def markdown(path):
+    path.write_text("".join(f"# {title}\n\n{text}\n\n```sh\n# a comment\n```\n" for title, text in SECTIONS.items()))
+
+
+def word(path):
+    document = docx.Document()
+    for title, text in SECTIONS.items():
+        document.add_heading(title)
+        document.add_paragraph(text)
+    document.save(path)
+
+
+def pdf(path, texts=None, password=None):
+    document = FPDF()
+    document.set_font("helvetica")
+    if password:
+        document.set_encryption(password, password)
+    for text in texts or SECTIONS.values():
+        document.add_page()
+        document.cell(text=text)
+    document.output(path)
+
+
+def rtf(path):
+    path.write_text(r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}\f0 " + SECTIONS["Expenses"] + r"\par}")
+
+
+WRITERS = {"a.html": html, "a.md": markdown, "a.docx": word, "a.PDF": pdf, "a.rtf": rtf}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_hit_names_its_file_and_its_page_or_heading(memory, tmp_path, name):
+    WRITERS[name](path := tmp_path / name)
+    memory.import_files(path)
+    hit = memory.search("are taxis repaid", 1)[0]
+    section = {"a.PDF": "Page 2", "a.rtf": None}.get(name, "Expenses")
+    assert (hit.title, hit.source, hit.section) == (name, str(path), section)
+    assert SECTIONS["Expenses"] in hit.text
+    assert not any(other in hit.text for other in ("27 days", "<", "track", "fonttbl"))
+    assert hit.place in memory.context("are taxis repaid?").text
+
+
+def test_a_changed_file_replaces_its_passages(memory, tmp_path):
+    pdf(path := tmp_path / "rules.pdf")
+    memory.add_file(path)
+    pdf(path, ["Taxis are never repaid."])
+    memory.import_files(path)
+    assert [hit.text for hit in memory.search("taxis fortnight")] == ["## Page 1\n\nTaxis are never repaid."]
+
+
+def test_documents_that_cannot_be_read_say_why(memory, tmp_path):
+    pdf(tmp_path / "scan.pdf", [" "])
+    pdf(tmp_path / "locked.pdf", password="secret")
+    (tmp_path / "deep.html").write_text("<div>" * 5000 + "text")
+    with zipfile.ZipFile(tmp_path / "bomb.docx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", " " * 60_000_000)
+    causes = {"scan.pdf": "OCR", "locked.pdf": "password", "deep.html": "nested", "bomb.docx": "limit"}
+    for name, cause in causes.items():
+        with pytest.raises(InvalidInputError, match=cause):
+            memory.add_file(tmp_path / name)
+    assert not memory.list()
+
+
+def test_a_word_in_utf_16_with_no_mark_is_read(memory, tmp_path):
+    (path := tmp_path / "short.txt").write_bytes("Привет".encode("utf-16-le"))
+    assert memory.add_file(path).text == "Привет"
+
+
+def table(separator=",", header=("role", "content", "timestamp", "thread_id"), rows=ROWS):
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows([header, *rows])
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        table().encode(),
+        table(";").encode("utf-8-sig"),
+        table("\t", ("Sender", " Message", "Created At", "Conversation ID")).encode("utf-16"),
+        ("Chat export, March\n\nsep=;\n" + table(";") + ";;;\n\n").encode(),
+        (table(rows=ROWS[:1]) + table(rows=ROWS[1:])).encode(),
+    ],
+)
+def test_a_csv_log_reads_the_same_however_it_was_saved(memory, tmp_path, saved):
+    (path := tmp_path / "log.csv").write_bytes(saved)
+    memory.import_files(path)
+    assert [(each.role, each.text, each.at) for each in memory.thread("t1").history()] == [
+        ("user", ROWS[0][1], datetime(2024, 3, 14, 9, 30, tzinfo=UTC)),
+        ("assistant", ROWS[1][1], datetime(2024, 4, 5, 9, 31, tzinfo=UTC)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (table(rows=ROWS[1:]), "line 2.*ambiguous"),
+        (table() + "user,one, two,14/03/2024,t1\n", "line 5.*5 fields"),
+        (table() + 'user,"never closed\n', "line 5.*quotes"),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_is_stored(memory, tmp_path, text, cause):
+    (path := tmp_path / "log.csv").write_text(text)
+    with pytest.raises(InvalidInputError, match=cause):
+        memory.import_files(path)
+    assert not memory.threads()
+
+
+def test_any_other_table_is_a_document(memory, tmp_path):
+    (path := tmp_path / "staff.csv").write_text("name,role,message\nAda,engineer,Back on Monday\n")
+    memory.import_files(path)
+    assert [record.kind for record in memory.list()] == ["file"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", [*WRITERS, "a.csv"])
+def test_a_damaged_file_is_read_or_refused(memory, tmp_path, name):
+    WRITERS.get(name, lambda path: path.write_text(table()))(path := tmp_path / name)
+    whole, chance = path.read_bytes(), random.Random(name)
+    for _ in range(25):
+        at = chance.randrange(len(whole))
+        path.write_bytes(whole[:at] + chance.randbytes(chance.randrange(3)) + whole[at + chance.randrange(40) :])
+        try:
+            memory.import_files(path, dry_run=True)
+        except InvalidInputError as error:
+            assert name in str(error)
