@@ -26,7 +26,8 @@ def matching(space: Space, query: str, kind: Names = None, **filters: Unpack[Fil
     """Returns every memory and message that has all of the query's words, then those that are close in meaning."""
     if not (keywords := set(words(checked_text(query, "The query", QUERY_CHARS)))):
         raise InvalidInputError(f"{query!r:.80} has no word to match by. Name the person, thing or subject.")
-    wanted, found = filter_for(space, kind, **{"scope": "all", **filters}), dict[str, Hit]()
+    filters.setdefault("scope", "all")
+    wanted, found = filter_for(space, kind, **filters), dict[str, Hit]()
     vector, indexer = query_for(space, query).vector, space.engine.indexer
     with space.read() as partition:
         for row, text in _texts(partition):

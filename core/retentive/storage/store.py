@@ -32,7 +32,7 @@ SETTINGS = "m-settings"
 RESIDENT_ROWS = 50_000
 _CONTENTION_SECONDS, _ATTEMPTS_APART = 120, 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
-_CACHED_AT_LEAST, _CACHED_AT_MOST = 3, 1000
+_CACHED_AT_LEAST, _CACHED_AT_MOST = 4, 1000
 
 _SIZE = attrgetter("size")
 _REFRESHED: ContextVar[set[Partition] | None] = ContextVar("refreshed", default=None)

@@ -89,7 +89,7 @@ def _named(path: Path, stack: ExitStack) -> Source:
             with path.open("rb") as pipe, real.open("wb") as copy:
                 copy.writelines(islice(iter(partial(pipe.read, 1 << 20), b""), 1 + (FILE_BYTES >> 20)))
             at_most(real.stat().st_size, FILE_BYTES, str(path), "bytes")
-        return Source(path, real.stat().st_size, partial(real.open, "rb"), named=True)
+        return Source(path, real.stat().st_size, partial(_opened, real), named=True)
     except OSError as error:
         raise InvalidInputError(f"{path}: {error.strerror}. Give the path of a file, a folder or a zip.") from error
 
@@ -102,7 +102,7 @@ def _in_folder(folder: Path) -> Iterator[Source]:
         folders[:] = sorted(filter(_is_wanted, folders))
         for path in (Path(parent, name) for name in sorted(filter(_is_wanted, files))):
             if path.is_file() and not path.is_symlink():
-                yield Source(path, path.stat().st_size, partial(path.open, "rb"))
+                yield Source(path, path.stat().st_size, partial(_opened, path))
 
 
 def _in_zip(source: Source, stack: ExitStack) -> Iterator[Source]:
@@ -122,6 +122,10 @@ def _in_zip(source: Source, stack: ExitStack) -> Iterator[Source]:
             raise InvalidInputError(f"{source.path} has a password. Unzip it, and import the folder.")
         if parts and not member.is_dir() and all(map(_is_wanted, parts)):
             yield Source(source.path.joinpath(*parts), member.file_size, partial(archive.open, member))
+
+
+def _opened(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _is_wanted(name: str) -> bool:

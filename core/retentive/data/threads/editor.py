@@ -129,7 +129,7 @@ class BranchEditor:
         if old or tip:
             forked = bool(old and old.forked) or self.kept < len(self._stored)
             head = replace(old or ThreadHead(thread=self.thread, updated=now()), updated=now(), tip=tip, closed=False)
-            self.batch.put(replace(head, project=self._project, **{"forked": forked} | changes))
+            self.batch.put(replace(replace(head, project=self._project, forked=forked), **changes))
 
     def locate(self, message_id: str | None) -> int | None:
         """Returns the position of the message with this id, if it is on the branch."""

@@ -98,7 +98,7 @@ def grown(
 
     def path_to(node: str | None) -> list[Message]:
         path: dict[str, None] = {}
-        while node in parents and node not in path:  # a damaged file may hold a circle
+        while node is not None and node in parents and node not in path:  # a damaged file may hold a circle
             path[node] = None
             node = parents[node]
         return [message for each in reversed(path) for message in messages.get(each, ())]

@@ -60,7 +60,7 @@ def read_claude_code(reading: Reading, records: Iterable[Record]) -> Iterator[Tr
                 if not named:
                     reading.leave_out(f"lines of the type {line.get('type')!r}")
                 if session and "uuid" in line:
-                    session.nodes[line["uuid"]] = session.nodes.get(line.get("parentUuid"), session.tip)
+                    session.nodes[line["uuid"]] = session.nodes.get(line.get("parentUuid") or "", session.tip)
                 continue
             thread = name_in(line.get("sessionId")) or (session and session.log.thread) or ""
             if line.get("isSidechain") and line.get("sessionId"):
@@ -103,7 +103,7 @@ def _add_user_line(reading: Reading, session: _Session, line: dict[str, Any], nu
             session.messages[node].append(replace(result, id=f"{id}-{part}", at=at))
     said = [block for block in blocks if block.get("type") != "tool_result"]
     text = "" if line.get("isMeta") or line.get("isCompactSummary") else _typed(each.get("text") for each in said)
-    parent = session.nodes.get(line.get("parentUuid"), session.tip)
+    parent = session.nodes.get(line.get("parentUuid") or "", session.tip)
     if text:
         session.add(id, [Message("user", text, id=id, at=at)], parent)
     elif said:

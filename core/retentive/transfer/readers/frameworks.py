@@ -40,7 +40,7 @@ def read_sharegpt(reading: Reading, records: Iterable[Record]) -> Iterator[Trans
 def _sharegpt_calls(text: str, number: int) -> Iterator[ToolCall]:
     given = ToolCall.parse("calls", f'{{"all": {text}}}', None).args.get("all")
     for index, call in enumerate(given if isinstance(given, list) else [given]):
-        if has(call, "name"):
+        if isinstance(call, dict) and "name" in call:
             yield ToolCall.parse(call["name"], call.get("arguments"), f"call_{number}_{index}")
 
 
@@ -79,7 +79,7 @@ def is_pydantic_ai(value: Any) -> bool:
 
 def from_pydantic_ai(items: list[Any]) -> list[Message]:
     """Reads what `all_messages_json` gives. The framework's own parts, such as a request to try again, are left out."""
-    messages = []
+    messages: list[Message] = []
     for item in items:
         if item["kind"] == "request":
             messages += filter(None, map(_request_part, item["parts"]))
