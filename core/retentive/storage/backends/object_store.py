@@ -38,6 +38,8 @@ class ObjectStoreBackend:
     def __init__(self, uri: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:
         self._uri, self._options = uri, options
         self._maintaining = threading.RLock()
+        self._committing = threading.Lock()
+        """A rewrite that loses a race leaves copies of rows behind, so this process's own writes wait for a purge."""
         self._tables = {name: RowTable(uri, name, options, unlocked=True) for name in TABLES}
         self._lock = threading.Lock()
         self._versions: dict[str, int] = {}
@@ -93,7 +95,8 @@ class ObjectStoreBackend:
 
     def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
         table, rows = table_of(owner), sequenced(rows, after)
-        version = self._tables[table].upsert([*rows, Row(owner, HEAD, seq=rows[-1].seq)], expected_head=after)
+        with self._committing:
+            version = self._tables[table].upsert([*rows, Row(owner, HEAD, seq=rows[-1].seq)], expected_head=after)
         with self._lock:
             self._commits += 1
             if self._versions.get(table) == version - 1:  # nobody else has committed, so the other heads still stand
@@ -118,7 +121,8 @@ class ObjectStoreBackend:
             for table in self._tables.values():
                 with suppress(Conflict):  # another machine is writing or merging files; a later round does it
                     if table.needs_merging(_SPARE_FRAGMENTS):
-                        table.merge_files(_KEEP_VERSIONS, 0 if wait else _HOT_SECONDS)
+                        with self._committing if wait else nullcontext():
+                            table.merge_files(_KEEP_VERSIONS, 0 if wait else _HOT_SECONDS)
         return True
 
     def purge_files(self, *, urgent: bool) -> None:
@@ -174,7 +178,7 @@ class ObjectStoreBackend:
 
     def _persist(self, action: Callable[[], None]) -> None:
         for _ in range(_ATTEMPTS):
-            with suppress(Conflict):
+            with suppress(Conflict), self._committing:
                 return action()
         raise StoreError(
             f"Writers kept changing {self._uri}, so its files could not be rewritten. "

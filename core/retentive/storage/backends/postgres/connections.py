@@ -110,7 +110,7 @@ class Connections:
         with self._lock:
             pool, self._pool = self._pool, None
         if pool:
-            pool.close(timeout=0)
+            pool.close(timeout=0.5)
 
     @contextmanager
     def _borrowed(self, deadline: float) -> Iterator[Any]:
