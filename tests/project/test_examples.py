@@ -32,7 +32,7 @@ def test_long_work_keeps_its_task_and_is_told_a_known_fix(capsys):
 
 @pytest.mark.parametrize("backend", ["folder", "postgres"])
 def test_the_service_keeps_tenants_apart(backend, request, tmp_path, monkeypatch):
-    location = request.getfixturevalue("postgres_location") if backend == "postgres" else str(tmp_path)
+    location = request.getfixturevalue("postgres").url() if backend == "postgres" else str(tmp_path)
     monkeypatch.setenv("RETENTIVE_STORE", location)
     app = example("service.py")["create_app"]()
 

@@ -90,6 +90,14 @@ def test_a_word_in_utf_16_with_no_mark_is_read(memory, tmp_path):
     assert memory.add_file(path).text == "Привет"
 
 
+def test_utf_8_is_never_taken_for_a_code_page(memory, tmp_path):
+    chance = random.Random(0)
+    for first, last in [(0x4E00, 0x9FFF), (0xAC00, 0xD7A3), (0x410, 0x44F), (0xC0, 0x17F), (0x21, 0x7E)] * 4:
+        rare = "".join(chr(chance.randint(first, last)) for _ in range(4)) * chance.randint(1, 9)
+        (path := tmp_path / "a.txt").write_text(text := f'{{"type": "line", "id": 7}} {rare} ' * 3, "utf-8")
+        assert memory.add_file(path).text == text
+
+
 def table(separator=",", header=("role", "content", "timestamp", "thread_id"), rows=ROWS):
     csv.writer(text := io.StringIO(), delimiter=separator).writerows([header, *rows])
     return text.getvalue()

@@ -1,5 +1,6 @@
 """Reading a text file however it was saved."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -31,7 +32,10 @@ def decoded(data: bytes, path: Path) -> str:
     """Turns the bytes of a text file into its text."""
     from charset_normalizer import from_bytes
 
-    if (found := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
+    # Left to choose, the library may prefer a code page's reading of text that is plainly UTF-8.
+    encodings = ["utf_8"] if _is_utf_8(data) else _ENCODINGS
+    found = from_bytes(data, cp_isolation=encodings, threshold=100 if len(encodings) == 1 else 0.2).best()
+    if found is None:
         raise InvalidInputError(f"{path} is a binary file, or text in an unusual encoding. Save it as UTF-8 text.")
     if not found.encoding.startswith(("utf", "ascii")):
         warnings.warn(
@@ -46,3 +50,8 @@ def decoded(data: bytes, path: Path) -> str:
     if "\0" in text:
         raise InvalidInputError(f"{path} is a binary file, not text. Convert it to text or Markdown first.")
     return text
+
+
+def _is_utf_8(data: bytes) -> bool:
+    """Tells whether bytes are valid UTF-8, without the control bytes that UTF-16 has in their place."""
+    return data.decode("utf-8", "ignore").encode() == data and not re.search(rb"[\0-\x06]", data[:1000])
