@@ -18,6 +18,7 @@ from retentive.adapters.base import (
 from retentive.adapters.edits import Edits
 from retentive.adapters.matching import edits_between, originals, with_inline_system
 from retentive.adapters.payloads import packed, payload_text, unpacked
+from retentive.adapters.sessions import Sessions, SessionState, StoredSession
 from retentive.adapters.state import Checkpoints, key_value_store
 from retentive.adapters.watching import FailureWatch, ToolTimer
 from retentive.api.commands import run_command
@@ -59,6 +60,9 @@ __all__ = [
     "Options",
     "Reply",
     "Saved",
+    "SessionState",
+    "Sessions",
+    "StoredSession",
     "ToolOptions",
     "ToolTimer",
     "Write",

@@ -5,6 +5,9 @@ from dataclasses import fields, replace
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from retentive.api.memory import Memory
+from retentive.context.sizes import size_of
+from retentive.context.window.fitting import SMALLEST_BUDGET
+from retentive.types import Message
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN
 from retentive.context.window.previews import shorten_text
 from retentive.conversation.options import RunOptions
@@ -18,6 +21,8 @@ from retentive.types.plain import as_text
 from retentive.types.text import escaped
 
 T = TypeVar("T")
+_LEAST_CUT = 0.8
+"""A budget that was too large falls to this share or less, so that few windows are built."""
 
 
 class ToolOptions(TypedDict, total=False):
@@ -173,6 +178,20 @@ class AdapterBase:
     def run(self, memory: Memory, thread: str | None, reserve: int = 0) -> Run:
         """Returns the thread's run, with `reserve` tokens of the budget left for what the framework adds."""
         return open_run(memory, thread, self.options.leaving(reserve), self._from_toolbox)
+
+    def fitted(self, build: Callable[[int], T], messages_in: Callable[[T], Sequence[Message]]) -> T:
+        """Returns what `build` makes of a window's budget, for a framework that sends more than the window holds.
+
+        The budget is lowered until the messages in the result fit `max_tokens`, or it can go no lower.
+        """
+        count, limit = self.memory.space.settings.count_tokens, self.options.max_tokens
+        budget = limit
+        while True:
+            built = build(budget)
+            size = sum(size_of(message, count) for message in messages_in(built))
+            if size <= limit or budget <= SMALLEST_BUDGET:
+                return built
+            budget = max(int(budget * min(limit / size, _LEAST_CUT)), SMALLEST_BUDGET)
 
     def tool_context(self, memory: Memory, thread: str | None) -> ToolContext:
         """Returns what the tools are told of a run on this thread."""

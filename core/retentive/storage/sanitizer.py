@@ -99,7 +99,12 @@ class Sanitizer:
     def _field(self, record: Any, name: str, value: object, depth: int) -> Any:
         if is_dataclass(value):
             return self.plain(value, depth)
-        if self.masker is None or name in _STRUCTURE or (name == "name" and isinstance(record, ToolCall)):
+        if (
+            self.masker is None
+            or name in _STRUCTURE
+            or name == "verbatim"
+            or (name == "name" and isinstance(record, ToolCall))
+        ):
             return _VERBATIM.plain(value, depth)
         if name == "native":
             message = replace(record, native=_VERBATIM.plain(value, depth))

@@ -6,13 +6,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from typing import Self
 
-from retentive.testing import anthropic_api, openai_api
+from retentive.testing import anthropic_api, gemini_api, openai_api
 from retentive.testing.messages import Json, text_in
 from retentive.testing.script import Refusal, Script, follow_orders
 
 
 class ScriptedProvider:
-    """Answers OpenAI's and Anthropic's clients from a script, and refuses what those APIs say they refuse.
+    """Answers OpenAI's, Anthropic's and Google's clients from a script, and refuses what those APIs refuse.
 
     Attributes:
         url: The base URL to give a client.
@@ -62,6 +62,7 @@ class ScriptedProvider:
 
     def _respond(self, path: str, data: bytes) -> tuple[int, str, str]:
         body, api = json.loads(data), anthropic_api if "/messages" in path else openai_api
+        api = gemini_api if "contents" in body else api
         try:
             messages = api.read_request(body)
             self.requests.append(messages)
@@ -73,6 +74,6 @@ class ScriptedProvider:
             return 400, "application/json", json.dumps(error)
         calls = [] if isinstance(reply, str) else [(f"call_{next(self._ids)}", *call) for call in reply]
         whole, events = api.write_reply(body, "" if calls else reply, calls)
-        if body.get("stream"):
+        if body.get("stream") or ":streamGenerateContent" in path:
             return 200, "text/event-stream", "".join(f"{event}\n\n" for event in events)
         return 200, "application/json", json.dumps(whole)

@@ -70,6 +70,7 @@ class TransparencyContract(Harness):
             await agent.say("And now?", "t")
 
         last = json.dumps((await self.same_requests(memory, converse))[-1])
+        last = last.replace("-", "+").replace("_", "/")  # Google's client uses the URL-safe alphabet
         assert [last.count(medium.base64) for medium in media] == [1] * len(media)
         assert memory.stats().messages == 4
 

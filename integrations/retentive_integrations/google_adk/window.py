@@ -1,0 +1,157 @@
+"""Showing a window to an ADK agent.
+
+What an agent sees of a session is ADK's to say: it hides other branches, and quotes other agents. So a window is
+turned back into events, and ADK's own function makes the request's contents of those.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import groupby
+
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events import Event
+from google.adk.flows.llm_flows.context._contents import _get_contents, _get_current_turn_contents, _should_include_event_in_context
+from google.adk.flows.llm_flows.functions import AF_FUNCTION_CALL_ID_PREFIX
+from google.adk.models.llm_request import LlmRequest
+from google.genai import types
+
+from retentive import Message, ToolCall
+from retentive.adapters import Edits, mark_of, originals
+from retentive.formats import gemini
+from retentive_integrations.google_adk.events import messages_of, thread_of
+
+
+def visible_threads(context: InvocationContext, thread: str, events: Sequence[Event]) -> list[str]:
+    """Lists those of a session's threads that the agent can see, the main one first."""
+    seen = (each for each in events if _should_include_event_in_context(context.branch, each, context.isolation_scope))
+    return sorted({thread_of(thread, event) for event in seen})
+
+
+class View:
+    """A session's events as one agent is to see them. `show` puts a thread's window in the place of its events."""
+
+    def __init__(self, context: InvocationContext, agent: str, thread: str, events: Sequence[Event]) -> None:
+        self._context, self._agent, self._thread = context, agent, thread
+        self._session_events, self._events = list(events), list(events)
+        self._for_this_turn: list[Event] = []
+        """What an agent that is sent no history still needs: the summary, if it covers some of this turn."""
+
+    def show(self, thread: str, window: Sequence[Message]) -> None:
+        """Replaces the events of one of the session's threads."""
+        events, context = self._events, self._context
+        said = {
+            at: messages
+            for at, event in enumerate(events)
+            if thread_of(self._thread, event) == thread and (messages := messages_of(event, context.app_name))
+        }
+        held = [(message, at) for at, messages in said.items() for message in messages]
+        place = {message.id: at for message, at in held}
+        own_calls = {call.id for message, _ in held for call in message.tool_calls}
+        # ADK has its own way with a call that has no result yet.
+        window = [each for each in window if mark_of(each) != "unanswered" or each.tool_call_id not in own_calls]
+        shown = [
+            (place.get(message.id) if original is None else original, message, original is not None)
+            for message, original in zip(window, originals(window, held), strict=True)
+        ]
+        calls = {call.id for message in window for call in message.tool_calls}
+        absent = said.keys() - {at for at, _, _ in shown}
+        late_results = {at for at in absent if said[at][0].tool_call_id in calls}
+        folded = absent - late_results if any(mark_of(each) == "summary" for each in window) else set()
+        # What other branches did before a fold of the main thread leaves the prompt with it.
+        start = max(folded, default=0) if thread == self._thread else 0
+        own = thread_of(self._thread, context)
+        placed: list[tuple[int, Event]] = [
+            (at, event)
+            for at, event in enumerate(events)
+            if at in late_results or (at not in said and (at >= start or thread_of(self._thread, event) == own))
+        ]
+        added: list[list[Message]] = []
+        for at, group in _by_event(shown):
+            messages = [message for _, message, _ in group]
+            if at is None:
+                added.append(messages)
+                continue
+            event = events[at]
+            placed += [(at, self._added(each, event)) for each in added]
+            is_whole = len(group) == len(said[at]) and all(unchanged for _, _, unchanged in group)
+            placed.append((at, event if is_whole else event.model_copy(update={"content": _content(messages)})))
+            if any(events[each].invocation_id == context.invocation_id for each in folded):
+                self._for_this_turn += [self._added(each, event) for each in added if mark_of(each[0]) == "summary"]
+            added = []
+        placed += [(len(events), self._added(each, events[max(said, default=-1)])) for each in added if events]
+        self._events = [event for _, event in sorted(placed, key=lambda pair: pair[0])]
+
+    def apply_to(self, request: LlmRequest) -> None:
+        """Sets the request's contents, keeping what instructions, tools and other plugins changed in them."""
+        if list(map(id, self._events)) == list(map(id, self._session_events)):
+            return
+        edits = Edits(self._contents(self._session_events, request), request.contents, _key)
+        request.contents = edits.applied_to(self.contents(request))
+
+    def contents(self, request: LlmRequest) -> list[types.Content]:
+        """Returns the conversation as the agent is to be sent it."""
+        summaries = [] if self._sees_history(request) else [each.content for each in self._for_this_turn]
+        return [*filter(None, summaries), *self._contents(self._events, request)]
+
+    def _sees_history(self, request: LlmRequest) -> bool:
+        included = getattr(self._context.agent, "include_contents", "default")
+        return included == "default" and not request.previous_interaction_id
+
+    def _contents(self, events: list[Event], request: LlmRequest) -> list[types.Content]:
+        context, sees_history = self._context, self._sees_history(request)
+        calls = (part.function_call for content in request.contents for part in content.parts or ())
+        thoughts = context.run_config is not None and context.run_config.include_thoughts_from_other_agents
+        return (_get_contents if sees_history else _get_current_turn_contents)(
+            context.branch,
+            events,
+            self._agent,
+            preserve_function_call_ids=any(
+                call and call.id and call.id.startswith(AF_FUNCTION_CALL_ID_PREFIX) for call in calls
+            ),
+            isolation_scope=context.isolation_scope,
+            node_path=context.node_path,
+            is_single_turn=getattr(context.agent, "mode", None) == "single_turn",
+            user_content=context.user_content,
+            include_thoughts_from_other_agents=thoughts and sees_history,
+        )
+
+    def _added(self, messages: list[Message], beside: Event) -> Event:
+        """Makes an event of what the session lacks: a summary, a recalled block, or another framework's messages."""
+        return Event(
+            author="user" if messages[0].role in ("user", "system") else self._agent,
+            content=_content(messages),
+            invocation_id=beside.invocation_id,
+            branch=beside.branch,
+            isolation_scope=beside.isolation_scope,
+            timestamp=beside.timestamp,
+        )
+
+
+_Shown = tuple[int | None, Message, bool]
+"""The position of a message's event if it has one, the message, and whether it is unchanged."""
+
+
+def _by_event(shown: list[_Shown]) -> Iterator[tuple[int | None, list[_Shown]]]:
+    """Groups the messages that share an event, or that need to, as the results of one step do."""
+
+    def event(each: _Shown) -> tuple[int | None, int]:
+        at, message, _ = each
+        return at, id(each) if at is None and message.role != "tool" else 0
+
+    return ((at, list(group)) for (at, _), group in groupby(shown, event))
+
+
+def _content(messages: list[Message]) -> types.Content:
+    role = "model" if messages[0].role == "assistant" else "user"
+    return types.Content.model_validate({"role": role, "parts": [part for each in messages for part in _parts(each)]})
+
+
+def _parts(message: Message) -> list[object]:
+    # A result is written only after its call.
+    call = ToolCall(message.name or "tool", id=message.tool_call_id)
+    step = [Message("assistant", tool_calls=[call]), message] if message.role == "tool" else [message]
+    return [part for content in gemini.write(step)[-1:] for part in content["parts"]]
+
+
+def _key(content: types.Content) -> Hashable:
+    calls = [part.function_call or part.function_response for part in content.parts or ()]
+    return content.role, *(part.text for part in content.parts or ()), *((call.id, call.name) for call in calls if call)
