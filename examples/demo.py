@@ -1,4 +1,4 @@
-"""A LangGraph agent is told something. PydanticAI and LlamaIndex agents, each in a new process, know it.
+"""A LangGraph agent is told something. Agents in other frameworks, each in a new process, know it.
 
 python examples/demo.py                           # scripted models: no key needed
 python examples/demo.py --model openai:gpt-5-mini # a real one, with each framework's package for it installed
@@ -56,10 +56,24 @@ def llama_model(model):
     return next(value for key, value in vars(package).items() if key.lower() == provider.replace("_", ""))(model=name)
 
 
+def google_adk(memory, model, request):
+    from google.adk import Agent, Runner
+    from google.adk.apps import App
+
+    from retentive_integrations.google_adk import RetentivePlugin, RetentiveSessionService
+
+    name = model and (model.partition(":")[2] if model.startswith("google") else model.replace(":", "/", 1))
+    agent = Agent(name="host", model=name or scripted.google_adk_model(), tools=[book_table])
+    app = App(name="tables", root_agent=agent, plugins=[RetentivePlugin(memory)])
+    runner = Runner(app=app, session_service=RetentiveSessionService(memory))
+    return asyncio.run(runner.run_debug(request, user_id=memory.user, quiet=True))[-1].content.parts[-1].text
+
+
 ACTS = {
     "LangGraph": (langgraph, "Book me a table in Porto for Friday. I'm allergic to peanuts, so the kitchen must know."),
     "PydanticAI": (pydantic_ai, "Book me a table in Lisbon for Sunday. What am I allergic to, again?"),
     "LlamaIndex": (llama_index, "Book me a table in Faro for Monday, and mind my allergy."),
+    "Google ADK": (google_adk, "Book me a table in Braga for Tuesday."),
 }
 
 

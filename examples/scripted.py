@@ -45,6 +45,22 @@ def pydantic_ai_model():
     return FunctionModel(answer)
 
 
+def google_adk_model():
+    from google.adk.models import BaseLlm, LlmResponse
+    from google.genai import types
+
+    class Scripted(BaseLlm):
+        async def generate_content_async(self, llm_request, stream=False):
+            parts = [part for content in llm_request.contents for part in content.parts if not part.function_call]
+            texts = [part.text or part.function_response.response["result"] for part in parts]
+            reply = decide(texts, parts[-1].function_response)
+            part = reply if isinstance(reply, str) else types.Part.from_function_call(name="book_table", args=reply)
+            usage = types.GenerateContentResponseUsageMetadata()  # ADK warns of a reply that has none
+            yield LlmResponse(content=types.ModelContent([part]), usage_metadata=usage)
+
+    return Scripted(model="scripted")
+
+
 def llama_index_model():
     from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
     from llama_index.core.llms.mock import MockFunctionCallingLLM

@@ -64,6 +64,7 @@ def test_the_examples_of_the_first_release_run_unchanged(page, tmp_path, provide
 def run_examples(text, folder, provider):
     assert "```python" in text
     environment = {"OPENAI_BASE_URL": provider.url, "OPENAI_API_BASE": provider.url, "OPENAI_API_KEY": "none"}
+    environment |= {"GOOGLE_GEMINI_BASE_URL": provider.url, "GOOGLE_API_KEY": "none"}
     run_python(RUNNER, input=text, cwd=folder, env=os.environ | environment)
     assert provider.refused == []
 

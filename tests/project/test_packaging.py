@@ -36,7 +36,9 @@ def test_it_installs_and_works_outside_the_checkout(tmp_path, source):
     run(scripts / "retentive", "import", "chat.json", cwd=tmp_path)
     assert "Brompton" in run(scripts / "retentive", "search", "bicycle", cwd=tmp_path)
     installed = uv("pip", "list", "--python", scripts.parent)
-    assert not [name for name in ("torch", "langchain", "llama", "pydantic-ai", "mcp") if name in installed]
+    assert not [
+        name for name in ("torch", "langchain", "llama", "pydantic-ai", "google-adk", "mcp") if name in installed
+    ]
     assert "Brompton" in run(scripts / "retentive", "context", "what bike do I have?", cwd=tmp_path)
     missing = subprocess.run([scripts / "python", "-c", "import retentive_integrations.langgraph"], capture_output=True)
     assert b"retentive[langgraph]" in missing.stderr
@@ -56,7 +58,7 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
 def test_the_demo_shows_what_the_later_processes_were_given():
     _, first, *later = run(sys.executable, ROOT / "examples/demo.py").split("\n--- ")
     assert "<memory>" not in first
-    assert [act.partition(",")[0] for act in later] == ["PydanticAI", "LlamaIndex"]
+    assert [act.partition(",")[0] for act in later] == ["PydanticAI", "LlamaIndex", "Google ADK"]
     for act in later:
         assert "allergic to peanuts" in act and "## Similar Past Tasks" in act
         assert "Note to the kitchen: peanut allergy" in act.partition("Agent:")[2]

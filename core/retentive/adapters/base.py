@@ -6,9 +6,8 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 from retentive.api.memory import Memory
 from retentive.context.sizes import size_of
-from retentive.context.window.fitting import SMALLEST_BUDGET
-from retentive.types import Message
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN
+from retentive.context.window.fitting import SMALLEST_BUDGET
 from retentive.context.window.previews import shorten_text
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run
@@ -17,6 +16,7 @@ from retentive.tools.chooser import MAX_TOOLS, ToolChooser
 from retentive.tools.needed import SEARCH_TOOL
 from retentive.tools.replies import RESULT_TOKENS, capped
 from retentive.tools.tool import Tool, ToolContext
+from retentive.types import Message
 from retentive.types.plain import as_text
 from retentive.types.text import escaped
 

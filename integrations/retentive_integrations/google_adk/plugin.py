@@ -10,7 +10,8 @@ from google.adk.events import Event
 from google.adk.events._rewind_events import get_active_events
 from google.adk.models.llm_request import LlmRequest
 from google.adk.plugins import BasePlugin
-from google.adk.tools import BaseTool, ToolContext
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.tool_context import ToolContext
 
 from retentive import Memory, Run, ToolCall
 from retentive.adapters import AdapterBase, Options, ToolTimer, in_thread, sub_thread

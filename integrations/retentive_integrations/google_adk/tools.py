@@ -3,7 +3,7 @@
 from typing import Any
 
 from google.adk.models.llm_request import LlmRequest
-from google.adk.tools import BaseTool
+from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
 from retentive import Run, Tool, ToolContext

@@ -9,7 +9,11 @@ from itertools import groupby
 
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events import Event
-from google.adk.flows.llm_flows.context._contents import _get_contents, _get_current_turn_contents, _should_include_event_in_context
+from google.adk.flows.llm_flows.context._contents import (
+    _get_contents,
+    _get_current_turn_contents,
+    _should_include_event_in_context,
+)
 from google.adk.flows.llm_flows.functions import AF_FUNCTION_CALL_ID_PREFIX
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
