@@ -50,6 +50,44 @@ def llama_index(memory, model, request):
     return asyncio.run(run())
 
 
+def openai_agents(memory, model, request):
+    from agents import Agent, RunConfig, function_tool
+
+    from retentive_integrations.openai_agents import RetentiveRunner
+
+    model = name_at("openai", model) or scripted.openai_agents_model()
+    agent = Agent("Concierge", model=model, tools=[function_tool(book_table)])
+    return RetentiveRunner(memory).run_sync(agent, request, run_config=RunConfig(tracing_disabled=True)).final_output
+
+
+def anthropic(memory, model, request):
+    from anthropic import Anthropic, beta_tool
+
+    from retentive import formats
+    from retentive_integrations.anthropic import RetentiveMemoryTool
+
+    name = name_at("anthropic", model)
+    client = Anthropic() if name else scripted.anthropic_client()
+    with memory.before_run(request) as run:
+        reply = client.beta.messages.tool_runner(
+            model=name or "scripted",
+            max_tokens=1024,
+            messages=formats.anthropic.write(run.window()),
+            tools=[beta_tool(book_table), RetentiveMemoryTool(memory)],
+        ).until_done()
+        run.record(formats.anthropic.read(reply))
+    notes = [f"\nIts memory tool wrote {each.key}: {each.text}" for each in memory.list() if each.kind == "file"]
+    return reply.content[-1].text + "".join(notes)
+
+
+def name_at(provider, model):
+    """Returns the model's name if it is this provider's. A model maker's own kit otherwise runs on a script."""
+    if model and not model.startswith(f"{provider}:"):
+        print(f"({model} is not one of {provider}'s, so this step is scripted.)")
+        return None
+    return model and model.partition(":")[2]
+
+
 def llama_model(model):
     provider, _, name = model.partition(":")
     package = import_module(f"llama_index.llms.{provider}")
@@ -74,6 +112,8 @@ ACTS = {
     "PydanticAI": (pydantic_ai, "Book me a table in Lisbon for Sunday. What am I allergic to, again?"),
     "LlamaIndex": (llama_index, "Book me a table in Faro for Monday, and mind my allergy."),
     "Google ADK": (google_adk, "Book me a table in Braga for Tuesday."),
+    "OpenAI Agents SDK": (openai_agents, "Book me a table in Evora for Thursday."),
+    "Anthropic": (anthropic, "Book me a table in Sintra for Saturday, and keep a note of it."),
 }
 
 

@@ -3,6 +3,7 @@
 It knows only what its prompt says: it books a table, and mentions peanuts if, and only if, it is shown them.
 """
 
+import json
 import re
 
 
@@ -73,3 +74,39 @@ def llama_index_model():
         return ChatMessage(role="assistant", blocks=[call])
 
     return MockFunctionCallingLLM(response_generator=answer, is_chat_model=True)
+
+
+def openai_agents_model():
+    from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+
+    def answer(call):
+        reply = decide(
+            [str(item.get("content") or item.get("output")) for item in call.input], "output" in call.input[-1]
+        )
+        return [assistant_message(reply) if isinstance(reply, str) else function_call("book_table", reply, call_id="1")]
+
+    return ScriptedModel([ModelStep.respond(answer)] * 2)
+
+
+def anthropic_client():
+    import httpx2
+    from anthropic import Anthropic, DefaultHttpxClient
+
+    def answer(request):
+        contents = [message["content"] for message in json.loads(request.content)["messages"]]
+        blocks = [block for each in contents for block in ([{"text": each}] if isinstance(each, str) else each)]
+        results = [block["content"] for block in blocks if block.get("type") == "tool_result"]
+        reply = decide(results[:1] or [block["text"] for block in blocks], bool(results))
+        if results:
+            content, ending = [{"type": "text", "text": reply}], "end_turn"
+        else:
+            note = {"command": "create", "path": "/memories/bookings.md", "file_text": ", ".join(reply.values())}
+            calls = {"book_table": reply, "memory": note}
+            content = [{"type": "tool_use", "id": name, "name": name, "input": given} for name, given in calls.items()]
+            ending = "tool_use"
+        frame = {"id": "1", "type": "message", "role": "assistant", "model": "scripted", "stop_reason": ending}
+        return httpx2.Response(
+            200, json={**frame, "content": content, "usage": {"input_tokens": 0, "output_tokens": 0}}
+        )
+
+    return Anthropic(api_key="none", http_client=DefaultHttpxClient(transport=httpx2.MockTransport(answer)))

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
+from openai_agents_driver import OpenAIAgents
 from retentive.testing import PNG, PNG_URL, SYSTEM, Medium, look_up
 
 CLAUDE = "claude-sonnet-4-6"
@@ -339,4 +340,4 @@ class NoFramework:
                     return
 
 
-FRAMEWORKS = [LangGraph, PydanticAI, LlamaIndex, AgentFramework]
+FRAMEWORKS = [LangGraph, PydanticAI, LlamaIndex, AgentFramework, OpenAIAgents]

@@ -65,6 +65,8 @@ def run_examples(text, folder, provider):
     assert "```python" in text
     environment = {"OPENAI_BASE_URL": provider.url, "OPENAI_API_BASE": provider.url, "OPENAI_API_KEY": "none"}
     environment |= {"GOOGLE_GEMINI_BASE_URL": provider.url, "GOOGLE_API_KEY": "none"}
+    environment |= {"ANTHROPIC_BASE_URL": provider.url, "ANTHROPIC_API_KEY": "none"}
+    environment["OPENAI_AGENTS_DISABLE_TRACING"] = "1"  # or the SDK would send its spans to OpenAI
     run_python(RUNNER, input=text, cwd=folder, env=os.environ | environment)
     assert provider.refused == []
 

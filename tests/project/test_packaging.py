@@ -37,11 +37,15 @@ def test_it_installs_and_works_outside_the_checkout(tmp_path, source):
     assert "Brompton" in run(scripts / "retentive", "search", "bicycle", cwd=tmp_path)
     installed = uv("pip", "list", "--python", scripts.parent)
     assert not [
-        name for name in ("torch", "langchain", "llama", "pydantic-ai", "google-adk", "mcp") if name in installed
+        name
+        for name in ("torch", "langchain", "llama", "pydantic-ai", "openai", "anthropic", "google-adk", "mcp")
+        if name in installed
     ]
     assert "Brompton" in run(scripts / "retentive", "context", "what bike do I have?", cwd=tmp_path)
-    missing = subprocess.run([scripts / "python", "-c", "import retentive_integrations.langgraph"], capture_output=True)
-    assert b"retentive[langgraph]" in missing.stderr
+    for extra in ("langgraph", "openai-agents", "anthropic"):
+        code = f"import retentive_integrations.{extra.replace('-', '_')}"
+        missing = subprocess.run([scripts / "python", "-c", code], capture_output=True, text=True)
+        assert f"retentive[{extra}]" in missing.stderr
 
 
 def test_importing_and_asking_for_help_load_nothing_heavy():
@@ -58,7 +62,13 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
 def test_the_demo_shows_what_the_later_processes_were_given():
     _, first, *later = run(sys.executable, ROOT / "examples/demo.py").split("\n--- ")
     assert "<memory>" not in first
-    assert [act.partition(",")[0] for act in later] == ["PydanticAI", "LlamaIndex", "Google ADK"]
+    assert [act.partition(",")[0] for act in later] == [
+        "PydanticAI",
+        "LlamaIndex",
+        "Google ADK",
+        "OpenAI Agents SDK",
+        "Anthropic",
+    ]
     for act in later:
         assert "allergic to peanuts" in act and "## Similar Past Tasks" in act
         assert "Note to the kitchen: peanut allergy" in act.partition("Agent:")[2]

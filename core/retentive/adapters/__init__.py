@@ -19,7 +19,7 @@ from retentive.adapters.edits import Edits
 from retentive.adapters.matching import edits_between, originals, with_inline_system
 from retentive.adapters.payloads import packed, payload_text, unpacked
 from retentive.adapters.sessions import Sessions, SessionState, StoredSession
-from retentive.adapters.state import Checkpoints, key_value_store
+from retentive.adapters.state import Checkpoints, file_tree, forget_last_message, key_value_store
 from retentive.adapters.watching import FailureWatch, ToolTimer
 from retentive.api.commands import run_command
 from retentive.context.window.previews import mark_of
@@ -27,6 +27,7 @@ from retentive.context.window.scaffolding import BRIDGE, is_summary, without_adv
 from retentive.conversation.placing import HistoryMode
 from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write
 from retentive.data.checkpoints.values import Codec
+from retentive.data.file_tree import FileTree
 from retentive.data.key_value import Change, KeyValueItem, KeyValueStore, Namespace
 from retentive.data.threads.entries import sub_thread
 from retentive.errors import needs_extra
@@ -52,6 +53,7 @@ __all__ = [
     "Codec",
     "Edits",
     "FailureWatch",
+    "FileTree",
     "HistoryMode",
     "KeyValueItem",
     "KeyValueStore",
@@ -72,6 +74,8 @@ __all__ = [
     "capped_result",
     "derived_id",
     "edits_between",
+    "file_tree",
+    "forget_last_message",
     "framed_data",
     "in_thread",
     "is_summary",

@@ -1,12 +1,16 @@
-"""Storage for a framework's own state: a graph's checkpoints, and a key-value store."""
+"""Storage for a framework's own state: a graph's checkpoints, a key-value store and files, and undoing a message."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from retentive.adapters.base import as_memory
 from retentive.api.memory import Memory
+from retentive.conversation.thread import Thread
 from retentive.data.checkpoints.threads import CheckpointThread, all_checkpoints, delete_runs, thread_ids
 from retentive.data.checkpoints.values import Codec
+from retentive.data.file_tree import FileTree
 from retentive.data.key_value import KeyValueStore
+from retentive.maintenance.forgetting import forget_last
+from retentive.types import Message
 
 
 class Checkpoints:
@@ -38,3 +42,13 @@ class Checkpoints:
 def key_value_store(memory: Memory) -> KeyValueStore:
     """Returns the user's values by namespace and key. They can be searched, and stay out of the user's recall."""
     return KeyValueStore(as_memory(memory).space)
+
+
+def forget_last_message(thread: Thread, remainder: Callable[[Message], Sequence[Message]]) -> Message | None:
+    """Undoes a thread's last message, and returns it or None. What `remainder` makes of it takes its place."""
+    return forget_last(thread.space, thread.id, remainder)
+
+
+def file_tree(memory: Memory, root: str) -> FileTree:
+    """Returns the user's files under a root such as "/memories", for a tool with which a model keeps its own notes."""
+    return FileTree(as_memory(memory).space, root)

@@ -125,6 +125,10 @@ class Run:
             self._anticipated = {request: self._recollect(request, reserve=reserve)}
         return self._anticipated[request].context
 
+    def history(self) -> list[Message]:
+        """Returns the thread's original messages. Unlike `Thread.history`, it survives a fault of the store."""
+        return self._read("Reading the thread", lambda space: Thread(space, self.thread.id).history())
+
     def instructions(self) -> list[Message]:
         """Returns the thread's system messages, for a framework that keeps the application's prompt in its memory.
 

@@ -164,6 +164,10 @@ class Facts:
             records.append(held[lookup])
         return records
 
+    def plan_update(self, batch: Batch, old: Record, change: Mapping[str, Any]) -> Record:
+        """Puts a new version of a memory in a batch. The caller sees to it that no other memory has its key."""
+        return self._revise(batch, old, change)
+
     def plan_retire(self, batch: Batch, old: Record, by: str) -> None:
         """Archives a fact that another contradicts, which keeps it out of recall until it is given another tier."""
         row = batch.get(old.id)

@@ -1,7 +1,10 @@
 """Forgetting one memory or one message, with every copy that Retentive made of it."""
 
+from collections.abc import Callable, Sequence
+
 from retentive.data.facts import Facts, StoredFact
 from retentive.data.space import Space, thread_key
+from retentive.data.threads.editor import BranchEditor
 from retentive.data.threads.entries import ForgottenNode, Node, message_lookup
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceHead, load_trace
@@ -39,6 +42,34 @@ def forget(space: Space, *ids: str) -> None:
         traces = space.write(plan)
     except NotFoundError as error:
         raise Facts(space).missing(error.args[0]) from None
+    _forget_shared_copies(space, traces)
+
+
+@operation("forget")
+def forget_last(space: Space, thread: str, remainder: Callable[[Message], Sequence[Message]]) -> Message | None:
+    """Forgets a thread's last message and takes it off the branch, in one write. It returns the message, or None.
+
+    What `remainder` makes of the message takes its place.
+    """
+
+    def plan(batch: Batch) -> tuple[Message | None, list[str]]:
+        editor = BranchEditor(batch, thread)
+        if not len(editor):
+            return None, []
+        last = editor.copy_at(len(editor) - 1)
+        traces = _forget_message(batch, editor.node_at(len(editor) - 1))
+        editor.drop_last()
+        editor.add(remainder(last))
+        editor.save()
+        return last, traces
+
+    space.store.backlog.require_made_up(space.owner)
+    last, traces = space.write(plan)
+    _forget_shared_copies(space, traces)
+    return last
+
+
+def _forget_shared_copies(space: Space, traces: list[str]) -> None:
     if traces and not space.shared:
         space.store.write(nearest_shared(space.owner), lambda batch: batch.delete(*batch.partition.get_many(traces)))
 

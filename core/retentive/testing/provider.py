@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from typing import Self
 
-from retentive.testing import anthropic_api, gemini_api, openai_api
+from retentive.testing import anthropic_api, gemini_api, openai_api, responses_api
 from retentive.testing.messages import Json, text_in
 from retentive.testing.script import Refusal, Script, follow_orders
 
@@ -63,6 +63,7 @@ class ScriptedProvider:
     def _respond(self, path: str, data: bytes) -> tuple[int, str, str]:
         body, api = json.loads(data), anthropic_api if "/messages" in path else openai_api
         api = gemini_api if "contents" in body else api
+        api = responses_api if path.endswith("/responses") else api
         try:
             messages = api.read_request(body)
             self.requests.append(messages)

@@ -103,6 +103,10 @@ class BranchEditor:
             count += 1
         return count
 
+    def drop_last(self) -> None:
+        """Takes the last message off the branch."""
+        self._cut(len(self) - 1)
+
     def holds(self, node: Node, given: Message) -> bool:
         """Tells whether a node has this message, or had it until it was forgotten."""
         if isinstance(node, ForgottenNode) and given.role == node.message.role:
