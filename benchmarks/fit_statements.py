@@ -22,7 +22,7 @@ from retentive.data.statements.ranking import bearing_signals, order_signals, we
 
 SET_WEIGHTS = {"preferences": 1, "life": 4, "untidy": 5}
 """So that each set counts about as much as the others."""
-UNRELATED_PER_USER, SHRINKAGE = 60, 1.0
+UNRELATED_PER_USER, SHRINKAGE = 60, 0.3
 
 
 def cases(memory, requests):
@@ -38,7 +38,7 @@ def cases(memory, requests):
             sentences = [need["sentence"] for need in request.get("needs", ())]
             needed = np.array([bool(text) and any(text in each or each in text for each in sentences) for text in said])
             ask, reading = read.asks[0], read.reading_of(0)
-            yield order_signals(index, allowed, ask, reading), allowed, needed, bool(sentences), ask, reading
+            yield order_signals(index, allowed, ask, reading), allowed, needed, bool(sentences), ask, reading, index
 
 
 def newton(size, derivatives):
@@ -75,8 +75,8 @@ def fit_order(found):
 def fit_bearing(found, order):
     """Fits a logistic regression that tells requests with needs from unrelated ones."""
     rows = [
-        bearing_signals(signals, np.where(allowed, weighed(signals, order), -np.inf), ask, reading)
-        for _, (signals, allowed, _, _, ask, reading) in found
+        bearing_signals(index, signals, np.where(allowed, weighed(signals, order), -np.inf), ask, reading)
+        for _, (signals, allowed, _, _, ask, reading, index) in found
     ]
     table, related = np.array([[*row.values()] for row in rows], float), np.array([case[3] for _, case in found])
     counts = np.array([weight if case[3] else 1 for weight, case in found])

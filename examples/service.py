@@ -32,8 +32,8 @@ def answer(store: Memory, environ: Environ) -> dict[str, object]:
     return {"recalled": [item.text for item in run.context.items]}
 
 
-def create_app() -> Callable[[Environ, Callable[..., object]], Iterable[bytes]]:
-    store = Memory(os.environ["RETENTIVE_STORE"], require_user=True)  # once in each process
+def create_app(store: Memory | None = None) -> Callable[[Environ, Callable[..., object]], Iterable[bytes]]:
+    store = store or Memory(os.environ["RETENTIVE_STORE"], require_user=True)  # once in each process
 
     def app(environ: Environ, start_response: Callable[..., object]) -> Iterable[bytes]:
         try:

@@ -31,10 +31,9 @@ def test_long_work_keeps_its_task_and_is_told_a_known_fix(capsys):
 
 
 @pytest.mark.parametrize("backend", ["folder", "postgres"])
-def test_the_service_keeps_tenants_apart(backend, request, tmp_path, monkeypatch):
+def test_the_service_keeps_tenants_apart(backend, request, tmp_path, open_memory):
     location = request.getfixturevalue("postgres").url() if backend == "postgres" else str(tmp_path)
-    monkeypatch.setenv("RETENTIVE_STORE", location)
-    app = example("service.py")["create_app"]()
+    app = example("service.py")["create_app"](open_memory(location, user=None, embedder=None, require_user=True))
 
     def send(tenant, method="POST", **body):
         data = json.dumps(body).encode()

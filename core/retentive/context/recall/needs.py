@@ -17,9 +17,9 @@ from retentive.search.ranking.candidates import in_periods
 T = TypeVar("T")
 
 MOST_STATEMENTS = 150
-_BEARS = 0.24
+_BEARS = 0.12
 """How likely it must be that anything bears on a request. It is low, since a missed allergy costs more than a line."""
-_NEAR_ENOUGH = 0.35
+_NEAR_ENOUGH, _NAMES_THE_TIME = 0.35, 1.0
 _GAP_FOR_A_QUESTION, _GAP_FOR_ADVICE, _GAP_FOR_A_LIST = 2.0, 4.0, 5.0
 """How far a statement's score may be behind the best. Advice may rest on any of several tastes."""
 
@@ -43,9 +43,9 @@ def needed_statements(quotes: Quotes, request: Request) -> list[tuple[int, float
         ranked = np.argsort(-scores)[: min(MOST_STATEMENTS, np.count_nonzero(np.isfinite(scores)))]
         best = ranked.tolist() if bearing >= _BEARS else []
         if ask.only_time:
-            best = np.flatnonzero(quotes.allowed & (in_periods(ask, quotes.index.at, 0) == 1))[
-                -MOST_STATEMENTS:
-            ].tolist()
+            # "Where are we going in August?" is answered by what names that time, whenever it was said.
+            then = (in_periods(ask, quotes.index.at, 0) == 1) | (nearness >= _NAMES_THE_TIME)
+            best = np.flatnonzero(quotes.allowed & then)[-MOST_STATEMENTS:].tolist()
         by_ask.append([(slot, bearing) for slot in best if ask.only_time or scores[slot] >= scores[best[0]] - gap])
     chosen = in_turns(by_ask)
     if request.gathers:  # what is done with or taken back belongs on a list only if there is room

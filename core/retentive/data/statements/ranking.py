@@ -15,35 +15,39 @@ from retentive.search.ranking.candidates import in_periods
 from retentive.search.ranking.matching import Values, match
 
 ORDER_WEIGHTS = {
-    "meaning": 4.42,
-    "keywords": 0.29,
-    "topic": 1.89,
-    "topic_strength": 0.38,
-    "like_the_best": 2.23,
-    "limit_for_advice": 3.43,
-    "deed_for_advice": 1.25,
-    "taste_for_recall": -0.49,
-    "todo_asked_for": 0.61,
-    "deed_asked_for": 0.2,
-    "chatter": 0.4,
-    "change": 0.74,
-    "number": 1.67,
+    "meaning": 5.46,
+    "keywords": 0.08,
+    "topic": 2.05,
+    "topic_strength": 0.29,
+    "like_the_best": 1.99,
+    "limit_for_advice": 3.77,
+    "deed_for_advice": 1.12,
+    "taste_for_recall": -0.86,
+    "todo_asked_for": 0.66,
+    "deed_asked_for": 0.05,
+    "chatter": 0.35,
+    "change": 0.94,
+    "number": 1.84,
     "name": 0.21,
-    "first_person": 1.6,
-    "in_period": 1.56,
+    "first_person": 1.7,
+    "in_period": 1.67,
 }
 BEARING_WEIGHTS = {
-    "meaning": 5.84,
-    "keywords": 2.65,
-    "topic": 2.71,
-    "limit_for_advice": 1.31,
-    "bias": 3.32,
-    "crowd": -1.94,
-    "advice": 2.39,
-    "recall": 5.1,
-    "general": -0.74,
-    "about_me": -0.92,
-    "specified": -2.13,
+    "meaning": 5.19,
+    "keywords": 1.61,
+    "topic": 2.76,
+    "limit_for_advice": 1.16,
+    "bias": 5.07,
+    "crowd": -2.81,
+    "like_the_whole": 7.07,
+    "like_the_nearest": 3.88,
+    "keywords_anywhere": 6.67,
+    "about_us": 1.73,
+    "advice": 2.76,
+    "recall": 6.02,
+    "general": -0.45,
+    "about_me": -0.62,
+    "specified": -2.72,
 }
 """`benchmarks/fit_statements.py` prints both tables."""
 
@@ -56,6 +60,7 @@ _WANTS_TODOS = re.compile(
     re.IGNORECASE,
 )
 _WANTS_DEEDS = re.compile(r"\b(?:have|had|did) (?:i|we)\b|\b(?:spending|spent|happened)\b", re.IGNORECASE)
+_ABOUT_US = re.compile(r"\b(?:[Ww]e|[Oo]urs?|us)\b")
 
 Signals = Mapping[str, Values | float]
 
@@ -73,7 +78,7 @@ def rank_statements(index: StatementIndex, allowed: Mask, ask: Query, reading: R
     """Scores the allowed statements for one ask, of which `reading` is the probe's single row."""
     signals = order_signals(index, allowed, ask, reading)
     scores = np.where(allowed, weighed(signals, ORDER_WEIGHTS), -np.inf)
-    log_odds = weighed(bearing_signals(signals, scores, ask, reading), BEARING_WEIGHTS)
+    log_odds = weighed(bearing_signals(index, signals, scores, ask, reading), BEARING_WEIGHTS)
     nearness = weighed(signals, _NEARNESS)
     return Ranking(scores - np.logaddexp.reduce(scores), float(1 / (1 + np.exp(-log_odds))), nearness)
 
@@ -111,13 +116,21 @@ def order_signals(index: StatementIndex, allowed: Mask, ask: Query, reading: Rea
     }
 
 
-def bearing_signals(signals: Signals, scores: Values, ask: Query, reading: Readings) -> Signals:
+def bearing_signals(index: StatementIndex, signals: Signals, scores: Values, ask: Query, reading: Readings) -> Signals:
     """Works out what tells a request that depends on the user from one that merely shares a subject."""
-    best = np.argsort(-scores)[: min(3, np.count_nonzero(np.isfinite(scores)))]
+    allowed = np.isfinite(scores)
+    best = np.argsort(-scores)[: min(3, np.count_nonzero(allowed))]
+    cosines = np.asarray(signals["meaning"])[allowed]
+    # The less alike the statements are, the less it takes to be like them all.
+    agreement = float(np.linalg.norm(_centre(index, allowed))) if ask.vector is not None else 0.0
     of_best = {name: float(np.max(np.asarray(signals[name])[best])) for name in _OF_THE_BEST}
     return of_best | {
         "bias": 1.0,
-        "crowd": np.log(np.count_nonzero(np.isfinite(scores)) + 100),
+        "crowd": np.log(len(cosines) + 100),
+        "like_the_whole": float(cosines.mean()) / agreement if agreement > 0.1 else float(cosines.mean()),
+        "like_the_nearest": float(np.sort(cosines)[-_FEEDBACK_FROM:].mean()),
+        "keywords_anywhere": float(np.asarray(signals["keywords"])[allowed].max()),
+        "about_us": bool(_ABOUT_US.search(ask.text)),
         "advice": float(reading.of("advice")[0]),
         "recall": float(reading.of("recall")[0]),
         "general": float(np.log(reading.of("general")[0] + 0.01)),
@@ -130,7 +143,12 @@ def _likeness_to_best(index: StatementIndex, allowed: Mask, rough: Values) -> Va
     """Measures how like each statement is to the best few, which name what the request itself leaves unsaid."""
     vectors, count = index.vectors(slice(None)), np.count_nonzero(allowed)
     best = np.argsort(-np.where(allowed, rough, -np.inf))[: min(_FEEDBACK_FROM, (count + 3) // 4)]
-    centre = np.einsum("i,ij->j", allowed.astype(np.float32), vectors) / count
+    centre = _centre(index, allowed)
     direction = vectors[best].mean(axis=0) - centre
     likeness: Values = (np.vecdot(vectors, direction) - centre @ direction) / (np.linalg.norm(direction) + 1e-6)
     return likeness
+
+
+def _centre(index: StatementIndex, allowed: Mask) -> Values:
+    centre: Values = np.einsum("i,ij->j", allowed.astype(np.float32), index.vectors(slice(None)))
+    return centre / np.count_nonzero(allowed)
