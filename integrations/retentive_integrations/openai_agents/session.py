@@ -55,6 +55,8 @@ class RetentiveSession(SessionABC):
     async def clear_session(self) -> None:
         """Erases the thread, with its summaries, its traces and the memories tied to it."""
         await await_session_mutation(in_thread(self._thread.erase))
+        if turn := self._turn():
+            turn.start_afresh()
 
     def close(self) -> None:
         """Does nothing, since the memory may serve other sessions. It is here for code written for `SQLiteSession`."""

@@ -79,6 +79,10 @@ class Turn:
         else:
             self._record(messages)
 
+    def start_afresh(self) -> None:
+        """Lets a session fill the thread again after clearing it. A `Run` would refuse to bring an erased one back."""
+        self.run = self.adapter.run(self.memory, self.run.thread.id)
+
     def replied(self, items: Sequence[Any], input_tokens: int) -> None:
         """Takes note of the model's reply."""
         self._reply = [replace(each, input_tokens=input_tokens or None) for each in openai_responses.read(items)]
@@ -124,7 +128,8 @@ class Turn:
         """Stores the input of the first model call, which may repeat the thread without what a filter took out."""
         request, stored = openai_responses.read(self._request), self.run.history()
         if stored and self._other_session:
-            self.run.advance(request)
+            was_cleared = len(messages) <= len(request)  # so no summary of what it held may be sent
+            self.run.advance(request, "whole" if was_cleared else "new")
             self._held = self.run.history()
         else:
             self.run.advance(messages, "whole" if _retells(messages, stored) else "tail")

@@ -173,3 +173,25 @@ def test_the_context_names_the_user_and_the_applications_hooks_still_run(memory,
     with pytest.raises(InvalidInputError, match="differ in their user"):
         runner.run_sync(agent, "Hi", session=RetentiveSession(memory, "t"), context=context)
     assert memory.threads() == []
+
+
+async def test_a_session_of_another_kind_that_was_cleared_starts_afresh(memory, provider, agent):
+    session, runner = agents.SQLiteSession("t"), RetentiveRunner(memory, recall_tokens=0)
+    for text in ("One", "Two"):
+        await runner.run(agent, text, session=session)
+    memory.thread("t").compact(keep_last=1)
+    await session.clear_session()
+    await runner.run(agent, "Three", session=session)
+    assert provider.seen().split("\n")[1:] == ["Three"]
+
+
+async def test_a_session_can_be_rewritten_during_a_run(memory, agent):
+    class Trimming(RetentiveSession):
+        async def add_items(self, items):
+            if items[-1].get("role") == "assistant":
+                await self.clear_session()
+            await super().add_items(items)
+
+    session = Trimming(memory, "t")
+    await RetentiveRunner(memory).run(agent, "Hi", session=session)
+    assert [item["role"] for item in await session.get_items()] == ["assistant"]
