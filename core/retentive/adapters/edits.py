@@ -59,4 +59,6 @@ class Edits(Generic[T]):
 
 
 def _changes(one: list[Hashable], other: list[Hashable]) -> Sequence[tuple[str, int, int, int, int]]:
+    if one == other:  # the usual case, and one that takes the matcher long if many messages are alike
+        return [("equal", 0, len(one), 0, len(other))]
     return SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
