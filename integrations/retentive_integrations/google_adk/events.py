@@ -17,7 +17,7 @@ from retentive import Message
 from retentive.adapters import sub_thread
 from retentive.formats import gemini
 
-APP, AUTHOR = "adk_app", "adk_author"
+APP, AUTHOR, ONLY_CALLS = "adk_app", "adk_author", "adk_only_calls"
 """Keys in the metadata of what is stored."""
 ThreadNamer = Callable[[str, str], str]
 """Takes an app's name and a session's id, and returns the thread's id."""
@@ -30,8 +30,8 @@ def session_thread(app_name: str, session_id: str) -> str:
 
 
 def thread_of(thread: str, source: Event | InvocationContext) -> str:
-    """Returns the session's thread, or one under it for an agent on a branch, whose calls may overlap its peers'."""
-    branch = "/".join(filter(None, (source.branch, source.isolation_scope)))
+    """Returns the session's thread, or one under it for a task or a branch, whose calls may overlap those of others."""
+    branch = source.isolation_scope or source.branch
     return sub_thread(thread, branch) if branch else thread
 
 
@@ -45,24 +45,39 @@ def messages_of(event: Event, app: str) -> list[Message]:
         return []
     role = "user" if event.author == "user" or any(part.function_response for part in parts) else "model"
     content = types.Content(role=role if event.author else event.content.role, parts=parts)
+    source: dict[str, object] = {APP: app, AUTHOR: event.author}
     return [
         replace(
             message,
             id=f"{event.id}:{index}" if index else event.id,
             at=datetime.fromtimestamp(event.timestamp, UTC),
-            metadata={APP: app, AUTHOR: event.author},
+            metadata=source | ({ONLY_CALLS: True} if message.tool_calls and not message.text else {}),
             input_tokens=event.usage_metadata.prompt_token_count if event.usage_metadata else None,
         )
         for index, message in enumerate(gemini.read(content))
     ]
 
 
-def by_thread(events: Iterable[Event], app: str, thread: str) -> dict[str, list[Message]]:
+class Reader:
+    """Gives the messages of an app's events, converting each event once."""
+
+    def __init__(self, app: str) -> None:
+        self._app = app
+        self._known: dict[int, tuple[Event, list[Message]]] = {}
+        """By identity, since a plugin may replace an event with another of the same id."""
+
+    def __call__(self, event: Event) -> list[Message]:
+        if id(event) not in self._known:
+            self._known[id(event)] = event, messages_of(event, self._app)
+        return self._known[id(event)][1]
+
+
+def by_thread(events: Iterable[Event], read: Reader, thread: str) -> dict[str, list[Message]]:
     """Returns the messages of each of a session's threads. A thread that was rewound to its start has none."""
     given = list(events)
     threads: dict[str, list[Message]] = {thread_of(thread, event): [] for event in given if event.content}
     for event in get_active_events(given):
-        if messages := messages_of(event, app):
+        if messages := read(event):
             threads[thread_of(thread, event)] += messages
     return threads
 

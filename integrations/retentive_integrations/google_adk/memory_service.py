@@ -13,7 +13,16 @@ from google.genai import types
 from retentive import Hit, InvalidInputError, Memory
 from retentive.adapters import as_memory, in_thread, jsonable, run_user
 from retentive.formats import gemini
-from retentive_integrations.google_adk.events import APP, AUTHOR, ThreadNamer, by_thread, rewinds, session_thread
+from retentive_integrations.google_adk.events import (
+    APP,
+    AUTHOR,
+    ONLY_CALLS,
+    Reader,
+    ThreadNamer,
+    by_thread,
+    rewinds,
+    session_thread,
+)
 
 _NO_SESSION = "(no session)"
 _MOST_CANDIDATES = 1000
@@ -27,7 +36,7 @@ class RetentiveMemoryService(BaseMemoryService):
     An app finds what it stored for the user, and what other frameworks did, but not what another ADK app stored.
     """
 
-    def __init__(self, memory: Memory, *, k: int = 10, thread: ThreadNamer = session_thread) -> None:
+    def __init__(self, memory: Memory, *, k: int = 50, thread: ThreadNamer = session_thread) -> None:
         """Sets up the service. A search returns up to `k` memories. `thread` names a session's thread."""
         if type(k) is not int or k < 1:
             raise InvalidInputError(f"k is how many memories a search returns, so it is 1 or more, not {k!r}.")
@@ -93,7 +102,7 @@ class RetentiveMemoryService(BaseMemoryService):
         *,
         whole: bool = False,
     ) -> None:
-        for name, messages in by_thread(events, app, self._name_thread(app, session)).items():
+        for name, messages in by_thread(events, Reader(app), self._name_thread(app, session)).items():
             thread = self._of(user).thread(name)
             store = thread.sync if whole and rewinds(events) else thread.add
             store([replace(each, metadata=jsonable(metadata) | each.metadata) for each in messages])
@@ -102,7 +111,7 @@ class RetentiveMemoryService(BaseMemoryService):
         count = self._k
         while True:
             hits = memory.search(query, count, kind=_KINDS)
-            own = [hit for hit in hits if hit.metadata.get(APP, app) == app]
+            own = [hit for hit in hits if hit.metadata.get(APP, app) == app and ONLY_CALLS not in hit.metadata]
             if len(own) >= self._k or len(hits) < count or count >= _MOST_CANDIDATES:
                 return own[: self._k]
             count = min(4 * count, _MOST_CANDIDATES)

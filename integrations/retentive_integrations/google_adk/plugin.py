@@ -17,6 +17,7 @@ from retentive import Memory, Run, ToolCall
 from retentive.adapters import AdapterBase, Options, ToolTimer, in_thread, sub_thread
 from retentive.formats import gemini
 from retentive_integrations.google_adk.events import (
+    Reader,
     ThreadNamer,
     by_thread,
     messages_of,
@@ -119,6 +120,7 @@ class _Invocation:
         self.thread = thread
         self.timers: dict[str | None, tuple[Run, ToolTimer]] = {}
         self._adapter, self._memory, self._app = adapter, memory, app
+        self._read = Reader(app)
         self._runs: dict[str, Run] = {}
         self._last: Event | None = None
 
@@ -126,12 +128,12 @@ class _Invocation:
         return self._runs.get(thread) or self._runs.setdefault(thread, self._adapter.run(self._memory, thread))
 
     def begin(self, events: list[Event]) -> None:
-        if messages := by_thread(events, self._app, self.thread).get(self.thread):
+        if messages := by_thread(events, self._read, self.thread).get(self.thread):
             self.run(self.thread).advance(messages, "whole" if rewinds(events) else "tail")
 
     def prepare(self, context: InvocationContext, agent: str, events: list[Event], request: LlmRequest) -> None:
         own = thread_of(self.thread, context)
-        active, threads = get_active_events(events), by_thread(events, self._app, self.thread)
+        active, threads = get_active_events(events), by_thread(events, self._read, self.thread)
         runs = {
             # A branch that this invocation has no part in is only read, so its trace is not this one's to close.
             thread: self.run(thread) if thread in (self.thread, own) else self._adapter.run(self._memory, thread)
@@ -142,7 +144,7 @@ class _Invocation:
                 run.advance(messages, "whole" if rewinds(events) else "tail")
 
         def view_within(tokens: int) -> View:
-            view = View(context, agent, self.thread, active)
+            view = View(context, agent, self.thread, active, self._read)
             for thread, run in runs.items():
                 view.show(thread, run.window(tokens))
             return view
@@ -162,7 +164,7 @@ class _Invocation:
             self.run(thread_of(self.thread, event)).record(messages)
 
     def end(self, events: list[Event], raised: Exception | None) -> None:
-        error, threads = raised or self._error(), by_thread(events, self._app, self.thread)
+        error, threads = raised or self._error(), by_thread(events, self._read, self.thread)
         for thread, run in self._runs.items():
             if error:
                 run.finish(error=error)

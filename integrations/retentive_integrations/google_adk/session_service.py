@@ -15,7 +15,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig, ListSessi
 
 from retentive import Memory
 from retentive.adapters import Sessions, SessionState, StoredSession, as_memory, in_thread, run_user
-from retentive_integrations.google_adk.events import ThreadNamer, by_thread, rewinds, session_thread
+from retentive_integrations.google_adk.events import Reader, ThreadNamer, by_thread, rewinds, session_thread
 
 
 class RetentiveSessionService(BaseSessionService):
@@ -91,7 +91,7 @@ class RetentiveSessionService(BaseSessionService):
         app, user, id = session.app_name, session.user_id, session.id
         # The caller's copy of the session may hold only its latest events.
         stored = self._get(app, user, id, GetSessionConfig()) if rewinds(events) else None
-        threads = by_thread([*stored.events, *events] if stored else events, app, self._name_thread(app, id))
+        threads = by_thread([*stored.events, *events] if stored else events, Reader(app), self._name_thread(app, id))
         found = self._sessions(app, user).append(
             id,
             list(map(_serialized, events)),

@@ -21,23 +21,26 @@ from google.genai import types
 from retentive import Message, ToolCall
 from retentive.adapters import Edits, mark_of, originals
 from retentive.formats import gemini
-from retentive_integrations.google_adk.events import messages_of, thread_of
+from retentive_integrations.google_adk.events import Reader, thread_of
 
 
 def visible_threads(context: InvocationContext, thread: str, events: Sequence[Event]) -> list[str]:
-    """Lists those of a session's threads that the agent can see, the main one first."""
+    """Lists the session's main thread, and then those under it that the agent can see."""
     seen = (each for each in events if _should_include_event_in_context(context.branch, each, context.isolation_scope))
-    return sorted({thread_of(thread, event) for event in seen})
+    return sorted({thread, *(thread_of(thread, event) for event in seen)})
 
 
 class View:
     """A session's events as one agent is to see them. `show` puts a thread's window in the place of its events."""
 
-    def __init__(self, context: InvocationContext, agent: str, thread: str, events: Sequence[Event]) -> None:
-        self._context, self._agent, self._thread = context, agent, thread
+    def __init__(
+        self, context: InvocationContext, agent: str, thread: str, events: Sequence[Event], read: Reader
+    ) -> None:
+        self._context, self._agent, self._thread, self._read = context, agent, thread, read
         self._session_events, self._events = list(events), list(events)
-        self._for_this_turn: list[Event] = []
-        """What an agent that is sent no history still needs: the summary, if it covers some of this turn."""
+        self._needed: list[Event] = []
+        """What the agent is sent even if ADK leaves out its part of the history: what was recalled, and the summary
+        of its own work in this turn."""
 
     def show(self, thread: str, window: Sequence[Message]) -> None:
         """Replaces the events of one of the session's threads."""
@@ -45,7 +48,7 @@ class View:
         said = {
             at: messages
             for at, event in enumerate(events)
-            if thread_of(self._thread, event) == thread and (messages := messages_of(event, context.app_name))
+            if thread_of(self._thread, event) == thread and (messages := self._read(event))
         }
         held = [(message, at) for at, messages in said.items() for message in messages]
         place = {message.id: at for message, at in held}
@@ -68,6 +71,10 @@ class View:
             for at, event in enumerate(events)
             if at in late_results or (at not in said and (at >= start or thread_of(self._thread, event) == own))
         ]
+        own_work = any(
+            (events[at].invocation_id, events[at].author) == (context.invocation_id, self._agent) for at in folded
+        )
+        needed = ("recalled", "summary") if own_work else ("recalled",)
         added: list[list[Message]] = []
         for at, group in _by_event(shown):
             messages = [message for _, message, _ in group]
@@ -75,11 +82,11 @@ class View:
                 added.append(messages)
                 continue
             event = events[at]
-            placed += [(at, self._added(each, event)) for each in added]
+            for each in added:
+                placed.append((at, made := self._added(each, event)))
+                self._needed += [made] if mark_of(each[0]) in needed else []
             is_whole = len(group) == len(said[at]) and all(unchanged for _, _, unchanged in group)
             placed.append((at, event if is_whole else event.model_copy(update={"content": _content(messages)})))
-            if any(events[each].invocation_id == context.invocation_id for each in folded):
-                self._for_this_turn += [self._added(each, event) for each in added if mark_of(each[0]) == "summary"]
             added = []
         placed += [(len(events), self._added(each, events[max(said, default=-1)])) for each in added if events]
         self._events = [event for _, event in sorted(placed, key=lambda pair: pair[0])]
@@ -93,8 +100,13 @@ class View:
 
     def contents(self, request: LlmRequest) -> list[types.Content]:
         """Returns the conversation as the agent is to be sent it."""
-        summaries = [] if self._sees_history(request) else [each.content for each in self._for_this_turn]
-        return [*filter(None, summaries), *self._contents(self._events, request)]
+        contents, needed = self._contents(self._events, request), self._needed
+        if request.previous_interaction_id:  # the provider holds what it was sent before
+            turn = [each for each in self._session_events if each.invocation_id == self._context.invocation_id]
+            begun = any(each.author == self._agent for each in turn)
+            needed = [each for each in needed if not begun and each.invocation_id == self._context.invocation_id]
+        sent = set(map(_key, contents))
+        return [*(each.content for each in needed if each.content and _key(each.content) not in sent), *contents]
 
     def _sees_history(self, request: LlmRequest) -> bool:
         included = getattr(self._context.agent, "include_contents", "default")

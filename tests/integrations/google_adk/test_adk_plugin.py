@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from google.adk import Agent, Runner
+from google.adk import Agent, Runner, Workflow
 from google.adk.agents import ParallelAgent, SequentialAgent
 from google.adk.apps import App
 from google.adk.sessions import InMemorySessionService
-from google.adk.tools import AgentTool, FunctionTool, LongRunningFunctionTool, preload_memory
+from google.adk.tools import AgentTool, FunctionTool, LongRunningFunctionTool, load_memory, preload_memory
 from google.genai import types
 
 from adk_driver import gemini
@@ -96,10 +96,33 @@ async def test_parallel_agents_each_get_their_own_results_within_the_budget(memo
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 async def test_an_agent_that_asks_for_no_history_gets_none(memory, provider, agent):
     steps = SequentialAgent(name="steps", sub_agents=[agent("one"), agent("two", include_contents="none")])
-    runner = runner_for(memory, steps, max_tokens=1500)
+    runner = runner_for(memory, steps, max_tokens=1500, recall_tokens=0)
     for code in ("A1", "A2"):
         await say(runner, order(code, 900))
     assert provider.refused == [] and "A1" not in provider.seen() and "[one] said" in provider.seen()
+
+
+async def test_the_nodes_of_a_workflow_get_what_was_recalled_in_every_turn(memory, provider, agent):
+    memory.remember("Works in Oslo", pinned=True)
+    runner = runner_for(memory, Workflow(name="steps", edges=[("START", agent("one"), agent("two"))]))
+    for code in ("A1", "A2"):
+        await say(runner, order(code))
+    assert provider.refused == [] and {provider.seen(at).count("Oslo") for at in range(len(provider.requests))} == {1}
+    assert statuses(memory) == [("completed", ["success"])] * 2
+
+
+async def test_a_task_agents_conversation_is_one_thread_and_is_not_recalled_to_it(memory, provider, agent):
+    runner = runner_for(memory, agent(sub_agents=[agent("helper", mode="task")]))
+    for text in ('call helper {"request": "Count"}', order("A1")):
+        await say(runner, text)
+    assert len(memory.threads()) == 2 and provider.seen().count("Order A1") == 1 and provider.refused == []
+
+
+async def test_load_memory_does_not_find_its_own_call(memory, provider, agent):
+    runner = runner_for(memory, agent(tools=[load_memory]), plugin=False)
+    await say(runner, "I fly a kite")
+    await say(runner, 'call load_memory {"query": "kite"}', session="next")
+    assert "I fly a kite" in provider.seen() and "load_memory(" not in provider.seen()
 
 
 async def test_an_agent_used_as_a_tool_does_not_speak_for_the_user_and_goes_with_the_session(memory, agent):
