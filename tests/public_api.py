@@ -29,10 +29,15 @@ from retentive.tools.toolbox import Toolbox
 from retentive_integrations.mcp.command import app as mcp_app
 
 PINS, REFERENCE = Path(__file__).parent / "fixtures/public-api.txt", Path(__file__).parent.parent / "docs/api.md"
-ADAPTERS = ("langgraph", "llama_index", "pydantic_ai", "agent_framework")
+ADAPTERS = ("langgraph", "llama_index", "pydantic_ai", "agent_framework", "openai_agents", "google_adk", "anthropic")
 MODULES = [
     "retentive",
     "retentive.plots",
+    "retentive.formats.openai_chat",
+    "retentive.formats.openai_responses",
+    "retentive.formats.anthropic",
+    "retentive.formats.gemini",
+    "retentive.formats.bedrock",
     "retentive.adapters",
     "retentive.testing",
     *(f"retentive_integrations.{name}" for name in ADAPTERS),

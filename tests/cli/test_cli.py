@@ -111,3 +111,19 @@ def test_import_reads_a_pipe_into_a_new_store_and_an_old_one(folder):
         assert "New messages: 1" in retentive(
             "import", "/dev/stdin", "--store", folder, "--embedder", "none", input=log
         )
+
+
+def test_managing_by_role_metadata_and_subject(run, memory):
+    said = {"role": "user", "content": "Okafor is my dentist", "metadata": {"floor": 2}, "at": "2024-06-12T02:30Z"}
+    [message] = memory.thread("t").add(said)
+    with memory.before_run("Who is my dentist?", thread="later") as asked:
+        asked.record({"role": "assistant", "content": "I will look."})
+    listing = ("list", "--role", "user", "--metadata", "floor=2", "--until", "2024-06-11", "--user", "ada")
+    assert "2024-06-11" in run(*listing, "--timezone", "America/Los_Angeles")
+    assert message.id not in run(*listing)
+    assert message.id in run("recalled", asked.trace_id, "--user", "ada")
+    run("update", message.id, "Okafor was my dentist", "--user", "ada")
+    assert "Okafor was" in run("forget", "okafor", "--matching", "--user", "ada")
+    assert memory.matching("okafor")
+    run("forget", "okafor", "--matching", "--yes", "--user", "ada")
+    assert not memory.matching("okafor")

@@ -120,15 +120,13 @@ def update(
 @command("forget")
 def forget(
     session: Session,
-    id: Annotated[str | None, Argument(help="A memory's id or key, or a message's id.")] = None,
-    matching: Annotated[str | None, Option(metavar="QUERY", help="All on this subject. It is shown first.")] = None,
+    id: Annotated[str, Argument(help="A memory's id or key, or a message's id. With --matching, a subject.")],
+    matching: Annotated[bool, Option("--matching", help="Forget all on this subject, after showing it.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="With --matching, do not ask.")] = False,
 ) -> Result:
     """Remove a memory with all its versions, a message, or all on a subject, from the disk too."""
-    if matching is not None and id is None:
-        return _forget_matching(session, matching, yes=yes)
-    if id is None or matching is not None:
-        raise InvalidInputError("Give either an id or --matching QUERY.")
+    if matching:
+        return _forget_matching(session, id, yes=yes)
     with session.look() as memory:
         record = memory.get(id) or memory.get(key=id)
         memory.forget(id := record.id if record else id)

@@ -145,6 +145,13 @@ def test_requests_about_the_memory_itself(real):
     assert [book for book in books if book not in recalled(real, "which books have I read?")] == []
 
 
+def test_a_time_in_a_request_finds_what_was_planned_for_it(real):
+    real.thread("plans").add(
+        {"role": "user", "content": "we booked a cottage in ludlow for august", "at": "2024-03-02"}
+    )
+    assert "ludlow" in real.context("where are we going in august?", profile_tokens=0, now="2024-06-01").text
+
+
 def test_an_apology_does_not_displace_the_answer(real):
     question = "What's my booking code?"
     real.thread("a").add([user("Book the 9:15 to York"), assistant("Done. Your booking code is K7QX2M.")])
