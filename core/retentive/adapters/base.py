@@ -5,18 +5,20 @@ from dataclasses import fields, replace
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from retentive.api.memory import Memory
+from retentive.context.recall.for_tools import as_recalled
 from retentive.context.sizes import size_of
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN
 from retentive.context.window.fitting import SMALLEST_BUDGET
 from retentive.context.window.previews import shorten_text
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run
+from retentive.data.space import Names
 from retentive.errors import InvalidInputError, RetentiveError, UserRequiredError
 from retentive.tools.chooser import MAX_TOOLS, ToolChooser
 from retentive.tools.needed import SEARCH_TOOL
 from retentive.tools.replies import RESULT_TOKENS, capped
 from retentive.tools.tool import Tool, ToolContext
-from retentive.types import Message
+from retentive.types import Hit, Message
 from retentive.types.plain import as_text
 from retentive.types.text import escaped
 
@@ -95,6 +97,11 @@ def capped_result(context: ToolContext, tool: str, result: object, max_tokens: i
             raise
         context.space.store.report(f"Storing the result of {tool}", error)
         return shorten_text(as_text(result), max_tokens * FEW_CHARS_PER_TOKEN)
+
+
+def recalled_hits(memory: Memory, query: str, k: int, kind: Names = None) -> list[Hit]:
+    """Searches as `memory_search` does: with the statements that the query needs, and what may withdraw each hit."""
+    return as_recalled(memory.space, query, memory.search(query, k, kind=kind), k, unfiltered=True)
 
 
 def framed_data(data: Mapping[str, Any]) -> dict[str, Any]:

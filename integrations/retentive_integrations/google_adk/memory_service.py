@@ -11,7 +11,7 @@ from google.adk.sessions import Session
 from google.genai import types
 
 from retentive import Hit, InvalidInputError, Memory
-from retentive.adapters import as_memory, in_thread, jsonable, run_user
+from retentive.adapters import as_memory, in_thread, jsonable, recalled_hits, run_user
 from retentive.formats import gemini
 from retentive_integrations.google_adk.events import (
     APP,
@@ -110,7 +110,7 @@ class RetentiveMemoryService(BaseMemoryService):
     def _search(self, memory: Memory, app: str, query: str) -> list[Hit]:
         count = self._k
         while True:
-            hits = memory.search(query, count, kind=_KINDS)
+            hits = recalled_hits(memory, query, count, _KINDS)
             own = [hit for hit in hits if hit.metadata.get(APP, app) == app and ONLY_CALLS not in hit.metadata]
             if len(own) >= self._k or len(hits) < count or count >= _MOST_CANDIDATES:
                 return own[: self._k]

@@ -190,6 +190,7 @@ def _replace(
     held = batch.get(StatementCursor.TYPE)
     if (StatementCursor.of(held) if held else StatementCursor()) != old:  # someone else has done this meanwhile
         return None
+    batch.partition.fetch([row.id for row in sources])
     unchanged = {row.id for row in sources if (now := batch.get(row.id)) and now.seq == row.seq}
     if unchanged:  # otherwise they are all erased, or due to be read again
         batch.delete(*(row for row in batch.partition.find(*unchanged) if row.type == Statement.TYPE))
