@@ -18,6 +18,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, suppress_he
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        given = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if "s3" in item.fixturenames or any(value == "s3" for value in given if isinstance(value, str)):
+            item.add_marker("slow")
+
+
 @pytest.fixture(autouse=True)
 def _never_the_real_store(tmp_path, monkeypatch):
     monkeypatch.setenv("RETENTIVE_STORE", str(tmp_path / "default-store"))

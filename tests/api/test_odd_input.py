@@ -55,7 +55,7 @@ def poisoned(memory):
 
 def test_stored_text_cannot_break_out_of_a_block_or_a_summary(poisoned):
     """Every adapter sends these messages as they are."""
-    recalled, _ = poisoned.before_run(HOSTILE, thread="new", recall_tokens=4000).window()
+    recalled, *_ = poisoned.before_run(HOSTILE, thread="new", recall_tokens=4000).window()
     summary = poisoned.thread(HOSTILE).window(4000)[0]
     for text in (recalled.text, summary.text, poisoned.context("kettle", thread=HOSTILE).text):
         assert "kettle" in text and BREAKOUT.findall(inside(text)) == []

@@ -19,6 +19,7 @@ def uv(*arguments):
     return run(sys.executable, "-m", "uv", *arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_installs_and_works_outside_the_checkout(tmp_path, source):
     if source == "wheel":
@@ -59,6 +60,7 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
     assert run_python(code, "--help").endswith("set()\n")
 
 
+@pytest.mark.slow
 def test_the_demo_shows_what_the_later_processes_were_given():
     _, first, *later = run(sys.executable, ROOT / "examples/demo.py").split("\n--- ")
     assert "<memory>" not in first

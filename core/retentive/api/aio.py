@@ -1,6 +1,6 @@
 """The async interface. Every call runs the synchronous core in a worker thread."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import wraps
 from types import TracebackType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
@@ -46,6 +46,11 @@ class AsyncThread(_Async[Thread]):
     def space(self) -> Space:
         """Returns the underlying `Space`, which is not part of the stable interface."""
         return self.blocking.space
+
+    @property
+    def title(self) -> Awaitable[str | None]:
+        """Returns, when awaited, the title that the conversation was imported with."""
+        return in_thread(lambda: self.blocking.title)
 
     add = _awaitable(Thread.add)
     sync = _awaitable(Thread.sync)

@@ -195,3 +195,10 @@ def test_real_transcripts_keep_their_values_in_view(open_memory, airline):
         score.add(messages, benchmark.retentive(memory.bind(user=line["thread"]), messages, 2000))
     _, _, over, unpaired, values, prefix = score.row("")
     assert (over, unpaired) == (0, 0) and values >= 0.95 and prefix >= 0.72
+
+
+def test_a_thread_that_is_wholly_folded_can_be_closed(memory):
+    thread = memory.thread("t")
+    thread.add([{"role": "user", "content": "Book Oslo"}, {"role": "assistant", "content": "Done."}])
+    thread.compact(keep_last=0)
+    assert thread.close().message_count == 2

@@ -38,6 +38,7 @@ def test_it_finds_what_exact_search_does(large, open_memory, location, monkeypat
     assert sum(len({*one} & {*other}) for one, other in zip(found, exact, strict=True)) >= 0.9 * 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("indexed", [False, True])
 def test_changes_filters_times_and_neighbours_work_before_and_after_indexing(large, open_memory, location, indexed):
     reader = open_memory(location, embedder=SumOfWords())

@@ -132,7 +132,7 @@ def _whole(view: BranchView) -> list[Span]:
     for end in range(len(view.branch), 0, -1):
         for id in view.tree.folds_ending.get(view.branch[end - 1], ()):
             if (fold := view.tree.folds[id]).first == view.branch[0]:
-                return [Span(0, end, fold), Span(end, len(view.branch))]
+                return [Span(0, end, fold), *([Span(end, len(view.branch))] if end < len(view.branch) else [])]
     return [Span(0, len(view.branch))]
 
 
