@@ -5,6 +5,8 @@ import pytest
 
 from saved_notebooks import NOTEBOOKS, execute
 
+pytestmark = pytest.mark.slow
+
 DATE = r"(?:[A-Z][a-z]+day )?\d{4}-\d\d-\d\d"
 VARYING = {
     rf"{DATE}[^<…\n]*…": "DATE…",  # where a caption is clipped depends on the length of the weekday's name

@@ -65,6 +65,7 @@ def test_a_hit_on_a_message_has_its_id_and_metadata(memory):
     assert (hit.id, hit.metadata, hit.thread, hit.role) == ("D1:3", {"turn": 3}, "t", "user")
 
 
+@pytest.mark.slow
 @needs_torch
 def test_a_sentence_transformers_model_by_name(open_memory):
     memory = open_memory(embedder="sentence-transformers/all-MiniLM-L6-v2")

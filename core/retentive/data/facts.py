@@ -242,7 +242,7 @@ class Facts:
         return self._put(batch, self._placed(base, change))
 
     def _put(self, batch: Batch, record: Record) -> Record:
-        row = batch.get(record.id)
+        row = batch.get(record.id) if record.project else None
         isolated = record.project == self._space.isolated_project or bool(row and row.has(Label.ISOLATED))
         return batch.put(StoredFact(record=record, isolated=isolated and record.project is not None)).record
 

@@ -114,6 +114,7 @@ def test_keywords_work_in_any_script(open_memory, query, wanted):
     assert texts(memory.search(query)) == texts(memory.context(query).items) == [wanted]
 
 
+@pytest.mark.slow
 @needs_torch
 def test_the_multilingual_model_finds_across_languages(open_memory):
     memory = open_memory(embedder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
@@ -122,6 +123,7 @@ def test_the_multilingual_model_finds_across_languages(open_memory):
     assert memory.search("peanut allergy")[0].text == "Je suis allergique aux cacahuètes"
 
 
+@pytest.mark.slow
 @needs_torch
 def test_a_model_that_puts_all_texts_close_together_is_still_quiet(open_memory):
     memory = open_memory(embedder="intfloat/e5-small-v2")
@@ -130,6 +132,7 @@ def test_a_model_that_puts_all_texts_close_together_is_still_quiet(open_memory):
     assert "toner" in memory.context("what is wrong with the printer?").text
 
 
+@pytest.mark.slow
 @needs_torch
 def test_a_cross_encoder_is_blended_in(open_memory):
     memory = open_memory(embedder=None, reranker="cross-encoder/ms-marco-MiniLM-L6-v2")
