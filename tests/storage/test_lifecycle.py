@@ -6,6 +6,7 @@ import pytest
 
 from populated import populate
 from retentive import Erased, Message
+from retentive.adapters import Sessions, SessionState
 from retentive.context.sizes import size_of
 from retentive.context.tokens import count_tokens
 from retentive.storage.entry import Entry
@@ -25,6 +26,9 @@ def full(memory):
     memory.forget(memory.thread("brief").add(Message("user", "Oops"))[0].id)
     memory.thread("brief").add(Message("user", "I am allergic to peanuts"))
     memory.profile()
+    sessions, state = Sessions(memory, "app"), SessionState(user={"seat": "aisle"})
+    sessions.create("s", "app/s", state, 0)
+    sessions.append("s", ["{}"], state, 1, messages={}, check=float)
     for step in range(6):
         with memory.before_run("Read on", thread="long", max_tokens=1000) as run:
             run.record(Message("assistant", "ok", input_tokens=2 * sum(size_of(m, count_tokens) for m in run.window())))

@@ -13,6 +13,8 @@ from retentive.storage.lifecycle import Lifecycle, Retention
 class SessionHead(Entry, type="session", lifecycle=Lifecycle(retention=Retention.BY_AGE)):
     """One session of an app. It is erased with its thread, and its events go with it."""
 
+    UNMASKED = ("app",)
+
     app: str
     id: str
     thread: str
@@ -44,6 +46,8 @@ class SessionEvent(Entry, type="event", lifecycle=Lifecycle()):
 @dataclass(frozen=True, kw_only=True)
 class AppState(Entry, type="state", lifecycle=Lifecycle(retention=Retention.BY_AGE)):
     """What an app keeps across sessions: for one user, or in a shared space for all of them."""
+
+    UNMASKED = ("app",)
 
     app: str
     written: float

@@ -33,6 +33,8 @@ class Entry:
     A subclass names its row type and its lifecycle: `class Note(Entry, type="note", lifecycle=Lifecycle())`.
     """
 
+    UNMASKED: ClassVar[tuple[str, ...]] = ()
+    """Its fields that hold ids, under names that are text in other entries."""
     TYPE: ClassVar[str]
     LIFECYCLE: ClassVar[Lifecycle]
     _KINDS: ClassVar[dict[str, "type[Entry]"]] = {}

@@ -102,6 +102,7 @@ class Sanitizer:
         if (
             self.masker is None
             or name in _STRUCTURE
+            or name in getattr(record, "UNMASKED", ())
             or name == "verbatim"
             or (name == "name" and isinstance(record, ToolCall))
         ):

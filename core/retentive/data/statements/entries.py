@@ -19,6 +19,8 @@ class Statement(Entry, type="statement", lifecycle=Lifecycle(exported=False)):
     and as its parent the user's message before the source.
     """
 
+    UNMASKED = ("source",)
+
     source: str
     start: int
     end: int
@@ -32,6 +34,8 @@ class Statement(Entry, type="statement", lifecycle=Lifecycle(exported=False)):
 @dataclass(frozen=True, kw_only=True)
 class StatementCursor(Entry, type="extracted", lifecycle=BOOKKEEPING):
     """How far a partition has been read for statements."""
+
+    UNMASKED = ("model",)
 
     seq: int = 0
     model: str = ""

@@ -246,6 +246,8 @@ def quoted_by(row: Row) -> list[str]:
 class Shrinking(Entry, type="shrinking", lifecycle=Lifecycle(exported=False, retention=Retention.WITH_THREAD)):
     """Says that windows show a branch's old steps in brief. It is stored so that each request extends the last."""
 
+    UNMASKED = ("spared",)
+
     thread: str
     budget: int
     made_at: str
@@ -271,6 +273,8 @@ class StoredSummary(
     ),
 ):
     """A summary, and the span of a branch that it stands for."""
+
+    UNMASKED = ("task",)
 
     summary: Summary
     first: str

@@ -19,6 +19,8 @@ _SLOTS = 6
 class Bookmark(Entry, type="bookmark", lifecycle=Lifecycle()):
     """One of the few calls that are kept at hand under a key. It is a part of the call's trace, and goes with it."""
 
+    UNMASKED = ("key", "call")
+
     key: str
     slot: int
     trace: str
