@@ -180,6 +180,10 @@ class Store:
         count_fault(error)
         self.faults.append(self.sanitizer.text(f"{activity} failed: {error}"))
 
+    def mended(self, activity: str) -> None:
+        """Drops an activity's faults, once what they left undone has been made up."""
+        self.faults = deque((each for each in list(self.faults) if not each.startswith(f"{activity} failed")), 20)
+
     def cached_rows(self, owner: str) -> list[Row]:
         """Returns what this process last knew of a partition, in the order of writing, without the back end."""
         if (partition := self._partitions.get(owner)) is None:

@@ -28,6 +28,7 @@ def reindex(store: Store, indexer: Indexer, progress: Progress | None = None) ->
             done += len(part)
             if progress:
                 progress(done, total)
+    store.mended("Embedding")
     return done
 
 
