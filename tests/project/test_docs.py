@@ -72,6 +72,7 @@ def run_examples(text, folder, provider):
     assert provider.refused == []
 
 
+@pytest.mark.slow
 def test_the_command_lines_examples_run(tmp_path):
     (tmp_path / "chats.jsonl").write_text(json.dumps([user("I live in Lisbon")]))
     (tmp_path / "notes.md").write_text("Prefers aisle seats")

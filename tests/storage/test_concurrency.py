@@ -7,6 +7,7 @@ import pytest
 from support import python_command, run_python, texts, user
 
 
+@pytest.mark.slow
 def test_processes_share_a_store_from_its_creation(open_memory, location):
     code = """
         import lancedb

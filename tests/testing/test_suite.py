@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from support import ROOT, run_python
 
 EXAMPLE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/testing.md").read_text("utf-8"), re.DOTALL)[0]
@@ -17,11 +19,13 @@ def run_pytest(folder, source, *arguments):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=240)
 
 
+@pytest.mark.slow
 def test_the_documented_adapter_passes(tmp_path):
     done = run_pytest(tmp_path, EXAMPLE)
     assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout
 
 
+@pytest.mark.slow
 def test_an_adapter_that_sends_the_system_prompt_twice_fails_and_is_shown_why(tmp_path):
     prompt = '{"role": "system", "content": SYSTEM}, '
     done = run_pytest(tmp_path, EXAMPLE.replace(prompt, prompt * 2), "-k", "stored_once or image")

@@ -176,6 +176,7 @@ def test_a_window_is_a_function_of_its_branch(memory):
     assert thread.window(300) == before
 
 
+@pytest.mark.slow
 def test_ten_thousand_turns_fit_and_a_fold_reads_only_what_is_new(open_memory):
     memory = open_memory(embedder=False)
     thread = memory.thread("t")

@@ -189,6 +189,7 @@ def test_recall_on_a_real_conversation(real, data):
     assert evaluate(conversation.store_in(real), conversation.questions).recall(10) >= 0.8
 
 
+@pytest.mark.slow
 def test_every_code_and_user_id_in_real_transcripts_finds_its_holder(real, data, airline):
     real.import_files([data / "airline.jsonl"])
     said = json.dumps([message for line in airline for message in line["messages"][1:]])
