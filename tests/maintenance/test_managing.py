@@ -101,6 +101,17 @@ def test_a_past_run_tells_what_it_was_given_and_why(memory, said):
         (hit.ref, hit.reason, "t") for hit in run.context.items
     }
     assert said[0].id in call(memory, "memory_recalled", thread_id="later")["context"]
+    memory.forget(said[0].id)
+    assert memory.thread("later").recalled() == []
+
+
+def test_a_title_goes_with_the_message_that_it_sums_up(memory, tmp_path):
+    (path := tmp_path / "a.json").write_text(json.dumps({"thread": "t", "title": "Dentists", "messages": SAID}))
+    memory.import_files(path)
+    memory.forget(memory.matching("Skoda"))
+    assert memory.thread("t").title == "Dentists"
+    memory.forget(memory.matching("Okafor"))
+    assert memory.thread("t").title is None
 
 
 def test_tools_show_details_and_days_of_the_handles_zone(tmp_path):

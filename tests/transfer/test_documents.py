@@ -137,6 +137,26 @@ def test_a_bad_row_is_named_and_nothing_is_stored(memory, tmp_path, text, cause)
     assert not memory.threads()
 
 
+def test_a_help_desks_log_keeps_tickets_times_and_staff_apart(memory, tmp_path):
+    (path := tmp_path / "desk.csv").write_text(
+        "Ticket ID,Author,Body,Timestamp (UTC)\n"
+        "2,Sam,Sent again,2024-05-21 09:31\n,Customer,Still late,2024-05-21 09:30\n1,Customer,Late,2024-05-20 08:00\n"
+    )
+    memory.import_files(path)
+    assert [(each.role, each.name, each.at.day) for each in memory.thread("2").history()] == [
+        ("user", None, 21),
+        ("assistant", "Sam", 21),
+    ]
+    assert [each.text for each in memory.thread("1").history()] == ["Late"]
+
+
+def test_html_keeps_its_cells_items_and_powers(memory, tmp_path):
+    page = "<table><tr><th>Plan<th>Price<tr><td>Pro<td>34</table><ul><li>nuts<li>milk</ul><p>10<sup>3</sup> mg"
+    (path := tmp_path / "a.html").write_text(page)
+    text = memory.add_file(path).text
+    assert all(part in text for part in ("| Pro | 34 |", "* nuts\n* milk", "10^3^ mg"))
+
+
 def test_any_other_table_is_a_document(memory, tmp_path):
     (path := tmp_path / "staff.csv").write_text("name,role,message\nAda,engineer,Back on Monday\n")
     memory.import_files(path)

@@ -1,6 +1,7 @@
 """Forgetting one memory or one message, with every copy that Retentive made of it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from retentive.data.facts import Facts, StoredFact
 from retentive.data.space import Space, thread_key
@@ -10,6 +11,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceHead, load_trace
 from retentive.data.traces.recorder import OUTCOME_CHARS, outcome_of, task_of
 from retentive.errors import InvalidInputError, NotFoundError
+from retentive.search.indexing.terms import words
 from retentive.storage.batch import Batch
 from retentive.storage.owners import nearest_shared
 from retentive.storage.partition import Partition
@@ -95,6 +97,9 @@ def _forget_message(batch: Batch, found: Node) -> list[str]:
         for row in in_thread
         if row.type == StoredFact.TYPE and found.message.id in StoredFact.of(row).record.metadata.get("source_ids", ())
     ]
+    head = tree.head
+    if head and head.title and {*words(head.title)} & {word for node in nodes for word in words(node.message.text)}:
+        batch.put(replace(head, title=None))  # an imported title sums up what was said
     # Its statements and its own recalled block are parts of it. Other blocks go as any that quote a deleted row do.
     batch.delete(*partition.get_many([*ids, *summaries, *traces, *facts]))
     for node in nodes:

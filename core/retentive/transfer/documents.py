@@ -1,8 +1,10 @@
 """Reading a document as Markdown, whose headings say where each passage is."""
 
 import io
+import re
 import zipfile
 from collections.abc import Callable
+from itertools import accumulate
 from pathlib import Path
 
 from retentive.data.facts import Details
@@ -13,6 +15,8 @@ from retentive.types.limits import NAME_CHARS, TEXT_CHARS, at_most
 
 _MARKUP_BYTES = 50_000_000
 """Parsing HTML or a Word file's XML takes many times its size in memory."""
+_NESTING_TAG = re.compile(r"<(/?)(?:div|span|section|blockquote|table|[uo]l|font|[biu]|em|strong)[\s>]", re.IGNORECASE)
+_DEEPEST = 2000
 _NOT_CONTENT = ["head", "script", "style", "template", "noscript", "nav", "svg"]
 
 
@@ -47,19 +51,27 @@ def _text_of(path: Path, data: bytes) -> str:
 
 def _html(data: bytes, path: Path) -> str:
     at_most(len(data), _MARKUP_BYTES, str(path), "bytes")
-    return _markdown(decoded(data, path))
+    html = decoded(data, path)
+    # Parsing takes time by the square of the depth.
+    if max(accumulate(-1 if closes else 1 for closes in _NESTING_TAG.findall(html)), default=0) > _DEEPEST:
+        raise InvalidInputError(f"{path} is nested over {_DEEPEST:,} deep. Save it as plain text.")
+    return _markdown(html)
 
 
 def _markdown(html: str) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    page = BeautifulSoup(html, "html.parser")
+    page = BeautifulSoup(html, "html5lib")  # it closes the tags that HTML lets a page leave open
     for tag in page(_NOT_CONTENT):
-        if not tag.find("body"):  # a head that is never closed holds the whole page
-            tag.extract()
+        tag.extract()
     converter = MarkdownConverter(
-        heading_style="atx", strip=["a", "img"], escape_asterisks=False, escape_underscores=False
+        heading_style="atx",
+        strip=["a", "img"],
+        escape_asterisks=False,
+        escape_underscores=False,
+        sup_symbol="^",
+        sub_symbol="~",
     )
     return str(converter.convert_soup(page)).strip()
 

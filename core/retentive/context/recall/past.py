@@ -1,5 +1,6 @@
 """What agents were given in past runs, and why."""
 
+import time
 from dataclasses import dataclass
 
 from retentive.context.recall.render import render
@@ -30,13 +31,14 @@ def past_recalls(space: Space, thread: str) -> list[Recall]:
     recalls = []
     for request, lines in blocks:
         text, items = render(lines), [hit for line in lines if (hit := _as_shown(space, line))]
-        recalls.append(Recall(request, Context(text=text, tokens=space.settings.count_tokens(text), items=items)))
+        if len(items) == len(lines):  # otherwise it is only waiting for the purge
+            recalls.append(Recall(request, Context(text=text, tokens=space.settings.count_tokens(text), items=items)))
     return recalls
 
 
 def _as_shown(space: Space, line: RecalledLine) -> Hit | None:
     for owner in space.readable:
         with space.read(owner) as partition:
-            if row := partition.get(line.ref):
+            if (row := partition.get(line.ref)) and row.due > time.time():
                 return whole_hit(row)._with(text=line.text, reason=line.reason or None, score=line.score)
     return None

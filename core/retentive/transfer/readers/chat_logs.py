@@ -16,7 +16,17 @@ from retentive.types.times import AmbiguousDateError, as_moment, orders_of
 Convert = Callable[[list[Any]], list[Message]]
 
 _MESSAGES = ("messages", "contents", "input")
-_THREAD = ("thread", "threadid", "conversation", "conversationid", "session", "sessionid", "chatid")
+THREAD_FIELDS = (
+    "thread",
+    "threadid",
+    "conversation",
+    "conversationid",
+    "session",
+    "sessionid",
+    "chatid",
+    "ticket",
+    "ticketid",
+)
 _USER = ("userid",)
 _TIME = ("at", "timestamp", "createdat", "created", "createtime", "ts", "time", "datetime", "date", "sentat")
 _GRADES = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
@@ -61,7 +71,8 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
     def gathered(keys: list[Any]) -> Iterator[Transcript]:
         for key in keys:
             held = loose.pop(key)
-            yield Transcript(reading.path, held.line, key[1], _converted(reading, held.items, convert), user=key[2])
+            messages = _oldest_first(_converted(reading, held.items, convert))
+            yield Transcript(reading.path, held.line, key[1], messages, user=key[2])
 
     for record in records:
         yield from gathered([key for key in list(loose)[-1:] if key[0] not in (None, record.array) and not key[1]])
@@ -71,7 +82,7 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
                 log = _transcript(reading, record, messages, moment)
             yield log
         elif isinstance(record.value, dict) and (not provider or _is_message(record.value)):
-            thread, user = (name_in(_first(record.value, keys)) for keys in (_THREAD, _USER))
+            thread, user = (name_in(_first(record.value, keys)) for keys in (THREAD_FIELDS, _USER))
             loose.setdefault((None if thread else record.array, thread, user), _Gathered(record.line)).items.append(
                 record
             )
@@ -99,7 +110,7 @@ def _transcript(
         )
     if (began := _first(fields, _TIME)) is not None:
         messages = [replace(message, at=message.at or moment(began)) for message in messages]
-    thread, title = name_in(_first(fields, (*_THREAD, "id"))), name_in(_first(fields, ("title",)))
+    thread, title = name_in(_first(fields, (*THREAD_FIELDS, "id"))), name_in(_first(fields, ("title",)))
     grade = _grade(_first(fields, ("success",)))
     return Transcript(reading.path, record.line, thread, messages, grade, title, next(iter(users), None))
 
@@ -119,6 +130,13 @@ def _converted(reading: Reading, items: list[Record], convert: Convert) -> list[
                 except InvalidInputError as error:
                     raise InvalidInputError(f"message {number}: {error}") from error
         raise
+
+
+def _oldest_first(messages: list[Message]) -> list[Message]:
+    """Turns round a log that was saved with its latest message on top, and so begins with a reply."""
+    times = [message.at for message in messages if message.at]
+    falls = len(times) == len(messages) > 1 and times[0] > times[-1] and times == sorted(times, reverse=True)
+    return messages[::-1] if falls and messages[0].role != "user" else messages
 
 
 def _times_in(value: Any) -> list[Any]:
@@ -149,7 +167,7 @@ def _first(fields: Any, keys: tuple[str, ...]) -> Any:
 
 def is_about_a_message(key: str) -> bool:
     """Tells whether a field gives a message's thread, user or time."""
-    return field_name(key) in (*_THREAD, *_USER, *_TIME)
+    return field_name(key) in (*THREAD_FIELDS, *_USER, *_TIME)
 
 
 def field_name(key: str) -> str:
