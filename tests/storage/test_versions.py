@@ -28,7 +28,10 @@ def test_every_released_format_opens_whole(open_memory, folder, version, form):
     assert texts(found["threads"]["t"][0]) == ["kestrel opening", "", "kestrel found", "kestrel answer"]
     assert found["expansions"][0] == found["threads"]["t"][0][:3]
     assert "<memory>" in found["threads"]["run"][2][0].text
-    assert [trace.task for trace in found["traces"]] == ["kestrel new fact?", "kestrel task"]
+    assert [trace.task for trace in found["traces"]] == ["kestrel order"] * (version > 1) + [
+        "kestrel new fact?",
+        "kestrel task",
+    ]
     assert memory.tools(["shout"], trust_source=True)[-1](text="hi") == "HI"
     assert found["items"][0]["value"] == {"text": "kestrel"}
     assert texts(found["checkpoints"][0][1]["messages"]) == ["kestrel checkpointed", "ok"]
