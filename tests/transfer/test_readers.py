@@ -294,3 +294,12 @@ def test_the_public_samples_as_a_new_user_would_import_them(data, folder):
     assert "nothing was stored" in retentive("import", exports, "--dry-run", *store) and not folder.exists()
     assert "1 ChatGPT, 1 Claude Code, 1 Codex, 1 mem0" in retentive("import", exports, *store)
     assert "2024-09-30" in retentive("search", "Seoul temperature in October", *store)
+
+
+def test_an_import_in_parts_is_flushed_from_the_journal(memory, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(importing, "BYTES_PER_COMMIT", 10)
+    (path := tmp_path / "chat.json").write_text(json.dumps([{"role": "user", "content": "I ride a Brompton"}]))
+    memory.import_files(path)
+    assert memory.space.store.is_writer
+    memory.close()
+    assert (folder / "memories.lance").exists()

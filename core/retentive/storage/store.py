@@ -108,6 +108,7 @@ class Store:
                 result = plan(batch := Batch(partition, self.sanitizer))
                 index(batch)
                 if batch.rows:
+                    self.is_writer = True
                     self.worker.wrote(len(self.backend.commit(owner, list(batch.rows.values()), partition.cursor)))
                     count_rows(len(batch.rows))
                 return result
