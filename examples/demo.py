@@ -50,6 +50,25 @@ def llama_index(memory, model, request):
     return asyncio.run(run())
 
 
+def agent_framework(memory, model, request):
+    from agent_framework import Agent
+
+    from retentive_integrations.agent_framework import RetentiveProvider
+
+    name = name_at("openai", model)
+    client = (
+        import_module("agent_framework.openai").OpenAIChatClient(model=name)
+        if name
+        else scripted.agent_framework_client()
+    )
+    agent = Agent(client, tools=[book_table], context_providers=[RetentiveProvider(memory)])
+
+    async def run():
+        return await agent.run(request, session=agent.create_session())
+
+    return asyncio.run(run()).text
+
+
 def openai_agents(memory, model, request):
     from agents import Agent, RunConfig, function_tool
 
@@ -81,7 +100,7 @@ def anthropic(memory, model, request):
 
 
 def name_at(provider, model):
-    """Returns the model's name if it is this provider's. A model maker's own kit otherwise runs on a script."""
+    """Returns the model's name if it is this provider's. Otherwise the step runs on a script."""
     if model and not model.startswith(f"{provider}:"):
         print(f"({model} is not one of {provider}'s, so this step is scripted.)")
         return None
@@ -111,6 +130,7 @@ ACTS = {
     "LangGraph": (langgraph, "Book me a table in Porto for Friday. I'm allergic to peanuts, so the kitchen must know."),
     "PydanticAI": (pydantic_ai, "Book me a table in Lisbon for Sunday. What am I allergic to, again?"),
     "LlamaIndex": (llama_index, "Book me a table in Faro for Monday, and mind my allergy."),
+    "Agent Framework": (agent_framework, "Book me a table in Coimbra for Wednesday."),
     "Google ADK": (google_adk, "Book me a table in Braga for Tuesday."),
     "OpenAI Agents SDK": (openai_agents, "Book me a table in Evora for Thursday."),
     "Anthropic": (anthropic, "Book me a table in Sintra for Saturday, and keep a note of it."),

@@ -110,3 +110,25 @@ def anthropic_client():
         )
 
     return Anthropic(api_key="none", http_client=DefaultHttpxClient(transport=httpx2.MockTransport(answer)))
+
+
+def agent_framework_client():
+    from agent_framework import (
+        BaseChatClient,
+        ChatMiddlewareLayer,
+        ChatResponse,
+        Content,
+        FunctionInvocationLayer,
+        Message,
+    )
+
+    class Scripted(FunctionInvocationLayer, ChatMiddlewareLayer, BaseChatClient):
+        async def _inner_get_response(self, *, messages, **options):
+            parts = [part for message in messages for part in message.contents]
+            reply = decide([str(part.text or part.result) for part in parts], parts[-1].type == "function_result")
+            content = (
+                reply if isinstance(reply, str) else Content.from_function_call("call-1", "book_table", arguments=reply)
+            )
+            return ChatResponse(messages=[Message("assistant", [content])])
+
+    return Scripted()

@@ -67,6 +67,7 @@ def test_the_demo_shows_what_the_later_processes_were_given():
     assert [act.partition(",")[0] for act in later] == [
         "PydanticAI",
         "LlamaIndex",
+        "Agent Framework",
         "Google ADK",
         "OpenAI Agents SDK",
         "Anthropic",
