@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections.abc import Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,8 +34,8 @@ _LOCAL_MAX_TEXTS = 512
 _HUB_SECONDS, _DOWNLOAD_SECONDS = 4, 60
 """A download that takes longer goes on in the background."""
 _MAX_TOKENS = 256
-_TOKENS_PER_BATCH = 512
-"""Small batches stay in the processor's cache, and beat large ones."""
+_FEW_TEXTS = 2
+"""So few are not worth starting threads for."""
 _UNRELATED = (
     "The invoice is due on the first of the month.",
     "Penguins huddle together in winter.",
@@ -91,23 +91,16 @@ class OnnxEmbedder:
         return len(tokenizer.encode(text).ids) < _MAX_TOKENS
 
     def embed(self, texts: Sequence[str], /) -> Vectors:
-        """Returns one vector for each text."""
+        """Returns one vector for each text, which does not depend on the other texts."""
         with _loading:
             tokenizer, session = _load_onnx(self._folder)
+        # Not in batches: the model rounds its activations to the range of a whole batch, so that a text's vector
+        # would vary with whatever happened to be stored along with it.
         tokens = [tokenizer.encode(text).ids for text in texts]
-        if len(tokens) == 1:
-            return _mean_pooled(session, tokens)
-        batches = _batches(tokens)
-        if len(batches) == 1:  # a turn's few messages, for which padding costs more than batching saves
-            batches = [[index] for index in batches[0]]
-        vectors = np.empty((len(tokens), 384), np.float32)
-
-        def fill(batch: list[int]) -> None:
-            vectors[batch] = _mean_pooled(session, [tokens[index] for index in batch])
-
+        if len(tokens) <= _FEW_TEXTS:
+            return np.array([_mean_pooled(session, each) for each in tokens], np.float32)
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            list(pool.map(fill, batches))
-        return vectors
+            return np.array(list(pool.map(partial(_mean_pooled, session), tokens)), np.float32)
 
 
 class SentenceTransformerEmbedder:
@@ -255,23 +248,8 @@ def _unavailable(name: str, error: Exception) -> EmbedderUnavailableError:
     )
 
 
-def _batches(tokens: list[list[int]]) -> list[list[int]]:
-    """Groups the indexes of texts of like length, so that little is padding."""
-    batches: list[list[int]] = []
-    for index in sorted(range(len(tokens)), key=lambda index: len(tokens[index])):
-        if not batches or (len(batches[-1]) + 1) * len(tokens[index]) > _TOKENS_PER_BATCH:
-            batches.append([])
-        batches[-1].append(index)
-    return batches
-
-
-def _mean_pooled(session: Any, tokens: list[list[int]]) -> Vectors:
-    ids = np.zeros((len(tokens), max(map(len, tokens))), np.int64)
-    mask = np.zeros_like(ids)
-    for row, sequence in enumerate(tokens):
-        ids[row, : len(sequence)] = sequence
-        mask[row, : len(sequence)] = 1
-    states = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})[0]
-    weights = (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)
-    pooled: Vectors = (weights[:, None, :] @ states)[:, 0]
+def _mean_pooled(session: Any, tokens: list[int]) -> Vectors:
+    ids = np.array([tokens], np.int64)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    pooled: Vectors = session.run(None, inputs)[0][0].mean(axis=0)
     return pooled
