@@ -183,7 +183,9 @@ async def test_roles_alternate_and_the_bridge_stays_out_of_a_compacted_history(m
         assert BRIDGE not in str(history)
     assert "<summary" in provider.seen()
     for request in provider.requests:
-        assert all(one["role"] != other["role"] for one, other in pairwise(request))
+        # PydanticAI follows a summary with notes of its own, as system messages where the model takes those.
+        turns = [message["role"] for message in request if message["role"] != "system"]
+        assert all(one != other for one, other in pairwise(turns))
 
 
 def test_an_engine_that_replays_code_is_refused(memory):
