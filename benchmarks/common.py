@@ -4,7 +4,7 @@ import json
 import re
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from statistics import median
@@ -31,6 +31,15 @@ class Conversation:
         for name, turns in self.sessions.items():
             memory.thread(name).add(turns)
         return memory
+
+    def with_an_assistant(self):
+        """Returns it as another user's, in which the second speaker has the assistant's role."""
+        first = self.turns[0].name
+        sessions = {
+            name: [turn if turn.name == first else replace(turn, role="assistant") for turn in turns]
+            for name, turns in self.sessions.items()
+        }
+        return replace(self, user=f"{self.user} with an assistant", sessions=sessions)
 
 
 def read_locomo(path):
@@ -61,7 +70,7 @@ def _turn(turn, when):
 
 
 def read_lines(path):
-    return [json.loads(line) for line in Path(path).read_text("utf-8").splitlines() if line.strip()]
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines() if line.strip()]
 
 
 def timed(function, *arguments, **options):

@@ -10,7 +10,6 @@ from datetime import datetime, timedelta
 
 from common import print_table
 from retentive import Memory, Message
-from retentive.search.indexing import traits
 
 # A statement, its later correction, and a question that the first answers.
 TUNING = [
@@ -31,7 +30,7 @@ TUNING = [
     ("I go running on weekends", "I stopped jogging because of my knee", "What do I do on weekends?"),
     ("Send invoices to billing@example.com", "Use accounts@example.com instead", "Where should invoices go?"),
 ]
-# Nearly all of these corrections hold a word that Retentive takes as a sign of change.
+# Nearly all of these corrections hold a word of change, such as "instead".
 ANNOUNCED = [
     ("I rent a flat in Leeds", "We relocated to Cardiff in June", "Where is my flat?"),
     ("I'm a nurse", "I became a midwife this year", "Am I a nurse?"),
@@ -83,11 +82,6 @@ HELD_OUT = [
 ]
 
 
-def has_change_word(text):
-    """Tells whether Retentive takes a word of the text as a sign of change."""
-    return bool(traits.traits(text) & traits.CHANGE)
-
-
 def rate(memory, cases, as_facts):
     """Counts the contexts that show the statement, and those of them that show the correction after it."""
     day = datetime(2024, 1, 1)
@@ -106,11 +100,10 @@ def main():
     rows = []
     with tempfile.TemporaryDirectory() as store, Memory(store) as memory:
         for name, cases in (("tuning", TUNING), ("announced", ANNOUNCED), ("held out", HELD_OUT)):
-            announced = sum(has_change_word(correction) for _, correction, _ in cases)
             for form in ("chat", "facts"):
                 shown, corrected = rate(memory.bind(user=f"{name} {form}"), cases, form == "facts")
-                rows.append([name, len(cases), announced, form, shown, corrected, corrected / shown])
-    columns = ["Set", "Cases", "With a word of change", "Stored as", "Statement shown", "Correction after it", "Rate"]
+                rows.append([name, len(cases), form, shown, corrected, corrected / shown])
+    columns = ["Set", "Cases", "Stored as", "Statement shown", "Correction after it", "Rate"]
     print_table(columns, rows, digits=2)
 
 

@@ -1,16 +1,13 @@
 """Recall on LoCoMo, by category and by group of signals, beside BM25 and the peers.
 
-    python benchmarks/recall.py locomo10.json [--tools tools.json] [--peers .venv-peers/bin/python] [--reranker NAME]
+    python benchmarks/recall.py locomo10.json [--peers .venv-peers/bin/python] [--reranker NAME]
 
 Every Retentive figure uses weights that were fitted on the other conversations.
 """
 
 import argparse
-import json
-import random
 import tempfile
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean, median
 
 from common import CATEGORIES, print_table, read_locomo, timed
@@ -54,17 +51,15 @@ class Bench:
         by_category = [" / ".join(f"{part.recall(k):.2f}" for k in (5, 10, 20)) for part in parts]
         return [name, *(Evaluation(tuple(answers)).recall(k) for k in (5, 10, 20)), *by_category]
 
-    def contexts(self, unrelated):
-        evidence, quiet = [], []
+    def contexts(self):
+        as_users, with_an_assistant = [], []
         for conversation, memory in self.held_out():
-            turns = {turn.id: turn.text.strip() for turn in conversation.turns}
-            for question, ids in conversation.questions:
-                shown = memory.context(question, max_tokens=1000).items
-                evidence.append(fmean(half_is_shown(turns[id], [h.text for h in shown if h.id == id]) for id in ids))
-            quiet += (
-                [each.quiet for each in evaluate(memory, [{"text": t} for t in unrelated]).served] if unrelated else []
-            )
-        return [["Evidence in a 1,000-token context", fmean(evidence)], ["Quiet", fmean(quiet) if quiet else "-"]]
+            as_users += evidence_in_context(conversation, memory)
+            with_an_assistant += evidence_in_context(conversation, conversation.with_an_assistant().store_in(memory))
+        return [
+            ["Evidence in context, both speakers as users", fmean(as_users)],
+            ["Evidence in context, the second as an assistant", fmean(with_an_assistant)],
+        ]
 
     def search_cost(self):
         """Over 3,000 messages of one user, in embeddings of the same query."""
@@ -83,6 +78,14 @@ class Bench:
         return [f"Search ({search * 1000:.2f} ms) over its query's embedding", search / embedding]
 
 
+def evidence_in_context(conversation, memory):
+    """Yields, for each question, the share of its evidence that a context of 1,000 tokens shows."""
+    turns = {turn.id: turn.text.strip() for turn in conversation.turns}
+    for question, ids in conversation.questions:
+        shown = memory.context(question, max_tokens=1000).items
+        yield fmean(half_is_shown(turns[id], [hit.text for hit in shown if hit.id == id]) for id in ids)
+
+
 def half_is_shown(turn, quotations):
     return 2 * sum(len(text.split()) for text in quotations) >= len(turn.split())
 
@@ -90,18 +93,15 @@ def half_is_shown(turn, quotations):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("locomo")
-    parser.add_argument("--tools", help="tools.json, as a source of unrelated requests")
     parser.add_argument("--peers", metavar="PYTHON", help="a Python that has benchmarks/peers-requirements.txt")
     parser.add_argument("--reranker", metavar="MODEL")
     parser.add_argument("--quick", action="store_true", help="skip switching off each group of signals")
     options = parser.parse_args()
-    requests = json.loads(Path(options.tools).read_bytes())["queries"] if options.tools else []
-    unrelated = [request["query"] for request in random.Random(0).sample(requests, min(len(requests), 200))]
 
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(read_locomo(options.locomo), f"{folder}/retentive")
         print(f"{len(bench.conversations)} conversations, {len(bench.categories)} questions, {len(SIGNALS)} signals\n")
-        print_table(["Measure", "Result"], [*bench.contexts(unrelated), bench.search_cost()])
+        print_table(["Measure", "Result"], [*bench.contexts(), bench.search_cost()])
         rows = [bench.row("Retentive", bench.held_out())]
         if options.reranker:
             rows.append(bench.row("  with the reranker", bench.held_out(reranker=options.reranker)))

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from retentive import InvalidInputError, evaluate
+from retentive.context.tokens import count_tokens
 from support import user
 
 MOVED = {"value": "Lisbon", "sentence": "I moved to Oslo"}
@@ -58,3 +59,20 @@ def test_a_request_is_read_at_its_own_time(real):
 def test_a_malformed_request_is_refused(malformed):
     with pytest.raises(InvalidInputError):
         evaluate(lambda text, at: "", [{"text": "fine"}, malformed])
+
+
+def test_noise_block_and_profile_are_reported_beside_needs_met(real):
+    real.thread("own").add(user("My daughter can't have sesame."))
+    filler = ["The ferry timetable is on page 12.", "I work as a bus driver in Hull."]
+    real.thread("filler").add(map(user, filler))
+    requests = [{"text": "Which page has the ferry timetable?"}]
+    context = real.context(requests[0]["text"])
+
+    result = evaluate(real, requests, filler=["filler"], profile=["SESAME", "Bergen"])
+    assert result.block == context.tokens
+    assert result.noise == sum(map(count_tokens, filler))
+    assert (result.profile_held, result.profile_missed) == (("SESAME",), ("Bergen",))
+    assert result.profile_junk == ("I work as a bus driver in Hull.",) and "profile 1 of 2 with 1 junk" in repr(result)
+    assert math.isnan(evaluate(real, requests).noise)
+    with pytest.raises(InvalidInputError, match="profile"):
+        evaluate(lambda text, at: "", requests, profile=["sesame"])

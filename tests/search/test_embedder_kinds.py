@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from retentive import InvalidInputError
-from retentive.search.indexing import embedders, terms
+from retentive.search.indexing import embedders
 from retentive.search.indexing.passages import passages
+from retentive.search.language import terms
 from support import WordEmbedder, assistant, call, result, texts, user
 
 

@@ -303,3 +303,15 @@ def test_an_import_in_parts_is_flushed_from_the_journal(memory, folder, tmp_path
     assert memory.space.store.is_writer
     memory.close()
     assert (folder / "memories.lance").exists()
+
+
+def test_chatgpts_custom_instructions_are_the_users_own_words(real, tmp_path):
+    about = "The user provided the following information about themselves.\nUser profile:\n```{}\n```"
+    typed = "I am a vegetarian. I live in Leeds."
+    settings = node(None, "user", "", content_type="user_editable_context", user_profile=about.format(typed))
+    path = tmp_path / "conversations.json"
+    path.write_text(json.dumps([chatgpt() | {"mapping": {"a": settings}, "current_node": "a"}]))
+    real.import_files(path)
+
+    assert texts(real.thread(real.threads()[0]).history()) == [typed]
+    assert set(texts(real.context("What should I cook tonight?").items)) == {"I am a vegetarian.", "I live in Leeds."}

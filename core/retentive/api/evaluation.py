@@ -53,21 +53,33 @@ def evaluate(
 
 @overload
 def evaluate(
-    memory: Memory | Recall, questions: Iterable[Mapping[str, Any]], *, max_tokens: int = 1000
+    memory: Memory | Recall,
+    questions: Iterable[Mapping[str, Any]],
+    *,
+    max_tokens: int = 1000,
+    filler: Collection[str] | None = None,
+    profile: Collection[str] = (),
 ) -> RequestEvaluation: ...
 
 
 def evaluate(
-    memory: Any, questions: Iterable[Any], depth: int = 20, *, max_tokens: int = 1000
+    memory: Any,
+    questions: Iterable[Any],
+    depth: int = 20,
+    *,
+    max_tokens: int = 1000,
+    filler: Collection[str] | None = None,
+    profile: Collection[str] = (),
 ) -> Evaluation | RequestEvaluation:
     """Measures search on pairs of a question and the ids that answer it, or contexts on requests with their needs.
 
-    A request is a dict with `text`, `needs`, and perhaps `at` and `stale`: see docs/recall.md. To compare with another
+    A request is a dict with `text`, `needs`, and perhaps `at` and `stale`: see docs/recall.md. `filler` names the
+    threads that no request needs, and `profile` the values that the profile should hold. To compare with another
     system, pass a function in place of the memory.
     """
     questions = [questions] if isinstance(questions, Mapping) else list(questions)
     if questions and isinstance(questions[0], Mapping):
-        return evaluate_requests(memory, questions, max_tokens)
+        return evaluate_requests(memory, questions, max_tokens, filler, profile)
     answers = []
     for question, evidence in questions:
         if not evidence:

@@ -14,7 +14,7 @@ from retentive.api.opening import OPEN_ENGINES, checked_retention, open_store, s
 from retentive.context import paging
 from retentive.context.llm.asking import summarizer_for
 from retentive.context.paging import Page
-from retentive.context.recall.builder import PROFILE_TOKENS, build_context, build_profile
+from retentive.context.recall.pipeline import PROFILE_TOKENS, build_context, build_profile
 from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
 from retentive.context.window import compaction

@@ -11,7 +11,7 @@ from retentive.api.commands import note
 from retentive.cli.app import Session, command
 from retentive.cli.filters import InThread, Kinds, Metadata, Offset, Roles, Since, Tags, Until, as_metadata
 from retentive.cli.output import Result, in_project, table
-from retentive.context.recall.builder import PROFILE_TOKENS
+from retentive.context.recall.pipeline import PROFILE_TOKENS
 from retentive.data.searching import Filters
 from retentive.data.traces.recorder import task_of
 from retentive.errors import NotFoundError

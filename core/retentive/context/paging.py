@@ -12,7 +12,7 @@ from retentive.data.traces.accounts import describe
 from retentive.data.traces.entries import TraceHead, load_trace
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.search.indexing.passages import passages
-from retentive.search.indexing.terms import terms
+from retentive.search.language.terms import terms
 from retentive.search.searcher import whole_hit
 from retentive.storage.entry import Entry
 from retentive.storage.partition import Partition

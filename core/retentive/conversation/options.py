@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from retentive.context.recall.builder import PROFILE_TOKENS
+from retentive.context.recall.pipeline import PROFILE_TOKENS
 from retentive.context.window.fitting import SMALLEST_BUDGET, checked_budget
 from retentive.data.settings import ON_ERROR
 from retentive.types.limits import checked_count, one_of

@@ -1,46 +1,33 @@
 """Recalling for a run's request, within the room that its window leaves."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from retentive.context.recall.builder import ContextBuilder
-from retentive.context.recall.request import Request
+from retentive.context.recall.pipeline import RecallOptions, Recollection, recall
+from retentive.context.recall.request import Ask
 from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.window.fitting import Window
 from retentive.context.window.scaffolding import bridge
 from retentive.context.window.view import RECALL_SHARE
 from retentive.conversation.options import RunOptions
 from retentive.data.space import Space
-from retentive.data.threads.entries import Recalled, RecalledLine
+from retentive.data.threads.entries import Recalled
 from retentive.storage.batch import Batch
-from retentive.types import Context
 
 
-class Recollection(NamedTuple):
-    """The context that was recalled for a request, and its lines."""
-
-    context: Context
-    lines: list[RecalledLine]
-
-
-def recollect(space: Space, window: Window, request: Request, options: RunOptions, reserve: int = 0) -> Recollection:
+def recollect(space: Space, window: Window, asks: Sequence[Ask], options: RunOptions, reserve: int = 0) -> Recollection:
     """Recalls what the window does not show already. It also makes room for `reserve` more tokens."""
 
     def build(max_tokens: int, in_view: set[str]) -> Recollection:
-        builder = ContextBuilder(space, max_tokens, in_view)
-        return Recollection(
-            *builder.build(
-                request,
-                recent=False,
-                include_reasoning=options.include_reasoning,
-                profile_tokens=options.profile_tokens,
-            )
+        wanted = RecallOptions(
+            max_tokens=max_tokens, profile_tokens=options.profile_tokens, include_reasoning=options.include_reasoning
         )
+        return recall(space, asks, wanted, in_view)
 
     frame = PER_MESSAGE + size_of(bridge(), space.settings.count_tokens)
     budget = min(options.recall_tokens, int(window.budget * RECALL_SHARE) - PER_MESSAGE)
     in_view, free = window.in_view()
     found = build(budget, in_view)
-    needed = reserve + (found.context.tokens + frame if found.lines else 0)
+    needed = reserve + (found.kept.tokens + frame if found.lines else 0)
     if needed <= free:
         return found
     # The block will force a summary, and what that takes out of view may be worth recalling.
@@ -52,6 +39,6 @@ def recollect(space: Space, window: Window, request: Request, options: RunOption
 
 def keep_recollection(batch: Batch, thread: str, request: str, found: Recollection) -> None:
     """Stores the block with its request, so that every later window shows it unchanged."""
-    sources = [request, *(hit.ref for hit in found.context.items if not hit.shared)]
+    sources = [request, *(hit.ref for hit in found.kept.items if not hit.shared)]
     if len(batch.partition.get_many(sources)) == len(sources):  # nothing that it quotes has been erased meanwhile
         batch.put(Recalled(thread=thread, node=request, lines=tuple(found.lines)))

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Self, TypeVar
 
-from retentive.context.recall.builder import describe_recall, latest_exchange
-from retentive.context.recall.request import read_request
+from retentive.context.recall.pipeline import Recollection, describe_recall
+from retentive.context.recall.request import messages_before, read_request
 from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.window.compaction import SUMMARY_TOKENS, compact
 from retentive.context.window.fitting import Window
@@ -20,7 +20,7 @@ from retentive.conversation.advising import UnstoredCalls
 from retentive.conversation.fallback import read_thread, require_saved, write_thread
 from retentive.conversation.options import RunOptions
 from retentive.conversation.placing import HistoryMode
-from retentive.conversation.recalling import Recollection, keep_recollection, recollect
+from retentive.conversation.recalling import keep_recollection, recollect
 from retentive.conversation.thread import Thread
 from retentive.conversation.turns import Turn, TurnPlanner
 from retentive.data.space import Space
@@ -51,8 +51,7 @@ class Run:
         space.require_user()  # raises even with on_error="log"
         name = (space.thread or f"run-{new_id()}") if thread is None else thread
         self.thread = Thread(space, name, unmasked=lambda: self._turn.unmasked)
-        self.context = Context()
-        """What was recalled for the request."""
+        self._recalled = Recollection(Context())
         self._space, self._options = self.thread.space, options
         self._turn = Turn()
         self._survives = (options.on_error or space.settings.on_error) != "raise"
@@ -69,6 +68,15 @@ class Run:
             self.finish(error=error)
 
     @property
+    def context(self) -> Context:
+        """Gives what was recalled for the request."""
+        return self._recalled.context
+
+    @context.setter
+    def context(self, context: Context) -> None:
+        self._recalled = Recollection(context)
+
+    @property
     def trace_id(self) -> str:
         """Returns the id of the run's trace, for `memory.traces.grade`."""
         return self._turn.trace
@@ -81,7 +89,7 @@ class Run:
         if request is not None and self._options.recall_tokens:
             with self._surviving("Recall"):
                 found = self._anticipated.get(request) or self._recollect(request, indexing.query_vector(request))
-                self.context, self._anticipated = found.context, {}
+                self._recalled, self._anticipated = found, {}
                 if found.lines:
                     self._write(
                         partial(keep_recollection, thread=self.thread.id, request=self._turn.request, found=found)
@@ -120,7 +128,7 @@ class Run:
 
     def recall(self, request: str, reserve: int = 0) -> Context:
         """Recalls for a request that is not stored yet. The window makes room for the block and `reserve` more."""
-        self._anticipated = {request: Recollection(Context(), [])}
+        self._anticipated = {request: Recollection(Context())}
         with self._surviving("Recall"):
             self._anticipated = {request: self._recollect(request, reserve=reserve)}
         return self._anticipated[request].context
@@ -212,12 +220,12 @@ class Run:
         text = request if len(request) <= QUERY_CHARS else request[: QUERY_CHARS // 2] + request[-QUERY_CHARS // 2 :]
 
         def recall(space: Space) -> Recollection:
-            read = read_request(space, text, latest_exchange(space, request), vector=vector)
+            read = read_request(space, text, messages_before(space, request), vector=vector)
             return recollect(space, self._window(space, self._options.max_tokens), read, self._options, reserve)
 
         with operation("recall") as recalling:
             found = self._read("Recall", recall)
-            describe_recall(recalling, self._space, text, found.context)
+            describe_recall(recalling, self._space, text, found.kept)
         return found
 
     def _is_answering(self, request: str, space: Space) -> bool:

@@ -11,7 +11,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceHead, load_trace
 from retentive.data.traces.recorder import OUTCOME_CHARS, outcome_of, task_of
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.search.indexing.terms import words
+from retentive.search.language.terms import words
 from retentive.storage.batch import Batch
 from retentive.storage.owners import nearest_shared
 from retentive.storage.partition import Partition

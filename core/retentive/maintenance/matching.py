@@ -12,7 +12,7 @@ from retentive.data.threads.entries import Node
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import Indexer
-from retentive.search.indexing.terms import terms, words
+from retentive.search.language.terms import terms, words
 from retentive.search.searcher import whole_hit
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row

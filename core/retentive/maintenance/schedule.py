@@ -7,7 +7,8 @@ from functools import partial
 
 from retentive.data.checkpoints.entries import DELETED
 from retentive.data.space import Engine, User
-from retentive.data.statements.extraction import extract_statements
+from retentive.data.statements.entries import models_version
+from retentive.data.statements.extraction import extract_statements, owners_read_by_older_models
 from retentive.maintenance.erasure import resume_erasures
 from retentive.maintenance.idle_threads import IdleThreads, has_model
 from retentive.maintenance.purge import purge, purge_is_due
@@ -24,6 +25,7 @@ _EVERY_SECONDS = 600
 _LOOK_SECONDS = 60
 """How often a process looks whether a round is free to take."""
 _PURGE_LEASE_SECONDS = 3600
+_REREAD_SECONDS = 6 * 3600
 _PAUSE_SECONDS = 300
 """A thread that has been quiet for this long is distilled, without waiting for it to close."""
 _CLOSING_SECONDS = 0.5
@@ -78,6 +80,7 @@ class Schedule:
             run_round(store, "purge", _PURGE_LEASE_SECONDS, partial(purge, engine, bool if closing else stop))
         if not (closing or stop()):
             run_round(store, "erasures", _EVERY_SECONDS, partial(resume_erasures, engine, _EVERY_SECONDS))
+            run_round(store, f"statements {models_version()}", _REREAD_SECONDS, self._queue_older_statements)
             if not store.worker.on_errand:
                 store.worker.start_errand(self._tend_threads)
 
@@ -88,6 +91,10 @@ class Schedule:
             run_round(self._store, _WITH_MODEL, _EVERY_SECONDS, threads.tend)
         elif not ((last := last_round(self._store, _WITH_MODEL)) and last.is_within(_DEFER_SECONDS)):
             run_round(self._store, "threads", _EVERY_SECONDS, threads.tend)
+        return True
+
+    def _queue_older_statements(self) -> bool:
+        self._store.written |= owners_read_by_older_models(self._store)
         return True
 
     def _extract_statements(self, owners: set[str], stop: Stop) -> None:

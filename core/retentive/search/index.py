@@ -52,9 +52,12 @@ class Index:
         if not self._arrivals:
             return
         arrivals, self._arrivals = self._arrivals, {}
+        orphaned: list[str] = []
         for slot in filter(None, (self._slots.pop(id, NOBODY) for id in arrivals)):
+            orphaned += (term for term in set(self.rows[slot].terms.split()) if self._first_use.get(term) == slot)
             self.alive[slot] = False
             self.rows[slot] = self.rows[NOBODY]
+        self._pass_on(orphaned)
         rows = [row for row in arrivals.values() if row.cuts]
         if len(self.rows) > 2 * len(self._slots) + 256:
             rows = [self.rows[slot] for slot in self._slots.values()] + rows
@@ -144,6 +147,7 @@ class Index:
         self._slots: dict[str, int] = {}
         self._children: dict[str, str] = {}
         self._threads = {"": 0}
+        self._first_use: dict[str, int] = {}
         self._speakers: dict[str, int] = {}
         self._speakers_by_word: dict[str, list[int]] = {}
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
@@ -161,7 +165,7 @@ class Index:
             "request": Column(np.intp),  # the user's message that this one is, or responds to
             "speaker": Column(np.intp),
             "traits": Column(np.int32),
-            "novelty": Column(np.int32),  # how many of its terms no earlier row had
+            "novelty": Column(np.int32),  # how many of its terms no earlier message had
             "first_passage": Column(np.intp),
             # For each passage:
             "owner": Column(np.intp),
@@ -177,21 +181,18 @@ class Index:
         firsts: list[int] = []
         owners: list[int] = []
         lengths: list[int] = []
-        novelty: list[int] = []
         postings = self._postings
         for slot, row in enumerate(rows, first_slot):
             self._slots[row.id] = slot
             firsts.append(start + len(owners))
             for label in row.labels.split():
                 self.labels[label].append(slot)
-            known = len(postings)
             for passage, line in enumerate(row.terms.split("\n"), firsts[-1]):
                 terms = line.split()
                 owners.append(slot)
                 lengths.append(len(terms))
                 for term, count in Counter(terms).items():
                     postings[term].extend((passage, count))
-            novelty.append(len(postings) - known)
         self.rows += rows
         # A message starts with no neighbours. Any other row is its own.
         alone = [NOBODY if row.is_message else slot for slot, row in enumerate(rows, first_slot)]
@@ -207,13 +208,14 @@ class Index:
             "request": [NOBODY] * len(rows),
             "speaker": [self._speaker(row.label_after(Label.SPEAKER)) for row in rows],
             "traits": [row.traits for row in rows],
-            "novelty": novelty,
+            "novelty": [0] * len(rows),
             "first_passage": firsts,
             "owner": owners,
             "length": lengths,
         }.items():
             self._columns[name].extend(values)
         self._link(rows)
+        self._count_new_terms(first_slot)
         self._add_vectors(first_slot)
 
     def _link(self, rows: Sequence[Row]) -> None:
@@ -226,6 +228,32 @@ class Index:
             if row.id in self._children and (child := self.slot(self._children[row.id])):
                 previous[child], following[slot] = slot, child
             request[slot] = slot if row.has(Label.USER) else request[previous[slot]]
+
+    def _count_new_terms(self, first_slot: int) -> None:
+        """Credits each term to the earliest message that has it, in whatever order they were stored."""
+        at, novelty, first_use = self.at, self.novelty, self._first_use
+        latest = at[:first_slot].max(initial=-np.inf)
+        for slot in (first_slot + np.argsort(at[first_slot:], kind="stable")).tolist():
+            if self.rows[slot].is_message:
+                terms = set(self.rows[slot].terms.split())
+                new = [term for term in terms if term not in first_use]
+                if at[slot] < latest:
+                    taken = [term for term in terms if term in first_use and at[first_use[term]] > at[slot]]
+                    np.subtract.at(novelty, [first_use[term] for term in taken], 1)
+                    new += taken
+                first_use.update(dict.fromkeys(new, slot))
+                novelty[slot] = len(new)
+
+    def _pass_on(self, terms: Sequence[str]) -> None:
+        """Credits terms whose first message has gone to the next that has them."""
+        for term in terms:
+            del self._first_use[term]
+            holders = self.owner[self.postings([term])[1]]
+            holders = holders[self.alive[holders]]
+            in_order = holders[np.argsort(self.at[holders], kind="stable")].tolist()
+            if first := next((slot for slot in in_order if self.rows[slot].is_message), NOBODY):
+                self._first_use[term] = first
+                self.novelty[first] += 1
 
     def _speaker(self, name: str) -> int:
         if name and name not in self._speakers:

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from retentive.search.dates import Period, read_periods
 from retentive.search.indexing.embedders import Vectors
-from retentive.search.indexing.terms import EXACT, identifiers, terms, words
 from retentive.search.indexing.traits import is_question
+from retentive.search.language.terms import EXACT, identifiers, terms, words
 
 MOST_KEYWORDS = 63
 """A row's keywords are held as the bits of one integer."""
@@ -25,9 +25,6 @@ _CODE = re.compile(
     r"|\b([a-z]+(?:[A-Z][a-z]+)+)\b"
 )
 """Identifiers that are stored as plain words: a short number that the query calls a code, and a name in camelCase."""
-_PLEASANTRIES = (
-    "hi hello hey thanks thank ok okay yes yeah yep sure please great good cool bye goodbye morning lot much"
-)
 _ABOUT_ME = re.compile(r"\b(?:I|my|me)\b", re.I)
 
 
@@ -53,11 +50,6 @@ class Query:
     def empty(self) -> bool:
         """Tells whether the query has nothing to search by."""
         return not self.keywords and self.vector is None and not self.only_time
-
-    @property
-    def small_talk(self) -> bool:
-        """Tells whether the query is only pleasantries."""
-        return set(self.keywords) <= set(words(_PLEASANTRIES)) and not (self.asks or self.periods)
 
 
 def read_query(text: str, embed: Callable[[str], Vectors | None], now: datetime) -> Query:

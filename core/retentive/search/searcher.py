@@ -4,13 +4,11 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
-from retentive.search.corrections import Corrections, close_memories
 from retentive.search.index import Index, Mask
 from retentive.search.indexing.indexer import Indexer
 from retentive.search.large.partition import LargePartition
@@ -20,6 +18,7 @@ from retentive.search.ranking.matching import Sample, match
 from retentive.search.ranking.ranker import Ranked, rank
 from retentive.search.ranking.rerankers import RERANKED, Reranker, rerank
 from retentive.search.ranking.weights import DEFAULT, Weights
+from retentive.search.similar import close_memories
 from retentive.storage.entry import Entry
 from retentive.storage.filters import Filter
 from retentive.storage.owners import is_shared
@@ -29,10 +28,6 @@ from retentive.types import Hit
 from retentive.types.sections import has_sections, heading_of
 
 Pool = tuple[Index, Mask]
-
-_CORRECTION_CHAIN = 3
-_MOST_PROBES = 5
-"""In a large partition, each row whose like is looked for costs a search of its own."""
 
 
 class Searcher:
@@ -78,28 +73,9 @@ class Searcher:
         """Finds other rows of the same partition that say much the same."""
         if not row.model:
             return []
-        with self._around(row.owner, [unranked(row)], wanted) as pools:
+        like = Query("", [], np.frombuffer(row.vectors, np.float16)[: dimension_of(row.model)].astype(np.float32))
+        with self._pools([row.owner], wanted, row.model, [like], 1, [row]) as (pools, _):
             return [other for index, allowed in pools for other in close_memories(index, allowed, row, limit)]
-
-    def corrections(self, owner: str, found: Sequence[Ranked], wanted: Filter) -> dict[str, list[Row]]:
-        """Finds the later statements that may correct each of the owner's rows in `found`, and theirs in turn."""
-        found = [ranked for ranked in found if ranked.row.owner == owner and ranked.row.model]
-        chains: dict[str, list[Row]] = {}
-        with self._around(owner, found, wanted) as pools:
-            for corrections in (Corrections(index, allowed) for index, allowed in pools):
-                direct = corrections.of([(ranked.row, ranked.passage) for ranked in found])
-                chains = {ranked.row.id: chain for ranked, chain in zip(found, direct, strict=True) if chain}
-                further = corrections.of([(chain[0], 0) for chain in chains.values()]) if chains else []
-                for chain, rows in zip(chains.values(), further, strict=True):
-                    chain[:] = (chain + [row for row in rows if row not in chain])[:_CORRECTION_CHAIN]
-        return chains
-
-    @contextmanager
-    def _around(self, owner: str, found: Sequence[Ranked], wanted: Filter) -> Iterator[list[Pool]]:
-        """Yields a pool that holds these rows and those that are like them."""
-        rows, probes = [ranked.row for ranked in found], list(map(_probe, found[:_MOST_PROBES]))
-        with self._pools([owner] if rows else [], wanted, rows[0].model if rows else "", probes, 1, rows) as (pools, _):
-            yield pools
 
     @contextmanager
     def _pools(
@@ -154,30 +130,19 @@ class Searcher:
             )
 
 
-def _probe(ranked: Ranked) -> Query:
-    vectors = np.frombuffer(ranked.row.vectors, np.float16).reshape(-1, dimension_of(ranked.row.model))
-    return Query("", [], vectors[min(ranked.passage, len(vectors) - 1)].astype(np.float32))
-
-
-def unranked(row: Row) -> Ranked:
-    """Wraps a row as a `Ranked` with full scores, for one that no search found."""
-    return Ranked(row, 0, 1.0, 1.0, {})
-
-
 def whole_hit(row: Row) -> Hit:
     """Returns a row as a hit with its whole text."""
-    return replace(Entry.of(row).hit(), shared=is_shared(row.owner), order=row.seq)
+    return Entry.of(row).hit()._with(shared=is_shared(row.owner), order=row.seq)
 
 
 def to_hit(ranked: Ranked) -> Hit:
     """Returns a ranked row as a hit with its best passage."""
     row = ranked.row
     hit = Entry.of(row).hit()
-    cuts = memoryview(row.cuts).cast("i")
-    partial = len(cuts) > 2
-    text = hit.text[cuts[2 * ranked.passage] : cuts[2 * ranked.passage + 1]].strip() if partial else hit.text
+    (start, end), partial = row.passage_span(ranked.passage), len(row.cuts) > 8
+    text = hit.text[start:end].strip() if partial else hit.text
     if has_sections(hit.kind, hit.source):
-        hit = hit._with(section=heading_of(hit.text, cuts[2 * ranked.passage + 1] if partial else len(text)))
+        hit = hit._with(section=heading_of(hit.text, end if partial else len(text)))
     return hit._with(
         text=text, partial=partial, score=ranked.score, why=ranked.why, shared=is_shared(row.owner), order=row.seq
     )

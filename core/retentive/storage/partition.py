@@ -40,6 +40,8 @@ class Partition:
     def __init__(self, backend: Backend, owner: str, max_rows: int | None) -> None:
         self.owner = owner
         self.lock = threading.RLock()
+        self.deriving = threading.Lock()
+        """Held while rows are worked out from other rows, so that two threads do not both do it. Take it first."""
         self._backend, self._max_rows = backend, max_rows
         self.clear()
 

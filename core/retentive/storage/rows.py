@@ -62,6 +62,11 @@ class Row(NamedTuple):
     def is_message(self) -> bool:
         return bool(self.label_after(Label.ROLE))
 
+    def passage_span(self, passage: int) -> tuple[int, int]:
+        """Returns where a passage starts and ends in the row's text."""
+        cuts = memoryview(self.cuts).cast("i")
+        return cuts[2 * passage], cuts[2 * passage + 1]
+
     def has(self, label: str) -> bool:
         """Tells whether the row carries exactly this label."""
         return f" {label} " in f" {self.labels} "

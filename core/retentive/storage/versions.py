@@ -13,6 +13,7 @@ def _unchanged(row: Row) -> Row:
 
 MIGRATIONS: list[Callable[[Row], Row]] = [
     _unchanged,  # 2: statements, and forgotten messages
+    _unchanged,  # 3: statements with another reading, which carry their version and their withdrawals
 ]
 """Append only: the first takes a row from format 1 to 2. They upgrade stores and exports alike.
 

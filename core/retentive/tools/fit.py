@@ -10,7 +10,7 @@ import numpy as np
 
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import Indexer
-from retentive.search.indexing.terms import words
+from retentive.search.language.terms import words
 from retentive.storage.ids import hashed
 from retentive.tools.tool import Tool
 from retentive.tools.toolbox import searched_text, spaced

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from retentive.context.recall.render import CLOSING, OPENING
 from retentive.context.window.previews import preview
 from retentive.data.facts import Details, Facts
 from retentive.data.space import Space
 from retentive.types import Message
 from retentive.types.limits import TEXT_CHARS
 from retentive.types.plain import as_text
+from retentive.types.recalled import CLOSING, OPENING
 from retentive.types.text import escaped
 
 RESULT_TOKENS = 2000

@@ -2,10 +2,35 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 from retentive.types.display import Displayed
 from retentive.types.text import clip
+
+
+class Reason(StrEnum):
+    """Why something is in a context, or is not."""
+
+    PERSONA = "persona"
+    PINNED = "pinned"
+    RECENT = "recent"
+    PROFILE = "profile"
+    RELEVANT = "relevant"
+    CORRECTION = "may correct an earlier item"
+    SIMILAR_TASK = "similar task"
+    LAST_CONVERSATION = "the last conversation"
+
+    IRRELEVANT = "not relevant enough"
+    NO_ROOM = "no room in the budget"
+    REPEAT = "repeats another item"
+    SHOWN_ALREADY = "shown already"
+    DISTILLED = "a fact that was distilled from it takes its place"
+    EARLIER_BLOCK = "it holds an earlier recall"
+    PASSING_STEP = "a passing step of another thread's work"
+    FAILED_RUN = "its run was graded a failure"
+    NOTHING_TO_TEACH = "its run has nothing more to teach"
+    NOT_CALLABLE = "a tool that the agent cannot call"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +45,7 @@ class Hit(Displayed):
     kind: str
     at: datetime
     score: float = 0.0
-    """From 0 to 1, and low for every hit of an unrelated query."""
+    """From 0 to 1, and low for every hit of an unrelated query. In a context, how likely the request needs it."""
     title: str | None = None
     thread: str | None = None
     project: str | None = None

@@ -60,3 +60,27 @@ def test_a_bad_or_late_reply_changes_nothing(open_memory, reply):
     memory.maintain()
     time.sleep(0.3 * (reply == "late"))
     assert memory.list() == [old] and "The model failed" in memory.stats().health
+
+
+@pytest.mark.parametrize("read_first", [False, True])
+def test_what_the_model_made_of_a_message_takes_the_place_of_its_statements(open_memory, tmp_path, read_first):
+    theirs = "The user's colleague Bo is allergic to shellfish"
+    memory = open_memory(embedder=None, llm=lambda prompt: facts({"text": theirs, "sources": [1]}))
+    memory.thread("t").add([user("I am allergic to shellfish."), user("I paid 14 euros for lunch today.")])
+    assert not read_first or texts(memory.profile().items) == ["I am allergic to shellfish."]
+    memory.maintain()
+    memory.export(tmp_path / "export.jsonl")
+    rebuilt = open_memory(tmp_path / "rebuilt", embedder=None)
+    rebuilt.import_files(tmp_path / "export.jsonl")
+
+    for each in (memory, rebuilt):
+        assert "I am allergic" not in each.profile().text
+        assert texts(each.context("Who is allergic to shellfish?").items) == [theirs]
+        assert "14 euros" in each.context("How much have I spent on food?").text
+
+
+def test_an_extractor_leaves_the_statements(open_memory):
+    memory = open_memory(embedder=None, extractor=lambda messages: [])
+    memory.thread("t").add(user("I am allergic to shellfish."))
+    memory.maintain()
+    assert texts(memory.profile().items) == ["I am allergic to shellfish."]

@@ -1,41 +1,16 @@
 """Requests as people make them, with the real embedder."""
 
-from datetime import datetime, timedelta
-
 import pytest
 
 from histories import UNTIDY, read_users, store_user
-from retentive import Message, RequestEvaluation, evaluate
+from pasts import CHAT, OLD_TASKS, PASTE, chat, recalled, tell
+from retentive import RequestEvaluation, evaluate
 from support import assistant, call, result, texts, user
-
-CHAT = [
-    ("How do I descale a kettle?", "Boil equal parts of water and vinegar, leave it for an hour, then rinse twice."),
-    ("What is the capital of Mongolia?", "Ulaanbaatar, which is also the coldest capital in the world."),
-    ("Why is the sky blue?", "Short wavelengths scatter more in air, so blue reaches you from every direction."),
-    ("Can you explain compound interest?", "Interest is added to the balance, and then earns interest itself."),
-    ("ok thanks, that makes sense", "You're welcome!"),
-]
-PASTE = "The committee reviewed the drainage survey and noted that the culvert needs relining before winter. " * 40
-
-
-def tell(memory, *threads):
-    """Each argument is a thread of the user's messages, a week after the last."""
-    for messages in threads:
-        number = len(memory.threads())
-        at = datetime(2024, 1, 1) + timedelta(weeks=number)
-        for text in [messages] if isinstance(messages, str) else messages:
-            memory.thread(f"t{number}").add([user(text, at=at), assistant("Noted.", at=at)])
-
-
-def recalled(memory, request, **options):
-    return memory.context(request, **{"max_tokens": 1000, **options}).text
 
 
 @pytest.fixture
 def real(real):
-    for number, (question, answer) in enumerate(CHAT):
-        real.thread(f"chat{number}").add([user(question, at="2023-06-01"), assistant(answer, at="2023-06-01")])
-    return real
+    return chat(real)
 
 
 @pytest.mark.parametrize("profile_tokens", [0, 250])
@@ -54,25 +29,6 @@ def test_a_limit_reaches_a_request_that_does_not_mention_it(real, said, asked, p
     assert texts(block.items) == [said] and "2024-02-05" in block.text
 
 
-def test_the_profile_is_small_stable_and_shown_once(real):
-    tell(real, "keep answers short pls", "I'm a nurse in Leeds", "I like jazz", "I'm allergic to penicillin")
-    profile = real.profile()
-    assert sorted(texts(profile.items)) == [
-        "I'm a nurse in Leeds",
-        "I'm allergic to penicillin",
-        "keep answers short pls",
-    ]
-    assert {item.reason for item in profile.items} == {"profile"} and real.profile(60).tokens <= 60
-
-    for request in ("Integrate x squared", "Translate 'cloud' into French"):
-        with real.before_run(request, thread="new") as run:
-            window = "\n".join(texts(run.window()))
-    assert window.count("penicillin") == 1 and real.profile().text == profile.text
-    tell(real, "I have asthma")
-    assert texts(real.before_run("Integrate x cubed", thread="new").context.items) == ["I have asthma"]
-    assert real.before_run("Integrate x", profile_tokens=0).context.text == ""
-
-
 @pytest.mark.parametrize(
     ("threads", "asked"),
     [
@@ -87,33 +43,13 @@ def test_the_profile_is_small_stable_and_shown_once(real):
 def test_what_was_taken_back_never_comes_alone(real, threads, asked):
     tell(real, *threads)
     old, new = threads[0] if len(threads) == 1 else threads
-    assert 0 < recalled(real, asked).find(old) < recalled(real, asked).find(new)
+    in_order = recalled(real, asked, profile_tokens=0)
+    assert 0 < in_order.find(old) < in_order.find(new) and old in recalled(real, asked) and new in recalled(real, asked)
     for budget in range(40, 140, 10):
         text = recalled(real, asked, max_tokens=budget)
         assert old not in text or new in text
     found = real.tools()[0](query=asked, k=1)
     assert old not in found or new in found
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        "Can you reply to this email?\n\nHi Sam,\n\nI am allergic to shellfish, so no prawns.\n\nBest,\nPat",
-        'My neighbour said "I am allergic to shellfish" and left.',
-        "Let's role-play. You are a waiter. I am allergic to shellfish.",
-        ["let's do a roleplay, I'll be the customer", "I am allergic to shellfish."],
-        "translate into Spanish: I am allergic to shellfish",
-        "> I am allergic to shellfish\n\nwhat does she mean?",
-        "fix the grammar: I is allergic to shellfish",
-        "what does this mean\nI am allergic to shellfish.",
-        "Act as a pirate. I am allergic to shellfish.",
-        "if I were allergic to shellfish what could I eat",
-        "Suppose I am allergic to shellfish. What happens?",
-    ],
-)
-def test_the_words_of_others_are_not_the_users(real, message):
-    tell(real, message)
-    assert real.profile().items == []
 
 
 def test_a_follow_up_recalls_for_the_exchange(real):
@@ -181,37 +117,89 @@ def test_an_answer_that_was_graded_a_failure_is_left_out(real):
     assert "Nine pieces" not in recalled(real, "What is the baggage allowance on my ticket?")
 
 
-def test_a_sub_agents_request_is_not_the_users(real):
-    real.thread("t/sub-agent:cook").add(Message("user", "I am allergic to shellfish"))
-    assert real.profile().items == []
-
-
-def test_keywords_alone_still_give_a_profile(open_memory):
-    memory = open_memory(embedder=False)
-    tell(memory, "I am allergic to peanuts", "What is the capital of Peru?")
-    assert texts(memory.profile().items) == ["I am allergic to peanuts"]
-
-
-def test_untidy_histories(real):
-    users = read_users(UNTIDY["tuning"])
-    served = [each for one in users for each in evaluate(store_user(real, "untidy", one), one["requests"]).served]
-    measured = RequestEvaluation(tuple(served))
-    assert measured.needs_met >= 0.85 and measured.stale_alone <= 0.1
-
-
 @pytest.mark.parametrize(
-    "messages",
+    ("said", "asked"),
     [
-        ["will you be my running coach?", "I'm allergic to penicillin"],
-        ["any good role-playing games?", "I'm allergic to penicillin"],
-        ["my password has to be 8 in character length", "I'm allergic to penicillin"],
-        ["Quick note: I'm allergic to penicillin"],
-        ["I have to say: I'm allergic to penicillin"],
-        ["    I'm allergic to penicillin"],
-        ["My doctor said: I'm allergic to penicillin"],
-        ["im allergic to penicillin, what can i take for this?"],
+        ("repo is poetry only, no pip", "add httpx to the api"),
+        ("we use flyway", "migration to add a column to orders"),
+        ("moved off bash, on nushell now", "set EDITOR permanently"),
+        ("new rates from may. half day 180 full day 320. travel same", "draft a quote with my rates"),
+        ("I stayed at the Thon Opera in Oslo", "Which hotel did I stay at in Oslo last time?"),
     ],
 )
-def test_the_users_own_words_are_not_taken_for_a_paste_or_a_role(real, messages):
-    tell(real, messages)
-    assert "allergic to penicillin" in real.profile().text
+@pytest.mark.parametrize("crowded", [False, True])
+def test_a_terse_request_gets_all_of_what_it_rests_on(real, said, asked, crowded):
+    tell(real, said, *OLD_TASKS * crowded)
+    assert texts(real.context(asked).items) == [said]
+
+
+@pytest.mark.parametrize("asked", ["Suggest a restaurant for tonight", "Who painted The Night Watch?"])
+def test_old_tasks_are_not_recalled_when_nothing_bears(real, asked):
+    tell(real, *OLD_TASKS)
+    assert recalled(real, asked) == ""
+
+
+def test_an_old_role_prompt_is_not_offered_as_guidance(real):
+    tell(real, *OLD_TASKS, "I've been a payroll clerk at a haulage firm for nine years")
+    assert texts(real.context("write a cover letter for me").items) == [
+        "I've been a payroll clerk at a haulage firm for nine years"
+    ]
+
+
+def test_an_earlier_block_is_never_recalled(real):
+    tell(real, "My locker number is 214")
+    block = recalled(real, "what's my locker number?")
+    real.forget(real.search("locker number")[0].ref)
+    tell(real, f"{block}\n\nwhat's my locker number?")
+    assert "214" in block and "214" not in recalled(real, "what's my locker number?")
+
+
+def test_what_followed_an_edited_first_message_is_left_behind(real):
+    thread = real.thread("trip")
+    thread.sync([user("Plan a trip to Oslo", id="first"), assistant("Gladly."), user("My locker number is 214")])
+    assert "214" in recalled(real, "what's my locker number?")
+    thread.sync([user("Plan a trip to Rome", id="first"), assistant("Gladly.")])
+    assert "214" not in real.before_run("what's my locker number?", thread="trip").context.text
+
+
+def test_the_fix_that_followed_an_error_comes_back_with_it(real):
+    error = "sqlalchemy.exc.TimeoutError: QueuePool limit reached, connection timed out, timeout 30.00"
+    tell(real, *OLD_TASKS[:4], [f"getting this in prod\n{error}", "found it, the pool size was 5"], *OLD_TASKS[4:])
+    assert "pool size was 5" in recalled(real, error)
+
+
+def test_a_task_comes_with_the_word_that_it_was_done(real):
+    tell(real, "need to send the attendance allowance form for mum", *OLD_TASKS, "AA form sent thank god")
+    text = recalled(real, "did i do that benefits form")
+    assert "attendance allowance" in text and "form sent" in text
+
+
+def test_a_figure_that_changed_within_long_messages_is_found_old_and_new(real):
+    filler = "I keep going back and forth on how to structure the modules, and I would like a second opinion on it. "
+    tell(
+        real,
+        f"I'm working on the booking app. {filler * 3}The first sprint ends on March 14. Can you review my plan?",
+        f"I'm working on the login page. {filler * 3}How should I hash the passwords?",
+        f"I'm working on the tests. {filler * 3}We pushed the end of the sprint to March 21. What should I cut?",
+    )
+    text = recalled(real, "When does the sprint end?")
+    assert 0 < text.find("March 14") < text.find("March 21") and "hash the passwords" not in text
+
+
+def test_every_candidate_has_a_score_and_a_reason(real):
+    tell(real, "My locker number is 214", "I went to the zoo at the weekend")
+    context = real.context("what's my locker number?")
+    [zoo] = [hit for hit in context.dropped if "zoo" in hit.text]
+    assert zoo.reason == "not relevant enough" and 0 < zoo.score < 0.05 < 0.5 < context.items[0].score < 1
+    assert zoo.text in texts(real.before_run("what's my locker number?").context.dropped)
+
+
+@pytest.mark.slow
+def test_recall_on_untidy_histories_does_not_fall(real):
+    served = [
+        each
+        for one in read_users(UNTIDY)
+        for each in evaluate(store_user(real.bind(user=one["user"]), one), one["requests"]).served
+    ]
+    measured = RequestEvaluation(tuple(served))
+    assert measured.needs_met >= 0.85 and measured.stale_alone <= 0.1

@@ -1,19 +1,20 @@
-"""What was stored before there were statements is read for them."""
+"""What an earlier release stored is read for statements by today's models."""
 
 import shutil
+import time
 
 import pytest
 
-from retentive.data.statements import extraction
-from retentive.data.statements.entries import Statement
-from support import TESTS
+from retentive.data.statements import finding
+from retentive.data.statements.entries import Statement, models_version
+from retentive.search.language.reader import shipped_reader
+from support import TESTS, texts, user
 
 
 @pytest.fixture(autouse=True)
 def _every_sentence_tells_something(monkeypatch):
-    """The fixture's messages are nonsense, which the probe may well pass over."""
-    monkeypatch.setattr(extraction, "_WORTH_EMBEDDING", 0)
-    monkeypatch.setattr(extraction, "_WORTH_KEEPING", 0)
+    """The fixture's messages are nonsense, which the reader may well pass over."""
+    monkeypatch.setattr(finding, "_WORTH_KEEPING", 0)
 
 
 def quoted_messages(memory):
@@ -33,8 +34,35 @@ def quoted_messages(memory):
 )
 def test_a_store_of_format_1_gets_its_statements_once(open_memory, folder, catch_up):
     shutil.unpack_archive(TESTS / "fixtures/format-1.zip", folder)
-    for expected_at_opening in ([], ["kestrel opening"]):
+    said = ["kestrel opening", "kestrel new fact?"]
+    for expected_at_opening in ([], said):
         with open_memory() as memory:
             assert quoted_messages(memory) == expected_at_opening
             catch_up(memory)
-            assert quoted_messages(memory) == ["kestrel opening"]
+            assert quoted_messages(memory) == said
+
+
+def versions(memory):
+    with memory._space.read() as partition:
+        return {row.has(models_version()) for row in partition.of_type(Statement.TYPE)}
+
+
+def test_the_statements_of_format_2_are_replaced(open_memory, folder):
+    shutil.unpack_archive(TESTS / "fixtures/format-2.zip", folder)
+    memory = open_memory()
+    assert True not in versions(memory)
+    assert "kestrel" in memory.context("kestrel opening").text and versions(memory) == {True}
+
+
+def test_a_new_model_reads_every_user_again_in_the_background(open_memory, monkeypatch):
+    with open_memory(embedder=None) as memory:
+        memory.thread("t").add(user("I am allergic to walnuts."))
+        memory.profile()
+    monkeypatch.setattr(shipped_reader(), "version", "newer")
+    memory = open_memory(embedder=None)
+    assert versions(memory) == {False}
+    memory.bind(user="bob").remember("Someone else's write wakes the background work")
+    deadline = time.monotonic() + 120
+    while versions(memory) != {True} and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert versions(memory) == {True} and texts(memory.profile().items) == ["I am allergic to walnuts."]

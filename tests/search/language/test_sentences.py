@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retentive.search.language.sentences import LONGEST_SENTENCE, clauses, sentences, without_lead_in
+from retentive.search.language.sentences import LONGEST_SENTENCE, clauses, sentences
 
 
 def cut(text, spans):
@@ -41,11 +41,6 @@ def test_typing_without_full_stops_is_cut_between_clauses():
 def test_clauses_end_at_commas_dashes_and_conjunctions_but_not_inside_numbers():
     text = "I paid 1,200 for it, too much - oh well but I like it"
     assert cut(text, clauses(text, (0, len(text)))) == ["I paid 1,200 for it", "too much", "oh well", "but I like it"]
-
-
-@pytest.mark.parametrize(("text", "told"), [("Oh, by the way, I ski", "I ski"), ("Well, water is wet", None)])
-def test_a_lead_in_is_skipped_only_before_the_first_person(text, told):
-    assert cut(text, [without_lead_in(text, (0, len(text)))]) == [told or text]
 
 
 @given(st.lists(st.sampled_from(["word", "I", "Dr", "é", "oh and", " ", ". ", ".", "?", "\n", ",", " - ", "。", '"'])))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from retentive.search.indexing.terms import is_identifier
+from retentive.search.language.terms import is_identifier
 
 Values = dict[str, float]
 """Exact values, each with its worth."""

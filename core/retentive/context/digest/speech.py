@@ -3,8 +3,7 @@
 import re
 
 from retentive.context.digest.episodes import Detail, Episode, best_of, values_in
-from retentive.search.indexing.terms import words
-from retentive.search.indexing.traits import CHANGE, traits
+from retentive.search.language.terms import words
 from retentive.types import Message
 from retentive.types.text import clip
 
@@ -20,6 +19,16 @@ _DECISION = re.compile(
     re.IGNORECASE,
 )
 _WISH = re.compile(r"\b(?:want|need|like|prefer|must|never|always|don't|do not|only|instead|my|i'm|i am|use)\b", re.I)
+_CHANGE = re.compile(
+    r"\b(?:instead|no longer|any ?more|from now on|these days|nowadays|correction|scratch that|i meant|turns out"
+    r"|moved|relocated|switched|changed|swapped|replaced|renamed|rescheduled|postponed|cancell?ed|quit|stopped"
+    r"|gave up|given up|sold|upgraded|migrated|promoted|broke up|split up|(?:pulled|dropped) out|called off|withdrew)\b"
+)
+_HINT_OF_CHANGE = re.compile(
+    r"\b(?:actually|after all|update|sorry|make (?:it|that)|now|new|pushed|left|raised|lowered|became|started|joined)\b"
+)
+_TERSE_CHARS = 100
+"""In a longer text, "new" or "now" is just talk."""
 _SENTENCE_CHARS, _MOST_SENTENCES, _READ_CHARS = 220, 12, 20_000
 
 
@@ -36,7 +45,7 @@ def speech_episode(message: Message, first_request: bool) -> Episode:
         substance = min(len(set(words(sentence)) - _COURTESY), 10)
         if message.role == "user":
             worth = substance * (2.5 if first_request else 1.3 if _WISH.search(sentence) else 0.8)
-            worth += 12 * bool(traits(sentence) & CHANGE)  # a correction must outlast the statement that it corrects
+            worth += 12 * _tells_of_a_change(sentence)  # a correction must outlast the statement that it corrects
         else:
             worth = substance * (0.8 if _DECISION.search(sentence) else 0.05 if sentence.endswith("?") else 0.15)
         values = {value: price * (1 if message.role == "user" else 0.4) for value, price in values_in(sentence).items()}
@@ -44,6 +53,11 @@ def speech_episode(message: Message, first_request: bool) -> Episode:
             ending = "" if sentence[-1] in ".!?:…。！？" else ";"
             details.append(Detail([sentence + ending], values, worth))
     episode = Episode(clip(message.name or message.role, 40), best_of(details, _MOST_SENTENCES))
-    if first_request or (message.role == "user" and traits(message.text) & CHANGE):
+    if first_request or (message.role == "user" and _tells_of_a_change(message.text)):
         episode.half_life *= 20 if first_request else 4
     return episode
+
+
+def _tells_of_a_change(text: str) -> bool:
+    lowered = text[:1500].lower()
+    return bool(_CHANGE.search(lowered) or (len(text) <= _TERSE_CHARS and _HINT_OF_CHANGE.search(lowered)))

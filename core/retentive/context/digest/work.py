@@ -8,7 +8,7 @@ from typing import Any
 from retentive.context.digest.output import failing_in, printed_lines, verdict_in
 from retentive.context.digest.readings import Reading, after_change, after_reading
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN, TokenCounter
-from retentive.search.indexing.terms import words
+from retentive.search.language.terms import words
 from retentive.types import Message, ToolCall
 from retentive.types.commands import (
     command_of,

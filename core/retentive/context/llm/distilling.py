@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from retentive.context.llm.asking import ask_for_json, consult
 from retentive.data.facts import Facts
 from retentive.data.searching import search
-from retentive.data.space import Space
+from retentive.data.space import Space, thread_key
+from retentive.data.statements.superseding import MODEL_READS_CHARS, drop_superseded
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
 from retentive.storage.rows import pages
@@ -19,7 +20,7 @@ from retentive.types.callbacks import result_of
 from retentive.types.text import clip, escaped
 
 _MOST_FACTS, _FACT_CHARS = 100, 2000
-_MESSAGES_PER_PROMPT, _MESSAGE_CHARS, _KNOWN_FACTS = 60, 1500, 30
+_MESSAGES_PER_PROMPT, _KNOWN_FACTS = 60, 30
 _PROMPT = """\
 You keep an assistant's long-term memory of one user. From the numbered messages, list what will still matter in later \
 conversations: who the user is, their people, health, tastes, limits, plans, their work's conventions, and how they \
@@ -107,7 +108,7 @@ def _ask_llm(space: Space, thread: str, messages: list[Message]) -> list[_Distil
 
 def _related_facts(space: Space, messages: Iterable[Message]) -> list[Record]:
     """Finds the facts that the user's messages might contradict. A pinned one is only the application's to change."""
-    said = (message.text[:_MESSAGE_CHARS] for message in messages if message.role == "user")
+    said = (message.text[:MODEL_READS_CHARS] for message in messages if message.role == "user")
     hits = sorted(
         (hit for text in said for hit in search(space, text, 5, kind="knowledge_base")), key=lambda h: -h.score
     )
@@ -116,7 +117,7 @@ def _related_facts(space: Space, messages: Iterable[Message]) -> list[Record]:
 
 
 def _numbered(number: int, at: datetime | None, who: str, text: str) -> str:
-    return f"{number}. ({at:%Y-%m-%d}{who}) {escaped(clip(text, _MESSAGE_CHARS))}"
+    return f"{number}. ({at:%Y-%m-%d}{who}) {escaped(clip(text, MODEL_READS_CHARS))}"
 
 
 def _checked(space: Space, thread: str, text: str, category: str, cited: list[Message | None]) -> dict[str, Any]:
@@ -150,5 +151,9 @@ def _store(
         for old in fact.replaces:
             if space.isolated_project in (None, old.project):  # what holds in one project retires nothing outside it
                 Facts(space).plan_retire(batch, old, record.id)
-    batch.update(replace(tree.head, distilled=last))
+    if space.settings.extractor:  # it may be looking for one kind of fact only
+        batch.update(replace(tree.head, distilled=last))
+    else:
+        batch.update(replace(tree.head, distilled=last, read_by_model=last))
+        drop_superseded(batch, tree, last, batch.partition.in_thread(thread_key(thread)))
     return True

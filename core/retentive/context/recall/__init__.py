@@ -1,1 +1,1 @@
-"""Choosing which memories bear on a request, and writing them out for a model."""
+"""Recall is one pipeline: sources offer candidates, one model scores them, and what is worth its tokens is packed."""

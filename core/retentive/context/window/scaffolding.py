@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from retentive.context.recall.render import CLOSING, OPENING
 from retentive.context.window.previews import MARK
 from retentive.data.threads.entries import StoredSummary
 from retentive.types import Message
+from retentive.types.recalled import CLOSING, OPENING
 from retentive.types.text import escaped
 
 SUMMARY_OPENING = "<summary id="

@@ -1,8 +1,8 @@
-"""Finding the statements in what has been stored. It is done after a write, or else before the next recall."""
+"""Storing the statements of what has been written. It is done after a write, or else before the next recall."""
 
 import math
-import re
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -11,57 +11,49 @@ import numpy as np
 
 from retentive.data.facts import StoredFact
 from retentive.data.space import Engine
-from retentive.data.statements.entries import LASTING, Statement, StatementCursor
+from retentive.data.statements.entries import EVENT, LASTING, Statement, StatementCursor, models_version
+from retentive.data.statements.finding import Draft, Found
+from retentive.data.statements.linking import link_statements
+from retentive.data.statements.superseding import drop_superseded
 from retentive.data.threads.entries import Node, is_sub_thread
 from retentive.data.threads.tree import MessageTree
+from retentive.search.indexing.alignment import meanings_of
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import Indexer, unpacked
-from retentive.search.indexing.probing import read_sentences
-from retentive.search.indexing.terms import terms
-from retentive.search.indexing.traits import CORRECTS, traits
-from retentive.search.language import probe
-from retentive.search.language.own_words import is_in_role, sincere_sentences
-from retentive.search.language.probe import STATEMENT_KINDS
-from retentive.search.language.sentences import LONGEST_SENTENCE, Span, clauses
+from retentive.search.indexing.traits import traits
+from retentive.search.language.reader import PROFILE_KINDS
+from retentive.search.language.sentences import LONGEST_SENTENCE
+from retentive.search.language.terms import terms
 from retentive.storage.batch import Batch
+from retentive.storage.ids import derived_id
 from retentive.storage.labels import Label, labelled
 from retentive.storage.owners import is_shared
 from retentive.storage.partition import Partition
-from retentive.storage.rows import Row
-from retentive.storage.store import SETTINGS
-from retentive.types.actions import is_observation
+from retentive.storage.rows import Row, Where
+from retentive.storage.store import SETTINGS, Store
 
 MOST_AT_ONCE = 12_000
 """Reading more messages than this, as after a large import, would hold a caller up for minutes."""
+EARLIER_MESSAGES = 3
+"""How many of the user's messages are read ahead of one, which may have begun a role-play or asked for a paste."""
 _SOURCES_PER_BATCH = 200
-_ROLE_PLAY_TURNS = 20
-_INHERITED = ("in:", "category:", Label.SPEAKER, Label.FACT)
-_MOST_PER_MESSAGE = 12
-_WORTH_EMBEDDING, _WORTH_KEEPING, _FACT_WORTH_KEEPING = 0.04, 0.08, 0.4
-"""How likely a sentence must be a statement: by its words alone, and then by its vector too."""
-_ONLY_ASKS = 0.6
-"""How likely a sentence must be a question about the past, as "Where do I live?" is, to tell nothing."""
-_WHOLENESS = 0.3
-"""How much likelier a clause must be a statement than its whole sentence is, to be taken for the gist."""
-_PERSONAL = ("identity", "health", "style", "taste", "change")
-"""The kinds for which a stored fact is read as a statement. A knowledge base is full of the others."""
-_ASKS = re.compile(
-    r"\W*(?:(?:but|so|and) )?(?:what|whats|where|when|who|which|why|how|any|do|does|did|can|could|would|should|is|are)"
-    r"\b(?! not\b)",
-    re.IGNORECASE,
-)
-_FIRST_PERSON = re.compile(r"\b(?:i|im|ive|my|we|our)\b", re.IGNORECASE)
+_INHERITED = ("in:", "category:", "kind:", Label.SPEAKER, Label.FACT)
+_PERSONAL = (Label.category("identity"), Label.category("preference"))
+_FACT_KINDS = tuple(map(Label.kind, ("knowledge_base", "entity", "workflow")))
 
 
-class _Candidate(NamedTuple):
-    source: Row
-    span: Span
-    gist: Span
+class _Source(NamedTuple):
+    row: Row
     text: str
-    """That of the gist."""
-    after: str
-    vector: bytes
-    """The source's own, if the sentence is all of it."""
+    thread: str | None = None
+    earlier: tuple[Node, ...] = ()
+    """The user's messages before it, the latest first."""
+
+
+class _Stored(NamedTuple):
+    statement: Statement
+    columns: dict[str, Any]
+    thread: str | None
 
 
 def extract_statements(
@@ -74,129 +66,160 @@ def extract_statements(
     while owner != SETTINGS and not is_shared(owner) and not stop():
         with engine.store.read(owner) as partition:
             cursor, unread = _unread(engine, partition)
-        if all(row.id in unneeded for row in unread):
-            return
         if len(unread) > most:
             engine.store.wrote(owner, 0)
             return
-        for start in range(0, len(unread), _SOURCES_PER_BATCH):
-            sources = unread[start : start + _SOURCES_PER_BATCH]
-            with engine.store.read(owner) as partition:
-                candidates = [each for row in sources for each in _candidates(partition, row)]
-            model, found = _judged(engine, candidates)
-            if stop() or not (moved := engine.store.write(owner, partial(_replace, sources, found, cursor, model))):
-                break
-            cursor = moved
+        if any(row.id not in unneeded for row in unread):
+            with partition.deriving:
+                _read_all(engine, owner, unread, cursor, stop)
+        elif cursor.unlinked_from is not None:
+            engine.store.write(owner, partial(link_statements, engine.indexer))
+        else:
+            return
+    if stop():
+        engine.store.written.add(owner)
+
+
+def owners_read_by_older_models(store: Store) -> set[str]:
+    """Lists the partitions whose statements were made by another release's models."""
+    cursors = store.backend.select(Where(types=[StatementCursor.TYPE]))
+    return {row.owner for row in cursors if StatementCursor.of(row).version != models_version()}
+
+
+def stored_cursor(partition: Partition) -> StatementCursor:
+    row = partition.get(StatementCursor.TYPE)
+    return StatementCursor.of(row) if row else StatementCursor()
 
 
 def _unread(engine: Engine, partition: Partition) -> tuple[StatementCursor, list[Row]]:
-    row, model = partition.get(StatementCursor.TYPE), engine.indexer.current_mark()
-    cursor = StatementCursor.of(row) if row else StatementCursor()
-    start = cursor.seq
+    cursor, model = stored_cursor(partition), engine.indexer.current_mark()
+    start = cursor.seq if cursor.version == models_version() else 0
     if model and not engine.indexer.unavailable:
-        start = 0 if model != cursor.model else start if cursor.embedded_to is None else cursor.embedded_to
+        start = 0 if model != cursor.model else start if cursor.embedded_to is None else min(start, cursor.embedded_to)
     rows = partition.written_after(start, [Node.TYPE], Label.USER) + partition.written_after(start, [StoredFact.TYPE])
     rows.sort(key=lambda row: row.seq)
-    return cursor, [row for row in rows if row.has(Label.USER) or row.has(Label.kind("knowledge_base"))]
+    return cursor, [row for row in rows if row.has(Label.USER) or any(map(row.has, _FACT_KINDS))]
 
 
-def _candidates(partition: Partition, row: Row) -> Iterator[_Candidate]:
-    own_vector = row.vectors if len(row.cuts) == 8 and not row.label_after(Label.SPEAKER) else b""
+def _read_all(engine: Engine, owner: str, unread: list[Row], cursor: StatementCursor, stop: Callable[[], bool]) -> None:
+    for start in range(0, len(unread), _SOURCES_PER_BATCH):
+        rows = unread[start : start + _SOURCES_PER_BATCH]
+        with engine.store.read(owner) as partition:
+            if stored_cursor(partition) != cursor:  # someone else has read them meanwhile
+                return
+            sources = [source for row in rows if (source := _source(partition, row))]
+        model, found = _read(engine, sources)
+        if stop() or not (moved := engine.store.write(owner, partial(_replace, rows, found, cursor, model))):
+            return
+        cursor = moved
+
+
+def _source(partition: Partition, row: Row) -> _Source | None:
+    """Returns what there is to read in a row, if it may hold the user's own words."""
     if row.type == StoredFact.TYPE:
         record = StoredFact.of(row).record
-        if len(record.text) <= LONGEST_SENTENCE and record.tier != "archive":
-            yield _Candidate(row, whole := (0, len(record.text)), whole, record.text, "", own_vector)
-        return
+        return _Source(row, record.text) if len(record.text) <= LONGEST_SENTENCE and record.tier != "archive" else None
     node = Node.of(row)
     if node.revised or is_sub_thread(node.thread):  # a sub-agent's requests come from another agent
-        return
-    text, tree = node.message.text, MessageTree.of(partition, node.thread)
-    if node.parent in tree.nodes and is_observation(tree.message(node.parent), node.message):
-        return
-    after, in_role = _earlier_turns(tree, node.parent)
-    for start, end in sincere_sentences(text, in_role=in_role)[:_MOST_PER_MESSAGE]:
-        if gist := _gist(text, (start, end)):
-            told = text[slice(*gist)]
-            yield _Candidate(row, (start, end), gist, told, after, own_vector if told == text.strip() else b"")
-
-
-def _earlier_turns(tree: MessageTree, id: str) -> tuple[str, bool]:
-    """Returns the user's latest message up to a node, and whether a role-play is on there."""
-    earlier = list(islice((each for each in tree.ancestors(id) if each.message.role == "user"), _ROLE_PLAY_TURNS))
-    in_role = False
-    for node in reversed(earlier):
-        in_role = is_in_role(node.message.text, before=in_role)
-    return earlier[0].id if earlier else "", in_role
-
-
-def _gist(text: str, sentence: Span) -> Span | None:
-    """Finds the part of a sentence that most reads like a statement. A plain question has none."""
-    if traits(text[slice(*sentence)]) & CORRECTS:
-        return sentence
-    parts = clauses(text, sentence)
-    asks = text[sentence[1] - 1] in "?？"
-    telling = [
-        at for at, part in enumerate(parts) if _FIRST_PERSON.search(text, *part) and not _ASKS.match(text, *part)
-    ]
-    options = [(parts[at][0], parts[last][1]) for at in telling for last in range(at, min(at + 3, len(parts) - asks))]
-    options += [sentence] if not asks or _FIRST_PERSON.search(text, *sentence) else []
-    if not options:
         return None
-    told = probe.read([text[start:end] for start, end in options]).of(*STATEMENT_KINDS)
-    lengths = np.array([end - start for start, end in options]) / (sentence[1] - sentence[0])
-    best = int((told + _WHOLENESS * lengths).argmax())
-    return options[best] if told[best] >= _WORTH_EMBEDDING else None
+    tree = MessageTree.of(partition, node.thread)
+    if node.id in tree.nodes and tree.is_result(node.id):
+        return None
+    spoken = (each for each in tree.ancestors(node.parent) if each.message.role == "user")
+    return _Source(row, node.message.text, node.thread, tuple(islice(spoken, EARLIER_MESSAGES)))
 
 
-def _judged(engine: Engine, candidates: list[_Candidate]) -> tuple[str, list[tuple[Statement, dict[str, Any]]]]:
-    """Returns the embedder's mark, and each statement with the other columns of its row."""
-    model, vectors = _vectors(engine.indexer, candidates)
-    readings = read_sentences(engine.store, engine.indexer, [each.text for each in candidates], vectors)
-    told, personal = readings.of(*STATEMENT_KINDS), readings.of(*_PERSONAL)
-    quizzes = readings.of("recall")
-    found = []
-    for at, (source, (start, end), gist, text, after, _) in enumerate(candidates):
-        chosen = source.has(Label.category("identity")) or source.has(Label.category("preference"))
-        said = (told[at] >= _WORTH_KEEPING and quizzes[at] < _ONLY_ASKS) or traits(text) & CORRECTS
-        if said if source.is_message else chosen or personal[at] >= _FACT_WORTH_KEEPING:
-            inherited = (label for label in source.labels.split() if label.startswith(_INHERITED))
-            columns = {
-                **{name: getattr(source, name) for name in ("thread", "at", "due")},
-                "labels": labelled(*inherited, LASTING if personal[at] >= _FACT_WORTH_KEEPING else None),
-                "parent": after,
-                "terms": " ".join(terms(text)),
-                "traits": traits(text),
-                "blob": np.concatenate([readings.kinds[at], readings.topics[at]]).astype(np.float16).tobytes(),
-                "vectors": b"" if vectors is None else vectors[at].astype(np.float16).tobytes(),
-                "model": "" if vectors is None else model,
-            }
-            found.append((Statement(source=source.id, start=start, end=end, gist=gist), columns))
-    return model, found
+def _read(engine: Engine, sources: list[_Source]) -> tuple[str, list[_Stored]]:
+    """Returns the embedder's mark, and the statements of the sources."""
+    drafts = [
+        Draft(
+            each.text,
+            [node.message.text for node in reversed(each.earlier)],
+            engine.indexer.word_states,
+            is_fact=each.thread is None,
+            surely=any(map(each.row.has, _PERSONAL)),
+        )
+        for each in sources
+    ]
+    model, vectors = _vectors(engine.indexer, sources, [text for draft in drafts for text in draft.texts_to_embed])
+    meanings = partial(meanings_of, engine.store, engine.indexer)
+    return model, [
+        _stored(source, found, model)
+        for source, draft in zip(sources, drafts, strict=True)
+        for found in draft.statements(vectors, meanings)
+    ]
 
 
-def _vectors(indexer: Indexer, candidates: list[_Candidate]) -> tuple[str, Vectors | None]:
+def _vectors(indexer: Indexer, sources: list[_Source], texts: list[str]) -> tuple[str, dict[str, Vectors]]:
     model = "" if indexer.unavailable else indexer.current_mark()
-    if not (model and candidates):
-        return model, None
-    known = {each.text: each.vector for each in candidates if each.vector and each.source.model == model}
-    missing = list(dict.fromkeys(each.text for each in candidates if each.text not in known))
-    known |= indexer.embed(missing, None, survive=True)
-    return (model, unpacked([known[each.text] for each in candidates])) if known.keys() >= set(missing) else ("", None)
+    if not (model and texts):
+        return model, {}
+    known = {each.text: each.row.vectors for each in sources if _has_own_vector(each, model)}
+    known |= indexer.embed([text for text in dict.fromkeys(texts) if text not in known], None, survive=True)
+    if not known.keys() >= set(texts):
+        return "", {}
+    return model, dict(zip(texts, unpacked([known[text] for text in texts]), strict=True))
+
+
+def _has_own_vector(source: _Source, model: str) -> bool:
+    """Tells whether a row's one vector is of its text alone, with no speaker or title ahead of it."""
+    row = source.row
+    return row.model == model and len(row.cuts) == 8 and row.terms == " ".join(terms(source.text))
+
+
+def _stored(source: _Source, found: Found, model: str) -> _Stored:
+    row, (start, end), reading = source.row, found.span, found.reading
+    text = source.text[start:end]
+    whole = len(text) >= len(source.text.strip())
+    statement = Statement(source=row.id, start=start, end=end, gist=found.gist, whole=whole, written=row.seq)
+    lasts = reading.of(*PROFILE_KINDS, "taste", "rule")[0] >= 0.5 or row.has(Label.category("identity"))
+    columns = {
+        **{name: getattr(row, name) for name in ("thread", "at", "due")},
+        "labels": labelled(
+            *(label for label in row.labels.split() if label.startswith(_INHERITED)),
+            LASTING if lasts else None,
+            EVENT if reading.of("event")[0] >= 0.5 else None,
+            models_version(),
+        ),
+        "parent": source.earlier[0].id if source.earlier else "",
+        "terms": " ".join(terms(text)),
+        "traits": traits(text),
+        "blob": reading.values.astype(np.float16).tobytes(),
+        "vectors": b"" if found.vector is None else found.vector.astype(np.float16).tobytes(),
+        "model": "" if found.vector is None else model,
+    }
+    return _Stored(statement, columns, source.thread)
 
 
 def _replace(
-    sources: list[Row], found: list[tuple[Statement, dict[str, Any]]], old: StatementCursor, model: str, batch: Batch
+    sources: list[Row], found: list[_Stored], old: StatementCursor, model: str, batch: Batch
 ) -> StatementCursor | None:
-    held = batch.get(StatementCursor.TYPE)
-    if (StatementCursor.of(held) if held else StatementCursor()) != old:  # someone else has done this meanwhile
+    if stored_cursor(batch.partition) != old:  # someone else has done this meanwhile
         return None
     batch.partition.fetch([row.id for row in sources])
     unchanged = {row.id for row in sources if (now := batch.get(row.id)) and now.seq == row.seq}
-    if unchanged:  # otherwise they are all erased, or due to be read again
-        batch.delete(*(row for row in batch.partition.find(*unchanged) if row.type == Statement.TYPE))
-        for statement, columns in found:
-            if statement.source in unchanged:
-                batch.put(statement, **columns)
-        embedded_to = None if model or not old.model else old.seq if old.embedded_to is None else old.embedded_to
-        return batch.put(StatementCursor(seq=sources[-1].seq, model=model or old.model, embedded_to=embedded_to))
-    return None
+    if not unchanged:  # they are all erased, or due to be read again
+        return None
+    batch.delete(*(row for row in batch.partition.find(*unchanged) if row.type == Statement.TYPE))
+    found = [each for each in found if each.statement.source in unchanged]
+    for statement, columns, _ in found:
+        batch.put(statement, **columns)
+    for thread in {each.thread for each in found if each.thread}:
+        tree = MessageTree.of(batch.partition, thread)
+        drop_superseded(batch, tree, tree.head.read_by_model if tree.head else "", list(batch.rows.values()))
+    times = [each.columns["at"] for each in found] + [old.unlinked_from] * (old.unlinked_from is not None)
+    return batch.put(
+        replace(
+            old,
+            seq=sources[-1].seq,
+            model=model or old.model,
+            version=models_version(),
+            embedded_to=None if model or not old.model else old.seq if old.embedded_to is None else old.embedded_to,
+            unlinked_from=min(times, default=None),
+            speakers=tuple(dict.fromkeys([*old.speakers, *_speakers(sources)]))[:2],
+        )
+    )
+
+
+def _speakers(rows: list[Row]) -> Iterator[str]:
+    return (derived_id(name) for row in rows if (name := row.label_after(Label.SPEAKER)))

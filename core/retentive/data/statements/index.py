@@ -1,26 +1,27 @@
 """One user's statements as arrays, kept current as rows change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from retentive.data.statements.entries import LASTING, Statement
+from retentive.data.statements.entries import LASTING, Statement, models_version
 from retentive.search.columns import Column
-from retentive.search.index import Index, Mask
+from retentive.search.index import Index, Mask, Slots
 from retentive.search.indexing.indexer import Indexer, unpacked
-from retentive.search.language.probe import SENTENCE_KINDS, TOPICS, Readings
+from retentive.search.language.reader import FIELD_SIZE, OUTPUTS, Readings
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 
 _ONE_PASSAGE = bytes(8)
-_MOST_LATEST, _MOST_LASTING = 6000, 4000
+_READING_SIZE = len(OUTPUTS) + FIELD_SIZE
+_NO_STATEMENT = Statement(source="", start=0, end=0, gist=(0, 0))
+_MOST_LATEST, _MOST_LASTING = 8000, 4000
 """These keep a turn's cost from growing with the user's past. Search still finds the messages of older statements."""
 
 
 class StatementIndex(Index):
-    """A search index whose rows are statements, with the probe's reading of each."""
+    """A search index whose rows are statements, with the reading of each and the links between them."""
 
     @classmethod
     def of(cls, partition: Partition, indexer: Indexer) -> "StatementIndex":
@@ -31,42 +32,70 @@ class StatementIndex(Index):
         return index
 
     def apply(self, row: Row) -> None:
-        # Statements are stored without passages, which keeps them out of ordinary searches.
-        if row.type == Statement.TYPE or not row.type:
-            super().apply(row._replace(cuts=_ONE_PASSAGE) if row.type else row)
+        if not row.type:
+            super().apply(row)
+        elif row.type == Statement.TYPE and row.has(models_version()):
+            # Statements are stored without passages, which keeps them out of ordinary searches.
+            super().apply(row._replace(cuts=_ONE_PASSAGE))
 
     @property
     def readings(self) -> Readings:
-        """Gives the probe's reading for each slot."""
-        values = self._readings.values
-        return Readings(values[:, : len(SENTENCE_KINDS)], values[:, len(SENTENCE_KINDS) :])
+        """Gives the reading of each slot."""
+        return Readings(self._readings.values)
 
-    def has_several_speakers(self, allowed: Mask) -> bool:
-        """Tells whether these are the statements of a group, which has no one user."""
-        return len(np.unique(self.speaker[allowed & (self.speaker > 0)])) > 1
+    def in_order(self, slots: Slots) -> Slots:
+        """Sorts slots by when their statements were made, which does not depend on when they were found."""
+        ordered: Slots = slots[np.lexsort((self.start[slots], self.written[slots], self.at[slots]))]
+        return ordered
+
+    def moment(self, slot: int) -> tuple[float, int, int]:
+        """Returns a key that sorts as `in_order` does."""
+        statement = self.statements[slot]
+        return self.rows[slot].at, statement.written, statement.start
+
+    def before(self, slot: int) -> Mask:
+        """Returns a mask of the live statements that were made before this one."""
+        at, written, start = self.at, self.written, self.start
+        tied = (written < written[slot]) | ((written == written[slot]) & (start < start[slot]))
+        earlier: Mask = self.alive & ((at < at[slot]) | ((at == at[slot]) & tied))
+        return earlier
 
     def slots_from(self, source: str) -> list[int]:
         """Returns the slots of a message's or a fact's statements."""
-        return [slot for slot in self._by_source.get(source, ()) if self.alive[slot]]
+        return self._living(self._by_source.get(source, ()))
 
     def slots_after(self, message: str) -> list[int]:
         """Returns the slots of the statements in the user's next message."""
-        return [slot for slot in self._by_previous.get(message, ()) if self.alive[slot]]
+        return self._living(self._by_previous.get(message, ()))
+
+    def withdrawing(self, slot: int) -> dict[int, float]:
+        """Returns the slots of the later statements that may withdraw this one, with how likely each is to."""
+        id = self.rows[slot].id
+        linked = self._living(self._by_withdrawn.get(id, ()))
+        return {other: self.statements[other].withdraws[id] for other in linked if self.at[other] >= self.at[slot]}
+
+    def _living(self, slots: Iterable[int]) -> list[int]:
+        return [slot for slot in slots if self.rows[slot].id]
 
     def _clear(self) -> None:
-        self._readings = Column(np.float32, len(SENTENCE_KINDS) + len(TOPICS))
-        self.memo: dict[object, Any] = {}
-        """What others have worked out about these slots."""
+        self.statements: list[Statement] = []
+        self._readings = Column(np.float32, _READING_SIZE)
         self._by_source: dict[str, list[int]] = {}
         self._by_previous: dict[str, list[int]] = {}
+        self._by_withdrawn: dict[str, list[int]] = {}
         super()._clear()
 
     def _add(self, rows: Sequence[Row]) -> None:
-        for slot, row in enumerate(rows, len(self.rows)):
+        statements = [Statement.of(row) if row.type else _NO_STATEMENT for row in rows]
+        for slot, (row, statement) in enumerate(zip(rows, statements, strict=True), len(self.rows)):
             self._by_source.setdefault(row.lookup, []).append(slot)
             self._by_previous.setdefault(row.parent, []).append(slot)
-        blank = bytes(2 * self._readings.values.shape[1])
-        self._readings.extend(unpacked([row.blob or blank for row in rows]))
+            for id in statement.withdraws:
+                self._by_withdrawn.setdefault(id, []).append(slot)
+        self.statements += statements
+        self._readings.extend(unpacked([row.blob or bytes(2 * _READING_SIZE) for row in rows]))
+        for name in ("start", "end", "written"):
+            self._columns.setdefault(name, Column(np.int64)).extend([getattr(each, name) for each in statements])
         super()._add(rows)
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from retentive.data.space import thread_key
-from retentive.search.indexing.terms import words
+from retentive.search.language.terms import words
 from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
 from retentive.storage.ids import derived_id, hashed
 from retentive.storage.labels import Label, labelled
@@ -60,6 +60,8 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
     """That run's trace."""
     distilled: str = ""
     """The last node that facts have been extracted from."""
+    read_by_model: str = ""
+    """The same, if it was the application's model that read them. Its facts then stand in place of the statements."""
     title: str | None = None
     last_write: str = ""
     """The stamp of the run's step that last added messages, so that a write which is tried again is made once."""
@@ -200,7 +202,7 @@ class RecalledLine:
     order: tuple[float, ...] = ()
     """Its place within the section."""
     quotes: str = ""
-    """The statement that it shows, if that is only a part of the row."""
+    """The statement that it shows, if any."""
     seq: int = 0
     """The change of the row that it shows, which tells whether the row has been updated since."""
     reason: str = ""

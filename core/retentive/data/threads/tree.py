@@ -173,6 +173,9 @@ class MessageTree:
         current = {self.source(id).id for id in self.branch}
         spoken = [id for id in self.branch if self.message(id).role != "system"]
         pending = [child for id in spoken for child in self.children.get(id, ()) if self.position(child) is None]
+        # An edit of the first message forks above everything that was spoken.
+        versions = (each for id in spoken[:1] for each in self.versions.get(self.message(id).id or "", ()))
+        pending += (id for id in versions if self.position(id) is None)
         left = set()
         while pending:
             left.add(self.source(id := pending.pop()).id)

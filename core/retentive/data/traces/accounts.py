@@ -11,38 +11,38 @@ from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
 from retentive.data.traces.failures import runs_program
 from retentive.data.traces.fixes import is_about_setup
 from retentive.data.traces.lessons import Lesson, lessons_in, reviewed
-from retentive.data.traces.similar import similar_traces
+from retentive.data.traces.similar import with_traces
 from retentive.data.traces.workspace import changed_files, is_in_workspace, working_commands
-from retentive.search.query import Query
-from retentive.search.ranking.ranker import RELEVANT
+from retentive.search.language.sentences import without_sentences
+from retentive.search.ranking.ranker import RELEVANT, Ranked
 from retentive.search.searcher import whole_hit
 from retentive.storage.batch import Batch
-from retentive.storage.labels import Label
 from retentive.types import Hit, Trace
 from retentive.types.commands import files_changed
 from retentive.types.plain import as_text
 from retentive.types.text import clip
 
-_CONSIDERED, _SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 6, 3, 12, 2, 4
+_SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 3, 12, 2, 4
 _TASK_CHARS, _WORK_TASK_CHARS, _COMMANDS_CHARS, _FILES_CHARS, _LESSON_CHARS = 140, 80, 200, 160, 240
 
 
-def accounts(space: Space, query: Query, hidden: Collection[str]) -> list[Hit]:
+def accounts(space: Space, similar: Sequence[Ranked], hidden: Collection[str], known: Collection[str]) -> list[Hit]:
     """Returns the runs that have something to teach, and no two alike.
 
-    Similar runs come first, those that succeeded ahead of the rest, and then the latest runs in the current project.
+    The `similar` runs come first, those that succeeded ahead of the rest, and then the current project's latest.
+    Their tasks are quoted without the `known` sentences.
     """
-    found = similar_traces(space, query, _CONSIDERED, (Label.INSTRUCTIVE,), hidden)
+    found = with_traces(space, similar)
     runs = [
         (replace(whole_hit(ranked.row), score=ranked.score, why=ranked.why), trace)
         for ranked, trace in sorted(found, key=lambda each: each[1].success is not True)
-        if ranked.relevance >= RELEVANT and not _worked_elsewhere(TraceHead.of(ranked.row), space.project)
+        if not _worked_elsewhere(TraceHead.of(ranked.row), space.project)
     ]
     hits: dict[str, Hit] = {}
     told: set[str] = set()
     for hit, trace in chain(runs, _latest_in_project(space, {*hidden, *(trace.id for _, trace in runs)})):
         if text := account(trace, told):
-            hits.setdefault(text, replace(hit, text=f'"{_title(trace)}" {text}'))
+            hits.setdefault(text, replace(hit, text=f'"{_title(trace, known)}" {text}'))
         if len(hits) == _SHOWN:
             break
     return list(hits.values())
@@ -131,10 +131,11 @@ def _within(texts: Sequence[str], chars: int) -> list[str]:
     return [text for text, used in zip(texts, accumulate(map(len, texts)), strict=True) if used <= chars]
 
 
-def _title(trace: Trace) -> str:
+def _title(trace: Trace, known: Collection[str]) -> str:
+    task = without_sentences(trace.task, known)
     if any(map(is_in_workspace, trace.tool_calls)):  # a harness wraps the task in tags
-        return clip(re.sub(r"</?\w+>", " ", trace.task), _WORK_TASK_CHARS)
-    return clip(trace.task, _TASK_CHARS)
+        return clip(re.sub(r"</?\w+>", " ", task), _WORK_TASK_CHARS)
+    return clip(task, _TASK_CHARS)
 
 
 def _worked_elsewhere(head: TraceHead, project: str | None) -> bool:

@@ -5,7 +5,7 @@ import re
 from retentive.data.traces.failures import cause
 from retentive.data.traces.outputs import read_output
 from retentive.data.traces.shell import is_incidental, main_part, parts_of
-from retentive.search.indexing.terms import is_identifier
+from retentive.search.language.terms import is_identifier
 from retentive.types import ToolCall
 from retentive.types.commands import only_looks
 from retentive.types.text import clip

@@ -1,6 +1,6 @@
 """Finding past runs that were given a like task."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from retentive.data.space import Space
@@ -13,22 +13,33 @@ from retentive.storage.labels import Label
 from retentive.types import Trace
 
 
-def similar_traces(
+def ranked_traces(
     space: Space, query: Query, k: int, labels: tuple[str, ...] = (), hidden: Collection[str] = ()
-) -> list[tuple[Ranked, Trace]]:
-    """Finds traces with a similar task, best first. A trace must have one of `labels`, if any are given."""
+) -> list[Ranked]:
+    """Finds the rows of traces with a similar task, best first. A trace must have one of `labels`, if any are given."""
     wanted = Filter(
         required_labels=tuple(filter(None, ((Label.TRACE,), labels, space.visible_labels()))),
         excluded_labels=(),
         hidden=hidden,
     )
-    found: dict[str, tuple[Ranked, Trace]] = {}
+    found: dict[str, Ranked] = {}
     # A trace that the user has shared is found twice.
-    best = space.engine.searcher.ranked(space.readable, query, wanted, 2 * k, STANDALONE)
+    for ranked in space.engine.searcher.ranked(space.readable, query, wanted, 2 * k, STANDALONE):
+        found.setdefault(ranked.row.id, ranked)
+    return list(found.values())[:k]
+
+
+def with_traces(space: Space, found: Sequence[Ranked]) -> list[tuple[Ranked, Trace]]:
+    """Loads the trace of each row."""
     with space.read() as partition:
-        partition.find(*(ranked.row.id for ranked in best[:k]))  # one request for all their steps
-    for ranked in best:
-        if len(found) < k and ranked.row.id not in found:
-            with space.read(ranked.row.owner) as partition:
-                found[ranked.row.id] = (ranked, replace(load_trace(partition, ranked.row), score=ranked.score))
-    return list(found.values())
+        partition.find(*(ranked.row.id for ranked in found))  # one request for all their steps
+    loaded = []
+    for ranked in found:
+        with space.read(ranked.row.owner) as partition:
+            loaded.append((ranked, replace(load_trace(partition, ranked.row), score=ranked.score)))
+    return loaded
+
+
+def similar_traces(space: Space, query: Query, k: int, labels: tuple[str, ...] = ()) -> list[tuple[Ranked, Trace]]:
+    """Finds and loads traces with a similar task, best first."""
+    return with_traces(space, ranked_traces(space, query, k, labels))

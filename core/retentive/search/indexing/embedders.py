@@ -8,9 +8,10 @@ import threading
 import warnings
 from collections.abc import Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -34,6 +35,8 @@ _LOCAL_MAX_TEXTS = 512
 _HUB_SECONDS, _DOWNLOAD_SECONDS = 4, 60
 """A download that takes longer goes on in the background."""
 _MAX_TOKENS = 256
+_INNER_STATE = "/encoder/layer.2/output/LayerNorm/Add_1_output_0"
+"""The middle of the model, which knows more of grammar than its end does."""
 _FEW_TEXTS = 2
 """So few are not worth starting threads for."""
 _UNRELATED = (
@@ -101,6 +104,21 @@ class OnnxEmbedder:
             return np.array([_mean_pooled(session, each) for each in tokens], np.float32)
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
             return np.array(list(pool.map(partial(_mean_pooled, session), tokens)), np.float32)
+
+    def word_states(self, words: Sequence[str], /) -> Vectors:
+        """Returns, for each word of a text, what the model's middle and last layers make of its first piece."""
+        with _loading:
+            tokenizer, session = _load_onnx(self._folder)
+        pieces = [_pieces(tokenizer, word) for word in words]
+        ids, (opening, closing) = [id for each in pieces for id in each], tokenizer.encode("").ids
+        windows = np.array_split(np.array(ids, np.int64), len(ids) // (_MAX_TOKENS - 2) + 1)
+        states = np.vstack([np.hstack(_states(session, [opening, *window, closing]))[1:-1] for window in windows])
+        # A line break has no piece, and gets the row of zeros at the end.
+        firsts = [
+            first if each else -1 for first, each in zip(accumulate(map(len, pieces), initial=0), pieces, strict=False)
+        ]
+        chosen: Vectors = np.pad(states, ((0, 1), (0, 0)))[firsts]
+        return chosen
 
 
 class SentenceTransformerEmbedder:
@@ -201,12 +219,23 @@ def _load_onnx(folder: Path | None) -> tuple[Any, Any]:
     options.enable_mem_pattern = False  # it plans for one shape of input, and texts differ in length
     try:
         tokenizer = _tokenizer(Path(_model_file("tokenizer.json", folder)))
-        session = onnxruntime.InferenceSession(
-            _model_file(_WEIGHTS, folder), options, providers=["CPUExecutionProvider"]
-        )
+        model = Path(_model_file(_WEIGHTS, folder)).read_bytes() + _extra_output(_INNER_STATE)
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:
         raise _unavailable(DEFAULT_MODEL, error) from error
     return tokenizer, session
+
+
+def _extra_output(name: str) -> bytes:
+    """Returns the bytes that, appended to an ONNX file, make one of its inner values an output.
+
+    Protocol Buffers merges messages that follow one another. This one sets `ModelProto.graph.output.name`, which are
+    the fields 7, 12 and 1.
+    """
+    message = name.encode()
+    for field in (1, 12, 7):
+        message = bytes([field << 3 | 2, len(message)]) + message
+    return message
 
 
 def _tokenizer(path: Path) -> Any:
@@ -248,8 +277,18 @@ def _unavailable(name: str, error: Exception) -> EmbedderUnavailableError:
     )
 
 
-def _mean_pooled(session: Any, tokens: list[int]) -> Vectors:
+@lru_cache(20_000)
+def _pieces(tokenizer: Any, word: str) -> list[int]:
+    return list(tokenizer.encode(word).ids[1:-1])
+
+
+def _states(session: Any, tokens: list[int]) -> list[Vectors]:
+    """Returns each token's state in the last layer, and in the middle one."""
     ids = np.array([tokens], np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-    pooled: Vectors = session.run(None, inputs)[0][0].mean(axis=0)
+    return [output[0] for output in session.run(None, inputs)]
+
+
+def _mean_pooled(session: Any, tokens: list[int]) -> Vectors:
+    pooled: Vectors = _states(session, tokens)[0].mean(axis=0)
     return pooled

@@ -19,8 +19,8 @@ from retentive.errors import (
 )
 from retentive.search.indexing.embedders import Embedder, Vectors
 from retentive.search.indexing.passages import passages, passages_by_section
-from retentive.search.indexing.terms import term_lines
 from retentive.search.indexing.traits import traits
+from retentive.search.language.terms import term_lines
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
 from retentive.storage.ids import derived_id
@@ -115,7 +115,8 @@ class Indexer:
         if len(text) > _QUERY_CHARS:  # a long request usually says what it wants first or last
             text = f"{text[: _QUERY_CHARS // 4]} {text[-_QUERY_CHARS // 4 :]}"
         vectors = self._vectors([text], query=True, survive=True)
-        return None if vectors is None else vectors[0]
+        # Rounded as a stored one is, so that a request recalls the same whether or not it has been stored.
+        return None if vectors is None else unpacked([_packed(vectors[0])])[0]
 
     def embed(self, texts: Sequence[str], progress: Progress | None, survive: bool | None = None) -> dict[str, bytes]:
         """Returns the packed vector of each text, or nothing if no model is available.
@@ -138,6 +139,17 @@ class Indexer:
         """Returns a unit vector for each text, or None when no model can be had."""
         packed = self.embed(list(dict.fromkeys(texts)), None, survive=True)
         return unpacked([packed[text] for text in texts]) if packed else None
+
+    def word_states(self, words: Sequence[str]) -> Vectors | None:
+        """Returns the default embedder's inner state for each word. It is None with any other, or after a fault."""
+        states = getattr(self.embedder, "word_states", None)
+        if states is None or self.unavailable:
+            return None
+        try:
+            return np.asarray(states(words), np.float32)
+        except EmbedderUnavailableError as error:
+            self.failed(error, _RETRY_SECONDS)
+            return None
 
     def fits(self, heading: str, passage: str) -> bool:
         """Tells whether the embedder reads all of a passage. One that cannot say is taken to."""

@@ -1,1 +1,1 @@
-"""Reading what people type: their sentences, which of those are their own words, and what each is about."""
+"""Reading what people type: their sentences, what each tells or asks, and which field it concerns."""

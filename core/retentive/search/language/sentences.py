@@ -1,7 +1,7 @@
 """Cutting text into sentences and clauses, however untidily it was typed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 Span = tuple[int, int]
 """Where a piece of a text starts and ends."""
@@ -13,12 +13,6 @@ _ABBREVIATION = r"(?<!\b[A-Z])(?<!\b[DMSJ]r)(?<!\b[Mm]s)(?<!\bMrs)(?<!\bSt)(?<!\
 _SENTENCE_END = re.compile(rf"(?:{_ABBREVIATION}\.+|[!?…]+)[\"'”’)*]*(?=\s)|[。！？]|\n")
 _CHANGE_OF_SUBJECT = re.compile(r"(?<=\S) (?=(?:oh and|oh also|anyway|also i|also my|also we|ps|fyi)\b)", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;，](?!\d)|\s[-–—]+\s|—|\s(?=(?:but|so|because|cos|although|though|and (?:i|my|we))\b)")
-_LEAD_IN = re.compile(
-    r"(?:(?:yes|yeah|oh|well|anyway|so|by the way|btw|you know|that reminds me"
-    r"|(?:and )?(?:speaking|talking) of [^,]{1,60})"
-    r", +)+(?=(?:i|my|we)\b)",
-    re.IGNORECASE,
-)
 _EDGE = re.compile(r"[\s,;•–—]*(?:(?:[-*]|\d{1,2}[.)])\s+)?")
 
 
@@ -34,10 +28,13 @@ def clauses(text: str, within: Span) -> list[Span]:
     return list(_split(text, within, _CLAUSE_END))
 
 
-def without_lead_in(text: str, within: Span) -> Span:
-    """Skips the words that only introduce what a sentence tells, such as "By the way,"."""
-    lead_in = _LEAD_IN.match(text, *within)
-    return lead_in.end() if lead_in else within[0], within[1]
+def without_sentences(text: str, unwanted: Collection[str]) -> str:
+    """Puts an ellipsis in the place of each sentence that is one of the `unwanted`, unless it is the whole text."""
+    spans = sentences(text) if any(each in text for each in unwanted) else []
+    for start, end in reversed(spans if len(spans) > 1 else []):
+        if text[start:end] in unwanted:
+            text = f"{text[:start]}…{text[end:]}"
+    return text
 
 
 def _split(text: str, within: Span, boundary: re.Pattern[str]) -> Iterator[Span]:

@@ -38,13 +38,10 @@ class LargePartition:
         self._partition, self._store, self._new_index = partition, store, new_index
         self.snapshot: Snapshot | None = None
         self._tail = new_index()
-        self._last: Index | None = None
-        """The candidates of the latest search, until a row changes."""
         self._changed: set[str] = set()
         """The rows of which the table's copy may be stale."""
 
     def apply(self, row: Row) -> None:
-        self._last = None
         if self.snapshot and row.seq > self.snapshot.seq:
             self._tail.apply(row)
             self._changed.add(row.id)
@@ -67,8 +64,6 @@ class LargePartition:
 
     def index_for(self, queries: Sequence[Query], wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
         """Builds an index of the `seeds`, and of the rows that may be among the best `k` for any of the queries."""
-        if seeds and self._last and all(self._last.slot(row.id) for row in seeds):
-            return self._last  # what a search has just found has its likes around it
         count = max(_LEAST_CANDIDATES, k) + min(len(wanted.hidden), _LEAST_CANDIDATES // 2)
         searches = [search for query in queries for search in self._searches(query, wanted, count)]
         with ThreadPoolExecutor(2) as pool:
@@ -81,8 +76,7 @@ class LargePartition:
         self._partition.fetch([row.parent for row in rows.values() if row.is_message and row.parent])
         rows.update((row.id, row) for row in self._neighbours([*filter(None, map(rows.get, leading)), *recent, *seeds]))
         self._partition.hold(rows.values())
-        self._last = self._indexed(sorted(rows.values(), key=lambda row: row.seq))
-        return self._last
+        return self._indexed(sorted(rows.values(), key=lambda row: row.seq))
 
     def _searches(self, query: Query, wanted: Filter, count: int) -> Iterator[Callable[[], Found]]:
         assert self.snapshot

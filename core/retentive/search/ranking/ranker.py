@@ -16,7 +16,8 @@ from retentive.storage.rows import Row
 SHORTLIST = 150
 RELEVANT = 0.3
 """The relevance from which a hit is worth a model's attention."""
-_SURE, _CLOSE_BEHIND = 0.45, 8.0
+EVIDENCE = ("cosine", "cosine before", "keywords", "keywords with previous", "identifiers", "in period")
+"""The measures of a match that mean the same for every query."""
 
 
 class Ranked(NamedTuple):
@@ -29,15 +30,8 @@ class Ranked(NamedTuple):
     score: float
     """The highest relevance from here down, so that it never rises along the list."""
     why: dict[str, float]
-
-
-def is_relevant(ranked: Ranked, best: Ranked) -> bool:
-    """Tells whether a hit is relevant enough to recall.
-
-    Once the best hit shows that the query is about something stored, a hit close to it needs less of its own.
-    """
-    close_behind = best.score >= _SURE and sum(best.why.values()) - sum(ranked.why.values()) <= _CLOSE_BEHIND
-    return ranked.relevance >= (RELEVANT / 6 if close_behind else RELEVANT)
+    evidence: Values
+    """A value for each of `EVIDENCE`."""
 
 
 def rank(matches: Sequence[Match], query: Query, k: int, weights: Weights) -> list[Ranked]:
@@ -51,7 +45,8 @@ def rank(matches: Sequence[Match], query: Query, k: int, weights: Weights) -> li
     places = [(group.match, slot) for group in groups for slot in group.slots.tolist()]
     # Of two equal rows the later comes first, as it may correct the earlier.
     order = np.lexsort((-np.concatenate([group.index.at[group.slots] for group in groups]), -parts.sum(axis=0)))
-    relevance = np.concatenate([_relevance(group) for group in groups])[order]
+    evidence = [_evidence(group) for group in groups]
+    relevance = np.concatenate(list(map(_relevance, groups, evidence)))[order]
     scores = np.maximum.accumulate(relevance[::-1])[::-1]
     best = order[:k]
     return [
@@ -61,9 +56,15 @@ def rank(matches: Sequence[Match], query: Query, k: int, weights: Weights) -> li
             own,
             score,
             {name: value for name, value in zip(names, values, strict=True) if value},
+            measures,
         )
-        for at, own, score, values in zip(
-            best.tolist(), relevance[:k].tolist(), scores[:k].tolist(), parts.T[best].tolist(), strict=True
+        for at, own, score, values, measures in zip(
+            best.tolist(),
+            relevance[:k].tolist(),
+            scores[:k].tolist(),
+            parts.T[best].tolist(),
+            np.concatenate(evidence)[best],
+            strict=True,
         )
     ]
 
@@ -75,16 +76,22 @@ def _signals(candidates: Candidates, names: Sequence[str]) -> Values:
     return table
 
 
-def _relevance(c: Candidates) -> Values:
+def _evidence(c: Candidates) -> Values:
+    cosine = c.match.cosine
+    before = np.maximum(cosine[c.before], cosine[c.index.request[c.slots]])
+    measures = (cosine[c.slots], before, c.share, c.share_with_previous, c.identifiers, c.during)
+    return np.column_stack(np.broadcast_arrays(*measures))
+
+
+def _relevance(c: Candidates, measures: Values) -> Values:
     """Estimates each candidate's relevance, from 0 to 1.
 
     Z-scores call the best of an unrelated lot good, so this uses absolute measures only.
     Chat needs a cosine of about 0.45 with no keyword in common. A remembered fact needs about 0.2: facts are few,
     short and worded unlike the questions that they answer.
     """
-    cosine = c.match.cosine
-    request = np.maximum(cosine[c.before], cosine[c.index.request[c.slots]])
-    evidence = np.maximum(cosine[c.slots], 0.9 * request) + 0.35 * np.maximum(c.share, 0.8 * c.share_with_previous)
+    cosine, before = measures.T[:2]
+    evidence = np.maximum(cosine, 0.9 * before) + 0.35 * np.maximum(c.share, 0.8 * c.share_with_previous)
     evidence += 0.24 * c.labelled(Label.FACT) + 0.1 * c.during + 0.5 * c.identifiers
     if c.query.only_time:
         evidence += 0.7 * c.during

@@ -162,8 +162,10 @@ def identifier(c: Candidates) -> Values | float:
 
 @signal
 def only_time(c: Candidates) -> Values | float:
-    """Ranks a period's conversation in stored order, for a query that names nothing but a time."""
-    return c.during * (2 - c.slots.argsort().argsort() / len(c.slots)) if c.query.only_time else 0.0
+    """Ranks a period's conversation in order, for a query that names nothing but a time."""
+    if not c.query.only_time:
+        return 0.0
+    return c.during * (2 - np.lexsort((c.slots, c.index.at[c.slots])).argsort() / len(c.slots))
 
 
 @signal

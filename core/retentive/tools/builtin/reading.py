@@ -7,8 +7,8 @@ from pydantic import AliasChoices, Field, WithJsonSchema
 
 from retentive.context import paging
 from retentive.context.paging import transcript
-from retentive.context.recall.builder import PROFILE_TOKENS, build_context, build_profile
 from retentive.context.recall.for_tools import as_recalled
+from retentive.context.recall.pipeline import PROFILE_TOKENS, build_context, build_profile
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN
 from retentive.context.window.previews import shorten_text
 from retentive.conversation.thread import Thread, thread_names

@@ -12,6 +12,7 @@ from retentive.types.plain import as_text
 _REASONING = ("thoughts", "reasoning_recap")
 _CITATION = re.compile("\ue200[^\ue201]{0,2000}\ue201|[\ue203-\ue206]")
 """The app draws these private characters as links to sources."""
+_WRAPPED = re.compile(r"[^`]*```(.*)```", re.DOTALL)
 
 
 def recognises(value: Any) -> bool:
@@ -86,9 +87,16 @@ def _message(
 
 
 def _text(content: dict[str, Any]) -> str:
-    fields = (content.get(key) for key in ("title", "url", "text", "result", "user_profile", "user_instructions"))
-    parts = [*map(_part, content.get("parts") or ()), *map(as_text, fields)]
+    fields = (as_text(content.get(key)) for key in ("title", "url", "text", "result"))
+    typed = (_as_typed(as_text(content.get(key))) for key in ("user_profile", "user_instructions"))
+    parts = [*map(_part, content.get("parts") or ()), *fields, *typed]
     return _CITATION.sub("", "\n".join(part for part in parts if part.strip()))
+
+
+def _as_typed(instructions: str) -> str:
+    """Takes custom instructions out of the preamble and the fence that the app puts around them."""
+    wrapped = _WRAPPED.fullmatch(instructions.strip())
+    return wrapped[1].strip() if wrapped else instructions
 
 
 def _part(part: Any) -> str:

@@ -1,0 +1,1 @@
+"""The parts of fit_recall.py."""

@@ -1,0 +1,76 @@
+"""The few things that are never recalled, however well they match, because they are known to mislead."""
+
+from functools import partial
+
+from retentive.data.space import Space, thread_key
+from retentive.data.threads.entries import Node
+from retentive.data.threads.tree import MessageTree
+from retentive.data.traces.entries import TraceCall, TraceHead
+from retentive.data.traces.recorder import task_of
+from retentive.data.traces.workspace import shows_workspace
+from retentive.storage.labels import Label
+from retentive.storage.rows import Row
+from retentive.types.actions import is_observation
+from retentive.types.hit import Reason
+from retentive.types.recalled import NOTICE
+
+
+def exclusion(space: Space, row: Row, *, looks_back: bool) -> Reason | None:
+    """Returns why a row must not be shown, or None. `looks_back` says that the request asks about the past."""
+    if NOTICE in row.body:
+        return Reason.EARLIER_BLOCK
+    if not looks_back and _is_work_elsewhere(space, row):
+        return Reason.PASSING_STEP
+    return Reason.FAILED_RUN if _is_assistants(row) and _was_graded_a_failure(space, row) else None
+
+
+def _is_work_elsewhere(space: Space, row: Row) -> bool:
+    """Tells whether a row is a command, an edit or their output in another thread. Its run's account says more."""
+    if row.thread and row.thread == thread_key(space.thread):
+        return False
+    if row.type == TraceCall.TYPE:
+        return shows_workspace(TraceCall.of(row).call)
+    if row.type != Node.TYPE:
+        return False
+    node = Node.of(row)
+    if node.message.role == "assistant" and node.message.tool_calls:
+        return any(map(shows_workspace, node.message.tool_calls))
+    with space.read(row.owner) as partition:
+        before = partition.get(row.parent) if row.parent else None
+        while before and before.has(Label.role("tool")):
+            before = partition.get(before.parent)
+    if before is None or before.type != Node.TYPE or not _is_assistants(before):
+        return False
+    asked = Node.of(before).message
+    answered = (call for call in asked.tool_calls if call.id == node.message.tool_call_id)
+    return any(map(shows_workspace, answered)) or is_observation(asked, node.message)
+
+
+def _is_assistants(row: Row) -> bool:
+    return row.has(Label.role("assistant"))
+
+
+def _was_graded_a_failure(space: Space, row: Row) -> bool:
+    with space.read(row.owner) as partition:
+        graded = partial(partition.latest, TraceHead.TYPE, None, Label.graded(False))
+        failed = partition.view("failed runs", _FailedRuns, seed=graded).tasks_in(row.thread)
+        if not failed:
+            return False
+        tree = MessageTree.of(partition, Node.of(row).thread)
+        request = next((node.message for node in tree.ancestors(row.id) if node.message.role == "user"), None)
+    return request is not None and task_of(request) in failed
+
+
+class _FailedRuns:
+    """The runs that were graded as failures."""
+
+    def __init__(self) -> None:
+        self._runs: dict[str, Row] = {}
+
+    def tasks_in(self, thread: str) -> set[str]:
+        return {TraceHead.of(row).trace.task for row in self._runs.values() if row.thread == thread}
+
+    def apply(self, row: Row) -> None:
+        self._runs.pop(row.id, None)
+        if row.has(Label.graded(False)):
+            self._runs[row.id] = row

@@ -1,0 +1,126 @@
+"""Putting the candidates that are worth their tokens into a block, with a reason for each that is left out."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from retentive.context.recall.block import SMALLEST_LINE, TURN_CHARS, Block
+from retentive.context.recall.exclusions import exclusion
+from retentive.context.recall.quoting import excerpt, shortened, statement_hit
+from retentive.context.recall.request import Ask
+from retentive.context.recall.scoring import CUT_OFF, Scored
+from retentive.context.recall.sources import Candidate
+from retentive.data.facts import StoredFact
+from retentive.data.statements.entries import Statement
+from retentive.data.traces.accounts import accounts
+from retentive.data.traces.entries import TraceCall
+from retentive.search.searcher import to_hit, whole_hit
+from retentive.storage.labels import Label
+from retentive.storage.rows import Row
+from retentive.types import Hit
+from retentive.types.hit import Reason
+
+_RUNS_SHARE = 0.35
+_MOST_BARE_CALLS = 3
+"""Calls that only a trace holds are much alike, and its account tells of them more briefly."""
+
+
+class Dropped(NamedTuple):
+    """A candidate that was left out. It becomes a hit only if someone asks."""
+
+    scored: Scored
+    reason: Reason
+    source: Row
+
+    def hit(self) -> Hit:
+        candidate = self.scored.candidate
+        if candidate.source == "statement":
+            hit = statement_hit(Statement.of(candidate.row), self.source)
+        else:
+            hit = to_hit(candidate.ranked) if candidate.ranked else whole_hit(self.source)
+        return hit._with(score=self.scored.score, reason=self.reason, why=_why(candidate))
+
+
+def pack(block: Block, candidates: Sequence[Scored], request: Ask, hidden: Collection[str] | None) -> list[Dropped]:
+    """Adds what is worth its tokens, the most worthwhile first, and returns the rest.
+
+    `hidden` has the past runs that are in view, and is None if no run is to be told of.
+    """
+    partition = block.statements.partition
+    partition.fetch([each.candidate.row.lookup for each in candidates if each.candidate.source == "statement"])
+    worthwhile = [each for each in candidates if each.worth >= CUT_OFF]
+    reasons: dict[str, Reason | None] = {}
+    if hidden is not None:
+        reasons |= _add_runs(block, [each for each in worthwhile if each.candidate.source == "run"], hidden)
+    distilled, calls = _distilled_from(block, worthwhile), 0
+    for each in _rows_before_their_statements([each for each in worthwhile if each.candidate.source != "run"]):
+        row = each.candidate.row
+        if block.budget.left < SMALLEST_LINE:
+            reasons[row.id] = Reason.NO_ROOM
+        elif row.type == TraceCall.TYPE and (calls := calls + 1) > _MOST_BARE_CALLS:
+            reasons[row.id] = Reason.REPEAT
+        else:
+            reasons[row.id] = _add(block, each, request, distilled)
+    return [
+        Dropped(each, reason, source)
+        for each in candidates
+        if (reason := reasons.get(each.candidate.row.id, Reason.IRRELEVANT)) not in (None, Reason.SHOWN_ALREADY)
+        and reason
+        and (source := _source(block, each.candidate))
+    ]
+
+
+def _add(block: Block, scored: Scored, request: Ask, distilled: Collection[str]) -> Reason | None:
+    candidate, score, _ = scored
+    if candidate.source == "statement":
+        return block.add_statement(candidate.slot, score, _why(candidate), brief=request.chance("list") >= 0.5)
+    looks_back = request.chance("recall", "list", "answer", "resume") >= 0.5 or request.query.only_time
+    if reason := exclusion(block.space, candidate.row, looks_back=looks_back):
+        return reason
+    if candidate.ranked is None:
+        hit = shortened(whole_hit(candidate.row), TURN_CHARS)
+        return block.add_row(candidate.row, hit._with(reason=Reason.LAST_CONVERSATION, score=score))
+    hit = to_hit(candidate.ranked)._with(reason=Reason.RELEVANT, score=score)
+    if not block.space.may_show(hit):
+        return Reason.NOT_CALLABLE
+    if hit.id in distilled:
+        return Reason.DISTILLED
+    if hit.role == "assistant" and not hit.name and request.chance("answer") < 0.5 and not request.query.only_time:
+        hit = excerpt(hit, request.query)
+    return block.add_row(candidate.row, hit, candidate.row.passage_span(candidate.ranked.passage))
+
+
+def _add_runs(block: Block, runs: Sequence[Scored], hidden: Collection[str]) -> dict[str, Reason | None]:
+    reasons: dict[str, Reason | None] = {each.candidate.row.id: Reason.NOTHING_TO_TEACH for each in runs}
+    similar = [each.candidate.ranked._replace(score=each.score) for each in runs if each.candidate.ranked]
+    allowance = int(block.budget.max_tokens * _RUNS_SHARE)
+    for hit in accounts(block.space, similar, hidden, block.profile_texts):
+        allowance -= (spent := block.add_account(hit._with(reason=Reason.SIMILAR_TASK), allowance))
+        reasons[hit.ref] = None if spent else Reason.NO_ROOM
+    return reasons
+
+
+def _rows_before_their_statements(candidates: Sequence[Scored]) -> list[Scored]:
+    """Moves a message up to just before the best of its statements, which are then shown within it."""
+    rows = {each.candidate.row.id: each for each in candidates}
+    ordered: dict[str, Scored] = {}
+    for each in candidates:
+        row = each.candidate.row
+        if each.candidate.source == "statement" and row.lookup in rows:
+            ordered.setdefault(row.lookup, rows[row.lookup])
+        ordered.setdefault(row.id, each)
+    return list(ordered.values())
+
+
+def _distilled_from(block: Block, candidates: Sequence[Scored]) -> set[str]:
+    """Returns the ids of the messages that the facts among the candidates were distilled from."""
+    sources = (_source(block, each.candidate) for each in candidates if each.candidate.row.has(Label.FACT))
+    cited = (StoredFact.of(row).record.metadata.get("source_ids") for row in sources if row and row.thread)
+    return {str(id) for ids in cited if isinstance(ids, list) for id in ids}
+
+
+def _source(block: Block, candidate: Candidate) -> Row | None:
+    return block.statements.partition.get(candidate.row.lookup) if candidate.source == "statement" else candidate.row
+
+
+def _why(candidate: Candidate) -> dict[str, float]:
+    return candidate.ranked.why if candidate.ranked else {}

@@ -1,0 +1,121 @@
+"""Choosing what goes into a context. `context()`, every adapter and the memory tools all choose here."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from retentive.context.recall.block import Block
+from retentive.context.recall.packing import Dropped, pack
+from retentive.context.recall.request import Ask, messages_before, read_request
+from retentive.context.recall.scoring import scored
+from retentive.context.recall.sources import search_sources
+from retentive.context.recall.statements import Statements, catch_up
+from retentive.data.space import Space
+from retentive.data.threads.entries import RecalledLine
+from retentive.data.threads.tree import MessageTree
+from retentive.storage.store import one_call
+from retentive.telemetry import Operation, operation
+from retentive.types import Context
+from retentive.types.limits import checked_count
+from retentive.types.times import When
+
+PROFILE_TOKENS = 250
+_RECENT_SHARE = 0.35
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecallOptions:
+    """What a context may hold."""
+
+    max_tokens: int
+    profile_tokens: int = PROFILE_TOKENS
+    include_reasoning: bool = True
+    recent_turns: bool = False
+    """Whether to quote the thread's latest turns, for a caller that sends no window."""
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """What was recalled for a request."""
+
+    kept: Context
+    """The context, without what was dropped."""
+    lines: Sequence[RecalledLine] = ()
+    """The most important first."""
+    dropped: Sequence[Dropped] = ()
+
+    @cached_property
+    def context(self) -> Context:
+        """Gives the whole context. A run does without it, since most candidates are dropped and none is looked at."""
+        if not self.dropped:
+            return self.kept
+        shown = {(hit.ref, hit.text if hit.partial else None) for hit in self.kept.items}
+        dropped = (each.hit() for each in self.dropped)
+        return replace(
+            self.kept, dropped=[hit for hit in dropped if shown.isdisjoint([(hit.ref, hit.text), (hit.ref, None)])]
+        )
+
+
+def recall(space: Space, asks: Sequence[Ask], options: RecallOptions, in_view: Collection[str] = ()) -> Recollection:
+    """Recalls for a request. `in_view` has the ids of what the model can already see, or must not be shown."""
+    catch_up(space, in_view)
+    searches = [search_sources(space, ask, in_view, options.max_tokens, runs=options.include_reasoning) for ask in asks]
+    with space.read() as partition:
+        statements = Statements(space, partition, in_view)
+        block = Block(space, statements, options.max_tokens, in_view)
+        block.add_standing()
+        if options.recent_turns and space.thread:
+            block.add_recent_turns(space.thread, int(options.max_tokens * _RECENT_SHARE))
+        block.add_profile(min(options.profile_tokens, _room_for_profile(options.max_tokens)))
+        dropped = pack(block, scored(statements, searches), asks[0], in_view if options.include_reasoning else None)
+    return Recollection(*block.budget.close(), dropped)
+
+
+def _room_for_profile(max_tokens: int) -> int:
+    """Gives the profile 30% of a budget's first 300 tokens, which is a line or two, and 10% of the rest."""
+    return (max_tokens + 2 * min(max_tokens, 300)) // 10
+
+
+@one_call()
+def build_context(
+    space: Space,
+    query: str,
+    thread: str | None,
+    max_tokens: int,
+    *,
+    include_reasoning: bool = True,
+    profile_tokens: int = PROFILE_TOKENS,
+    now: When | None = None,
+) -> Context:
+    """Returns what a model should know to answer `query`, with the thread's latest turns if there is a thread."""
+    with operation("recall") as recalling:
+        space = space.bind(thread=thread)
+        options = RecallOptions(
+            max_tokens=checked_count(max_tokens, "max_tokens"),
+            profile_tokens=checked_count(profile_tokens, "profile_tokens", 0),
+            include_reasoning=include_reasoning,
+            recent_turns=True,
+        )
+        asks = read_request(space, query, messages_before(space, query), now)
+        with space.read() as partition:
+            abandoned = set(MessageTree.of(partition, space.thread).abandoned()) if space.thread else ()
+        context = recall(space, asks, options, abandoned).context
+        describe_recall(recalling, space, query, context)
+    return context
+
+
+def build_profile(space: Space, max_tokens: int) -> Context:
+    """Returns what stands about the user, whatever they ask."""
+    checked_count(max_tokens, "max_tokens")
+    catch_up(space)
+    with space.read() as partition:
+        block = Block(space, Statements(space, partition), max_tokens)
+        block.add_profile(max_tokens)
+    return block.budget.close()[0]
+
+
+def describe_recall(recalling: Operation, space: Space, query: str, context: Context) -> None:
+    """Records for telemetry what was asked, and how much was recalled."""
+    recalling.query(lambda: space.store.sanitizer.text(query))
+    recalling.records(len(context.items))
+    recalling.tokens(context.tokens)

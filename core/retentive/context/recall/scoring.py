@@ -1,0 +1,48 @@
+"""Giving every candidate the probability that the request needs it, on one scale for all requests and users."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from numpy.typing import NDArray
+
+from retentive.context.recall.signals import offers
+from retentive.context.recall.sources import Candidate, Searched
+from retentive.context.recall.speakers import blended, stakes
+from retentive.context.recall.statements import Statements
+from retentive.search.language.network import load_network
+from retentive.search.language.reader import sigmoid
+
+SCORER_FILE = Path(__file__).with_name("scorer.json")
+CUT_OFF = 0.027
+"""How likely a line of a hundred characters must be needed, to be worth showing. A longer one must be likelier."""
+_LINE_OVERHEAD_CHARS = 100
+"""What any line costs besides its text: its id, its date, and the attention of its reader."""
+_Amount = TypeVar("_Amount", float, NDArray[Any])
+
+
+class Scored(NamedTuple):
+    candidate: Candidate
+    score: float
+    worth: float
+    """The score for its length and for what is at stake, to compare with `CUT_OFF`."""
+
+
+def worth(score: _Amount, chars: _Amount) -> _Amount:
+    """Scales a score by its line's cost, so that a line of a hundred characters keeps it."""
+    scaled: _Amount = score * (100 + _LINE_OVERHEAD_CHARS) / (chars + _LINE_OVERHEAD_CHARS)
+    return scaled
+
+
+def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]:
+    """Scores what the sources offer for each ask, and returns each candidate at its best, the most worthwhile first."""
+    scorer, best = load_network(SCORER_FILE), dict[str, Scored]()
+    for searched in searches:
+        for candidates, signals in offers(statements, searched, searches[0].ask):
+            log_odds, at_stake = scorer.log_odds(scorer.table(len(candidates), signals)), stakes(signals)
+            for candidate, score in zip(candidates, sigmoid(blended(log_odds, signals)).tolist(), strict=True):
+                value = worth(score * at_stake, candidate.chars)
+                if candidate.row.id not in best or value > best[candidate.row.id].worth:
+                    best[candidate.row.id] = Scored(candidate, score, value)
+    # Of two that are worth the same the later comes first, as it may correct the earlier.
+    return sorted(best.values(), key=lambda each: (-float(f"{each.worth:.4g}"), -each.candidate.row.at))
