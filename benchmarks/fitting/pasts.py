@@ -58,7 +58,7 @@ def _variations(public):
         needed = _needed_messages(user)
         for newcomer in range(NEWCOMERS if needed["threads"] else 0):
             part = _few_threads(needed, generator, generator.choice((1, 1, 2, 3)), 3)
-            part["requests"] += _of_strangers(users, user, generator)[:8] + requests.any_tasks(6)
+            part["requests"] += _of_strangers(users, user, generator)[:8] + requests.any_tasks(user, 6)
             part = _with_empty_replies(part, generator) if newcomer % 2 else part
             yield Past(requests.added_to(part, few=True), usual if newcomer > 2 else other, 0.7)
 
@@ -146,9 +146,10 @@ class _Requests:
         ]
         return user | {"requests": user["requests"] + more}
 
-    def any_tasks(self, count):
+    def any_tasks(self, user, count):
         """Returns tasks from any field, on which a message or two will hardly ever bear."""
-        return [{"text": text, "needs": [], "helps": [], "before": []} for text in self._of_kind("task", count)]
+        needless = {"at": user["requests"][-1]["at"], "needs": [], "helps": [], "before": []}
+        return [needless | {"text": text} for text in self._of_kind("task", count)]
 
     def _beside_a_paste(self, request):
         paste = "\n".join(self._generator.sample(self._pastes, self._generator.randint(2, 6)))
