@@ -78,24 +78,25 @@ def run_cases(memory, public):
 def chore_cases(memory, public):
     """Yields cases for an agent's chores: doing one again, asking what came of one, and asking for something else."""
     generator = random.Random(0)
-    asides = [each.text for each in examples.in_fields() if each.pieces[0].label in ("health", "who", "taste")]
 
-    def target(runs, code, _, candidate):
-        if candidate.source == "run":
-            return float(candidate.row.id in runs)
-        return float(bool(code) and candidate.source != "statement" and code in whole_hit(candidate.row).text)
+    def target(runs, code, told, statements, candidate):
+        if candidate.source == "statement":
+            return float(bool(told) and _holds(_texts(statements)[candidate.slot], told))
+        return float(candidate.row.id in runs or (bool(code) and code in whole_hit(candidate.row).text))
 
-    for number, groups in enumerate(chores.agents()):
+    for number, (groups, told) in enumerate(chores.agents()):
         agent, asked = memory.bind(user=f"worker {number}"), []
-        for new, *done in groups:
-            runs = [
-                chores.do(agent, job, generator.choice(("", "", generator.choice(asides))), generator) for job in done
-            ]
-            asked += [(new.task, runs, None), (done[0].question, (), done[0].code)]
-        asked += [(text, (), None) for text in generator.sample(public.commands, 2)]
+        for at, (new, *done) in enumerate(groups):
+            aside = None if at else told
+            runs = chores.do_all(agent, done, aside, generator)
+            asked += [(new.task, runs, "", aside and aside.told), (done[0].question, (), done[0].code, "")]
+            if aside:
+                tasks = (chores.mentioning(new.task, aside), f"{new.task.rstrip('.')}. {aside.question}")
+                asked += [(aside.question, (), "", aside.told), *((task, runs, "", aside.told) for task in tasks)]
+        asked += [(text, (), "", "") for text in generator.sample(public.commands, 2)]
         catch_up(agent.space)
-        for text, runs, code in asked:
-            if case := _case(agent, {"text": text}, partial(target, runs, code), 2.0):
+        for text, *needed in asked:
+            if case := _case(agent, {"text": text}, partial(target, *needed), 2.0):
                 yield case
 
 

@@ -73,16 +73,27 @@ def jobs(chore, count, generator):
 
 
 def agents():
-    """Yields, for each agent, the jobs of each of its chores. The first of a chore's jobs is yet to be asked for."""
-    generator, chores = random.Random(0), list(examples.chores())
-    for count in (1, 1, 1, 2, 3, 8) * 10:
-        yield [jobs(chore, generator.choice((2, 2, 3, 6)), generator) for chore in generator.sample(chores, count)]
+    """Yields each agent's jobs, by chore, and perhaps what its user tells. A chore's first job is yet to be done."""
+    generator, chores, asides = random.Random(0), list(examples.chores()), examples.asides()
+    for count in (1, 1, 1, 2, 3, 8) * 20:
+        groups = [jobs(chore, generator.choice((2, 2, 3, 6)), generator) for chore in generator.sample(chores, count)]
+        yield groups, generator.choice((None, generator.choice(asides)))
 
 
-def do(memory, job, aside, generator):
-    """Runs a job in a thread of its own, and returns its trace's id. The user may add an `aside` to the task."""
-    task = f"{job.task.rstrip('.')}. {aside}" if aside else job.task
-    run = memory.before_run(task, thread=job.code, recall_tokens=0)  # the old scorer may lack a signal that is new
-    called = [Message("assistant", "", tool_calls=[job.call]), Message("tool", job.result, tool_call_id=job.code)]
-    memory.after_run(run, [*called, Message("assistant", generator.choice((job.result, job.result, "Done.")))])
-    return run.trace_id
+def mentioning(task, aside):
+    return f"{task.rstrip('.?')}, {aside.mention}."
+
+
+def do_all(memory, jobs, aside, generator):
+    """Runs each job in a thread of its own, and returns their traces' ids. The first tells the `aside`."""
+    ids = []
+    for job in jobs:
+        task, result = job.task, f"{job.result} {aside.echo}" if aside else job.result
+        if aside:
+            later = (task, mentioning(task, aside), f"{task.rstrip('.')}. {aside.question}")
+            task = generator.choice(later) if ids else f"{task.rstrip('.')}. {aside.told}"
+        run = memory.before_run(task, thread=job.code, recall_tokens=0)  # the old scorer may lack a signal that is new
+        called = [Message("assistant", "", tool_calls=[job.call]), Message("tool", result, tool_call_id=job.code)]
+        memory.after_run(run, [*called, Message("assistant", generator.choice((result, result, "Done.")))])
+        ids.append(run.trace_id)
+    return ids

@@ -85,6 +85,17 @@ class Chore(NamedTuple):
     question: str
 
 
+class Aside(NamedTuple):
+    """Something that a user tells in the course of a chore."""
+
+    told: str
+    echo: str
+    """How the tool's result repeats it."""
+    mention: str
+    """How a later task points to it."""
+    question: str
+
+
 def messages(pattern="messages/*.txt"):
     for line in _lines(pattern):
         language, earlier = line.partition("[[")[0].strip() or "en", ()
@@ -146,6 +157,10 @@ def chores():
         asked, _, rest = line.partition(" => ")
         tool, *tasks = asked.split(" | ")
         yield Chore(tool, tasks, *rest.split(" ? "))
+
+
+def asides():
+    return [Aside(*line.split(" | ")) for line in _lines("chore-asides.txt")]
 
 
 def requests():

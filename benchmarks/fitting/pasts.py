@@ -60,6 +60,7 @@ def _variations(public):
             part = _few_threads(needed, generator, generator.choice((1, 1, 2, 3)), 3)
             part["requests"] += _of_strangers(users, user, generator)[:8] + requests.any_tasks(user, 6)
             part = _with_empty_replies(part, generator) if newcomer % 2 else part
+            part = requests.asked_again(part) if newcomer % 3 == 0 else part
             yield Past(requests.added_to(part, few=True), usual if newcomer > 2 else other, 0.7)
 
 
@@ -146,10 +147,20 @@ class _Requests:
         ]
         return user | {"requests": user["requests"] + more}
 
+    def asked_again(self, user):
+        """Adds one-off tasks that got no answer, and requests that are the same or nearly so."""
+        threads, requests = dict(user["threads"]), list(user["requests"])
+        at = min(thread[0]["at"] for thread in threads.values())
+        for number, text in enumerate(self._of_kind("general", 3) + self._of_kind("task", 1)):
+            threads[f"once{number}"] = [{"role": "user", "text": text, "at": at}]
+            words = text.split()
+            again = " ".join(words[: max(len(words) - self._generator.randint(0, 2), 2)])
+            requests.append(_needless(again, user))
+        return user | {"threads": threads, "requests": requests}
+
     def any_tasks(self, user, count):
         """Returns tasks from any field, on which a message or two will hardly ever bear."""
-        needless = {"at": user["requests"][-1]["at"], "needs": [], "helps": [], "before": []}
-        return [needless | {"text": text} for text in self._of_kind("task", count)]
+        return [_needless(text, user) for text in self._of_kind("task", count)]
 
     def _beside_a_paste(self, request):
         paste = "\n".join(self._generator.sample(self._pastes, self._generator.randint(2, 6)))
@@ -168,6 +179,10 @@ class _Requests:
     def _of_kind(self, kind, count):
         texts = [each.text for each in self._asked if each.request_kinds == (kind,)]
         return self._generator.sample(texts, min(count, len(texts)))
+
+
+def _needless(text, user):
+    return {"text": text, "at": user["requests"][-1]["at"], "needs": [], "helps": [], "before": []}
 
 
 def _is_question_and_answer(messages):

@@ -12,6 +12,7 @@ from retentive.search.index import Mask, Slots
 from retentive.search.indexing import traits
 from retentive.search.language.network import Signals
 from retentive.search.language.reader import REQUEST_KINDS, STATEMENT_KINDS, Readings
+from retentive.search.query import Query
 from retentive.search.ranking.candidates import in_periods
 from retentive.search.ranking.matching import Values, match
 from retentive.search.ranking.ranker import EVIDENCE, Ranked
@@ -40,7 +41,7 @@ def offers(statements: Statements, searched: Searched, request: Ask) -> Iterator
     beliefs = _beliefs(searched.hits)
     found = [
         _statements(statements, searched, beliefs),
-        _hits(statements, searched.hits, beliefs),
+        _hits(statements, searched.hits, beliefs, searched.ask.query),
         _runs(searched.runs),
         _last_turns(searched.last_turns),
     ]
@@ -115,7 +116,7 @@ def _statements(statements: Statements, searched: Searched, beliefs: Values) -> 
     }
 
 
-def _hits(statements: Statements, hits: Sequence[Ranked], beliefs: Values) -> Offer:
+def _hits(statements: Statements, hits: Sequence[Ranked], beliefs: Values, query: Query) -> Offer:
     """Offers what search found, except a row that is all one statement, which stands for it."""
     index = statements.index
     own = [[slot for slot in index.slots_from(hit.row.id) if statements.in_sight[slot]] for hit in hits]
@@ -131,6 +132,7 @@ def _hits(statements: Statements, hits: Sequence[Ranked], beliefs: Values) -> Of
         "answers nothing": [row.has(Label.ANSWER) and row.traits & traits.NON_ANSWER > 0 for row in rows],
         "answers the same question": ["answers_same_question" in hit.why for hit in hits],
         "keywords held": np.log1p([min(len(row.terms.split()), 10) for row in rows]),
+        "adds nothing": [_share_among(row.terms.split(), query.keywords) for row in rows],
         "passage": [len(row.cuts) > 8 for row in rows],
         "shared": [is_shared(row.owner) for row in rows],
     }
@@ -201,6 +203,11 @@ def _likeness_to_closest(vectors: Values, closeness: Values) -> Values:
     likeness[closest, np.arange(len(closest))] = 0
     mean: Values = likeness.sum(axis=1) / _FEEDBACK_FROM
     return mean
+
+
+def _share_among(terms: Sequence[str], keywords: Sequence[str]) -> float:
+    """Measures how much of a row is only the request's own words, as an earlier asking of it is."""
+    return len(set(keywords).intersection(terms)) / max(len(set(terms)), 1)
 
 
 def _passage_chars(hit: Ranked) -> int:
