@@ -15,12 +15,15 @@ from retentive.context.recall.signals import offers
 from retentive.context.recall.sources import search_sources
 from retentive.context.recall.statements import Statements, catch_up
 from retentive.data.statements.linking import link_signals
+from retentive.search.language.reader import PROFILE_KINDS
 from retentive.search.searcher import to_hit, whole_hit
 
 HELPFUL = 0.3
 """The target for a line that is welcome and not needed."""
 MOST_NEEDS = 6
 """A request with more needs than this counts for no more."""
+FEW_THREADS, IDLE_WEIGHT = 10, 1.6
+"""The small pasts keep more of the requests that need them than life would, so the other requests count for more."""
 
 
 def link_cases(memory, past):
@@ -47,7 +50,8 @@ def score_cases(memory, past):
     for request in past.user["requests"]:
         weight = past.weight * MOST_NEEDS / max(len(request.get("needs", ())), MOST_NEEDS)
         if case := _case(memory, request, lambda *given, wanted=request: _target(wanted, said, *given), weight):
-            yield case
+            is_idle = len(past.user["threads"]) <= FEW_THREADS and not any(case.targets)
+            yield case._replace(weight=case.weight * IDLE_WEIGHT) if is_idle else case
 
 
 def run_cases(memory, public):
@@ -158,6 +162,8 @@ def _target(request, said, statements, candidate):
             needs, helps = [], needs
         if any(_holds(said[later], quote) for later in statements.withdrawals([candidate.slot]) for quote in needs):
             helps = [*helps, text]
+        if statements.index.readings.of(*PROFILE_KINDS)[candidate.slot] >= 0.5:
+            helps = []  # the profile brings what is merely welcome
     else:
         hit = to_hit(candidate.ranked) if candidate.ranked else whole_hit(candidate.row)
         text, own = hit.text, statements.index.slots_from(candidate.row.id)

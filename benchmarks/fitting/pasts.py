@@ -227,7 +227,10 @@ def _with_empty_replies(user, generator):
 
 
 def _by_likeness(user):
-    """Keeps the needs whose message shares a word with the request, if few others have that word."""
+    """Keeps the needs whose message shares a word with the request, if few others have that word.
+
+    A request for a whole conversation is left out, as nothing shows that it is one.
+    """
     said = [each["text"] for thread in user["threads"].values() for each in thread]
     keywords = [{term for term in terms(text) if len(term) > 4} for text in said]
     counts = Counter(term for each in keywords for term in each)
@@ -239,7 +242,7 @@ def _by_likeness(user):
             key: [quote for quote in request.get(key, ()) if quote in found] for key in ("needs", "helps")
         }
 
-    return user | {"requests": [alike(each) for each in user["requests"]]}
+    return user | {"requests": [alike(each) for each in user["requests"] if "messages" not in each]}
 
 
 def _needed_messages(user):

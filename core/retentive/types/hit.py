@@ -27,6 +27,7 @@ class Reason(StrEnum):
     SHOWN_ALREADY = "shown already"
     DISTILLED = "a fact that was distilled from it takes its place"
     EARLIER_BLOCK = "it holds an earlier recall"
+    OLD_TASK = "an earlier task much like this one"
     PASSING_STEP = "a passing step of another thread's work"
     FAILED_RUN = "its run was graded a failure"
     NOTHING_TO_TEACH = "its run has nothing more to teach"

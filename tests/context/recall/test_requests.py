@@ -203,3 +203,10 @@ def test_recall_on_untidy_histories_does_not_fall(real):
     ]
     measured = RequestEvaluation(tuple(served))
     assert measured.needs_met >= 0.85 and measured.stale_alone <= 0.1
+
+
+def test_an_earlier_task_like_this_one_is_shown_only_to_a_question_about_it(real):
+    tell(real, "Write a limerick about a heron")
+    context = real.context("Write a limerick about an otter")
+    assert "heron" not in context.text and any("heron" in each.text for each in context.dropped)
+    assert "heron" in recalled(real, "What was the limerick that I asked you for last time about?")

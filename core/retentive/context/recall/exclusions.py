@@ -2,17 +2,23 @@
 
 from functools import partial
 
+from retentive.context.recall.sources import Candidate
+from retentive.context.recall.statements import Statements
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import Node
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, TraceHead
 from retentive.data.traces.recorder import task_of
 from retentive.data.traces.workspace import shows_workspace
+from retentive.search.language.reader import STATEMENT_KINDS
+from retentive.search.ranking.ranker import EVIDENCE
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
 from retentive.types.actions import is_observation
 from retentive.types.hit import Reason
 from retentive.types.recalled import NOTICE
+
+_MUCH_ALIKE = 0.5
 
 
 def exclusion(space: Space, row: Row, *, looks_back: bool) -> Reason | None:
@@ -22,6 +28,16 @@ def exclusion(space: Space, row: Row, *, looks_back: bool) -> Reason | None:
     if not looks_back and _is_work_elsewhere(space, row):
         return Reason.PASSING_STEP
     return Reason.FAILED_RUN if _is_assistants(row) and _was_graded_a_failure(space, row) else None
+
+
+def is_old_task(statements: Statements, candidate: Candidate) -> bool:
+    """Tells whether a candidate is a short request much like the present one, which a model might do in its place."""
+    index, found = statements.index, candidate.ranked
+    if found is None or not found.row.has(Label.USER) or len(found.row.cuts) > 8:
+        return False
+    slots = [candidate.slot] if candidate.source == "statement" else index.slots_from(found.row.id)
+    tells = index.readings[slots].of(*STATEMENT_KINDS).max(initial=0) >= 0.5
+    return not tells and bool(found.evidence[EVIDENCE.index("cosine")] >= _MUCH_ALIKE)
 
 
 def _is_work_elsewhere(space: Space, row: Row) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from retentive.context.recall.block import SMALLEST_LINE, TURN_CHARS, Block
-from retentive.context.recall.exclusions import exclusion
+from retentive.context.recall.exclusions import exclusion, is_old_task
 from retentive.context.recall.quoting import excerpt, shortened, statement_hit
 from retentive.context.recall.request import Ask
 from retentive.context.recall.scoring import CUT_OFF, Scored
@@ -71,9 +71,11 @@ def pack(block: Block, candidates: Sequence[Scored], request: Ask, hidden: Colle
 
 def _add(block: Block, scored: Scored, request: Ask, distilled: Collection[str]) -> Reason | None:
     candidate, score, _ = scored
+    looks_back = request.chance("recall", "list", "answer", "resume") >= 0.5 or request.query.only_time
+    if not looks_back and is_old_task(block.statements, candidate):
+        return Reason.OLD_TASK
     if candidate.source == "statement":
         return block.add_statement(candidate.slot, score, _why(candidate), brief=request.chance("list") >= 0.5)
-    looks_back = request.chance("recall", "list", "answer", "resume") >= 0.5 or request.query.only_time
     if reason := exclusion(block.space, candidate.row, looks_back=looks_back):
         return reason
     if candidate.ranked is None:
