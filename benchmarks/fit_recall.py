@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 from common import read_locomo
-from fitting import cases, examples, pasts
+from fitting import cases, examples, pasts, short_pasts
 from fitting.embedding import MULTILINGUAL, CachedEmbedder
 from fitting.networks import fit_blend, fit_network
 from fitting.public import Public
@@ -53,8 +53,9 @@ def refit_linker(public, embedders):
 
 def refit_scorer(public, embedders):
     with stores(embedders) as memories:
-        users = stored(memories, [*pasts.written_pasts(public), *pasts.lives(public)])
-        found = [case for memory, past in users for case in cases.score_cases(memory, past)]
+        users = [*pasts.written_pasts(public), *pasts.lives(public)]
+        users += [*short_pasts.conventions(public), *short_pasts.questions(), *short_pasts.solved(public)]
+        found = [case for memory, past in stored(memories, users) for case in cases.score_cases(memory, past)]
         for of_agents in (cases.run_cases, cases.chore_cases):
             found += (case for name in ("default", "words", "none") for case in of_agents(memories[name], public))
         found += (case for name in ("default", "words") for case in cases.tool_cases(memories[name], public))

@@ -22,8 +22,8 @@ HELPFUL = 0.3
 """The target for a line that is welcome and not needed."""
 MOST_NEEDS = 6
 """A request with more needs than this counts for no more."""
-FEW_THREADS, IDLE_WEIGHT = 10, 1.6
-"""The small pasts keep more of the requests that need them than life would, so the other requests count for more."""
+FEW_THREADS, UNNEEDED_WEIGHT = 10, 4.0
+"""Short pasts are cut down to what their requests need, more than life would, so what is unneeded counts for more."""
 
 
 def link_cases(memory, past):
@@ -50,8 +50,8 @@ def score_cases(memory, past):
     for request in past.user["requests"]:
         weight = past.weight * MOST_NEEDS / max(len(request.get("needs", ())), MOST_NEEDS)
         if case := _case(memory, request, lambda *given, wanted=request: _target(wanted, said, *given), weight):
-            is_idle = len(past.user["threads"]) <= FEW_THREADS and not any(case.targets)
-            yield case._replace(weight=case.weight * IDLE_WEIGHT) if is_idle else case
+            is_short = len(past.user["threads"]) <= FEW_THREADS
+            yield case._replace(unneeded_weight=UNNEEDED_WEIGHT) if is_short else case
 
 
 def run_cases(memory, public):

@@ -163,6 +163,11 @@ def asides():
     return [Aside(*line.split(" | ")) for line in _lines("chore-asides.txt")]
 
 
+def fixes():
+    """Returns each problem with what put it right."""
+    return [line.split(" => ") for line in _lines("fixes.txt")]
+
+
 def requests():
     return map(_labelled, _lines("requests.txt"))
 

@@ -21,6 +21,8 @@ class Case(NamedTuple):
     candidate_of_row: list[int]
     targets: list[float]
     weight: float
+    unneeded_weight: float = 1.0
+    """How many times more a candidate counts if its target is 0."""
 
 
 def fit_network(cases, members, hidden_size, epochs):
@@ -55,7 +57,7 @@ def fit_network(cases, members, hidden_size, epochs):
             0, torch.tensor(candidates)[:, None].expand_as(scores), scores, "amax", include_self=False
         )
         targets = torch.tensor(np.concatenate([cases[at].targets for at in batch])).float()[:, None].expand_as(best)
-        weights = torch.tensor(np.repeat([cases[at].weight for at in batch], sizes)).float()[:, None]
+        weights = torch.tensor(np.concatenate([_weights(cases[at]) for at in batch])).float()[:, None]
         optimizer.zero_grad()
         (functional.binary_cross_entropy_with_logits(best, targets, weights, reduction="sum") / len(batch)).backward()
         optimizer.step()
@@ -96,6 +98,10 @@ def fit_blend(cases, scorer):
     optimizer = torch.optim.LBFGS([blend], max_iter=200, line_search_fn="strong_wolfe")
     optimizer.step(loss)
     return blend.detach().numpy().round(3).tolist()
+
+
+def _weights(case):
+    return case.weight * np.where(np.array(case.targets) == 0, case.unneeded_weight, 1)
 
 
 def table_of(case, names):

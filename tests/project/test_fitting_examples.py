@@ -21,7 +21,7 @@ def taught():
     labelled = [*examples.messages(), *examples.frames(), *examples.in_fields(), *examples.requests()]
     yield from (each.text for each in (*labelled, *(each for pair in examples.changes() for each in pair)))
     yield from (text for each in examples.chores() for text in (*each.tasks, each.result, each.question))
-    yield from (text for each in examples.asides() for text in each)
+    yield from (text for each in (*examples.asides(), *examples.fixes()) for text in each)
     for user in examples.histories():
         said = [each for thread in user["threads"].values() for each in thread]
         yield from (each["text"] for each in (*said, *user["facts"], *user["requests"]))

@@ -26,7 +26,7 @@ from retentive_integrations.pydantic_ai.toolset import RetentiveToolset, UserRes
 if TYPE_CHECKING:
     from pydantic_ai.durable_exec import DurabilityEngineSpec
 
-_SUMMARY_FRAME_TOKENS = 140
+_SUMMARY_FRAME_TOKENS = 170
 """PydanticAI puts words of its own around a summary."""
 
 

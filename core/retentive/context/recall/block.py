@@ -122,7 +122,8 @@ class Block:
 
     def add_row(self, row: Row, hit: Hit, span: Span = _EVERYTHING) -> Reason | None:
         """Adds a hit that shows this span of a row, or returns why not."""
-        if row.id in self._shown:
+        own = self._index.slots_from(row.id)
+        if row.id in self._shown or any(self._index.statements[slot].whole and self._shows(slot) for slot in own):
             return Reason.SHOWN_ALREADY
         if self._repeats(row):
             return Reason.REPEAT

@@ -18,7 +18,7 @@ from retentive.types.actions import is_observation
 from retentive.types.hit import Reason
 from retentive.types.recalled import NOTICE
 
-_MUCH_ALIKE = 0.5
+_MUCH_ALIKE = 0.4
 
 
 def exclusion(space: Space, row: Row, *, looks_back: bool) -> Reason | None:
@@ -37,7 +37,9 @@ def is_old_task(statements: Statements, candidate: Candidate) -> bool:
         return False
     slots = [candidate.slot] if candidate.source == "statement" else index.slots_from(found.row.id)
     tells = index.readings[slots].of(*STATEMENT_KINDS).max(initial=0) >= 0.5
-    return not tells and bool(found.evidence[EVIDENCE.index("cosine")] >= _MUCH_ALIKE)
+    is_alike = found.evidence[EVIDENCE.index("cosine")] >= _MUCH_ALIKE
+    # What came of it, such as the fix for an error, is worth the telling.
+    return bool(is_alike and not tells and not statements.withdrawals(slots))
 
 
 def _is_work_elsewhere(space: Space, row: Row) -> bool:

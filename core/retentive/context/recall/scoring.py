@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from retentive.context.recall.signals import offers
@@ -11,7 +12,7 @@ from retentive.context.recall.sources import Candidate, Searched
 from retentive.context.recall.speakers import blended, stakes
 from retentive.context.recall.statements import Statements
 from retentive.search.language.network import load_network
-from retentive.search.language.reader import sigmoid
+from retentive.search.language.reader import Floats, sigmoid
 
 SCORER_FILE = Path(__file__).with_name("scorer.json")
 CUT_OFF = 0.027
@@ -40,9 +41,19 @@ def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]
     for searched in searches:
         for candidates, signals in offers(statements, searched, searches[0].ask):
             log_odds, at_stake = scorer.log_odds(scorer.table(len(candidates), signals)), stakes(signals)
-            for candidate, score in zip(candidates, sigmoid(blended(log_odds, signals)).tolist(), strict=True):
+            scores = sigmoid(blended(log_odds, signals))
+            if candidates[0].source == "statement":
+                scores = _explained_away(scores, searched.ask.chance("recall"))
+            for candidate, score in zip(candidates, scores.tolist(), strict=True):
                 value = worth(score * at_stake, candidate.chars)
                 if candidate.row.id not in best or value > best[candidate.row.id].worth:
                     best[candidate.row.id] = Scored(candidate, score, value)
     # Of two that are worth the same the later comes first, as it may correct the earlier.
     return sorted(best.values(), key=lambda each: (-float(f"{each.worth:.4g}"), -each.candidate.row.at))
+
+
+def _explained_away(scores: Floats, wants_one: float) -> Floats:
+    """Lowers all scores but the best. A question for one thing needs the others only if that is not its answer."""
+    best = scores.max()
+    lowered: Floats = np.where(scores < best, scores * (1 - wants_one * best), scores)
+    return lowered
