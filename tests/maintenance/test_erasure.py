@@ -51,7 +51,7 @@ def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, o
     populate(stored, "kestrel")
     stored.remember_many(f"filler {number}" for number in range(300))  # a few deletions in a large file
     zed.traces.share(populate(zed, "quagga").id)
-    assert "quagga" in stored.before_run("find the task", thread="quoting").context.text
+    assert "quagga" in stored.before_run("Do the task", thread="quoting").context.text
     if flushed:
         stored.maintain()
     before = contents(stored)
@@ -73,7 +73,7 @@ def test_erasing_a_thread_takes_what_other_threads_recalled_of_it(stored, files)
     populate(stored, "kestrel")
     before = contents(stored)
     stored.traces.share(populate_thread(stored, "gone", "quagga").id)
-    assert "quagga" in stored.before_run("What was the opening answer?", thread="later").context.text
+    assert "quagga" in stored.before_run("What answer did you give me?", thread="later").context.text
 
     assert stored.thread("gone").erase() == Erased(
         threads=1, messages=5, summaries=1, memories=1, versions=1, traces=1, checkpoints=3
