@@ -42,7 +42,7 @@ def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]
         for candidates, signals in offers(statements, searched, searches[0].ask):
             log_odds, at_stake = scorer.log_odds(scorer.table(len(candidates), signals)), stakes(signals)
             scores = sigmoid(blended(log_odds, signals))
-            if candidates[0].source == "statement":
+            if candidates[0].source == "statement" and at_stake == 1:
                 scores = _explained_away(scores, searched.ask.chance("recall"))
             for candidate, score in zip(candidates, scores.tolist(), strict=True):
                 value = worth(score * at_stake, candidate.chars)
