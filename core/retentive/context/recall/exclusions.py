@@ -35,6 +35,8 @@ def is_old_task(statements: Statements, candidate: Candidate) -> bool:
     index, found = statements.index, candidate.ranked
     if found is None or not found.row.has(Label.USER) or len(found.row.cuts) > 8:
         return False
+    if "speaker_named" in found.why:  # a turn in a talk between people is no task
+        return False
     slots = [candidate.slot] if candidate.source == "statement" else index.slots_from(found.row.id)
     tells = index.readings[slots].of(*STATEMENT_KINDS).max(initial=0) >= 0.5
     is_alike = found.evidence[EVIDENCE.index("cosine")] >= _MUCH_ALIKE
