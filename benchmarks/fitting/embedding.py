@@ -18,6 +18,7 @@ class CachedEmbedder:
     def __init__(self, name, folder):
         self._embedder = resolve_embedder(name)
         self.name, self.fits = self._embedder.name, self._embedder.fits
+        Path(folder).mkdir(parents=True, exist_ok=True)
         self._file = Path(folder) / f"{Path(self.name).name}.pickle"
         self._known = pickle.loads(self._file.read_bytes()) if self._file.exists() else {}
         self._saved = len(self._known)

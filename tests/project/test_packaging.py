@@ -76,5 +76,5 @@ def test_the_demo_shows_what_the_later_processes_were_given():
         assert "allergic to peanuts" in act and "## Similar Past Tasks" in act
         told, _, tasks = act.partition("<memory>")[2].partition("</memory>")[0].partition("## Similar Past Tasks")
         assert (told + tasks).count("allergic to peanuts") == 1
-        assert "allerg" in act.partition("<memory>")[0] or "## Past Conversations" not in told
+        assert "## Past Conversations" not in told
         assert "Note to the kitchen: peanut allergy" in act.partition("Agent:")[2]

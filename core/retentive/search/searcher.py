@@ -139,7 +139,7 @@ def to_hit(ranked: Ranked) -> Hit:
     """Returns a ranked row as a hit with its best passage."""
     row = ranked.row
     hit = Entry.of(row).hit()
-    (start, end), partial = row.passage_span(ranked.passage), len(row.cuts) > 8
+    (start, end), partial = row.passage_span(ranked.passage), row.has_several_passages
     text = hit.text[start:end].strip() if partial else hit.text
     if has_sections(hit.kind, hit.source):
         hit = hit._with(section=heading_of(hit.text, end if partial else len(text)))

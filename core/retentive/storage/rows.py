@@ -62,6 +62,11 @@ class Row(NamedTuple):
     def is_message(self) -> bool:
         return bool(self.label_after(Label.ROLE))
 
+    @property
+    def has_several_passages(self) -> bool:
+        """Tells whether the text is so long that it is searched in parts."""
+        return len(self.cuts) > 8
+
     def passage_span(self, passage: int) -> tuple[int, int]:
         """Returns where a passage starts and ends in the row's text."""
         cuts = memoryview(self.cuts).cast("i")

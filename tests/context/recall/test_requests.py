@@ -210,3 +210,20 @@ def test_an_earlier_task_like_this_one_is_shown_only_to_a_question_about_it(real
     context = real.context("Write a limerick about an otter")
     assert "heron" not in context.text and any("heron" in each.text for each in context.dropped)
     assert "heron" in recalled(real, "What was the limerick that I asked you for last time about?")
+
+
+def test_a_named_speakers_turn_is_no_old_task(real):
+    real.thread("talk").add(
+        [user("Could you book the hall for the quiz night?", name="Ines"), user("Will do", name="Bo")]
+    )
+    assert "book the hall" in recalled(real, "Book the hall for the quiz night, as Ines wanted")
+
+
+def test_a_sentence_deep_in_a_long_message_is_recalled_for_a_request_much_like_it(real):
+    tell(
+        real,
+        "I spent the morning with our warehouse team. We went through last month's returns. Most were sizing problems. "
+        "I am not sure what to make of that. Why would the loading dock's scanner drop every third barcode? "
+        "We also talked about the rota. My deputy wants more weekends off. I said that I would think about it.",
+    )
+    assert "every third barcode" in recalled(real, "what was wrong with the scanner on the loading dock")

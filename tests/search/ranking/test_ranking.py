@@ -84,7 +84,7 @@ def test_an_old_or_empty_answer_does_not_bury_the_truth(real):
     for day, answer in enumerate(["You live in Lisbon.", *["I don't know where you live."] * 3], 1):
         real.thread(f"t{day}").add([user(question, at=f"2024-01-0{day}"), assistant(answer, at=f"2024-01-0{day}")])
     real.remember("Lives in Oslo")
-    assert texts(real.context(question).items) == ["Lives in Oslo", "You live in Lisbon."]
+    assert texts(real.context(question).items) == ["Lives in Oslo"]
     assert real.context("thanks!", profile_tokens=0).items == []
 
 

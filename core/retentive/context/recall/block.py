@@ -95,14 +95,14 @@ class Block:
             ) <= allowance:
                 allowance -= cost
                 counted.update(item.key for item in items.values())
-                self._keep([item for each, item in items.items() if not self._shows(each)])
+                self._keep([item for each, item in items.items() if not self.shows(each)])
                 self._rows += (self._index.rows[each] for each in items)
                 self.profile_texts.update(item.hit.text for item in items.values())
 
     def add_statement(self, slot: int, score: float, why: dict[str, float], *, brief: bool) -> Reason | None:
         """Adds a statement, or returns why not. If `brief`, it is cut down to its gist."""
         row = self._index.rows[slot]
-        if self._shows(slot):
+        if self.shows(slot):
             self._keep(self._withdrawals([slot], score))  # the profile shows it without its doubtful withdrawals
             return Reason.SHOWN_ALREADY
         # "Not vegan" has the very keywords of what it takes back.
@@ -123,7 +123,7 @@ class Block:
     def add_row(self, row: Row, hit: Hit, span: Span = _EVERYTHING) -> Reason | None:
         """Adds a hit that shows this span of a row, or returns why not."""
         own = self._index.slots_from(row.id)
-        if row.id in self._shown or any(self._index.statements[slot].whole and self._shows(slot) for slot in own):
+        if row.id in self._shown or any(self._index.statements[slot].whole and self.shows(slot) for slot in own):
             return Reason.SHOWN_ALREADY
         if self._repeats(row):
             return Reason.REPEAT
@@ -144,7 +144,7 @@ class Block:
         return self._withdrawals(slots + (self._index.slots_from(row.parent) if row.has(Label.ANSWER) else []), score)
 
     def _withdrawals(self, slots: Sequence[int], score: float, least: float = 0) -> list[Item]:
-        later = [slot for slot in self.statements.withdrawals(slots, least=least) if not self._shows(slot)]
+        later = [slot for slot in self.statements.withdrawals(slots, least=least) if not self.shows(slot)]
         return [item for slot in later if (item := self._quote(slot, Reason.CORRECTION, score))]
 
     def _quote(self, slot: int, reason: Reason, score: float, *, brief: bool = False) -> Item | None:
@@ -154,7 +154,7 @@ class Block:
         hit = statement_hit(statement, source, brief=brief)._with(reason=reason, score=score)
         return statement_item(statement, hit, self._timezone)
 
-    def _shows(self, slot: int) -> bool:
+    def shows(self, slot: int) -> bool:
         """Tells whether a statement is in view or in the block, by itself or within its source."""
         statement = self._index.statements[slot]
         if span := self._spans.get(statement.source):

@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from retentive.context.recall.block import Block
 from retentive.context.recall.sources import Candidate
-from retentive.context.recall.statements import Statements
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import Node
 from retentive.data.threads.tree import MessageTree
@@ -30,18 +30,19 @@ def exclusion(space: Space, row: Row, *, looks_back: bool) -> Reason | None:
     return Reason.FAILED_RUN if _is_assistants(row) and _was_graded_a_failure(space, row) else None
 
 
-def is_old_task(statements: Statements, candidate: Candidate) -> bool:
+def is_old_task(block: Block, candidate: Candidate) -> bool:
     """Tells whether a candidate is a short request much like the present one, which a model might do in its place."""
-    index, found = statements.index, candidate.ranked
-    if found is None or not found.row.has(Label.USER) or len(found.row.cuts) > 8:
+    index, found = block.statements.index, candidate.ranked
+    if found is None or not found.row.has(Label.USER) or found.row.has_several_passages:
         return False
-    if "speaker_named" in found.why:  # a turn in a talk between people is no task
+    # A turn in a talk between people is no task.
+    if "speaker_named" in found.why or found.evidence[EVIDENCE.index("cosine")] < _MUCH_ALIKE:
         return False
     slots = [candidate.slot] if candidate.source == "statement" else index.slots_from(found.row.id)
-    tells = index.readings[slots].of(*STATEMENT_KINDS).max(initial=0) >= 0.5
-    is_alike = found.evidence[EVIDENCE.index("cosine")] >= _MUCH_ALIKE
+    unshown = [slot for slot in slots if candidate.source == "statement" or not block.shows(slot)]
+    tells = index.readings[unshown].of(*STATEMENT_KINDS).max(initial=0) >= 0.5
     # What came of it, such as the fix for an error, is worth the telling.
-    return bool(is_alike and not tells and not statements.withdrawals(slots))
+    return not tells and not block.statements.withdrawals(slots)
 
 
 def _is_work_elsewhere(space: Space, row: Row) -> bool:

@@ -52,7 +52,7 @@ def pack(block: Block, candidates: Sequence[Scored], request: Ask, hidden: Colle
     if hidden is not None:
         reasons |= _add_runs(block, [each for each in worthwhile if each.candidate.source == "run"], hidden)
     distilled, calls = _distilled_from(block, worthwhile), 0
-    for each in _rows_before_their_statements([each for each in worthwhile if each.candidate.source != "run"]):
+    for each in _rows_before_their_statements(block, [each for each in worthwhile if each.candidate.source != "run"]):
         row = each.candidate.row
         if block.budget.left < SMALLEST_LINE:
             reasons[row.id] = Reason.NO_ROOM
@@ -71,12 +71,11 @@ def pack(block: Block, candidates: Sequence[Scored], request: Ask, hidden: Colle
 
 def _add(block: Block, scored: Scored, request: Ask, distilled: Collection[str]) -> Reason | None:
     candidate, score, _ = scored
-    looks_back = request.chance("recall", "list", "answer", "resume") >= 0.5 or request.query.only_time
-    if not looks_back and is_old_task(block.statements, candidate):
+    if not request.looks_back and is_old_task(block, candidate):
         return Reason.OLD_TASK
     if candidate.source == "statement":
         return block.add_statement(candidate.slot, score, _why(candidate), brief=request.chance("list") >= 0.5)
-    if reason := exclusion(block.space, candidate.row, looks_back=looks_back):
+    if reason := exclusion(block.space, candidate.row, looks_back=request.looks_back):
         return reason
     if candidate.ranked is None:
         hit = shortened(whole_hit(candidate.row), TURN_CHARS)
@@ -101,15 +100,20 @@ def _add_runs(block: Block, runs: Sequence[Scored], hidden: Collection[str]) -> 
     return reasons
 
 
-def _rows_before_their_statements(candidates: Sequence[Scored]) -> list[Scored]:
-    """Moves a message up to just before the best of its statements, which are then shown within it."""
+def _rows_before_their_statements(block: Block, candidates: Sequence[Scored]) -> list[Scored]:
+    """Moves a message up to just before the best of its statements, which are then shown within it.
+
+    If the profile shows that statement, the message has given what it matched for, and is left out.
+    """
     rows = {each.candidate.row.id: each for each in candidates}
     ordered: dict[str, Scored] = {}
     for each in candidates:
         row = each.candidate.row
-        if each.candidate.source == "statement" and row.lookup in rows:
-            ordered.setdefault(row.lookup, rows[row.lookup])
-        ordered.setdefault(row.id, each)
+        message = rows.pop(row.lookup, None) if each.candidate.source == "statement" else None
+        if message and not block.shows(each.candidate.slot):
+            ordered.setdefault(row.lookup, message)
+        if row.id in rows:
+            ordered.setdefault(row.id, each)
     return list(ordered.values())
 
 

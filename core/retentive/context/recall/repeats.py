@@ -13,7 +13,7 @@ _SAME_MEANING = 0.85
 
 def repeats(row: Row, shown: Row) -> bool:
     """Tells whether a statement or a short row has no keyword that `shown` lacks, and means the same."""
-    if len(row.cuts) > 8 or len(shown.cuts) > 8 or not _keywords(row.terms) <= _keywords(shown.terms):
+    if row.has_several_passages or shown.has_several_passages or not _keywords(row.terms) <= _keywords(shown.terms):
         return False
     if row.label_after(Label.SPEAKER) != shown.label_after(Label.SPEAKER):
         return False

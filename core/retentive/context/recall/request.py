@@ -38,6 +38,11 @@ class Ask(NamedTuple):
         """Returns the probability that it is of one of these kinds of request."""
         return float(self.reading.of(*kinds)[0])
 
+    @property
+    def looks_back(self) -> bool:
+        """Tells whether it asks about the past, rather than for something new."""
+        return self.chance("recall", "list", "answer", "resume") >= 0.5 or self.query.only_time
+
 
 def read_request(
     space: Space, text: str, earlier: Sequence[Message] = (), now: When | None = None, vector: Vectors | None = None

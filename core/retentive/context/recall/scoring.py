@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from retentive.context.recall.long_messages import floor_by_likeness
 from retentive.context.recall.signals import offers
 from retentive.context.recall.sources import Candidate, Searched
 from retentive.context.recall.speakers import blended, stakes
@@ -15,10 +16,14 @@ from retentive.search.language.network import load_network
 from retentive.search.language.reader import Floats, sigmoid
 
 SCORER_FILE = Path(__file__).with_name("scorer.json")
-CUT_OFF = 0.027
+CUT_OFF = 0.023
 """How likely a line of a hundred characters must be needed, to be worth showing. A longer one must be likelier."""
 _LINE_OVERHEAD_CHARS = 100
 """What any line costs besides its text: its id, its date, and the attention of its reader."""
+_SHORTEST_CHARS = 50
+"""A shorter line costs as much, or small talk would get in for being brief."""
+_ECHOES = 0.9
+"""The share of matching replies that add nothing to a statement which is surely needed."""
 _Amount = TypeVar("_Amount", float, NDArray[Any])
 
 
@@ -39,13 +44,21 @@ def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]
     """Scores what the sources offer for each ask, and returns each candidate at its best, the most worthwhile first."""
     scorer, best = load_network(SCORER_FILE), dict[str, Scored]()
     for searched in searches:
+        told = 0.0  # how likely it is that the best statement is needed; statements are offered first
         for candidates, signals in offers(statements, searched, searches[0].ask):
-            log_odds, at_stake = scorer.log_odds(scorer.table(len(candidates), signals)), stakes(signals)
-            scores = sigmoid(blended(log_odds, signals))
-            if candidates[0].source == "statement" and at_stake == 1:
-                scores = _explained_away(scores, searched.ask.chance("recall"))
+            log_odds = blended(scorer.log_odds(scorer.table(len(candidates), signals)), signals)
+            scores, at_stake = sigmoid(log_odds), stakes(signals)
+            if candidates[0].source == "statement":
+                if not signals["asks of a speaker"]:
+                    floor = floor_by_likeness(statements.index, candidates, np.asarray(signals["cosine"]))
+                    scores = sigmoid(np.logaddexp(log_odds, floor))
+                told, scores = scores.max(), _explained_away(scores, searched.ask.chance("recall"))
+            elif not signals["asks of a speaker"]:
+                # A reply or a result often matches only because it echoes what the user told.
+                is_reply = np.logical_or(signals.get("from the assistant", False), signals.get("from a tool", False))
+                scores = sigmoid(log_odds + np.log1p(-told * _ECHOES) * is_reply)
             for candidate, score in zip(candidates, scores.tolist(), strict=True):
-                value = worth(score * at_stake, candidate.chars)
+                value = worth(score * at_stake, max(candidate.chars, _SHORTEST_CHARS))
                 if candidate.row.id not in best or value > best[candidate.row.id].worth:
                     best[candidate.row.id] = Scored(candidate, score, value)
     # Of two that are worth the same the later comes first, as it may correct the earlier.

@@ -133,7 +133,7 @@ def _hits(statements: Statements, hits: Sequence[Ranked], beliefs: Values, query
         "answers the same question": ["answers_same_question" in hit.why for hit in hits],
         "keywords held": np.log1p([min(len(row.terms.split()), 10) for row in rows]),
         "adds nothing": [_share_among(row.terms.split(), query.keywords) for row in rows],
-        "passage": [len(row.cuts) > 8 for row in rows],
+        "passage": [row.has_several_passages for row in rows],
         "shared": [is_shared(row.owner) for row in rows],
     }
 

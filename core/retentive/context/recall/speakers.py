@@ -10,7 +10,7 @@ from retentive.search.language.network import Signals
 from retentive.search.language.reader import Floats
 
 BLEND_FILE = Path(__file__).with_name("blend.json")
-_STAKES = 8.0
+_STAKES = 24.0
 """Advice is only poorer for a line that is missing, where such a question goes unanswered."""
 
 
@@ -21,6 +21,8 @@ def stakes(signals: Signals) -> float:
 
 def blended(log_odds: Floats, signals: Signals) -> Floats:
     """Gives search more say in the scorer's log-odds, since it follows a talk between people better."""
+    if not signals["asks of a speaker"]:
+        return log_odds
     mixed: Floats = log_odds + np.vecdot(blend_terms(log_odds, signals), _weights())
     return mixed
 

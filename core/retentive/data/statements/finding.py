@@ -15,6 +15,8 @@ from retentive.types.recalled import without_recalled
 
 _WORTH_KEEPING = 0.01
 """How likely a span must be a statement. It is low, since recall weighs that probability again."""
+MANY_PARTS = 7
+"""A message of this many parts keeps them all, since its passages' vectors blur what any one of them says."""
 _MOST_PER_MESSAGE = 24
 _LONGEST_SPAN = 450
 _LEAST_WORDS = 3
@@ -56,14 +58,15 @@ class Draft:
         """
         self._passage = passage = Passage(without_recalled(text), earlier)
         states = word_states(passage.words) if passage.sentences else None
-        self._has_states, self._surely = states is not None, surely
+        self._has_states = states is not None
         self._readings, by_word = reader.shipped_reader().read_message(passage, states=states)
         parts = _joined(passage, (self._readings.of("leans") + is_fact >= 0.5).tolist())
         # A sentence in another language is kept for its vector, whatever the reader makes of its words.
         told = np.maximum(self._readings.of(*STATEMENT_KINDS), self._readings.of("foreign"))
         chances = np.array([told[part.sentences].max() for part in parts])
         likeliest = sorted(np.argsort(-chances, kind="stable")[:_MOST_PER_MESSAGE].tolist())
-        self._parts = [parts[at] for at in likeliest if surely or chances[at] >= _WORTH_KEEPING]
+        self._keeps_all = surely or len(parts) >= MANY_PARTS
+        self._parts = [parts[at] for at in likeliest if self._keeps_all or chances[at] >= _WORTH_KEEPING]
         self._telling = [part.span if is_fact else _telling_span(passage, part, by_word) for part in self._parts]
 
     @property
@@ -86,7 +89,7 @@ class Draft:
         outputs = np.vstack([_combined(self._readings[part.sentences]) for part in self._parts])
         readings = reader.shipped_reader().with_fields(outputs, texts, meanings)
         for at, (part, told) in enumerate(zip(self._parts, readings.of(*STATEMENT_KINDS), strict=True)):
-            if self._surely or told >= _WORTH_KEEPING:
+            if self._keeps_all or told >= _WORTH_KEEPING:
                 gist = _whole_clauses(self._passage.text, part.span, self._telling[at])
                 yield Found(part.span, gist, readings[[at]], None if embedded is None else embedded[at])
 
