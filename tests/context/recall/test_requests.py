@@ -4,7 +4,7 @@ import pytest
 
 from histories import UNTIDY, read_users, store_user
 from pasts import CHAT, OLD_TASKS, PASTE, chat, recalled, tell
-from retentive import RequestEvaluation, evaluate
+from retentive import RequestEvaluation, ToolCall, evaluate
 from support import assistant, call, result, texts, user
 
 
@@ -227,3 +227,16 @@ def test_a_sentence_deep_in_a_long_message_is_recalled_for_a_request_much_like_i
         "We also talked about the rota. My deputy wants more weekends off. I said that I would think about it.",
     )
     assert "every third barcode" in recalled(real, "what was wrong with the scanner on the loading dock")
+
+
+@pytest.mark.parametrize("asked", ["book a table for two", "write a poem about my cat"])
+def test_past_runs_that_are_nothing_like_the_request_stay_out(real, asked):
+    for task in ("Please fix these lint errors", "Migrate the recorder to AudioWorklet"):
+        real.traces.record(task, [ToolCall("look_up", {}, result="found")], success=True)
+    assert recalled(real, asked) == ""
+    assert "look_up" in recalled(real, "fix the lint errors")
+
+
+def test_a_long_message_in_a_script_that_the_embedder_cannot_read_is_not_taken_to_be_like_all_in_it(real):
+    tell(real, "".join(f"第{number}号仓库每天早上清点货物，然后把记录交给经理。" for number in range(8)))
+    assert recalled(real, "请写一首关于春天彩虹的短诗") == ""

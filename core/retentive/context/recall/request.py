@@ -39,6 +39,11 @@ class Ask(NamedTuple):
         return float(self.reading.of(*kinds)[0])
 
     @property
+    def is_understood(self) -> bool:
+        """Tells whether the embedder reads its language. To an English one, all of another language looks alike."""
+        return self.multilingual or self.chance("foreign") < 0.5
+
+    @property
     def looks_back(self) -> bool:
         """Tells whether it asks about the past, rather than for something new."""
         return self.chance("recall", "list", "answer", "resume") >= 0.5 or self.query.only_time

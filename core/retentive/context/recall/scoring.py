@@ -49,7 +49,7 @@ def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]
             log_odds = blended(scorer.log_odds(scorer.table(len(candidates), signals)), signals)
             scores, at_stake = sigmoid(log_odds), stakes(signals)
             if candidates[0].source == "statement":
-                if not signals["asks of a speaker"]:
+                if searched.ask.is_understood and not signals["asks of a speaker"]:
                     floor = floor_by_likeness(statements.index, candidates, np.asarray(signals["cosine"]))
                     scores = sigmoid(np.logaddexp(log_odds, floor))
                 told, scores = scores.max(), _explained_away(scores, searched.ask.chance("recall"))

@@ -26,6 +26,8 @@ _IN_A_BLOCK = {"same_question": -1.0}
 """The model has the request already, so an earlier asking of it gives way to its answer."""
 _HITS, _MOST_HITS, _TOKENS_PER_HIT = 50, 200, 25
 _RUNS, _LAST_TURNS = 6, 8
+_AT_ALL_ALIKE = 0.1
+"""Search returns the nearest runs however far they are. One with less relevance is no similar task."""
 _CLOSEST, _OTHERS = 90, 25
 _MAY_BE = 0.1
 """How likely a request must be of a kind, for a source that only serves that kind to be worth the look."""
@@ -67,12 +69,13 @@ def search_sources(space: Space, ask: Ask, in_view: Collection[str], max_tokens:
     count = min(max(_HITS, max_tokens // _TOKENS_PER_HIT), _MOST_HITS)
     is_whole = ask.origin == "whole"
     resumes = is_whole and not ask.query.periods and ask.chance("resume") >= _MAY_BE
+    past_runs = ranked_traces(space, ask.query, _RUNS, (Label.INSTRUCTIVE,), in_view) if runs and is_whole else []
     return Searched(
         ask,
         searcher.ranked(
             space.readable, ask.query, wanted, count, {**DEFAULT, **_IN_A_BLOCK} | searcher.changed_weights
         ),
-        ranked_traces(space, ask.query, _RUNS, (Label.INSTRUCTIVE,), in_view) if runs and is_whole else [],
+        [run for run in past_runs if run.relevance >= _AT_ALL_ALIKE],
         _last_conversation(space, wanted) if resumes else [],
     )
 
