@@ -18,6 +18,7 @@ class Address(TypedDict):
     agent: str | None
     project: str | None
     isolate_projects: NotRequired[bool]
+    incognito: NotRequired[bool]
     embedder: str | Literal[False]
     masking: list[tuple[str, int]] | Literal[False] | None
     """The application's own patterns with their flags, False for no masking at all, and None if it is not known."""
@@ -35,6 +36,7 @@ def address_of(memory: Memory) -> Address:
         agent=space.agent,
         project=space.project,
         isolate_projects=space.isolated,
+        incognito=space.incognito,
         embedder=embedder.name if embedder else False,
         masking=_masking_of(space.engine),
     )
@@ -58,6 +60,7 @@ def reopen(address: Address) -> Memory:
         agent=address["agent"],
         project=address["project"],
         isolate_projects=address.get("isolate_projects"),
+        incognito=address.get("incognito"),
     )
 
 

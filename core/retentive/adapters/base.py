@@ -46,6 +46,7 @@ class Options(ToolOptions, total=False):
     profile_tokens: int
     include_reasoning: bool
     on_error: str | None
+    incognito: bool
     max_tools: int | None
 
 
@@ -147,6 +148,7 @@ class AdapterBase:
         self.options = RunOptions(
             **{each.name: given.pop(each.name) for each in fields(RunOptions) if each.name in given}
         )
+        self.memory = self.memory.bind(incognito=self.options.incognito)
         max_tools = given.pop("max_tools", None)
         self.tools: list[Tool] = self.memory.tools(given.pop("tools", ()), **given)
         self._from_toolbox = frozenset(tool.name for tool in self.tools if not tool.built_in)
@@ -177,10 +179,18 @@ class AdapterBase:
         return self._chooser.narrowed(run.thread.space, tools, optional, keep)
 
     def for_user(
-        self, named: object = None, resolver: Callable[[], object] | None = None, *, tenant: str | None = None
+        self,
+        named: object = None,
+        resolver: Callable[[], object] | None = None,
+        *,
+        tenant: str | None = None,
+        incognito: Any = None,
     ) -> Memory:
-        """Returns the memory of the run's user, who is chosen as by `run_user`. `tenant` is from `run_tenant`."""
-        return self.memory.bind(user=run_user(named, resolver), tenant=tenant)
+        """Returns the memory of the run's user, who is chosen as by `run_user`.
+
+        `tenant` is from `run_tenant`, and `incognito` is what this one run asks for.
+        """
+        return self.memory.bind(user=run_user(named, resolver), tenant=tenant, incognito=incognito)
 
     def run(self, memory: Memory, thread: str | None, reserve: int = 0) -> Run:
         """Returns the thread's run, with `reserve` tokens of the budget left for what the framework adds."""

@@ -11,6 +11,7 @@ from retentive.adapters.base import as_memory
 from retentive.api.memory import Memory
 from retentive.conversation.fallback import require_saved
 from retentive.conversation.placing import HistoryMode, place
+from retentive.data.forgotten import in_progress
 from retentive.data.sessions import AppState, SessionEvent, SessionHead, session_key, state_key
 from retentive.data.threads.editor import BranchEditor
 from retentive.search.indexing.indexer import BatchIndexer
@@ -39,7 +40,8 @@ class StoredSession:
 class Sessions:
     """One user's sessions in one app. The app's own state is in the shared space, which is the tenant's if it has one.
 
-    Events and state are stored verbatim, and never searched. Erasing a session's thread erases the session.
+    Events and state are never searched. Erasing a session's thread erases the session. With an incognito memory
+    nothing is stored, and a session that was not there lasts only as long as the framework holds it.
     """
 
     def __init__(self, memory: Memory, app: str) -> None:
@@ -82,7 +84,14 @@ class Sessions:
             head = SessionHead.of(row)
             check(head.updated)
             for position, event in enumerate(events, head.events):
-                batch.put(SessionEvent(parent=row.id, thread=head.thread, position=position, verbatim=event))
+                batch.put(
+                    SessionEvent(
+                        parent=row.id,
+                        thread=head.thread,
+                        position=position,
+                        verbatim=self._admitted(head.thread, event),
+                    )
+                )
             for thread, said in messages.items():
                 place(editor := BranchEditor(batch, thread), said, mode)
                 editor.save()
@@ -117,7 +126,19 @@ class Sessions:
             scopes.append(json.loads(AppState.of(row).verbatim) if row else {})
         return SessionState({}, *scopes)
 
+    def masked(self, data: Any) -> Any:
+        """Returns the text or the data that was said in an event, with its secrets masked as a message's are."""
+        return self._space.store.sanitizer.plain(data)
+
+    def _admitted(self, thread: str, event: str) -> str:
+        """Redacts what the turn in progress has forgotten."""
+        for redaction in in_progress.held(self._space.store.backend, self._space.owner, thread):
+            event = json.dumps(redaction.of_state(json.loads(event), in_thread=False), ensure_ascii=False)
+        return event
+
     def _write(self, plan: Callable[[Batch], bool], change: SessionState) -> bool:
+        if self._space.incognito:
+            return True
         survive = self._space.settings.on_error != "raise"  # a fault of the embedder must not cost the event
         done = self._space.write(plan, BatchIndexer(self._space.engine.indexer, survive=survive))
         if done and change.app:

@@ -15,6 +15,7 @@ from retentive.context import paging
 from retentive.context.llm.asking import summarizer_for
 from retentive.context.paging import Page
 from retentive.context.recall.pipeline import PROFILE_TOKENS, build_context, build_profile
+from retentive.context.recall.told import told
 from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
 from retentive.context.window import compaction
@@ -29,11 +30,12 @@ from retentive.data.space import Names, Space, names_in, tenants, users
 from retentive.data.traces.failures import looks_like_error
 from retentive.data.traces.traces import Traces
 from retentive.errors import InvalidInputError
-from retentive.maintenance.correcting import correct
+from retentive.maintenance.correcting import choose_for, correct
 from retentive.maintenance.doctor import Finding, examine
 from retentive.maintenance.erasure import Erased, erase_tenant, erase_user
 from retentive.maintenance.forgetting import forget
 from retentive.maintenance.matching import matching
+from retentive.maintenance.repeats import repeats as find_repeats
 from retentive.maintenance.schedule import Schedule
 from retentive.maintenance.stats import Stats, gather_stats
 from retentive.search.indexing.embedders import Embedder, resolve_embedder
@@ -50,6 +52,7 @@ from retentive.transfer.exporting import Exported, export
 from retentive.transfer.importing import Imported, import_files
 from retentive.transfer.tables import user_table
 from retentive.types import Context, Hit, Message, MessageLike, Record
+from retentive.types.hit import Reason
 from retentive.types.limits import one_of
 from retentive.types.listing import Listing
 from retentive.types.tables import as_pandas
@@ -188,12 +191,14 @@ class Memory:
         project: str | None = None,
         thread: str | None = None,
         isolate_projects: bool | None = None,
+        incognito: bool | None = None,
     ) -> Self:
         """Returns a cheap handle on the same store with the given names changed. The others stay as they are.
 
-        A handle that has a tenant cannot be bound to another.
+        A handle that has a tenant cannot be bound to another. One that is `incognito` stores nothing of its runs, and
+        refuses any other write, as does every handle made from it.
         """
-        space = self._space.isolating(isolate_projects)
+        space = self._space.isolating(isolate_projects).off_the_record(incognito)
         return self._on(space.bind(user=user, tenant=tenant, agent=agent, project=project, thread=thread))
 
     @property
@@ -227,7 +232,8 @@ class Memory:
     def update(self, id: str, text: str | None = None, **details: Unpack[Details]) -> Record:
         """Stores a new version of a memory or a message, and returns it. None clears an optional detail.
 
-        A memory keeps its id. A message's text, tags and metadata can be changed.
+        A memory keeps its id. A message's text, tags and metadata can be changed. Given a hit's `statement`, the text
+        takes the place of that sentence alone.
         """
         return correct(self._space, id, details if text is None else {"text": text, **details})
 
@@ -235,16 +241,32 @@ class Memory:
         """Returns every version of a memory, oldest first, ending with the current one."""
         return Listing(Facts(self._space).versions(id))
 
-    def forget(self, id: str | Iterable[str | Hit | Record]) -> None:
-        """Forgets a memory with its versions, or a message with its copies, or raises `NotFoundError`.
+    def forget(self, id: str | Iterable[str | Hit | Record], *, repeats: bool = False) -> None:
+        """Forgets a memory, a message or a hit's `statement`, with every copy of it, or raises `NotFoundError`.
 
-        Given many, such as the result of `matching`, it forgets all of them or none.
+        Given many, such as the result of `matching`, it forgets all of them or none. With `repeats`, what the method
+        of that name lists goes too.
         """
-        many = id if isinstance(id, Iterable) and not isinstance(id, str) else [id]
-        forget(
-            self._space,
-            *(each.ref if isinstance(each, Hit) else each.id if isinstance(each, Record) else each for each in many),
-        )
+        ids = _ids_of(id)
+        forget(self._space, *ids, *(hit.ref for hit in (self.repeats(ids) if repeats else ())))
+
+    def repeats(self, id: str | Iterable[str | Hit | Record]) -> Listing[Hit]:
+        """Lists the replies that repeat a memory, a message or a statement, and what a model saved from it."""
+        return Listing(find_repeats(self._space, _ids_of(id)))
+
+    def statements(
+        self, limit: int | None = None, *, offset: int = 0, disowned: bool = False, **filters: Unpack[Filters]
+    ) -> Listing[Hit]:
+        """Lists all that the user has told of themselves, newest first, or else what they have `disowned`."""
+        return Listing(told(self._space, limit, offset, PROFILE_TOKENS, disowned=disowned, **filters))
+
+    def pin(self, statement: str, pinned: bool = True) -> None:
+        """Puts a statement in the profile ahead of all others, or with False leaves that to Retentive again."""
+        choose_for(self._space, statement, "pinned", holds=pinned)
+
+    def disown(self, statement: str, disowned: bool = True) -> None:
+        """Says that a statement is not about the user, or with False that it is after all. Its message stays."""
+        choose_for(self._space, statement, "disowned", holds=disowned)
 
     def matching(self, query: str, *, kind: Names = None, **filters: Unpack[Filters]) -> Listing[Hit]:
         """Returns all of the user's memories and messages on a subject, to look over and pass to `forget`.
@@ -455,6 +477,17 @@ class Memory:
         handle = object.__new__(cls)
         handle._space = space
         return handle
+
+
+def _ids_of(given: str | Iterable[str | Hit | Record]) -> list[str]:
+    """Returns the ids of one thing or many. A hit stands for its whole source, unless `statements` listed it."""
+
+    def id_of(each: str | Hit | Record) -> str:
+        if isinstance(each, Hit):
+            return each.statement if each.statement and each.reason == Reason.TOLD else each.ref
+        return each.id if isinstance(each, Record) else each
+
+    return list(map(id_of, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))
 
 
 def _built_in_names() -> Collection[str]:

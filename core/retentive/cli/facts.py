@@ -18,6 +18,9 @@ from retentive.types.limits import TEXT_CHARS
 from retentive.types.text import clip
 from retentive.types.times import as_moment, now
 
+StatementId = Annotated[str, Argument(help="An id from `retentive statements`.")]
+Undo = Annotated[bool, Option("--undo", help="Take that back.")]
+
 
 @command("remember")
 def remember(
@@ -86,6 +89,46 @@ def list_memories(
     return Result(records, table(("id", "date", "kind", "key", "text"), rows, "No memories."))
 
 
+@command("statements")
+def statements(
+    session: Session,
+    limit: Annotated[int | None, Option(help="Only the newest so many.")] = None,
+    offset: Offset = 0,
+    disowned: Annotated[bool, Option("--disowned", help="List those that are not about the user.")] = False,
+) -> Result:
+    """List all that the user has told of themselves, newest first."""
+    with session.open() as memory:
+        hits = memory.statements(limit, offset=offset, disowned=disowned, scope="all")
+    rows = (
+        (
+            hit.statement,
+            f"{session.local(hit.at):%Y-%m-%d}",
+            hit.ref,
+            "pinned" if hit.pinned else "yes" * hit.in_profile,
+            " ".join(hit.withdrawn_by),
+            in_project(hit.text, hit.project),
+        )
+        for hit in hits
+    )
+    return Result(hits, table(("id", "date", "source", "profile", "withdrawn by", "text"), rows, "No statements."))
+
+
+@command("pin")
+def pin(session: Session, id: StatementId, undo: Undo = False) -> Result:
+    """Put a statement in the profile."""
+    with session.open() as memory:
+        memory.pin(id, not undo)
+    return Result({"statement": id, "pinned": not undo}, f"{'Unpinned' if undo else 'Pinned'} {id}.")
+
+
+@command("disown")
+def disown(session: Session, id: StatementId, undo: Undo = False) -> Result:
+    """Say that a statement is not about the user."""
+    with session.open() as memory:
+        memory.disown(id, not undo)
+    return Result({"statement": id, "disowned": not undo}, f"{id} is {'' if undo else 'not '}about the user.")
+
+
 @command("show")
 def show(session: Session, id: Annotated[str, Argument(help="Any id that a command printed, or a key.")]) -> Result:
     """Show a memory, message, summary or trace in full."""
@@ -107,10 +150,10 @@ def show(session: Session, id: Annotated[str, Argument(help="Any id that a comma
 @command("update")
 def update(
     session: Session,
-    id: Annotated[str, Argument(help="A memory's id or key, or a message's id.")],
+    id: Annotated[str, Argument(help="A memory's id or key, or a message's or a statement's id.")],
     text: Annotated[str, Argument(help="The whole new text.")],
 ) -> Result:
-    """Correct a memory or a message."""
+    """Correct a memory, a message or one statement."""
     with session.open() as memory:
         record = memory.get(id) or memory.get(key=id)
         updated = memory.update(record.id if record else id, text)
@@ -120,18 +163,24 @@ def update(
 @command("forget")
 def forget(
     session: Session,
-    id: Annotated[str, Argument(help="A memory's id or key, or a message's id. With --matching, a subject.")],
+    id: Annotated[str, Argument(help="A memory's id or key, or any other id. With --matching, a subject.")],
     matching: Annotated[bool, Option("--matching", help="Forget all on this subject, after showing it.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="With --matching, do not ask.")] = False,
+    repeats: Annotated[bool, Option("--repeats", help="Also forget the replies that repeat it.")] = False,
 ) -> Result:
-    """Remove a memory with all its versions, a message, or all on a subject, from the disk too."""
+    """Remove a memory with all its versions, a message, a statement or all on a subject, from the disk too."""
     if matching:
         return _forget_matching(session, id, yes=yes)
     with session.look() as memory:
         record = memory.get(id) or memory.get(key=id)
-        memory.forget(id := record.id if record else id)
+        id = record.id if record else id
+        others = [hit.ref for hit in memory.repeats(id)]
+        memory.forget(id, repeats=repeats)
         memory.maintain()
-    return Result({"forgotten": id}, f"Forgot {id}.")
+    if not others:
+        return Result({"forgotten": id}, f"Forgot {id}.")
+    rest = "and what repeated it:" if repeats else "but not what repeats it, which can be forgotten by these ids:"
+    return Result({"forgotten": id, "repeats": others}, f"Forgot {id}, {rest} {' '.join(others)}")
 
 
 def _forget_matching(session: Session, query: str, *, yes: bool) -> Result:

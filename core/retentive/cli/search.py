@@ -75,6 +75,8 @@ def recalled(session: Session, thread: Annotated[str, Argument(help="A thread's 
         rows.append((recall.request.id, "request", "", "", clip(recall.request.text, 200)))
         for hit in recall.context.items:
             rows.append((hit.ref, hit.reason, f"{hit.score:.2f}", clip(hit.thread or hit.source or "", 32), hit.text))
+        for hit in recall.context.dropped:
+            rows.append((hit.ref, f"left out: {hit.reason}", f"{hit.score:.2f}", clip(hit.thread or "", 32), hit.text))
     return Result(recalls, table(("id", "why", "score", "from", "text"), rows, "Nothing was recalled."))
 
 

@@ -1,16 +1,18 @@
 """Going on with a thread while the store fails: its writes wait in the backlog, and it is read from a stand-in."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from retentive.conversation.incognito import scratch_for
+from retentive.conversation.stand_in import stand_in_for
 from retentive.data.space import Space, thread_key
 from retentive.errors import InvalidInputError, UserRequiredError
-from retentive.search.indexing.indexer import BatchIndexer, Indexer
-from retentive.search.searcher import Searcher
+from retentive.maintenance.erasure import was_erased_since
+from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
-from retentive.storage.stand_in import StandInStore
 from retentive.storage.store import one_call
 
 T = TypeVar("T")
@@ -22,6 +24,8 @@ MISTAKES = (InvalidInputError, UserRequiredError)
 @one_call()
 def read_thread(space: Space, read: Callable[[Space], T], activity: str | None = None) -> T:
     """Reads the space's thread with its unsaved writes. Given an `activity`, a fault is reported and survived."""
+    if space.incognito:
+        return read(scratch_for(space))
     if pending := space.store.backlog.make_up(_key(space)):
         return read(_on(space, pending.stand_in))
     try:
@@ -49,7 +53,13 @@ def write_thread(space: Space, plan: Callable[[Batch], T], indexing: BatchIndexe
     def meanwhile(stand_in: Space) -> T:
         return stand_in.write(plan, BatchIndexer(stand_in.engine.indexer, survive=True))
 
-    result: T = backlog.add(_key(space), partial(stand_in_for, space), meanwhile, partial(space.write, plan, indexing))
+    made = time.time()
+
+    def later() -> None:
+        if not was_erased_since(space, made):  # another process cannot reach this one's backlog
+            space.write(plan, indexing)
+
+    result: T = backlog.add(_key(space), partial(stand_in_for, space), meanwhile, later)
     space.store.worker.wrote(1)
     return result
 
@@ -57,14 +67,6 @@ def write_thread(space: Space, plan: Callable[[Batch], T], indexing: BatchIndexe
 def require_saved(space: Space) -> None:
     """Makes the thread's unsaved writes, so that another can follow them, or raises `StoreError`."""
     space.store.backlog.require_made_up(*_key(space))
-
-
-def stand_in_for(space: Space, *, embeds: bool = True) -> Space:
-    """Returns the space on a copy of its store in memory, to which writes go and where they stay."""
-    engine, store = space.engine, StandInStore(space.store, thread_key(space.thread))
-    indexer = Indexer(store, engine.indexer.embedder if embeds else None)
-    searcher = Searcher(store, indexer, engine.searcher.changed_weights, None)
-    return replace(space, engine=replace(engine, store=store, indexer=indexer, searcher=searcher))
 
 
 def _on(space: Space, stand_in: Space) -> Space:

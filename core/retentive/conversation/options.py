@@ -25,6 +25,8 @@ class RunOptions:
     """"log" survives a fault in recall or recording, and "raise" does not. By default the memory's setting."""
     profile_tokens: int = PROFILE_TOKENS
     """How much of that the user's profile may take, and never over three tenths. 0 leaves it out."""
+    incognito: bool = False
+    """Whether the run is off the record: it recalls and keeps to the budget, and nothing of it is stored."""
 
     def __post_init__(self) -> None:
         checked_budget(self.max_tokens)

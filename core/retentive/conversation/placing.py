@@ -8,7 +8,9 @@ from retentive.context.window.calibration import learn_from_usage
 from retentive.context.window.previews import preview_handle
 from retentive.context.window.restore import restore_history
 from retentive.context.window.scaffolding import is_scaffolding, unjoined, without_advice
+from retentive.data.forgotten import in_progress
 from retentive.data.threads.editor import BranchEditor
+from retentive.data.threads.entries import Node
 from retentive.types import Message
 
 HistoryMode = Literal["new", "whole", "tail", "turn"]
@@ -38,7 +40,14 @@ def place(editor: BranchEditor, messages: Sequence[Message], mode: HistoryMode, 
     if mode == "turn":
         messages = _after_recorded(editor, messages, request)
     start = 0 if mode == "whole" else _repeat_start(editor, messages) if mode == "tail" else None
-    positions = editor.add(messages) if start is None else editor.sync(messages, start, by_content=mode == "tail")
+    requests = (at for at, message in enumerate(messages) if message.role == "user" and mode in ("whole", "tail"))
+    retold = max(requests, default=0)  # only the latest request is being said now
+    if start is None:
+        positions = editor.add(messages, retold)
+    else:
+        positions = editor.sync(messages, start, by_content=mode == "tail", retold=retold)
+    if any(node.message.role == "user" and id == node.id for id, node in editor.added):
+        in_progress.release(editor.batch.partition.backend, editor.batch.partition.owner, editor.thread)
     learn_from_usage(editor)
     return list(map(Placed, positions, messages))
 
@@ -64,7 +73,7 @@ def _repeat_start(editor: BranchEditor, messages: Sequence[Message]) -> int | No
 def _after_recorded(editor: BranchEditor, given: Sequence[Message], request: str) -> list[Message]:
     """Returns those that come after the request, and after what the turn has already recorded."""
     asked = editor.tree.position(request)
-    turn = [] if asked is None else editor.messages_from(asked)
+    turn = [] if asked is None else [editor.node_at(at) for at in range(asked, len(editor))]
     messages = [without_advice(message) for message in unjoined(given) if not is_scaffolding(message)]
     for index in reversed(range(len(messages) if turn else 0)):
         if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
@@ -76,6 +85,7 @@ def _after_recorded(editor: BranchEditor, given: Sequence[Message], request: str
     return messages
 
 
-def _stands_for(editor: BranchEditor, stored: Message, given: Message) -> bool:
+def _stands_for(editor: BranchEditor, node: Node, given: Message) -> bool:
+    stored = node.message
     same_place = (given.role, given.tool_call_id) == (stored.role, stored.tool_call_id)
-    return given.id == stored.id or bool(same_place and preview_handle(given)) or editor.same(stored, given)
+    return given.id == stored.id or bool(same_place and preview_handle(given)) or editor.holds(node, given)

@@ -9,9 +9,12 @@ from retentive.context.window.fitting import Window
 from retentive.context.window.scaffolding import bridge
 from retentive.context.window.view import RECALL_SHARE
 from retentive.conversation.options import RunOptions
+from retentive.data.forgotten.entries import Retractions
 from retentive.data.space import Space
 from retentive.data.threads.entries import Recalled
 from retentive.storage.batch import Batch
+
+_NEARLY = 5
 
 
 def recollect(space: Space, window: Window, asks: Sequence[Ask], options: RunOptions, reserve: int = 0) -> Recollection:
@@ -39,6 +42,12 @@ def recollect(space: Space, window: Window, asks: Sequence[Ask], options: RunOpt
 
 def keep_recollection(batch: Batch, thread: str, request: str, found: Recollection) -> None:
     """Stores the block with its request, so that every later window shows it unchanged."""
-    sources = [request, *(hit.ref for hit in found.kept.items if not hit.shared)]
-    if len(batch.partition.get_many(sources)) == len(sources):  # nothing that it quotes has been erased meanwhile
-        batch.put(Recalled(thread=thread, node=request, lines=tuple(found.lines)))
+    quoted = {hit.ref: hit.order for hit in found.kept.items if not hit.shared}
+    changes = {row.id: row.seq for row in batch.partition.get_many([request, *quoted])}
+    retracted = {each.ref for each in Retractions.of(batch.partition).forgettings_since(None)}
+    # What it quotes may have been erased meanwhile, or have lost a sentence.
+    if request in changes and all(
+        id in changes and (id not in retracted or changes[id] == seq) for id, seq in quoted.items()
+    ):
+        nearly = tuple(each.note() for each in found.dropped[:_NEARLY])
+        batch.put(Recalled(thread=thread, node=request, lines=tuple(found.lines), nearly=nearly))

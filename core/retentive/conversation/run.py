@@ -16,6 +16,7 @@ from retentive.context.window.compaction import SUMMARY_TOKENS, compact
 from retentive.context.window.fitting import Window
 from retentive.context.window.previews import MARK, mark_of
 from retentive.context.window.scaffolding import bridge
+from retentive.conversation import incognito
 from retentive.conversation.advising import UnstoredCalls
 from retentive.conversation.fallback import read_thread, require_saved, write_thread
 from retentive.conversation.options import RunOptions
@@ -49,6 +50,7 @@ class Run:
 
     def __init__(self, space: Space, thread: str | None, options: RunOptions) -> None:
         space.require_user()  # raises even with on_error="log"
+        space = space.off_the_record(options.incognito)
         name = (space.thread or f"run-{new_id()}") if thread is None else thread
         self.thread = Thread(space, name, unmasked=lambda: self._turn.unmasked)
         self._recalled = Recollection(Context())
@@ -77,6 +79,11 @@ class Run:
         self._recalled = Recollection(context)
 
     @property
+    def incognito(self) -> bool:
+        """Tells whether the run is off the record."""
+        return self._space.incognito
+
+    @property
     def trace_id(self) -> str:
         """Returns the id of the run's trace, for `memory.traces.grade`."""
         return self._turn.trace
@@ -84,13 +91,19 @@ class Run:
     def advance(self, messages: Sequence[Message], mode: HistoryMode = "new") -> None:
         """Stores the messages. If the last user message among them is a new request, opens its trace and recalls."""
         indexing = self._indexing()
+        if self._space.incognito:
+            incognito.begin_turn(self._space, messages)
+        else:
+            messages = incognito.on_the_record(self._space, messages)
         advanced = self._write(partial(self._planner.advance, messages=_storable(messages), mode=mode), indexing)
         self._turn, self._finished, request = advanced.turn, False, advanced.recall_for
         if request is not None and self._options.recall_tokens:
             with self._surviving("Recall"):
                 found = self._anticipated.get(request) or self._recollect(request, indexing.query_vector(request))
                 self._recalled, self._anticipated = found, {}
-                if found.lines:
+                if self._space.incognito:
+                    incognito.lend(self._space, [line.ref for line in found.lines])
+                if found.lines or found.dropped:
                     self._write(
                         partial(keep_recollection, thread=self.thread.id, request=self._turn.request, found=found)
                     )
@@ -100,7 +113,9 @@ class Run:
         if history and history[-1].role == "user":
             self.advance(history, "whole")
         else:
-            self._write(partial(self._planner.restart, messages=_storable(history)))
+            self._write(
+                partial(self._planner.restart, messages=_storable(incognito.on_the_record(self._space, history)))
+            )
 
     def compact(self) -> None:
         """Summarises as much of the thread as it can now, however much room is left."""
@@ -182,6 +197,7 @@ class Run:
         turn = self._write(partial(self._planner.finish, messages=_storable(given), error=error))
         self._turn, self._finished = replace(turn, unmasked={}), True
         self._unstored = UnstoredCalls()
+        incognito.end_turn(self._space)
 
     def finish_unless_waiting(self, messages: Sequence[Message], *, waiting: bool = False) -> None:
         """Stores what is new, and closes the trace unless tools have yet to run or the framework is `waiting`."""
@@ -205,6 +221,8 @@ class Run:
         return BatchIndexer(self._space.engine.indexer, survive=self._survives)
 
     def _write(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None) -> T:
+        if self._space.incognito:
+            return incognito.scratch_for(self._space).write(plan, indexing or self._indexing())
         if self._survives:
             return write_thread(self._space, plan, indexing or self._indexing())
         require_saved(self._space)
@@ -220,8 +238,11 @@ class Run:
         text = request if len(request) <= QUERY_CHARS else request[: QUERY_CHARS // 2] + request[-QUERY_CHARS // 2 :]
 
         def recall(space: Space) -> Recollection:
-            read = read_request(space, text, messages_before(space, request), vector=vector)
-            return recollect(space, self._window(space, self._options.max_tokens), read, self._options, reserve)
+            # An incognito thread's copy of the store has no search index, and may not be whole.
+            searched = self._space if self._space.incognito else space
+            read = read_request(searched, text, messages_before(space, request), vector=vector)
+            window = self._window(space, self._options.max_tokens)
+            return recollect(searched, window, read, self._options, reserve)
 
         with operation("recall") as recalling:
             found = self._read("Recall", recall)

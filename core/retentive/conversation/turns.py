@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from retentive.conversation.placing import HistoryMode, Placed, place
+from retentive.data.threads.arrivals import Arrivals
 from retentive.data.threads.editor import BranchEditor, Stamp
 from retentive.data.threads.entries import ForgottenNode
 from retentive.data.traces.recorder import Recorder, outcome_of, task_of
@@ -104,14 +105,14 @@ class TurnPlanner:
         asked = editor.node_at(step).message.tool_calls if len(editor) else ()
         index = next((index for index, each in enumerate(asked) if each.id == call.id), None)
         if recorder and index is not None:
-            recorder.call(step, index, call, in_thread=True)
+            recorder.call(step, index, self._admitted(batch, recorder, call), in_thread=True)
         return turn
 
     def merge_calls(self, batch: Batch, calls: Sequence[ToolCall]) -> Turn:
         """Adds how any of the turn's calls ended to the trace."""
         turn, _, recorder = self._resume(batch)
         if recorder:
-            recorder.merge(calls)
+            recorder.merge([self._admitted(batch, recorder, call) for call in calls])
         return turn
 
     def observes(self, batch: Batch, text: str) -> bool:
@@ -124,6 +125,9 @@ class TurnPlanner:
         turn, editor, recorder = self._resume(batch)
         asked = editor.tree.message(turn.request).text if turn.request in editor.tree.nodes else None
         return bool(recorder and recorder.trace.status == "running") and asked == batch.sanitizer.text(request)
+
+    def _admitted(self, batch: Batch, recorder: Recorder, call: ToolCall) -> ToolCall:
+        return Arrivals(batch, self.thread).call(call, self.stamp.at, recorder.trace.at)
 
     def _place(
         self, editor: BranchEditor, messages: Sequence[Message], mode: HistoryMode, request: str = ""
@@ -195,7 +199,8 @@ def _masked(editor: BranchEditor, placed: Sequence[Placed]) -> dict[str, Message
     for position, given in placed:
         stored = editor.node_at(position).message
         changed = any(getattr(stored, name) != getattr(given, name) for name in _WRITTEN)
-        if changed and given.role != "system" and not isinstance(editor.node_at(position), ForgottenNode):
+        was_retracted = editor.node_at(position).earlier or isinstance(editor.node_at(position), ForgottenNode)
+        if changed and given.role != "system" and not was_retracted:
             found[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)
     return found
 

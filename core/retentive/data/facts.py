@@ -1,7 +1,7 @@
 """Remembered facts: writing, versioning, finding and forgetting them."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import islice
@@ -229,6 +229,21 @@ class Facts:
         if row := _record_row(batch.partition, id):
             batch.delete(row)
         return row is not None
+
+    def plan_cut_down(self, batch: Batch, fact: StoredFact, text: str) -> None:
+        """Puts back a memory that `plan_forget` has deleted, with only this text and no earlier version."""
+        batch.put(replace(fact, record=replace(fact.record, text=text, version=fact.record.version + 1)))
+
+    def plan_reinstate(self, batch: Batch, forgotten: Collection[str]) -> None:
+        """Makes the facts that these had retired current again, unless what retired these in turn still stands."""
+        rows = batch.partition.labelled(Label.RETIRED) if forgotten else []
+        retired = {row.id: StoredFact.of(row).record for row in rows}
+        for old in (old for old in retired.values() if old.metadata[RETIRED_BY] in forgotten and batch.get(old.id)):
+            metadata = dict(old.metadata)
+            if (successor := retired.get(metadata.pop(RETIRED_BY))) and batch.get(successor.metadata[RETIRED_BY]):
+                self._revise(batch, old, {"metadata": metadata | {RETIRED_BY: successor.metadata[RETIRED_BY]}})
+            else:
+                self._revise(batch, old, {"tier": "durable", "metadata": metadata})
 
     def _revise(self, batch: Batch, old: Record, change: Mapping[str, Any]) -> Record:
         if batch.stored_form(StoredFact(record=self._placed(old, change))).record == old:

@@ -1,4 +1,4 @@
-"""The rows of a framework's sessions. Like checkpoints, they are stored verbatim and never searched."""
+"""The rows of a framework's sessions. Like checkpoints, they are in the framework's form, and never searched."""
 
 from dataclasses import dataclass
 from typing import Any

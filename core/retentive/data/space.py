@@ -72,6 +72,8 @@ class Space:
     """A project that one search looks in besides the current one."""
     callable_tools: frozenset[str] | None = None
     """In an agent's run, the only toolbox tools that it may be shown."""
+    incognito: bool = False
+    """Whether runs are kept off the record, and every other write is refused."""
 
     @property
     def store(self) -> Store:
@@ -129,6 +131,17 @@ class Space:
         """Raises `UserRequiredError` now if a later read or write would."""
         _ = self.owner
 
+    def require_writable(self) -> None:
+        """Raises `InvalidInputError` if nothing may be stored."""
+        if self.incognito:
+            raise InvalidInputError("This conversation is incognito, so nothing can be saved or changed in it.")
+
+    def off_the_record(self, incognito: object) -> "Space":
+        """Returns a copy that is incognito if that is asked for. One that is already stays so."""
+        if not isinstance(incognito, bool | None):
+            raise InvalidInputError(f"incognito is True or False, not {incognito!r:.80}.")
+        return replace(self, incognito=True) if incognito else self
+
     @cached_property
     def readable(self) -> tuple[str, ...]:
         """Returns the partitions that this space may read. The narrowest comes first, in precedence and in locking."""
@@ -143,6 +156,7 @@ class Space:
 
         A write that is `apart` keeps nothing in memory.
         """
+        self.require_writable()
 
         def registering(batch: Batch) -> T:
             batch.project = self.isolated_project

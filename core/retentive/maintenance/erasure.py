@@ -14,18 +14,20 @@ from typing import Any
 from retentive.data.checkpoints import deleting
 from retentive.data.checkpoints.entries import CLAIM, Timeline
 from retentive.data.space import Engine, Space, User, thread_key
-from retentive.data.threads.entries import ThreadHead, sub_thread
+from retentive.data.threads.entries import ThreadHead, main_thread, sub_thread
 from retentive.data.traces.entries import TraceHead
 from retentive.errors import InvalidInputError, UserRequiredError
 from retentive.maintenance.purge import purge_erased
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
-from retentive.storage.ids import new_id
-from retentive.storage.lifecycle import BOOKKEEPING
+from retentive.storage.ids import derived_id, new_id
+from retentive.storage.lifecycle import BOOKKEEPING, Lifecycle
 from retentive.storage.owners import is_shared, nearest_shared, owner_of
 from retentive.storage.rows import CHECKPOINTS, Row, Where
 from retentive.storage.store import SETTINGS, Store
 from retentive.telemetry import operation
+
+_WRITES_WAIT_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -84,6 +86,26 @@ class Receipt(Entry, type="erased", lifecycle=BOOKKEEPING):
         return {"id": self.id}
 
 
+@dataclass(frozen=True, kw_only=True)
+class ErasedAt(Entry, type="erased_at", lifecycle=Lifecycle(exported=False, expires=True)):
+    """When a user or a thread was last erased, so that a write which waits in another process does not undo that."""
+
+    id: str
+    """A hash of the partition and the thread."""
+    at: float
+
+    def index_columns(self) -> dict[str, Any]:
+        return {"id": self.id, "due": self.at + _WRITES_WAIT_SECONDS}
+
+
+def was_erased_since(space: Space, moment: float) -> bool:
+    """Tells whether the space's user or thread has been erased since a moment."""
+    threads = (None, thread_key(space.thread), thread_key(main_thread(space.thread or "")))
+    with space.store.read(SETTINGS) as settings:
+        rows = settings.get_many([derived_id(space.owner, thread) for thread in threads])
+    return any(ErasedAt.of(row).at >= moment for row in rows)
+
+
 def erase_user(space: Space) -> Erased:
     """Erases all of the user's data, and returns the counts."""
     if space.user is None and not space.shared:
@@ -135,7 +157,8 @@ def _erase(engine: Engine, owners: list[str], threads: tuple[str, ...] | None) -
         order = ErasureOrder(id=new_id(), owner=owner, threads=threads, at=time.time())
         claims = tuple(claim.seq for claim in _claims(store, order))
         orders.append(replace(order, shared_seq=heads[nearest_shared(owner)], claims=claims))
-    store.write(SETTINGS, lambda batch: [batch.put(order) for order in orders])  # one commit: all of them or none
+    marks = [ErasedAt(id=derived_id(each.owner, thread), at=each.at) for each in orders for thread in threads or [None]]
+    store.write(SETTINGS, lambda batch: [batch.put(each) for each in (*orders, *marks)])  # all of them or none
     for owner in owners:
         store.backlog.discard(owner, threads)
     erased = _carry_out(engine, orders, resumed=False)

@@ -29,6 +29,7 @@ from retentive.notebook.markup import (
 )
 from retentive.types import Context, Hit, Message, Record, Summary, Trace
 from retentive.types.display import Displayed, as_html
+from retentive.types.hit import Reason
 from retentive.types.plain import as_text
 from retentive.types.text import clip
 
@@ -49,8 +50,27 @@ def view(result: Any) -> str | None:
 
 
 def _hits(hits: Sequence[Hit]) -> Html:
+    if all(hit.reason == Reason.TOLD for hit in hits):
+        return _statements(hits)
     rows = ((_score(hit), tag("code", hit.ref), f"{hit.at:%Y-%m-%d}", _source(hit), _explained(hit)) for hit in hits)
     return table(("score", "id", "date", "from", "text"), rows)
+
+
+def _statements(hits: Sequence[Hit]) -> Html:
+    def standing(hit: Hit) -> Html:
+        shown = badge("pinned" if hit.pinned else "profile", GOOD) if hit.in_profile or hit.pinned else None
+        return joined([shown, *(badge(f"withdrawn by {id}", BAD) for id in hit.withdrawn_by)])
+
+    rows = (
+        (
+            tag("code", hit.statement),
+            f"{hit.at:%Y-%m-%d}",
+            tag("code", hit.ref),
+            joined([prose(hit.text), standing(hit)]),
+        )
+        for hit in hits
+    )
+    return table(("id", "date", "source", "text"), rows)
 
 
 def _score(hit: Hit) -> Html:

@@ -42,7 +42,7 @@ class Partition:
         self.lock = threading.RLock()
         self.deriving = threading.Lock()
         """Held while rows are worked out from other rows, so that two threads do not both do it. Take it first."""
-        self._backend, self._max_rows = backend, max_rows
+        self.backend, self._max_rows = backend, max_rows
         self.clear()
 
     def refresh(self) -> None:
@@ -57,11 +57,11 @@ class Partition:
         if (
             most is not None
             and not self.cursor
-            and (not most or self._backend.count(Where(owner=self.owner, latest=most + 1)) > most)
+            and (not most or self.backend.count(Where(owner=self.owner, latest=most + 1)) > most)
         ):
-            self.resident, self.cursor = False, self._backend.head(self.owner)
+            self.resident, self.cursor = False, self.backend.head(self.owner)
             self._arrived_since = self.cursor
-        self.apply(*self._backend.changes(self.owner, self.cursor))
+        self.apply(*self.backend.changes(self.owner, self.cursor))
         self._refreshed = time.time()
 
     @property
@@ -138,7 +138,7 @@ class Partition:
             held = self._groups.get(("type", type), {}).values()
             rows = where.last_of([row for row in held if label is None or row.has(label)])
         else:
-            rows = self._backend.select(where)
+            rows = self.backend.select(where)
         return sorted(rows, key=lambda row: (row.at, row.seq), reverse=True)
 
     def of_type(self, type: str) -> list[Row]:
@@ -154,7 +154,7 @@ class Partition:
     def written_after(self, seq: int, types: Sequence[str], label: str | None = None) -> list[Row]:
         """Returns the rows of these types that were written after a change, in the order of writing."""
         if not self.resident and seq < self._arrived_since:
-            return self._backend.select(Where(owner=self.owner, types=types, after_seq=seq, label=label))
+            return self.backend.select(Where(owner=self.owner, types=types, after_seq=seq, label=label))
         later = takewhile(
             lambda row: row.seq > seq, reversed((self._rows if self.resident else self._arrived).values())
         )
@@ -162,7 +162,7 @@ class Partition:
 
     def labelled(self, label: str) -> list[Row]:
         if not self.resident:
-            return self._backend.select(Where(owner=self.owner, label=label))
+            return self.backend.select(Where(owner=self.owner, label=label))
         return [row for row in self._rows.values() if row.has(label)]
 
     def find(self, *lookups: str) -> list[Row]:
@@ -178,19 +178,19 @@ class Partition:
         return list(self._rows.values())
 
     def ids(self) -> list[str]:
-        return list(self._rows) if self.resident else self._backend.keys(Where(owner=self.owner)).get(self.owner, [])
+        return list(self._rows) if self.resident else self.backend.keys(Where(owner=self.owner)).get(self.owner, [])
 
     def count(self, type: str, label: str | None = None) -> int:
         """Counts the rows of a type. With a label, rows that have expired are left out."""
         if not self.resident:
-            return self._backend.count(Where(owner=self.owner, types=[type], label=label))
+            return self.backend.count(Where(owner=self.owner, types=[type], label=label))
         rows, now = self._groups.get(("type", type), {}).values(), time.time()
         return len(rows) if label is None else sum(row.has(label) and row.due > now for row in rows)
 
     def count_not_embedded_by(self, model: str) -> int:
         """Counts the searchable rows that have no vectors from this model."""
         if not self.resident:
-            return self._backend.count(Where(owner=self.owner, not_embedded_by=model))
+            return self.backend.count(Where(owner=self.owner, not_embedded_by=model))
         return sum(bool(row.cuts) and row.model != model for row in self._rows.values())
 
     def view(
@@ -220,7 +220,7 @@ class Partition:
         return id not in self._rows and id.isalnum() and ("id", id) not in self._fetched
 
     def _load(self, where: Where) -> int:
-        for row in (rows := self._backend.select(where)):
+        for row in (rows := self.backend.select(where)):
             self._keep(row)
         return len(rows)
 

@@ -88,6 +88,36 @@ class AdapterContract(Harness):
         assert statuses(memory) == [("completed", ["success"])] * 12
 
     @in_event_loop
+    async def test_what_an_agent_is_told_to_forget_reaches_no_later_thread(
+        self, make_agent: MakeAgent, memory: Memory, provider: ScriptedProvider
+    ) -> None:
+        agent = make_agent()
+        await agent.say("My locker code is quokka. My desk is by the window.", "t")
+        await agent.say('call memory_search {"query": "locker code"}', "t")
+        assert provider.seen().count("quokka") > 1
+        memory.forget(next(str(hit.statement) for hit in memory.statements() if "quokka" in hit.text))
+
+        asked = len(provider.requests)
+        for thread in ("new", "t", "later"):
+            await agent.say('What is my locker code? call memory_search {"query": "locker code desk"}', thread)
+        assert not any("quokka" in json.dumps(request) for request in provider.requests[asked:])
+        assert "by the window" in provider.seen() and provider.refused == []
+
+    @in_event_loop
+    async def test_an_incognito_turn_recalls_and_leaves_nothing(
+        self, make_agent: MakeAgent, memory: Memory, provider: ScriptedProvider
+    ) -> None:
+        memory.remember("Works in Oslo", pinned=True)
+        saving = 'call memory_write {"memory_type": "knowledge_base", "content": "Keeps a quokka"}'
+        await make_agent(incognito=True, max_tokens=1500).say(f"I keep a quokka. {order('A1', 400)}{saving}", "t")
+
+        assert all("Works in Oslo" in provider.seen(index) for index in range(len(provider.requests)))
+        assert "incognito" in provider.seen() and max(size(request[1:]) for request in provider.requests) <= 1500
+        assert (memory.threads(), statuses(memory), len(memory.to_arrow())) == ([], [], 1)
+        await make_agent().say("What do I keep?", "t")
+        assert "quokka" not in provider.seen() and len(memory.thread("t").history()) == 2
+
+    @in_event_loop
     async def test_an_image_goes_back_untouched(
         self, make_agent: MakeAgent, memory: Memory, provider: ScriptedProvider
     ) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from retentive.context.window.previews import preview
+from retentive.context.tokens import FEW_CHARS_PER_TOKEN
+from retentive.context.window.previews import preview, shorten_text
 from retentive.data.facts import Details, Facts
 from retentive.data.space import Space
 from retentive.types import Message
@@ -46,6 +47,8 @@ def capped(result: object, tool: str, space: Space, max_tokens: int = RESULT_TOK
     text, count = as_text(result), space.settings.count_tokens
     if len(text) <= max_tokens or count(text) <= max_tokens:
         return Reply(text)
+    if space.incognito:
+        return Reply(shorten_text(text, max_tokens * FEW_CHARS_PER_TOKEN))
     facts = Facts(space)
     details = facts.checked({"text": text[:TEXT_CHARS], **Details(kind="tool_log", tier="archive", title=tool)})
     [record] = space.write(lambda batch: facts.plan_remember(batch, [details | {"thread": space.thread}]))

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from retentive.context.paging import PAGE_TOKENS
+from retentive.conversation.incognito import is_in_turn
 from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
 from retentive.tools.replies import Reply, capped, structured
@@ -114,6 +115,8 @@ class Tool:
                 f"The tool {self.name} is not bound to a memory. Get it from memory.tools([name]), "
                 "with trust_source=True if another process created it."
             )
+        if is_in_turn(context.space):  # the tool was made for the thread, and knows nothing of its run
+            context = replace(context, memory=context.memory.bind(incognito=True))
         return replace(context, on_message=self.context.on_message) if self.context else context
 
     def _bound(self, arguments: Mapping[str, Any], context: ToolContext) -> Callable[[], Any]:

@@ -5,9 +5,11 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
-from retentive.conversation.fallback import stand_in_for
+from retentive.conversation.stand_in import stand_in_for
 from retentive.data.facts import Facts
+from retentive.data.forgotten.entries import Retractions
 from retentive.data.space import DEFAULT_USER, Space
 from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
 from retentive.errors import InvalidInputError, RetentiveWarning
@@ -153,10 +155,11 @@ class _Import:
 
 def _plan(space: Space, items: list[Item], earlier: set[str], batch: Batch) -> tuple[Imported, set[str]]:
     counts, facts, taken = Imported(), Facts(space), set(earlier)
-    given = []
+    given, retractions = list[dict[str, Any]](), Retractions.of(batch.partition)
     for fact in (item for item in items if isinstance(item, Fact)):
         with at_line(fact.path, fact.line):
-            given.append(details := facts.checked(fact.details))
+            details = facts.checked(fact.details)
+            given += [details] * (retractions.of_text(batch.sanitizer.text(details["text"])) is None)
             batch.sanitizer.serialize(details.get("metadata"))
     records = {record.id: record for record in facts.plan_remember(batch, given)}
     memories = [id for id, record in records.items() if record.kind != "file"]

@@ -51,7 +51,7 @@ def place_transcript(space: Space, batch: Batch, log: Transcript, taken: set[str
         current = current or editor.messages_from(0)
         editor.head_changes["forked"] = True
     for branch in (*missing, *filter(None, [current])):
-        editor.sync(branch)
+        editor.sync(branch, retold=len(branch))
     if log.title:
         editor.head_changes["title"] = log.title[:NAME_CHARS]
     editor.save()

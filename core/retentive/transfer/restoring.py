@@ -12,8 +12,9 @@ from typing import Any
 
 from retentive.data.checkpoints.entries import CLAIM, DELETED, claim_row
 from retentive.data.facts import EarlierVersion, StoredFact
+from retentive.data.forgotten.entries import Retractions
 from retentive.data.space import Space, User
-from retentive.data.threads.entries import broken_threads
+from retentive.data.threads.entries import Recalled, broken_threads
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
 from retentive.storage.batch import Batch
@@ -183,15 +184,22 @@ def _new_entries(entries: list[Entry], partition: Partition) -> list[Entry]:
     """Picks the entries to store.
 
     What is stored stays unless the export carries on from it, so that an old export winds nothing back.
+    What has been forgotten stays so.
     """
     held = {row.id: Entry.of(row) for row in partition.get_many([entry.index_columns()["id"] for entry in entries])}
     settled = _settled_memories(entries, held, partition)
+    gone = Retractions.of(partition).gone()
     return [
         entry
         for entry in entries
-        if not (isinstance(entry, StoredFact | EarlierVersion) and entry.record.id in settled)
+        if gone.isdisjoint((entry.index_columns()["id"], entry.index_columns().get("lookup"), *_quoted(entry)))
+        and not (isinstance(entry, StoredFact | EarlierVersion) and entry.record.id in settled)
         and ((old := held.get(entry.index_columns()["id"])) is None or _age(entry) > _age(old))
     ]
+
+
+def _quoted(entry: Entry) -> list[str]:
+    return [line.ref for line in entry.lines] if isinstance(entry, Recalled) else []
 
 
 def _settled_memories(entries: list[Entry], held: dict[str, Entry], partition: Partition) -> set[str]:

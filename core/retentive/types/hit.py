@@ -20,6 +20,7 @@ class Reason(StrEnum):
     CORRECTION = "may correct an earlier item"
     SIMILAR_TASK = "similar task"
     LAST_CONVERSATION = "the last conversation"
+    TOLD = "told by the user"
 
     IRRELEVANT = "not relevant enough"
     NO_ROOM = "no room in the budget"
@@ -72,6 +73,12 @@ class Hit(Displayed):
     """In a context: why it was kept or dropped."""
     tokens: int = 0
     """In a context: what its line costs."""
+    statement: str | None = None
+    """The id of the statement that it quotes, by which that sentence alone is corrected, pinned or forgotten."""
+    in_profile: bool = False
+    pinned: bool = False
+    withdrawn_by: tuple[str, ...] = ()
+    """These three are set by `statements()`. The last has the later statements that may take this one back."""
     order: int = field(default=0, repr=False, compare=False)
     """Rises in the order of writing, which settles ties of `at`."""
 

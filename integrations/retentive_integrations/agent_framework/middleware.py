@@ -40,6 +40,7 @@ class Caller(NamedTuple):
     tenant: str | None
     thread: str
     call: str
+    incognito: bool = False
 
 
 CALLER: ContextVar[Caller | None] = ContextVar("retentive_caller", default=None)
@@ -111,7 +112,7 @@ class ToolCalls(FunctionMiddleware):
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
         call = ToolCall(context.function.name, jsonable(context.arguments), id=context.metadata.get("call_id"))
         async with ToolTimer(self._run, call, (MiddlewareTermination,)) as timer:
-            token = CALLER.set(Caller(self._user, self._tenant, self._run.thread.id, str(call.id)))
+            token = CALLER.set(Caller(self._user, self._tenant, self._run.thread.id, str(call.id), self._run.incognito))
             try:
                 await call_next()
             finally:

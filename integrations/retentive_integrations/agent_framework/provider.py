@@ -49,6 +49,7 @@ class RetentiveProvider(HistoryProvider):
             session.state.get("user_id", caller and caller.user),
             self._resolver and partial(self._resolver, session),
             tenant=tenant,
+            incognito=session.state.get("incognito", caller and caller.incognito),
         )
         if caller and thread == caller.thread:
             thread = sub_thread(caller.thread, f"{agent.name}-{caller.call}")
@@ -94,7 +95,8 @@ class RetentiveProvider(HistoryProvider):
         **kwargs: Any,
     ) -> None:
         """Appends messages to the session's thread, for the handle's user."""
-        await in_thread(self._adapter.run(self._adapter.memory, session_id).thread.add, from_agent(messages))
+        run = self._adapter.run(self._adapter.memory, session_id)
+        await in_thread(run.record if run.incognito else run.thread.add, from_agent(messages))
 
 
 def _before(given: Sequence[Message], window: Sequence[Message]) -> list[Message]:

@@ -19,6 +19,8 @@ from retentive.formats import gemini
 
 APP, AUTHOR, ONLY_CALLS = "adk_app", "adk_author", "adk_only_calls"
 """Keys in the metadata of what is stored."""
+INCOGNITO = "incognito"
+"""In a `RunConfig`'s `custom_metadata`, which ADK copies to each of the run's events."""
 ThreadNamer = Callable[[str, str], str]
 """Takes an app's name and a session's id, and returns the thread's id."""
 _FRAMEWORK_CALLS = (REQUEST_CONFIRMATION_FUNCTION_CALL_NAME, REQUEST_EUC_FUNCTION_CALL_NAME, "adk_framework")
@@ -85,6 +87,10 @@ def by_thread(events: Iterable[Event], read: Reader, thread: str) -> dict[str, l
 def rewinds(events: Iterable[Event]) -> bool:
     """Tells whether any of the events takes earlier ones back."""
     return any(event.actions.rewind_before_invocation_id for event in events)
+
+
+def is_incognito(event: Event) -> bool:
+    return bool((event.custom_metadata or {}).get(INCOGNITO))
 
 
 def _is_said(part: types.Part, event: Event) -> bool:

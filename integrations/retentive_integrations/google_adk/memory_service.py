@@ -20,6 +20,7 @@ from retentive_integrations.google_adk.events import (
     Reader,
     ThreadNamer,
     by_thread,
+    is_incognito,
     rewinds,
     session_thread,
 )
@@ -36,11 +37,14 @@ class RetentiveMemoryService(BaseMemoryService):
     An app finds what it stored for the user, and what other frameworks did, but not what another ADK app stored.
     """
 
-    def __init__(self, memory: Memory, *, k: int = 50, thread: ThreadNamer = session_thread) -> None:
+    def __init__(
+        self, memory: Memory, *, k: int = 50, thread: ThreadNamer = session_thread, incognito: bool = False
+    ) -> None:
         """Sets up the service. A search returns up to `k` memories. `thread` names a session's thread."""
         if type(k) is not int or k < 1:
             raise InvalidInputError(f"k is how many memories a search returns, so it is 1 or more, not {k!r}.")
-        self._memory, self._k, self._name_thread = as_memory(memory), k, thread
+        self._memory, self._k, self._name_thread = as_memory(memory).bind(incognito=incognito), k, thread
+        self._incognito = incognito
 
     async def add_session_to_memory(self, session: Session) -> None:
         """Stores those of the session's messages that are not stored yet."""
@@ -102,6 +106,7 @@ class RetentiveMemoryService(BaseMemoryService):
         *,
         whole: bool = False,
     ) -> None:
+        events = [event for event in events if not (self._incognito or is_incognito(event))]
         for name, messages in by_thread(events, Reader(app), self._name_thread(app, session)).items():
             thread = self._of(user).thread(name)
             store = thread.sync if whole and rewinds(events) else thread.add

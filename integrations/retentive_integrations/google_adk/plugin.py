@@ -17,6 +17,7 @@ from retentive import Memory, Run, ToolCall
 from retentive.adapters import AdapterBase, Options, ToolTimer, in_thread, sub_thread
 from retentive.formats import gemini
 from retentive_integrations.google_adk.events import (
+    INCOGNITO,
     Reader,
     ThreadNamer,
     by_thread,
@@ -108,6 +109,8 @@ class RetentivePlugin(BasePlugin):
             thread = (
                 sub_thread(caller.thread, session.id) if caller else self._name_thread(context.app_name, session.id)
             )
+            asked = context.run_config and (context.run_config.custom_metadata or {}).get(INCOGNITO)
+            memory = memory.bind(incognito=bool(asked or (caller and caller.run(caller.thread).incognito)))
             self._invocations[key] = _Invocation(self._adapter, memory, context.app_name, thread)
             weakref.finalize(session, self._invocations.pop, key, None)  # no callback follows a cancelled run
         return self._invocations[key]

@@ -1,5 +1,7 @@
 """ADK's sessions, with their events and state, in a Retentive store."""
 
+import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -7,6 +9,7 @@ from google.adk.errors import StaleSessionError
 from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.errors.session_not_found_error import SessionNotFoundError
 from google.adk.events import Event
+from google.adk.flows.llm_flows.functions import REQUEST_EUC_FUNCTION_CALL_NAME
 from google.adk.platform.time import get_time
 from google.adk.platform.uuid import new_uuid
 from google.adk.sessions import BaseSessionService, Session, State
@@ -15,15 +18,25 @@ from google.adk.sessions.base_session_service import GetSessionConfig, ListSessi
 
 from retentive import Memory
 from retentive.adapters import Sessions, SessionState, StoredSession, as_memory, in_thread, run_user
-from retentive_integrations.google_adk.events import Reader, ThreadNamer, by_thread, rewinds, session_thread
+from retentive_integrations.google_adk.events import (
+    Reader,
+    ThreadNamer,
+    by_thread,
+    is_incognito,
+    rewinds,
+    session_thread,
+)
+
+_SAID = {"text", "args", "response", "code", "output", "error_message", "input_transcription", "output_transcription"}
+"""The fields of an event that hold what was said. The rest, such as signatures and state, must come back exactly."""
 
 
 class RetentiveSessionService(BaseSessionService):
-    """A session service. Events and state come back as they were given, and what was said is in the user's memory."""
+    """A session service. Events come back as they were given but for secrets, and what was said is in the memory."""
 
-    def __init__(self, memory: Memory, *, thread: ThreadNamer = session_thread) -> None:
+    def __init__(self, memory: Memory, *, thread: ThreadNamer = session_thread, incognito: bool = False) -> None:
         """Sets up the service. `thread` makes a thread's id of an app's name and a session's id."""
-        self._memory, self._name_thread = as_memory(memory), thread
+        self._memory, self._name_thread = as_memory(memory).bind(incognito=incognito), thread
 
     async def create_session(
         self, *, app_name: str, user_id: str, state: dict[str, Any] | None = None, session_id: str | None = None
@@ -68,8 +81,9 @@ class RetentiveSessionService(BaseSessionService):
     async def append_events(self, session: Session, events: list[Event]) -> list[Event]:
         """Stores all of the events or none. A session that has changed since it was read is refused as stale."""
         if whole := [event for event in events if not event.partial]:
-            await in_thread(self._append, session, whole)
-            session.last_update_time = whole[-1].timestamp
+            if recorded := [event for event in whole if not is_incognito(event)]:
+                await in_thread(self._append, session, recorded)
+                session.last_update_time = recorded[-1].timestamp
             for event in whole:
                 await super().append_event(session, event)
         return list(events)
@@ -92,9 +106,10 @@ class RetentiveSessionService(BaseSessionService):
         # The caller's copy of the session may hold only its latest events.
         stored = self._get(app, user, id, GetSessionConfig()) if rewinds(events) else None
         threads = by_thread([*stored.events, *events] if stored else events, Reader(app), self._name_thread(app, id))
-        found = self._sessions(app, user).append(
+        sessions = self._sessions(app, user)
+        found = sessions.append(
             id,
-            list(map(_serialized, events)),
+            [_serialized(event, sessions.masked) for event in events],
             _scoped({key: value for event in events for key, value in event.actions.state_delta.items()}),
             events[-1].timestamp,
             messages=threads,
@@ -114,10 +129,18 @@ def _scoped(state: dict[str, Any]) -> SessionState:
     return SessionState(**extract_json_safe_state_delta(state))
 
 
-def _serialized(event: Event) -> str:
+def _serialized(event: Event, masked: Callable[[Any], Any]) -> str:
     lasting = {key: value for key, value in event.actions.state_delta.items() if not key.startswith(State.TEMP_PREFIX)}
     actions = event.actions.model_copy(update={"state_delta": lasting})
-    return event.model_copy(update={"actions": actions}).model_dump_json(exclude_none=True)
+    data = event.model_copy(update={"actions": actions}).model_dump(mode="json", exclude_none=True)
+    for part in data.get("content", {}).get("parts", ()):
+        call = part.get("function_call") or part.get("function_response") or {}
+        if call.get("name") != REQUEST_EUC_FUNCTION_CALL_NAME:  # ADK reads the credential back from its event
+            said = (part, call, part.get("executable_code", {}), part.get("code_execution_result", {}))
+            for holder in said:
+                holder.update({key: masked(holder[key]) for key in holder.keys() & _SAID})
+    data.update({key: masked(data[key]) for key in data.keys() & _SAID})
+    return json.dumps(data, ensure_ascii=False)
 
 
 def _session(app: str, user: str, stored: StoredSession, events: list[Event] | None = None) -> Session:

@@ -54,13 +54,18 @@ def recall_node(
 
 
 def record_node(
-    memory: Memory, *, user: UserResolver | None = None, tenant: UserResolver | None = None, on_error: str | None = None
+    memory: Memory,
+    *,
+    user: UserResolver | None = None,
+    tenant: UserResolver | None = None,
+    on_error: str | None = None,
+    incognito: bool = False,
 ) -> Node:
     """Returns a node to run last.
 
     It records the rest, closes the trace, and takes what was added for the model's sake out of the state.
     """
-    runs = Runs(AdapterBase(memory, recall_tokens=0, on_error=on_error), user, tenant)
+    runs = Runs(AdapterBase(memory, recall_tokens=0, on_error=on_error, incognito=incognito), user, tenant)
 
     def record(state: Any) -> dict[str, Any]:
         history = _messages(state)

@@ -64,7 +64,12 @@ class Runs:
                 f"`{option}=` needs a graph's runtime, and there is none here. Call this from a graph."
             )
         tenant = tenant_of(config, runtime, self.tenant_resolver)
-        return self.adapter.for_user(named_user(config, runtime), resolving(self.resolver, runtime), tenant=tenant)
+        return self.adapter.for_user(
+            named_user(config, runtime),
+            resolving(self.resolver, runtime),
+            tenant=tenant,
+            incognito=is_incognito(config, runtime),
+        )
 
     def run(self, messages: Sequence[BaseMessage]) -> Run:
         """Returns the `Run` for the current thread."""
@@ -94,6 +99,11 @@ def runtime_in(config: RunnableConfig) -> Runtime[Any] | None:
 def named_user(config: RunnableConfig, runtime: Runtime[Any] | None) -> object:
     """Returns the `user_id` in the run's context, or else in its config."""
     return _named("user_id", config, runtime)
+
+
+def is_incognito(config: RunnableConfig, runtime: Runtime[Any] | None) -> Any:
+    """Returns the `incognito` in the run's context, or else in its config."""
+    return _named("incognito", config, runtime)
 
 
 def tenant_of(config: RunnableConfig, runtime: Runtime[Any] | None, resolver: UserResolver | None) -> Any:

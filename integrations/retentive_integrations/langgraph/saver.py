@@ -28,7 +28,14 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from retentive import Memory
 from retentive.adapters import Checkpoints, CheckpointThread, Saved, Write, as_memory, in_thread, one_of, run_user
-from retentive_integrations.langgraph.runs import UserResolver, named_user, resolving, runtime_in, tenant_of
+from retentive_integrations.langgraph.runs import (
+    UserResolver,
+    is_incognito,
+    named_user,
+    resolving,
+    runtime_in,
+    tenant_of,
+)
 
 _PLAIN_MARSHAL = 2
 """Later versions write differently depending on which objects are shared."""
@@ -70,7 +77,7 @@ def _message_class(kind: Hashable) -> str | None:
 
 
 class RetentiveSaver(BaseCheckpointSaver[Any]):
-    """A LangGraph checkpointer, sync and async. It stores each message once, verbatim, and loads no embedding model."""
+    """A LangGraph checkpointer, sync and async. It stores each message once, unmasked, and loads no embedding model."""
 
     def __init__(
         self,
@@ -79,11 +86,13 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         serde: SerializerProtocol | None = None,
         user: UserResolver | None = None,
         tenant: UserResolver | None = None,
+        incognito: bool = False,
     ) -> None:
         """Sets up the saver. `user` and `tenant` read the run's `Runtime`, in place of `user_id` and `tenant_id`."""
         super().__init__(serde=serde)
+        memory = as_memory(memory).bind(incognito=incognito)
         self._checkpoints, self._resolver = Checkpoints(memory), user
-        self._memory, self._tenant_resolver = as_memory(memory), tenant
+        self._memory, self._tenant_resolver = memory, tenant
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Returns the checkpoint that the config names, or else the thread's latest, or None."""
@@ -254,7 +263,8 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         return self._checkpoints if tenant is None else Checkpoints(self._memory.bind(tenant=tenant))
 
     def _thread_of(self, config: RunnableConfig) -> CheckpointThread:
-        return self._thread(config["configurable"]["thread_id"], self._user(config), self._tenant(config))
+        memory = self._memory.bind(tenant=self._tenant(config), incognito=is_incognito(config, runtime_in(config)))
+        return Checkpoints(memory).thread(config["configurable"]["thread_id"], _Codec(self.serde), self._user(config))
 
     def _thread(self, id: object, user: str | None = None, tenant: str | None = None) -> CheckpointThread:
         return self._within(tenant).thread(id, _Codec(self.serde), user)

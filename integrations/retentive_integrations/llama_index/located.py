@@ -20,6 +20,7 @@ class Located(BaseModel):
     agent: str | None = None
     project: str | None = None
     isolate_projects: bool = False
+    incognito: bool = False
     embedder: str | Literal[False] = False
     masking: list[tuple[str, int]] | Literal[False] | None = None
     _handle: Memory | None = PrivateAttr(None)
@@ -27,8 +28,9 @@ class Located(BaseModel):
     @classmethod
     def at(cls, memory: Memory, **fields: Any) -> Self:
         """Builds an instance that points at an open memory."""
+        memory = as_memory(memory).bind(incognito=fields.pop("incognito", None))
         located = cls(**address_of(memory), **fields)
-        located._handle = as_memory(memory)
+        located._handle = memory
         return located
 
     @property

@@ -44,6 +44,7 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
         profile_tokens: int = _DEFAULTS.profile_tokens,
         include_reasoning: bool = True,
         on_error: str | None = None,
+        incognito: bool = False,
     ) -> Self:
         """Builds the memory of one thread on an open `Memory`."""
         options = RunOptions(
@@ -58,6 +59,7 @@ class RetentiveMemory(Located, BaseMemory, extra="ignore"):
             profile_tokens=profile_tokens,
             include_reasoning=include_reasoning,
             on_error=on_error,
+            incognito=incognito,
         )
 
     @classmethod

@@ -13,7 +13,7 @@ from retentive import InvalidInputError, Memory
 from retentive.adapters import load_embedder, run_command
 
 TOKEN_VARIABLE = "RETENTIVE_MCP_TOKEN"
-_BEYOND_THE_PRESET = ("memory_profile", "memory_recent", "memory_forget")
+_BEYOND_THE_PRESET = ("memory_profile", "memory_recent", "memory_statements", "memory_forget")
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

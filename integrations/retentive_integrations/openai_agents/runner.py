@@ -37,7 +37,8 @@ _SERVICE_HISTORY = ("conversation_id", "previous_response_id", "auto_previous_re
 class RetentiveRunner:
     """A stand-in for the SDK's `Runner` that adds recall, the budget, traces and the memory tools.
 
-    Its methods take the arguments of `Runner`'s, and `thread`, which names the conversation of a run with no session.
+    Its methods take the arguments of `Runner`'s, `thread`, which names the conversation of a run with no session,
+    and `incognito`.
     """
 
     def __init__(
@@ -130,6 +131,7 @@ class RetentiveRunner:
         elif thread is None:
             thread = options.get("conversation_id") or config.group_id
         memory = self._memory_for(context.context if isinstance(context, RunContextWrapper) else context, session)
+        memory = memory.bind(incognito=options.pop("incognito", None))
         turn = Turn(
             self._adapter,
             memory,
@@ -151,7 +153,8 @@ class RetentiveRunner:
         if own is not None:
             user, tenant = own.user if user is None else user, own.tenant if tenant is None else tenant
         tenant = run_tenant(tenant, self._tenant and partial(self._tenant, context))
-        memory = self._adapter.for_user(user, self._user and partial(self._user, context), tenant=tenant)
+        resolver, incognito = self._user and partial(self._user, context), _field(context, "incognito")
+        memory = self._adapter.for_user(user, resolver, tenant=tenant, incognito=incognito)
         if own is not None and whose(own) != whose(memory):
             raise InvalidInputError(
                 "The session and the run differ in their user, tenant or store. Make the session from the runner's "

@@ -30,9 +30,15 @@ class RetentiveToolset(FunctionToolset[Any]):
 
     def memory_of(self, ctx: RunContext[Any]) -> Memory:
         """Returns the memory of the run's user."""
-        named = ctx.deps.get("tenant_id") if isinstance(ctx.deps, Mapping) else getattr(ctx.deps, "tenant_id", None)
-        tenant = run_tenant(named, self._tenant_resolver and partial(self._tenant_resolver, ctx.deps))
-        return self.adapter.for_user(ctx.user_id, self._resolver and partial(self._resolver, ctx.deps), tenant=tenant)
+        tenant = run_tenant(
+            _field(ctx.deps, "tenant_id"), self._tenant_resolver and partial(self._tenant_resolver, ctx.deps)
+        )
+        return self.adapter.for_user(
+            ctx.user_id,
+            self._resolver and partial(self._resolver, ctx.deps),
+            tenant=tenant,
+            incognito=_field(ctx.deps, "incognito"),
+        )
 
     def _add_search(self) -> None:
         """Adds the search for tools that are left out, which only the capability's hooks can do."""
@@ -47,3 +53,7 @@ class RetentiveToolset(FunctionToolset[Any]):
             return reply.text
 
         return AgentTool.from_schema(call, tool.name, tool.description, tool.parameters, takes_ctx=True)
+
+
+def _field(deps: object, name: str) -> Any:
+    return deps.get(name) if isinstance(deps, Mapping) else getattr(deps, name, None)

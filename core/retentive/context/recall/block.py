@@ -85,9 +85,12 @@ class Block:
         for slot, score in chosen:
             if allowance < 2 * SMALLEST_LINE:
                 break
+            is_pinned = slot in self.statements.pinned
             slots = [slot, *self.statements.withdrawals([slot], among, LIKELY_WITHDRAWN)]
             items = {
-                each: item for each in slots if (item := self._quote(each, Reason.PROFILE, score, brief=each == slot))
+                each: item
+                for each in slots
+                if (item := self._quote(each, Reason.PROFILE, score, brief=each == slot and not is_pinned))
             }
             # What is in view already keeps its place, or each turn would bring the next best.
             if (
@@ -109,9 +112,8 @@ class Block:
         takes_back = max(self._index.statements[slot].withdraws.values(), default=0) >= LIKELY_WITHDRAWN
         if not takes_back and self._repeats(row):
             return Reason.REPEAT
-        if (item := self._quote(slot, Reason.RELEVANT, score, brief=brief)) is None:
+        if (item := self._quote(slot, Reason.RELEVANT, score, brief=brief, why=why)) is None:
             return Reason.NO_ROOM
-        item = item._replace(hit=item.hit._with(why=why))
         if not self._keep([item, *self._withdrawals([slot], score)]):
             # Its doubtful withdrawals may give way, if a likely one still shows that it does not stand.
             likely = self._withdrawals([slot], score, LIKELY_WITHDRAWN)
@@ -147,11 +149,13 @@ class Block:
         later = [slot for slot in self.statements.withdrawals(slots, least=least) if not self.shows(slot)]
         return [item for slot in later if (item := self._quote(slot, Reason.CORRECTION, score))]
 
-    def _quote(self, slot: int, reason: Reason, score: float, *, brief: bool = False) -> Item | None:
+    def _quote(
+        self, slot: int, reason: Reason, score: float, *, brief: bool = False, why: dict[str, float] | None = None
+    ) -> Item | None:
         statement = self._index.statements[slot]
         if (source := self.statements.partition.get(statement.source)) is None:
             return None
-        hit = statement_hit(statement, source, brief=brief)._with(reason=reason, score=score)
+        hit = statement_hit(statement, source, brief=brief)._with(reason=reason, score=score, why=why or {})
         return statement_item(statement, hit, self._timezone)
 
     def shows(self, slot: int) -> bool:

@@ -11,6 +11,7 @@ from retentive.context.recall.scoring import CUT_OFF, Scored
 from retentive.context.recall.sources import Candidate
 from retentive.data.facts import StoredFact
 from retentive.data.statements.entries import Statement
+from retentive.data.threads.entries import RecalledLine
 from retentive.data.traces.accounts import accounts
 from retentive.data.traces.entries import TraceCall
 from retentive.search.searcher import to_hit, whole_hit
@@ -38,6 +39,18 @@ class Dropped(NamedTuple):
         else:
             hit = to_hit(candidate.ranked) if candidate.ranked else whole_hit(self.source)
         return hit._with(score=self.scored.score, reason=self.reason, why=_why(candidate))
+
+    def note(self) -> RecalledLine:
+        """Returns what a run keeps of it, which names it and copies no text."""
+        candidate = self.scored.candidate
+        return RecalledLine(
+            ref=self.source.id,
+            section="",
+            text="",
+            quotes=candidate.row.id if candidate.source == "statement" else "",
+            reason=self.reason,
+            score=round(self.scored.score, 3),
+        )
 
 
 def pack(block: Block, candidates: Sequence[Scored], request: Ask, hidden: Collection[str] | None) -> list[Dropped]:

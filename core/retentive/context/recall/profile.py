@@ -21,11 +21,13 @@ _MOST_CONSIDERED = 60
 
 
 def profile_statements(statements: Statements, user: str) -> Iterator[tuple[int, float]]:
-    """Yields the slot of each statement of the profile with how sure that is, the most important first.
+    """Yields the slot of each statement of the profile with how sure that is, pinned ones first.
 
     The order depends only on what is stored, so the profile changes only when that does.
     """
     index, allowed = statements.index, statements.in_any_project
+    shown = [slot for slot in index.in_order(np.array(statements.pinned, np.intp)).tolist()[::-1] if allowed[slot]]
+    yield from ((slot, 1.0) for slot in list(shown))
     allowed = allowed & ~index.having(Label.kind("entity"), Label.kind("workflow"))
     if len(stored_cursor(statements.partition).speakers) > 1:  # in a group, only the user's own name is theirs
         allowed &= (index.speaker == 0) | index.having(Label.speaker(words(user)))
@@ -39,8 +41,7 @@ def profile_statements(statements: Statements, user: str) -> Iterator[tuple[int,
     ranked = [at for at in np.argsort(-value, kind="stable")[:_MOST_CONSIDERED].tolist() if value[at]]
     # The kinds take turns, so that a long list of allergies leaves room for a name.
     queues = ([at for at in ranked if kinds[at] == kind] for kind in range(len(PROFILE_KINDS)))
-    shown: list[int] = []
     for at in (at for turn in zip_longest(*queues) for at in turn if at is not None):
-        if not any(repeats(index.rows[slots[at]], index.rows[other]) for other in shown):
+        if slots[at] not in shown and not any(repeats(index.rows[slots[at]], index.rows[other]) for other in shown):
             shown.append(int(slots[at]))
             yield shown[-1], float(sure[at])

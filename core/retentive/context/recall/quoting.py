@@ -36,7 +36,7 @@ class Item(NamedTuple):
 
 def statement_hit(statement: Statement, source: Row, *, brief: bool = False) -> Hit:
     """Returns a statement as a hit on its source. If `brief`, it is cut down to its gist."""
-    hit = whole_hit(source)
+    hit = whole_hit(source)._with(statement=statement.id)
     text = hit.text[slice(*statement.gist) if brief else slice(statement.start, statement.end)]
     return hit if text == hit.text.strip() else hit._with(text=text, partial=True)
 
@@ -44,7 +44,7 @@ def statement_hit(statement: Statement, source: Row, *, brief: bool = False) -> 
 def statement_item(statement: Statement, hit: Hit, timezone: tzinfo) -> Item:
     """Returns the line for a statement's hit."""
     line = line_for(hit, timezone, whole_sentences=True)
-    return Item(hit, replace(line, order=(*line.order, statement.start), quotes=statement.index_columns()["id"]))
+    return Item(hit, replace(line, order=(*line.order, statement.start), quotes=statement.id))
 
 
 def shortened(hit: Hit, chars: int) -> Hit:

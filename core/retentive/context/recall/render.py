@@ -57,6 +57,7 @@ def line_for(hit: Hit, timezone: tzinfo, *, whole_sentences: bool = False) -> Re
         seq=hit.order,
         reason=hit.reason or "",
         score=round(hit.score, 3),
+        why={name: round(value, 2) for name, value in hit.why.items()},
     )
     if hit.role and section != PROFILE:
         return line(group=f"{local:%A %Y-%m-%d}:", text=f"{speaker(hit)}: {text}")

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from retentive.data.searching import filter_for
 from retentive.data.space import Space
+from retentive.data.statements.choices import Choice, Verdict
 from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
 from retentive.data.statements.index import StatementIndex
 from retentive.errors import EmbedderError, StoreError
@@ -36,6 +37,8 @@ class Statements:
         self._of_messages_in_view = [
             slot for id in in_view for slot in self.index.slots_from(id) if not self.index.rows[slot].has(Label.FACT)
         ]
+        self.pinned, self._disowned = self._chosen("pinned"), self._chosen("disowned")
+        """The slots that the user has put in the profile, and those that they say are not about them."""
         self.in_sight = self._allowed(filter_for(space))
         """A mask of those in the scopes that the space can see."""
 
@@ -66,5 +69,14 @@ class Statements:
 
     def _allowed(self, wanted: Filter) -> Mask:
         allowed = self.index.allowed(wanted, time.time())
-        allowed[self._of_messages_in_view] = False
+        allowed[self._of_messages_in_view + self._disowned] = False
         return allowed
+
+    def _chosen(self, verdict: Verdict) -> list[int]:
+        choices, index = map(Choice.of, self.partition.of_type(Choice.TYPE)), self.index
+        return [
+            slot
+            for choice in choices
+            for slot in index.slots_from(choice.source)
+            if choice.verdict == verdict and choice.overlaps(index.start[slot], index.end[slot])
+        ]

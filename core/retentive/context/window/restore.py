@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from retentive.context.window.previews import preview_handle
-from retentive.context.window.scaffolding import SUMMARY_OPENING, is_scaffolding, unjoined, without_advice
+from retentive.context.window.scaffolding import is_scaffolding, unjoined, without_advice
 from retentive.data.threads.tree import MessageTree
 from retentive.types import Message
+from retentive.types.recalled import SUMMARY_OPENING
 
 _SUMMARY = re.compile(rf'{SUMMARY_OPENING}"(\w+)">')
 

@@ -7,10 +7,9 @@ from dataclasses import replace
 from retentive.context.window.previews import MARK
 from retentive.data.threads.entries import StoredSummary
 from retentive.types import Message
-from retentive.types.recalled import CLOSING, OPENING
+from retentive.types.recalled import CLOSING, OPENING, SUMMARY_OPENING
 from retentive.types.text import escaped
 
-SUMMARY_OPENING = "<summary id="
 UNANSWERED = "No result: the call was interrupted."
 BRIDGE = "Context noted."
 """The assistant's line between what a window adds and the user's next message. Many chat templates refuse a

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from retentive.data.checkpoints import deleting, values
@@ -21,7 +22,9 @@ from retentive.data.checkpoints.entries import (
     run_lookup,
 )
 from retentive.data.checkpoints.listing import newest_first
+from retentive.data.checkpoints.rewriting import rewrite_rows
 from retentive.data.checkpoints.values import Codec
+from retentive.data.forgotten import in_progress
 from retentive.data.space import DEFAULT_USER, Space
 from retentive.errors import InvalidInputError, ThreadOwnerError
 from retentive.storage.batch import Batch
@@ -90,7 +93,8 @@ class CheckpointThread:
             point = StoredCheckpoint(saved.namespace, saved.id, saved.parent, run, stored, absent, tag)
             batch.put_verbatim(point.row(self._partition, header))
 
-        self._write(plan)
+        if not self._space.incognito:
+            self._write(plan)
 
     def add_writes(self, namespace: str, id: str, task: str, writes: Sequence[Write]) -> None:
         """Stores one task's writes. They may arrive before their checkpoint does."""
@@ -108,7 +112,8 @@ class CheckpointThread:
             body = json.dumps([*kept.values()], separators=(",", ":"))
             batch.put_verbatim(Row(self._partition, key, WRITES, lookup=point, body=body))
 
-        self._write(plan)
+        if not self._space.incognito:
+            self._write(plan)
 
     def load(self, namespace: str, id: str | None, wanted: Callable[[Any], bool] = bool) -> Saved | None:
         """Loads the checkpoint with this id, or else the latest. Values are loaded only if the header is `wanted`."""
@@ -178,6 +183,9 @@ class CheckpointThread:
         def checked(batch: Batch) -> bool:
             self._check_owner(batch.partition)
             plan(batch)
+            claim = batch.get(CLAIM)
+            for redaction in in_progress.held(self._store.backend, claim.lookup, self.id) if claim else ():
+                rewrite_rows(batch, list(batch.rows.values()), partial(redaction.of_state, in_thread=False))
             return CLAIM in batch.rows and batch.get(CLAIM) is not None
 
         try:

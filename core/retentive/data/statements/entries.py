@@ -19,7 +19,7 @@ LINKER_FILE = Path(__file__).with_name("linker.json")
 
 def models_version() -> str:
     """Returns the label of the statements that today's fitted models made. Others are ignored, and read again."""
-    return f"read:{reader.shipped_reader().version}-{load_network(LINKER_FILE).version}"
+    return f"read2:{reader.shipped_reader().version}-{load_network(LINKER_FILE).version}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,7 @@ class Statement(Entry, type="statement", lifecycle=Lifecycle(exported=False)):
 
     UNMASKED = ("source",)
 
+    id: str = ""
     source: str
     start: int
     end: int
@@ -45,7 +46,12 @@ class Statement(Entry, type="statement", lifecycle=Lifecycle(exported=False)):
     """The ids of the earlier statements that it may correct, complete or take back, with how likely each is."""
 
     def index_columns(self) -> dict[str, Any]:
-        return {"id": derived_id(self.source, self.start), "lookup": self.source}
+        return {"id": self.id, "lookup": self.source}
+
+
+def statement_id(said_in: object, text: str, start: int, end: int) -> str:
+    """Returns the id of a span of a text. It stays the same when the rest of the text is corrected or forgotten."""
+    return derived_id(said_in, text[start:end], text.count(text[start:end], 0, start))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,8 @@ import numpy as np
 
 from retentive.data.facts import StoredFact
 from retentive.data.space import Engine
-from retentive.data.statements.entries import EVENT, LASTING, Statement, StatementCursor, models_version
+from retentive.data.statements.choices import choices_on
+from retentive.data.statements.entries import EVENT, LASTING, Statement, StatementCursor, models_version, statement_id
 from retentive.data.statements.finding import Draft, Found
 from retentive.data.statements.linking import link_statements
 from retentive.data.statements.superseding import drop_superseded
@@ -48,6 +49,9 @@ class _Source(NamedTuple):
     thread: str | None = None
     earlier: tuple[Node, ...] = ()
     """The user's messages before it, the latest first."""
+    message_id: str | None = None
+    has_choices: bool = False
+    """Whether the user has chosen for any of its statements, which a new reading must then not lose."""
 
 
 class _Stored(NamedTuple):
@@ -116,9 +120,11 @@ def _read_all(engine: Engine, owner: str, unread: list[Row], cursor: StatementCu
 
 def _source(partition: Partition, row: Row) -> _Source | None:
     """Returns what there is to read in a row, if it may hold the user's own words."""
+    has_choices = bool(choices_on(partition, row.id))
     if row.type == StoredFact.TYPE:
         record = StoredFact.of(row).record
-        return _Source(row, record.text) if len(record.text) <= LONGEST_SENTENCE and record.tier != "archive" else None
+        is_read = len(record.text) <= LONGEST_SENTENCE and record.tier != "archive"
+        return _Source(row, record.text, has_choices=has_choices) if is_read else None
     node = Node.of(row)
     if node.revised or is_sub_thread(node.thread):  # a sub-agent's requests come from another agent
         return None
@@ -126,7 +132,8 @@ def _source(partition: Partition, row: Row) -> _Source | None:
     if node.id in tree.nodes and tree.is_result(node.id):
         return None
     spoken = (each for each in tree.ancestors(node.parent) if each.message.role == "user")
-    return _Source(row, node.message.text, node.thread, tuple(islice(spoken, EARLIER_MESSAGES)))
+    earlier = tuple(islice(spoken, EARLIER_MESSAGES))
+    return _Source(row, node.message.text, node.thread, earlier, node.message.id, has_choices)
 
 
 def _read(engine: Engine, sources: list[_Source]) -> tuple[str, list[_Stored]]:
@@ -137,7 +144,7 @@ def _read(engine: Engine, sources: list[_Source]) -> tuple[str, list[_Stored]]:
             [node.message.text for node in reversed(each.earlier)],
             engine.indexer.word_states,
             is_fact=each.thread is None,
-            surely=any(map(each.row.has, _PERSONAL)),
+            surely=each.has_choices or any(map(each.row.has, _PERSONAL)),
         )
         for each in sources
     ]
@@ -171,7 +178,8 @@ def _stored(source: _Source, found: Found, model: str) -> _Stored:
     row, (start, end), reading = source.row, found.span, found.reading
     text = source.text[start:end]
     whole = len(text) >= len(source.text.strip())
-    statement = Statement(source=row.id, start=start, end=end, gist=found.gist, whole=whole, written=row.seq)
+    id = statement_id((source.thread, source.message_id or row.id), source.text, start, end)
+    statement = Statement(id=id, source=row.id, start=start, end=end, gist=found.gist, whole=whole, written=row.seq)
     lasts = reading.of(*PROFILE_KINDS, "taste", "rule")[0] >= 0.5 or row.has(Label.category("identity"))
     columns = {
         **{name: getattr(row, name) for name in ("thread", "at", "due")},

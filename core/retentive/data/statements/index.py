@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from retentive.data.statements.choices import Choice
 from retentive.data.statements.entries import LASTING, Statement, models_version
 from retentive.search.columns import Column
 from retentive.search.index import Index, Mask, Slots
@@ -103,4 +104,5 @@ def _worth_holding(partition: Partition) -> list[Row]:
     rows = partition.latest(Statement.TYPE, _MOST_LATEST)
     if len(rows) == _MOST_LATEST:
         rows += partition.latest(Statement.TYPE, _MOST_LASTING, LASTING)
+    rows += partition.find(*(choice.lookup for choice in partition.of_type(Choice.TYPE)))
     return sorted({row.id: row for row in rows}.values(), key=lambda row: row.seq)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from retentive.data.statements.choices import choices_on
 from retentive.data.statements.entries import EVENT, Statement
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
@@ -20,5 +21,6 @@ def drop_superseded(batch: Batch, tree: MessageTree, read_to: str, rows: Iterabl
         return
     for row in rows:
         position = tree.position(row.lookup) if row.type == Statement.TYPE and not row.has(EVENT) else None
-        if position is not None and position <= last and Statement.of(row).end <= MODEL_READS_CHARS:
+        was_read = position is not None and position <= last and Statement.of(row).end <= MODEL_READS_CHARS
+        if was_read and not choices_on(batch.partition, row.lookup):
             batch.delete_ids([row.id])

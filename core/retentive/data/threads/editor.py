@@ -1,11 +1,12 @@
 """Changing a thread's current branch within one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from retentive.data.threads.entries import FORGOTTEN, ForgottenNode, Link, Node, ThreadHead, fingerprint
+from retentive.data.threads.arrivals import Arrivals
+from retentive.data.threads.entries import ForgottenNode, Link, Node, ThreadHead, fingerprint
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
@@ -69,13 +70,16 @@ class BranchEditor:
         node = self.node_at(position)
         return self.tree.copy(node.id) if node.id in self.tree.nodes else node.message
 
-    def add(self, messages: Sequence[Message]) -> list[int]:
-        """Appends, except that a known id is left alone if its content is the same and revised if not."""
+    def add(self, messages: Sequence[Message], retold: int = 0) -> list[int]:
+        """Appends, except that a known id is left alone if its content is the same and revised if not.
+
+        The first `retold` are an old history, which cannot bring back what has been forgotten or corrected.
+        """
         positions = []
-        for message in messages:
+        for at, message in enumerate(messages):
             position = self.locate(message.id)
             if position is None:
-                position = self._append(message)
+                position = self._append(message, retold=at < retold)
             elif not self.holds(self.node_at(position), message):
                 later = self.messages_from(position + 1)
                 self._cut(position)
@@ -84,13 +88,25 @@ class BranchEditor:
             positions.append(position)
         return positions
 
-    def sync(self, messages: Sequence[Message], start: int = 0, *, by_content: bool = False) -> list[int]:
-        """Makes `messages` the branch from `start` on, storing only what no branch holds."""
+    def revise(self, position: int, message: Message) -> Node:
+        """Corrects the message at a position, so that it stays corrected if any earlier version is sent again."""
+        old = self._versions(message.id)
+        later = self.messages_from(position + 1)
+        self._cut(position)
+        self._append(message, replacing=old)
+        for each in later:
+            self._append(each)
+        return self.node_at(position)
+
+    def sync(
+        self, messages: Sequence[Message], start: int = 0, *, by_content: bool = False, retold: int = 0
+    ) -> list[int]:
+        """Makes `messages` the branch from `start` on, storing only what no branch holds. `retold` is as for `add`."""
         common = self.agreement(messages, start, by_content=by_content)
         self._cut(start + common)
-        for message in messages[common:]:
+        for at, message in enumerate(messages[common:], common):
             if not self._rejoin(message):
-                self._append(message)
+                self._append(message, retold=at < retold)
         return list(range(start, len(self)))
 
     def agreement(self, messages: Sequence[Message], start: int = 0, *, by_content: bool = False) -> int:
@@ -108,10 +124,13 @@ class BranchEditor:
         self._cut(len(self) - 1)
 
     def holds(self, node: Node, given: Message) -> bool:
-        """Tells whether a node has this message, or had it until it was forgotten."""
-        if isinstance(node, ForgottenNode) and given.role == node.message.role:
-            masked = replace(given, text=self.batch.sanitizer.text(given.text))
-            return given.text == FORGOTTEN or fingerprint(node.id, masked) == node.fingerprint
+        """Tells whether a node has this message, or had it until it was forgotten or corrected."""
+        known = (*node.earlier, node.fingerprint) if isinstance(node, ForgottenNode) else node.earlier
+        if known and given.role == node.message.role:
+            # A framework's copy of a result may have been redacted in its own way.
+            is_its_result = given.tool_call_id is not None and given.tool_call_id == node.message.tool_call_id
+            if is_its_result or self._fingerprint(node.id, given) in known:
+                return True
         return self.same(node.message, given)
 
     def same(self, stored: Message, given: Message) -> bool:
@@ -156,20 +175,37 @@ class BranchEditor:
                 return True
         return False
 
-    def _append(self, message: Message) -> int:
+    def _append(self, message: Message, *, retold: bool = False, replacing: Sequence[Node] = ()) -> int:
         parent, stamp = self.id_at(len(self) - 1), self._stamp or Stamp()
         id = derived_id(stamp.seed, parent, self._appended)
         self._appended += 1
-        source = next((node for node in self._versions(message.id) if self.holds(node, message)), None)
+        versions = [] if replacing else sorted(self._versions(message.id), key=lambda node: node.revised)
+        source = next((node for node in versions if self.holds(node, message)), None)
         if source:
             self.batch.put(Link(id=id, thread=self.thread, parent=parent, target=source.id))
         else:
+            given, former = message, [node.message for node in replacing]
+            if not replacing and (arrivals := Arrivals(self.batch, self.thread)):
+                made = message.at or (None if retold else stamp.at)
+                message = arrivals.message(message, made, self._turn_so_far())
+                former += [given] * (message is not given)
+            earlier = tuple(self._fingerprint(id, each) for each in former)
             message = replace(message, id=message.id or id, at=message.at or stamp.at)
             node = Node(id=id, thread=self.thread, parent=parent, scope=self._scope, message=message)
-            source = self.batch.put(replace(node, project=self._project))
+            source = self.batch.put(replace(node, project=self._project, earlier=earlier))
             self._new_versions.setdefault(str(source.message.id), []).append(source)
             self.new_messages += 1
         return self._place(id, self._make_current(source))
+
+    def _turn_so_far(self) -> Iterator[Message]:
+        """Yields the branch's messages from the last back to the user's latest."""
+        for position in reversed(range(len(self))):
+            yield (message := self.node_at(position).message)
+            if message.role == "user":
+                return
+
+    def _fingerprint(self, node: str, given: Message) -> str:
+        return fingerprint(node, replace(given, text=self.batch.sanitizer.text(given.text)))
 
     def _place(self, id: str, source: Node) -> int:
         self._added_at[str(source.message.id)] = len(self)

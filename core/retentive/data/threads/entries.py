@@ -95,6 +95,8 @@ class Node(
 ):
     """A stored message, and its place in the thread's tree."""
 
+    UNMASKED = ("earlier",)
+
     id: str
     thread: str
     message: Message
@@ -104,6 +106,8 @@ class Node(
     """Whether another version of the message has taken its place."""
     project: str | None = None
     """The isolated project that it was written in."""
+    earlier: tuple[str, ...] = ()
+    """The fingerprints of what it said until that was corrected or forgotten, which a framework may send again."""
 
     def index_columns(self) -> dict[str, Any]:
         message = self.message
@@ -165,7 +169,7 @@ class ForgottenNode(Node, type="forgotten", lifecycle=Lifecycle(retention=Retent
     def of_node(cls, node: Node) -> Self:
         old = node.message
         blank = Message(old.role, FORGOTTEN, at=old.at, id=old.id, tool_call_id=old.tool_call_id)
-        place = {name: getattr(node, name) for name in ("id", "thread", "parent", "scope", "revised")}
+        place = {name: getattr(node, name) for name in ("id", "thread", "parent", "scope", "revised", "earlier")}
         return cls(message=blank, fingerprint=fingerprint(node.id, old), **place)
 
     def index_columns(self) -> dict[str, Any]:
@@ -207,7 +211,8 @@ class RecalledLine:
     """The change of the row that it shows, which tells whether the row has been updated since."""
     reason: str = ""
     score: float = 0.0
-    """Why it was recalled, and how well it matched. No model is shown either."""
+    why: dict[str, float] = field(default_factory=dict)
+    """Why it was recalled, how well it matched, and what search saw in it. No model is shown these."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,6 +223,8 @@ class Recalled(Entry, type="recalled", lifecycle=Lifecycle(retention=Retention.W
     node: str
     lines: tuple[RecalledLine, ...]
     """Most important first."""
+    nearly: tuple[RecalledLine, ...] = ()
+    """The best of what was left out, without its text."""
 
     def index_columns(self) -> dict[str, Any]:
         return {"id": derived_id("recalled", self.node), "thread": thread_key(self.thread), "lookup": self.node}
@@ -349,6 +356,11 @@ def text_with_calls(message: Message) -> str:
 def sub_thread(thread: str, name: str) -> str:
     """Returns the id of a thread that a sub-agent keeps for `thread`, and that is erased with it."""
     return f"{thread}/sub-agent:{name}"
+
+
+def main_thread(thread: str) -> str:
+    """Returns the thread that a sub-agent's belongs to, or else the thread itself."""
+    return thread.partition(sub_thread("", ""))[0]
 
 
 def is_sub_thread(thread: str) -> bool:

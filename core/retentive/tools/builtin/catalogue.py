@@ -36,6 +36,7 @@ _BY_NAME_ONLY = (
     reading.memory_recent,
     writing.memory_forget,
     managing.memory_list,
+    managing.memory_statements,
     managing.memory_forget_matching,
     managing.memory_recalled,
     reading.tool_stats,

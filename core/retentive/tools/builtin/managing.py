@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from retentive.context.recall.pipeline import PROFILE_TOKENS
+from retentive.context.recall.told import told
 from retentive.conversation.thread import Thread
 from retentive.data.facts import StoredFact
 from retentive.data.listing import listed
@@ -11,7 +13,7 @@ from retentive.errors import InvalidInputError, NotFoundError
 from retentive.maintenance.forgetting import forget
 from retentive.maintenance.matching import matching
 from retentive.storage.ids import derived_id
-from retentive.tools.builtin.outputs import Gathered, Listed, Matched
+from retentive.tools.builtin.outputs import AllTold, Gathered, Listed, Matched, Told
 from retentive.tools.builtin.reading import Kind, Role, found
 from retentive.tools.tool import ToolContext, built_in
 from retentive.types.text import clip
@@ -45,6 +47,28 @@ def memory_list(
     return Listed(results=shown["results"], next_offset=offset + limit if len(records) > limit else None)
 
 
+@built_in(read_only=True)
+def memory_statements(
+    context: ToolContext, limit: Annotated[int, Field(ge=1, le=50)] = 20, offset: Annotated[int, Field(ge=0)] = 0
+) -> AllTold:
+    """Use when the user asks what you know of them. Each id names one sentence, to update or forget. Not to find a
+    topic: use memory_search. Read-only.
+
+    Args:
+        limit: How many, newest first
+        offset: To go on, the next_offset of the last page
+    """
+    hits, statements = told(context.space, limit + 1, offset, PROFILE_TOKENS), []
+    for hit in hits[:limit]:
+        date = f"{hit.at.astimezone(context.space.settings.timezone):%Y-%m-%d}"
+        statements.append(statement := Told(id=str(hit.statement), text=hit.text, date=date, source=hit.ref))
+        if hit.in_profile:
+            statement["in_profile"] = True
+        if hit.withdrawn_by:
+            statement["withdrawn_by"] = list(hit.withdrawn_by)
+    return AllTold(statements=statements, next_offset=offset + limit if len(hits) > limit else None)
+
+
 @built_in(destructive=True)
 def memory_forget_matching(context: ToolContext, query: str, confirm: str | None = None) -> Matched:
     """Use when the user asks you to forget a whole subject. Not for one id: use memory_forget. It first shows what
@@ -67,7 +91,10 @@ def memory_forget_matching(context: ToolContext, query: str, confirm: str | None
     if confirm not in codes:
         raise InvalidInputError("That code is not for what matches now. Call again without it, and show the list.")
     shown = hits[: codes.index(confirm) + 1]
-    forget(context.space, *(hit.ref for hit in shown))
+    # Asking whether to forget the list quotes it, so the replies since then in this conversation go with it.
+    since = hits[len(shown) :] if len(shown) < _MOST_AT_ONCE else []
+    asking = [hit for hit in since if hit.role == "assistant" and hit.thread == context.thread]
+    forget(context.space, *(hit.ref for hit in (*shown, *asking)))
     return Matched(status="forgotten", count=len(shown))
 
 
@@ -85,4 +112,5 @@ def memory_recalled(context: ToolContext, thread_id: str | None = None) -> Gathe
     for recall in recalls:
         lines.append(f"For: {clip(recall.request.text, 200)}")
         lines += (f"- [{hit.ref}] ({hit.reason}) {clip(hit.text, 120)}" for hit in recall.context.items[:15])
+        lines += (f"- [{hit.ref}] (left out: {hit.reason}) {clip(hit.text, 80)}" for hit in recall.context.dropped[:2])
     return Gathered(items=len(recalls), context="\n".join(lines) or "Nothing was recalled.")

@@ -23,6 +23,20 @@ class Listed(TypedDict):
     next_offset: int | None
 
 
+class Told(TypedDict):
+    id: str
+    text: str
+    date: str
+    source: str
+    in_profile: NotRequired[bool]
+    withdrawn_by: NotRequired[list[str]]
+
+
+class AllTold(TypedDict):
+    statements: list[Told]
+    next_offset: int | None
+
+
 class Matched(TypedDict):
     status: str
     count: int
@@ -72,6 +86,7 @@ class Done(TypedDict):
     status: str
     id: NotRequired[str]
     project: NotRequired[str]
+    repeats: NotRequired[list[str]]
     similar: NotRequired[list[SearchResult]]
     hint: NotRequired[str]
 

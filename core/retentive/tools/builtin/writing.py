@@ -6,6 +6,8 @@ from retentive.data.facts import Facts, StoredFact
 from retentive.errors import InvalidInputError
 from retentive.maintenance.correcting import correct
 from retentive.maintenance.forgetting import forget
+from retentive.maintenance.repeats import repeats
+from retentive.maintenance.targets import Part
 from retentive.storage.secrets import MASK
 from retentive.tools.builtin.outputs import Done
 from retentive.tools.builtin.reading import Category, found
@@ -69,6 +71,7 @@ def memory_update(
     content: str | None = None,
     title: str | None = None,
     category: Category | None = None,
+    sentence: str | None = None,
 ) -> Done:
     """Use to correct a memory or message. Not for a new fact: use memory_write. Not destructive: old versions stay.
 
@@ -77,6 +80,7 @@ def memory_update(
         content: The whole new text
         title: The new title
         category: The new category
+        sentence: To replace only this sentence of it, quote it
     """
     changes: dict[str, Any] = {
         name: value for name, value in {"text": content, "title": title, "category": category}.items() if value
@@ -85,20 +89,32 @@ def memory_update(
         raise InvalidInputError("Nothing to change. Give the new content, title or category.")
     _refuse_secrets(context, changes)
     _refuse_persona(Facts(context.space).get(memory_id))
-    return Done(status="updated", id=correct(context.space, memory_id, changes).id)
+    return Done(
+        status="updated", id=correct(context.space, Part(memory_id, sentence) if sentence else memory_id, changes).id
+    )
 
 
 @built_in(destructive=True)
-def memory_forget(context: ToolContext, memory_id: str) -> Done:
+def memory_forget(
+    context: ToolContext, memory_id: str, sentence: str | None = None, with_repeats: bool = False
+) -> Done:
     """Use when the user asks you to forget a memory or a message. Not to correct one: use memory_update. Destructive:
     it cannot be undone.
 
     Args:
         memory_id: The id exactly as shown
+        sentence: To forget only this sentence, quote it. A recalled line is often one sentence of a longer message
+        with_repeats: Also forget the replies that repeat it
     """
     _refuse_persona(Facts(context.space).get(memory_id))
-    forget(context.space, memory_id)
-    return Done(status="forgotten", id=memory_id)
+    named = Part(memory_id, sentence) if sentence else memory_id
+    others = repeats(context.space, [named])
+    forget(context.space, named, *(hit.ref for hit in others if with_repeats))
+    done = Done(status="forgotten", id=memory_id)
+    if others and not with_repeats:
+        done["repeats"] = [hit.ref for hit in others]
+        done["hint"] = "These replies or memories repeat it. Offer to forget them too, and do not quote it."
+    return done
 
 
 def _refuse_secrets(context: ToolContext, *values: object) -> None:

@@ -1,0 +1,1 @@
+"""Keeping what was forgotten or corrected out of the store."""
