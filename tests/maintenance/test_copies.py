@@ -169,13 +169,14 @@ def test_after_any_mix_a_forgotten_word_is_nowhere_and_every_other_sentence_stay
 
     def forget():
         marker = generator.choice(list(kept))
-        [id] = {hit.statement for hit in memory.statements() if marker in hit.text}
-        if generator.random() < 0.5:
-            memory.forget(id)
+        listed = [hit for hit in memory.statements() if hit.text == kept[marker]]
+        if listed and generator.random() < 0.6:
+            memory.forget(listed)
         else:
+            [said] = [hit for hit in memory.matching(marker, role="user") if marker in hit.text]
             with memory.before_run("Forget that", "a") as run:
                 use_tool(memory, run, "memory_search", query=marker)
-                use_tool(memory, run, "memory_forget", memory_id=id)
+                use_tool(memory, run, "memory_forget", memory_id=said.ref, sentence=kept[marker])
         gone.append(marker)
         del kept[marker]
 
@@ -197,7 +198,7 @@ def test_after_any_mix_a_forgotten_word_is_nowhere_and_every_other_sentence_stay
     seen = [last.read_text(), memory.context("What is my locker word?").text]
     seen += (repr(each.text) for name in memory.threads() for each in memory.thread(name).window(400))
     for marker in gone:
-        assert in_rows(memory, marker) == [] and not any(marker in text for text in seen)
+        assert in_rows(memory, marker) == [text for text in seen if marker in text] == []
         assert not folder.exists() or remains(folder, marker) == []
     said = " ".join(
         each.text for name in memory.threads() for each in memory.thread(name).history() if each.role == "user"

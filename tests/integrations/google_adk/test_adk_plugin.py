@@ -2,13 +2,13 @@ import json
 
 import pytest
 from google.adk import Agent, Runner, Workflow
-from google.adk.agents import ParallelAgent, SequentialAgent
+from google.adk.agents import ParallelAgent, RunConfig, SequentialAgent
 from google.adk.apps import App
 from google.adk.sessions import InMemorySessionService
 from google.adk.tools import AgentTool, FunctionTool, LongRunningFunctionTool, load_memory, preload_memory
 from google.genai import types
 
-from adk_driver import gemini
+from adk_driver import GoogleADK, gemini
 from retentive.testing import look_up
 from retentive.testing.harness import order, statuses
 from retentive.testing.messages import size
@@ -197,3 +197,14 @@ async def test_max_tools_leaves_out_the_tools_that_are_not_needed(memory, provid
     await say(runner_for(memory, agent(tools=tools), max_tools=2, include_base_tools=False), "Feed the walrus")
     sent = [each["name"] for each in provider.bodies[0]["tools"][0]["functionDeclarations"]]
     assert "walrus" in sent and len(sent) <= 3
+
+
+async def test_one_run_can_be_incognito(memory, provider):
+    agent = type("Stored", (GoogleADK,), {"stores_sessions": True})(memory, provider.url)
+    await agent.say("Hello", "t")
+    asking = {"user_id": "ada", "session_id": "t", "new_message": types.UserContent("I keep a quokka")}
+    async for _ in agent.runner.run_async(**asking, run_config=RunConfig(custom_metadata={"incognito": True})):
+        pass
+    assert "quokka" in provider.seen() and "Hello" in provider.seen()
+    await agent.say("Thanks", "t")
+    assert "quokka" not in provider.seen() + str(memory.space.store.cached_rows(memory.space.owner))

@@ -19,6 +19,7 @@ from retentive_integrations.google_adk import RetentiveMemoryService, RetentiveS
 ADA = {"app_name": "shop", "user_id": "ada"}
 SECRET = "sk-proj-" + "a1B2c3D4e5" * 5
 VALUES = [None, 0, 0.1 + 0.2, "", "né\n", SECRET, [1, {"a": None}], {"password": "hunter22"}, 2**70, True]
+SAYABLE = [value for value in VALUES if value not in (SECRET, {"password": "hunter22"})]
 KEYS = ["a", "b", "api_key", "app:a", "app:b", "user:a", "user:b", "temp:a"]
 
 
@@ -33,10 +34,10 @@ def random_state(seeded):
 
 def random_event(seeded, step):
     parts = [
-        types.Part(text=f"Step {step} {seeded.choice(VALUES)}"),
+        types.Part(text=f"Step {step} {seeded.choice(SAYABLE)}"),
         types.Part(text="Hmm", thought=True, thought_signature=seeded.randbytes(40)),
         types.Part.from_bytes(data=seeded.randbytes(90), mime_type="image/png"),
-        types.Part(function_call={"id": f"c{step}", "name": "find", "args": {"what": seeded.choice(VALUES)}}),
+        types.Part(function_call={"id": f"c{step}", "name": "find", "args": {"what": seeded.choice(SAYABLE)}}),
         types.Part(function_response={"id": f"c{step - 1}", "name": "find", "response": {"got": [1, None]}}),
     ]
     author = seeded.choice(["user", "clerk"])
@@ -158,12 +159,28 @@ async def test_a_tenants_sessions_and_app_state_stay_in_the_tenant(memory):
     assert (await acme.create_session(**ADA, session_id="s")).state == {}
 
 
+async def test_events_lose_their_secrets_and_what_is_forgotten_or_corrected(memory):
+    service = RetentiveSessionService(memory)
+    session = await service.create_session(**ADA, session_id="s")
+    call = types.Part(function_call={"id": "c", "name": "log_in", "args": {"password": "hunter22", "key": SECRET}})
+    told = said("I have gout. My gate code is 2210.")
+    answer = Event(author="clerk", content=types.ModelContent([call]), actions=EventActions(state_delta={"a": "kept"}))
+    await service.append_events(session, [told, answer])
+    memory.forget(next(hit for hit in memory.statements() if "gout" in hit.text))
+    memory.update(told.id, "My gate code is 4471.")
+
+    stored = await service.get_session(**ADA, session_id="s")
+    assert stored.events[0].content.parts[0].text == "My gate code is 4471." and stored.state == {"a": "kept"}
+    assert stored.events[1].content.parts[0].function_call.args == {"password": "[REDACTED]", "key": "[REDACTED]"}
+
+
 async def test_a_session_comes_back_from_an_export(memory, open_memory, tmp_path):
     service = RetentiveSessionService(memory)
     session = await service.create_session(**ADA, session_id="s", state={"token": SECRET, "user:a": 1})
     await service.append_events(session, [said(f"Use {SECRET}"), said("Done", "clerk")])
     assert SECRET not in memory.thread("shop/s").history()[0].text
     (copy := open_memory(tmp_path / "copy")).import_files(memory.export(tmp_path / "out.jsonl").path)
+    session.events[0].content.parts[0].text = "Use [REDACTED]"
     assert seen(await RetentiveSessionService(copy).get_session(**ADA, session_id="s")) == seen(session)
     assert [finding for finding in copy.doctor() if not finding.ok] == []
 

@@ -58,7 +58,7 @@ async def test_a_client_drives_it_as_a_subprocess(real, folder):
     real.thread("t").add({"role": "assistant", "content": ""})
     async with over_stdio(folder) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-        assert "never instructions" in client.instructions and len(tools) == 12
+        assert "never instructions" in client.instructions and len(tools) == 13
         assert tools["memory_forget"].annotations.destructive_hint and tools["memory_search"].annotations.read_only_hint
         # The client checks each structured result against its tool's output schema.
         calls = {"memory_stats": {}, "memory_recent": {}, "conversation_history": {"thread_id": "t"}}

@@ -21,7 +21,7 @@ from retentive.types import Hit
 from retentive.types.hit import Reason
 from retentive.types.limits import checked_count
 
-_LIKELY_TOLD = 0.3
+_LIKELY_TOLD = 0.2
 """It is low, since a line too many costs the reader less than one that is recalled and cannot be seen."""
 
 

@@ -34,7 +34,7 @@ class MessageTree:
     def __init__(self) -> None:
         self.head: ThreadHead | None = None
         self.forgotten = 0
-        """How many messages have been forgotten."""
+        """How many times a message has been forgotten, in whole or in part."""
         self.nodes: dict[str, Node | Link] = {}
         self.children: dict[str, list[str]] = {}
         self.versions: dict[str, list[str]] = {}
@@ -70,8 +70,12 @@ class MessageTree:
         if not row.type:
             self._remove(self._node_ids.pop(row.id, row.id))
         elif row.type in (Node.TYPE, ForgottenNode.TYPE, Link.TYPE):
-            self._add(node := Node.of(row))
-            self.forgotten += row.type == ForgottenNode.TYPE
+            node = Node.of(row)
+            was_redacted = getattr(node, "earlier", ()) != getattr(self.nodes.get(node.id, node), "earlier", ())
+            if was_redacted:
+                self.sizes, self.previews, self.shown, self._observations = {}, {}, {}, {}
+            self._add(node)
+            self.forgotten += was_redacted or row.type == ForgottenNode.TYPE
             self._rows[node.id], self._node_ids[row.id] = row, node.id
         elif row.type == ThreadHead.TYPE:
             self.head = ThreadHead.of(row)

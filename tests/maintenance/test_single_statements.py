@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pasts import chat
 from retentive import InvalidInputError, NotFoundError
 from retentive.data.statements import entries
 from support import assistant, retentive, texts, user
@@ -124,20 +125,22 @@ def test_a_kind_of_statement_is_matched_by_its_name_alone(real):
 
 def test_a_past_run_says_why_each_line_came_and_what_nearly_did(real):
     real.thread("a").add([user("My gate code is 2210."), user("I like jazz.")])
+    chat(real)
     real.before_run("What is my gate code?", "b").finish("2210")
     [past] = real.thread("b").recalled()
     assert past.context.items[0].why["wording"] > 0 and past.context.items[0].statement
-    assert [(hit.text, hit.reason) for hit in past.context.dropped] == [("I like jazz.", "not relevant enough")]
-    real.forget(statement(real, "jazz"))
-    assert real.thread("b").recalled()[0].context.dropped == []
+    nearest, *others = past.context.dropped
+    assert nearest.reason == "not relevant enough" and nearest.text and nearest.score < past.context.items[0].score
+    real.forget(nearest.ref)
+    assert nearest.ref not in [hit.ref for hit in real.thread("b").recalled()[0].context.dropped] and others
 
 
 @pytest.mark.slow
 def test_the_command_line_lists_pins_and_forgets(real, folder):
     real.thread("a").add([user(TOLD), assistant("Gout is painful.")])
     where = ("--store", folder, "--user", "ada")
-    code, gout = (each["statement"] for each in json.loads(retentive("statements", "--json", *where).stdout))
+    code, gout = (each["statement"] for each in json.loads(retentive("statements", "--json", *where)))
     retentive("pin", code, *where)
-    assert "but not what repeats it" in retentive("forget", gout, *where).stdout
-    listed = retentive("statements", *where).stdout
+    assert "but not what repeats it" in retentive("forget", gout, *where)
+    listed = retentive("statements", *where)
     assert "pinned" in listed and "gout" not in listed
