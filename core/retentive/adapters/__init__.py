@@ -2,6 +2,7 @@
 
 from retentive.adapters.address import Address, address_of, reopen
 from retentive.adapters.base import (
+    INCOGNITO,
     AdapterBase,
     Options,
     ToolOptions,
@@ -45,6 +46,7 @@ from retentive.types.pool import in_thread
 __all__ = [
     "BRIDGE",
     "HIDDEN_REASONING",
+    "INCOGNITO",
     "RESULT_TOKENS",
     "AdapterBase",
     "Address",

@@ -23,6 +23,8 @@ from retentive.types.plain import as_text
 from retentive.types.text import escaped
 
 T = TypeVar("T")
+INCOGNITO = "retentive_incognito"
+"""The name under which one run asks to be off the record, among the application's own data."""
 _LEAST_CUT = 0.8
 """A budget that was too large falls to this share or less, so that few windows are built."""
 

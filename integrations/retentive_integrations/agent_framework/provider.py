@@ -9,7 +9,7 @@ from agent_framework import AgentSession, FunctionTool, HistoryProvider, Session
 from agent_framework import Message as AgentMessage
 
 from retentive import Memory, Message, Tool, ToolContext
-from retentive.adapters import AdapterBase, Options, in_thread, mark_of, run_tenant, sub_thread
+from retentive.adapters import INCOGNITO, AdapterBase, Options, in_thread, mark_of, run_tenant, sub_thread
 from retentive_integrations.agent_framework.messages import from_agent, to_agent
 from retentive_integrations.agent_framework.middleware import CALLER, ModelCalls, ToolCalls
 
@@ -49,7 +49,7 @@ class RetentiveProvider(HistoryProvider):
             session.state.get("user_id", caller and caller.user),
             self._resolver and partial(self._resolver, session),
             tenant=tenant,
-            incognito=session.state.get("incognito", caller and caller.incognito),
+            incognito=session.state.get(INCOGNITO, caller and caller.incognito),
         )
         if caller and thread == caller.thread:
             thread = sub_thread(caller.thread, f"{agent.name}-{caller.call}")

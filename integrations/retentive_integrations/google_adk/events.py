@@ -14,13 +14,11 @@ from google.adk.flows.llm_flows.functions import REQUEST_CONFIRMATION_FUNCTION_C
 from google.genai import types
 
 from retentive import Message
-from retentive.adapters import sub_thread
+from retentive.adapters import INCOGNITO, sub_thread
 from retentive.formats import gemini
 
 APP, AUTHOR, ONLY_CALLS = "adk_app", "adk_author", "adk_only_calls"
 """Keys in the metadata of what is stored."""
-INCOGNITO = "incognito"
-"""In a `RunConfig`'s `custom_metadata`, which ADK copies to each of the run's events."""
 ThreadNamer = Callable[[str, str], str]
 """Takes an app's name and a session's id, and returns the thread's id."""
 _FRAMEWORK_CALLS = (REQUEST_CONFIRMATION_FUNCTION_CALL_NAME, REQUEST_EUC_FUNCTION_CALL_NAME, "adk_framework")
@@ -90,6 +88,7 @@ def rewinds(events: Iterable[Event]) -> bool:
 
 
 def is_incognito(event: Event) -> bool:
+    """Tells whether an event's run is off the record. ADK copies a run's `custom_metadata` to its events."""
     return bool((event.custom_metadata or {}).get(INCOGNITO))
 
 

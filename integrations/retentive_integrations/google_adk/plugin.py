@@ -14,10 +14,9 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext
 
 from retentive import Memory, Run, ToolCall
-from retentive.adapters import AdapterBase, Options, ToolTimer, in_thread, sub_thread
+from retentive.adapters import INCOGNITO, AdapterBase, Options, ToolTimer, in_thread, sub_thread
 from retentive.formats import gemini
 from retentive_integrations.google_adk.events import (
-    INCOGNITO,
     Reader,
     ThreadNamer,
     by_thread,

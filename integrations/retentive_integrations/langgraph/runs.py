@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.runtime import Runtime, get_runtime
 
 from retentive import Memory, Run, ToolContext, UserRequiredError
-from retentive.adapters import AdapterBase, HistoryMode, derived_id, run_tenant, sub_thread
+from retentive.adapters import INCOGNITO, AdapterBase, HistoryMode, derived_id, run_tenant, sub_thread
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's `Runtime`, and returns its user, or else its tenant."""
@@ -102,8 +102,8 @@ def named_user(config: RunnableConfig, runtime: Runtime[Any] | None) -> object:
 
 
 def is_incognito(config: RunnableConfig, runtime: Runtime[Any] | None) -> Any:
-    """Returns the `incognito` in the run's context, or else in its config."""
-    return _named("incognito", config, runtime)
+    """Tells whether the run's context, or else its config, asks for it to be off the record."""
+    return _named(INCOGNITO, config, runtime)
 
 
 def tenant_of(config: RunnableConfig, runtime: Runtime[Any] | None, resolver: UserResolver | None) -> Any:

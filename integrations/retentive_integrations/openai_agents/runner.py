@@ -20,7 +20,7 @@ from agents import (
 )
 
 from retentive import InvalidInputError, Memory
-from retentive.adapters import AdapterBase, Options, in_thread, run_tenant
+from retentive.adapters import INCOGNITO, AdapterBase, Options, in_thread, run_tenant
 from retentive_integrations.openai_agents.hooks import TurnHooks, with_window
 from retentive_integrations.openai_agents.session import RetentiveSession, whose
 from retentive_integrations.openai_agents.tools import add_tools
@@ -153,7 +153,7 @@ class RetentiveRunner:
         if own is not None:
             user, tenant = own.user if user is None else user, own.tenant if tenant is None else tenant
         tenant = run_tenant(tenant, self._tenant and partial(self._tenant, context))
-        resolver, incognito = self._user and partial(self._user, context), _field(context, "incognito")
+        resolver, incognito = self._user and partial(self._user, context), _field(context, INCOGNITO)
         memory = self._adapter.for_user(user, resolver, tenant=tenant, incognito=incognito)
         if own is not None and whose(own) != whose(memory):
             raise InvalidInputError(

@@ -8,7 +8,7 @@ from pydantic_ai import FunctionToolset, RunContext, ToolFailed
 from pydantic_ai import Tool as AgentTool
 
 from retentive import Memory, Tool
-from retentive.adapters import AdapterBase, Options, run_tenant
+from retentive.adapters import INCOGNITO, AdapterBase, Options, run_tenant
 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's deps, and returns its user, or else its tenant."""
@@ -37,7 +37,7 @@ class RetentiveToolset(FunctionToolset[Any]):
             ctx.user_id,
             self._resolver and partial(self._resolver, ctx.deps),
             tenant=tenant,
-            incognito=_field(ctx.deps, "incognito"),
+            incognito=_field(ctx.deps, INCOGNITO),
         )
 
     def _add_search(self) -> None:

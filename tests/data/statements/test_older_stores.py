@@ -8,7 +8,7 @@ import pytest
 from retentive.data.statements import finding
 from retentive.data.statements.entries import Statement, models_version
 from retentive.search.language.reader import shipped_reader
-from support import TESTS, texts, user
+from support import TESTS, remains, texts, user
 
 
 @pytest.fixture(autouse=True)
@@ -66,3 +66,15 @@ def test_a_new_model_reads_every_user_again_in_the_background(open_memory, monke
     while versions(memory) != {True} and time.monotonic() < deadline:
         time.sleep(0.05)
     assert versions(memory) == {True} and texts(memory.profile().items) == ["I am allergic to walnuts."]
+
+
+def test_what_format_2_stored_can_be_corrected_and_forgotten_for_good(open_memory, folder):
+    shutil.unpack_archive(TESTS / "fixtures/format-2.zip", folder)
+    folder.chmod(0o700)
+    memory = open_memory()
+    memory.update(memory.thread("run").history()[0].id, "kestrel, corrected")
+    memory.forget(memory.thread("t").history()[0].id)
+    memory.import_files(TESTS / "fixtures/format-2.jsonl", trust=True)
+    memory.maintain()
+    assert remains(folder, "kestrel opening") == [] and memory.thread("run").history()[0].text == "kestrel, corrected"
+    assert [finding for finding in memory.doctor() if not finding.ok] == []

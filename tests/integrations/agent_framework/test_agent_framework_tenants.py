@@ -1,4 +1,4 @@
-"""One Agent Framework agent serves several tenants."""
+"""One Agent Framework agent serves several tenants, on the record and off it."""
 
 import pytest
 from agent_framework import Agent, AgentSession
@@ -14,3 +14,12 @@ async def test_the_session_names_the_tenant(memory, provider, key, resolver):
     session.state.update({"user_id": "bob", key: "acme"})
     await Agent(client, context_providers=[RetentiveProvider(memory, tenant=resolver)]).run("Hello", session=session)
     assert (memory.bind(tenant="acme", user="bob").threads(), memory.users()) == (["t"], [])
+
+
+async def test_the_session_makes_one_run_incognito(memory, provider):
+    client = OpenAIChatCompletionClient(model="scripted", api_key="none", base_url=provider.url)
+    agent, session = Agent(client, context_providers=[RetentiveProvider(memory)]), AgentSession(session_id="t")
+    for text, incognito in (("I keep a quokka", True), ("Hello", False)):
+        session.state["retentive_incognito"] = incognito
+        await agent.run(text, session=session)
+    assert [each.text for each in memory.thread("t").history() if each.role == "user"] == ["Hello"]

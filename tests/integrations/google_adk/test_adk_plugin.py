@@ -203,7 +203,9 @@ async def test_one_run_can_be_incognito(memory, provider):
     agent = type("Stored", (GoogleADK,), {"stores_sessions": True})(memory, provider.url)
     await agent.say("Hello", "t")
     asking = {"user_id": "ada", "session_id": "t", "new_message": types.UserContent("I keep a quokka")}
-    async for _ in agent.runner.run_async(**asking, run_config=RunConfig(custom_metadata={"incognito": True})):
+    async for _ in agent.runner.run_async(
+        **asking, run_config=RunConfig(custom_metadata={"retentive_incognito": True})
+    ):
         pass
     assert "quokka" in provider.seen() and "Hello" in provider.seen()
     await agent.say("Thanks", "t")

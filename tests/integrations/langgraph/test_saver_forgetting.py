@@ -42,7 +42,7 @@ def test_forget_that_leaves_nothing_and_the_graph_goes_on(memory, folder):
 def test_one_incognito_run_sees_its_thread_and_is_in_no_checkpoint(memory, folder):
     agent = agent_for(memory, model := Scripted())
     agent.invoke({"messages": ["Hello"]}, on("t"))
-    agent.invoke({"messages": ["I keep a quokka"]}, {"configurable": {"thread_id": "t", "incognito": True}})
+    agent.invoke({"messages": ["I keep a quokka"]}, {"configurable": {"thread_id": "t", "retentive_incognito": True}})
     assert "Hello" in model.seen() and "quokka" in model.seen()
     state = agent.invoke({"messages": ["Thanks"]}, on("t"))
     assert texts(state["messages"]) == texts(memory.thread("t").history()) == ["Hello", "ok", "Thanks", "ok"]

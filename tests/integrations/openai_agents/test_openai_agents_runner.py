@@ -195,3 +195,12 @@ async def test_a_session_can_be_rewritten_during_a_run(memory, agent):
     session = Trimming(memory, "t")
     await RetentiveRunner(memory).run(agent, "Hi", session=session)
     assert [item["role"] for item in await session.get_items()] == ["assistant"]
+
+
+async def test_one_run_can_be_incognito(memory, provider, agent, where):
+    runner = RetentiveRunner(memory)
+    await runner.run(agent, "Hello", **where)
+    await runner.run(agent, "I keep a quokka", incognito=True, **where)
+    assert "Hello" in provider.seen() and "quokka" in provider.seen()
+    await runner.run(agent, "Thanks", **where)
+    assert [each.text for each in memory.thread("t").history() if each.role == "user"] == ["Hello", "Thanks"]
