@@ -45,3 +45,10 @@ def test_writes_are_refused_during_the_run_and_only_then(memory):
         memory.bind(incognito=True).bind(user="bo", incognito=False).remember("Keeps a quokka")
     with pytest.raises(InvalidInputError, match="True or False"):
         memory.before_run("Hello", incognito="false")
+
+
+def test_neither_a_synced_history_nor_a_tool_of_no_thread_stores_it(memory):
+    [write] = memory.tools(["memory_write"], include_base_tools=False)
+    with memory.before_run("I keep a quokka", "t", incognito=True):
+        assert "incognito" in write(memory_type="knowledge_base", content="Keeps a quokka")
+    assert texts(memory.thread("t").sync([user("I keep a quokka"), assistant("Nice."), user("Hello")])) == ["Hello"]

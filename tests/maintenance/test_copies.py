@@ -12,7 +12,7 @@ from retentive import Message, StoreError, ToolCall
 from retentive.storage.rows import TABLES, Where
 from retentive.storage.store import Store
 from retentive_integrations.langgraph import RetentiveSaver, recall_node, record_node
-from support import assistant, remains, texts, user
+from support import assistant, call, remains, result, texts, user
 
 _CALLS = count()
 
@@ -204,3 +204,51 @@ def test_after_any_mix_a_forgotten_word_is_nowhere_and_every_other_sentence_stay
         each.text for name in memory.threads() for each in memory.thread(name).history() if each.role == "user"
     )
     assert [text for text in kept.values() if text not in said] == []
+
+
+def test_the_request_to_forget_it_does_not_keep_it(memory):
+    [told] = memory.thread("a").add(user("I've been diagnosed with lupus."))
+    with memory.before_run("Please forget that I have lupus and tell me a joke", "b") as run:
+        use_tool(memory, run, "memory_forget", memory_id=told.id)
+        assert run.window()[-3].text == "Please forget that I have and tell me a joke"
+    assert in_rows(memory, "lupus") == []
+
+
+def test_a_short_message_is_known_again_only_in_its_own_place(memory):
+    history = [user("Hello"), assistant("Hi."), user("I'm gay"), assistant("Noted, thanks."), user("Bye")]
+    *_, told, reply, _ = memory.thread("a").sync(history)
+    memory.forget([told.id, reply.id])
+    assert "gay" not in repr(memory.thread("copy").sync(history))
+    search = assistant(None, call("c", "memory_search", query="music"))
+    other = [user("I like jazz."), search, result("c", "Likes jazz"), assistant("Noted, thanks."), user("Bye")]
+    assert [each.to_openai() for each in memory.thread("other").sync(other)] == other
+
+
+def test_the_wording_from_before_a_correction_goes_too_and_json_keeps_its_keys(memory):
+    [told] = memory.thread("a").add(user("The text for the gate is quokka. I like jazz."))
+    with memory.before_run("What do you know?", "b") as run:
+        use_tool(memory, run, "memory_statements")
+    assert "returned" not in memory.context("What is the text for the gate?").text
+    corrected = memory.update(told.id, "The text for the gate is wombat. I like jazz.")
+    memory.tools(["memory_forget"])[-1](memory_id=corrected.id, sentence="wombat")
+    assert in_rows(memory, "quokka") == in_rows(memory, "wombat") == []
+    assert "I like jazz." in [each["text"] for each in json.loads(memory.thread("b").history()[2].text)["statements"]]
+
+
+def test_a_graphs_own_values_and_other_parts_and_calls_stay(memory):
+    class State(MessagesState):
+        country: str
+        pending: dict
+
+    graph = StateGraph(State).add_node("record", record_node(memory)).add_edge(START, "record")
+    graph, config = graph.compile(RetentiveSaver(memory)), {"configurable": {"thread_id": "t"}}
+    parts = [{"type": "text", "text": text} for text in ("I have gout. I live in Leeds.", "My code is 2210.")]
+    own = {"country": "Portugal", "pending": {"name": "book", "args": {"note": "I have gout, so no beer"}}}
+    graph.invoke({"messages": [("user", parts), ("assistant", "Where to?"), ("user", "Portugal")], **own}, config)
+    first, _, last = memory.thread("t").history()
+    memory.tools(["memory_forget"])[-1](memory_id=first.id, sentence="I have gout.")
+    memory.forget(last.id)
+
+    state = graph.invoke({"messages": [("user", "Hello")]}, config)
+    assert [part["text"] for part in state["messages"][0].content] == ["I live in Leeds.", "My code is 2210."]
+    assert {name: state[name] for name in own} == own and memory.stats().messages == 3

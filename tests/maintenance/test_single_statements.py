@@ -144,3 +144,35 @@ def test_the_command_line_lists_pins_and_forgets(real, folder):
     assert "but not what repeats it" in retentive("forget", gout, *where)
     listed = retentive("statements", *where)
     assert "pinned" in listed and "gout" not in listed
+
+
+@pytest.mark.parametrize(
+    ("said", "sentence", "left"),
+    [
+        ("About me:\n- I have gout\n- I live in Leeds", "I have gout", "About me:\n- I live in Leeds"),
+        ("I have gout. I live in Leeds. I have gout.", "I have gout.", "I live in Leeds."),
+        ("मुझे मधुमेह है। मैं दिल्ली में रहता हूँ।", "मुझे मधुमेह है।", "मैं दिल्ली में रहता हूँ।"),
+        ("我有痛风。我住在北京。", "我有痛风。", "我住在北京。"),
+    ],
+)
+def test_a_sentence_goes_cleanly_however_it_was_written(memory, said, sentence, left):
+    [told] = memory.thread("a").add(user(said))
+    [forget] = memory.tools(["memory_forget"], include_base_tools=False)
+    forget(memory_id=told.id, sentence=sentence)
+    assert texts(memory.thread("a").history()) == [left]
+
+
+def test_a_line_of_the_profile_stands_for_its_sentence_alone(real):
+    real.thread("a").add(user(TOLD))
+    real.forget(real.profile().items)
+    assert texts(real.thread("a").history()) == ["My gate code is 2210."]
+
+
+@pytest.mark.parametrize("thread", ["a", "another"])
+def test_a_forgetting_and_then_a_correction_both_outlast_the_first_history(real, thread):
+    history = [user(TOLD), assistant("Noted."), user("Thanks")]
+    real.thread("a").sync(history)
+    real.forget(statement(real, "gout"))
+    real.update(statement(real, "2210").statement, "My gate code is 4471.")
+    real.thread(thread).sync([*history, assistant("Welcome."), user("Hello")])
+    assert real.thread(thread).history()[0].text == "My gate code is 4471."

@@ -52,7 +52,6 @@ from retentive.transfer.exporting import Exported, export
 from retentive.transfer.importing import Imported, import_files
 from retentive.transfer.tables import user_table
 from retentive.types import Context, Hit, Message, MessageLike, Record
-from retentive.types.hit import Reason
 from retentive.types.limits import one_of
 from retentive.types.listing import Listing
 from retentive.types.tables import as_pandas
@@ -480,11 +479,11 @@ class Memory:
 
 
 def _ids_of(given: str | Iterable[str | Hit | Record]) -> list[str]:
-    """Returns the ids of one thing or many. A hit stands for its whole source, unless `statements` listed it."""
+    """Returns the ids of one thing or many. A hit that quotes a statement stands for that alone."""
 
     def id_of(each: str | Hit | Record) -> str:
         if isinstance(each, Hit):
-            return each.statement if each.statement and each.reason == Reason.TOLD else each.ref
+            return each.statement or each.ref
         return each.id if isinstance(each, Record) else each
 
     return list(map(id_of, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))

@@ -1,6 +1,7 @@
 """Runs that are off the record. Their thread goes on in a copy of the store in memory, which is never saved."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -21,6 +22,8 @@ _Key = tuple[str, str]
 """A partition, and a thread in it."""
 
 _MOST_COPIES, _MOST_THREADS = 64, 10_000
+_ABANDONED_SECONDS = 900
+"""A turn that has taken no step for so long has ended without saying so."""
 
 
 @dataclass(slots=True)
@@ -28,7 +31,7 @@ class _Copy:
     engine: Engine
     made_from: object
     """The state of the thread in the store. Once that has changed, the copy is out of date."""
-    in_turn: bool = False
+    in_turn_until: float = 0
 
 
 @dataclass(slots=True)
@@ -50,7 +53,9 @@ def scratch_for(space: Space) -> Space:
     with _lock:
         copies = _held.setdefault(space.engine, _Held()).copies
         if (copy := copies.get(key)) is None or state not in (None, copy.made_from):
-            copy = _Copy(stand_in_for(space).engine, state, in_turn=bool(copy and copy.in_turn))
+            copy = _Copy(stand_in_for(space).engine, state, copy.in_turn_until if copy else 0)
+        if time.monotonic() < copy.in_turn_until:
+            copy.in_turn_until = time.monotonic() + _ABANDONED_SECONDS
         _keep(copies, key, copy, _MOST_COPIES)
     return replace(space, engine=copy.engine, incognito=False)
 
@@ -73,18 +78,19 @@ def begin_turn(space: Space, messages: Sequence[Message]) -> None:
         requests = held.requests.get(key, set()) | {*_marks(space, messages[_latest_request(messages) :])}
         _keep(held.requests, key, requests, _MOST_THREADS)
         if copy := held.copies.get(key):
-            copy.in_turn = True
+            copy.in_turn_until = time.monotonic() + _ABANDONED_SECONDS
 
 
 def end_turn(space: Space) -> None:
     if copy := _held_by(space).copies.get(_key(space)):
-        copy.in_turn = False
+        copy.in_turn_until = 0
 
 
 def is_in_turn(space: Space) -> bool:
-    """Tells whether an incognito run is under way in the space's thread."""
-    copies = _held_by(space).copies
-    return bool(copies and (copy := copies.get(_key(space))) and copy.in_turn)
+    """Tells whether an incognito run is under way in the space's thread, or if it names none, in any of the user's."""
+    copies = list(_held_by(space).copies.items())
+    own = (copy for (owner, thread), copy in copies if owner == space.owner and space.thread in (None, thread))
+    return any(time.monotonic() < copy.in_turn_until for copy in own)
 
 
 def on_the_record(space: Space, messages: Sequence[Message]) -> Sequence[Message]:
@@ -96,12 +102,13 @@ def on_the_record(space: Space, messages: Sequence[Message]) -> Sequence[Message
     unrecorded.difference_update(_marks(space, messages[latest:]))
     with space.read() as partition:
         tree = MessageTree.of(partition, space.thread or "")
-        recorded = {*_marks(space, map(tree.message, tree.branch))}
-    kept, skipping = [], False
+        unrecorded = unrecorded.difference(_marks(space, map(tree.message, tree.branch)))
+    kept, is_recorded = [], True
     for message in messages[:latest]:
-        for mark in _marks(space, [message]):
-            skipping = mark in unrecorded and mark not in recorded
-        kept += [message] * (not skipping)
+        if message.role == "user":
+            is_recorded = unrecorded.isdisjoint(_marks(space, [message]))
+        if is_recorded:
+            kept.append(message)
     return [*kept, *messages[latest:]]
 
 

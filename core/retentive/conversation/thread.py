@@ -7,6 +7,7 @@ from retentive.context.recall.past import Recall, past_recalls
 from retentive.context.window import compaction
 from retentive.context.window.fitting import Window
 from retentive.conversation.fallback import read_thread, require_saved
+from retentive.conversation.incognito import on_the_record
 from retentive.conversation.placing import HistoryMode, place
 from retentive.data.space import Space
 from retentive.data.threads.editor import BranchEditor, require_in_project
@@ -61,7 +62,7 @@ class Thread(Displayed):
 
     def sync(self, messages: Iterable[MessageLike]) -> list[Message]:
         """Makes this whole history the current branch, storing only what is new. A window stands for its originals."""
-        return self._edit(as_messages(messages), "whole")
+        return self._edit(list(on_the_record(self._space, as_messages(messages))), "whole")
 
     def history(self, limit: int | None = None) -> Listing[Message]:
         """Returns the original messages on the current branch, oldest first, or only the last `limit` of them."""

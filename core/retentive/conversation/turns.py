@@ -127,7 +127,7 @@ class TurnPlanner:
         return bool(recorder and recorder.trace.status == "running") and asked == batch.sanitizer.text(request)
 
     def _admitted(self, batch: Batch, recorder: Recorder, call: ToolCall) -> ToolCall:
-        return Arrivals(batch, self.thread).call(call, self.stamp.at, recorder.trace.at)
+        return Arrivals(batch, self.thread, self.stamp.at).call(call, recorder.trace.at)
 
     def _place(
         self, editor: BranchEditor, messages: Sequence[Message], mode: HistoryMode, request: str = ""

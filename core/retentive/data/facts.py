@@ -230,10 +230,6 @@ class Facts:
             batch.delete(row)
         return row is not None
 
-    def plan_cut_down(self, batch: Batch, fact: StoredFact, text: str) -> None:
-        """Puts back a memory that `plan_forget` has deleted, with only this text and no earlier version."""
-        batch.put(replace(fact, record=replace(fact.record, text=text, version=fact.record.version + 1)))
-
     def plan_reinstate(self, batch: Batch, forgotten: Collection[str]) -> None:
         """Makes the facts that these had retired current again, unless what retired these in turn still stands."""
         rows = batch.partition.labelled(Label.RETIRED) if forgotten else []

@@ -12,13 +12,12 @@ from retentive.formats.rules import pairing_problems, problems
 from retentive.formats.turns import Turns, either_is_foreign
 from retentive.types import Message, ToolCall
 from retentive.types.content import Content
+from retentive.types.native import PLACEHOLDER_SIGNATURE as PLACEHOLDER_SIGNATURE
 from retentive.types.plain import as_text
 
 __all__ = ["check", "read", "write"]
 
 FORMAT = "gemini"
-PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
-"""What Google documents for a call that its model did not sign: ai.google.dev/gemini-api/docs/thought-signatures."""
 _NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}")
 _CALLS = CallRules(re.compile(r".+"), unique_ids=False, name=_NAME, results_in_order=True)
 _MADE_UP_ID = re.compile(r".+#\d+")

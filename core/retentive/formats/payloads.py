@@ -43,7 +43,10 @@ def restored(value: Any) -> Any:
     binary = value.get(_BYTES, ())
     if isinstance(binary, str):
         return base64.b64decode(binary)
-    return {k: base64.b64decode(item) if k in binary else restored(item) for k, item in value.items() if k != _BYTES}
+    # This reads both alphabets, and a placeholder for a signature is in the other.
+    return {
+        k: base64.urlsafe_b64decode(item) if k in binary else restored(item) for k, item in value.items() if k != _BYTES
+    }
 
 
 def _encoded(data: bytes | bytearray) -> str:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from retentive.data.facts import Facts, StoredFact
 from retentive.data.forgotten.redaction import Redaction, redacted_call, redacted_exchange, words_in
 from retentive.data.space import Space, thread_key
-from retentive.data.threads.entries import Advice, Node, Recalled, ThreadHead, fingerprint, quoted_by
+from retentive.data.threads.entries import Advice, Node, Recalled, ThreadHead, quoted_by
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
 from retentive.data.traces.recorder import OUTCOME_CHARS, outcome_of, task_of
+from retentive.maintenance.cutting import Loss
 from retentive.search.language.terms import STOP_WORDS, words
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
@@ -25,13 +26,9 @@ from retentive.types.text import clip
 _SHORTEST_WORD = 3
 
 
-def delete_derived(
-    space: Space, batch: Batch, versions: Sequence[Node], removed: Sequence[str], left: str
-) -> list[str]:
-    """Deletes the summaries, traces, facts and title that were made from a message, and returns the traces' ids.
-
-    `removed` has the passages that it loses, and `left` what stays of it.
-    """
+def delete_derived(space: Space, batch: Batch, loss: Loss) -> list[str]:
+    """Deletes the summaries, traces, facts and title that were made from a message, and returns the traces' ids."""
+    versions, removed, left = loss.versions, loss.removed, loss.left
     if not versions:
         return []
     partition, thread, message_id = batch.partition, versions[0].thread, versions[0].message.id
@@ -58,7 +55,7 @@ def delete_derived(
 
 def survey(batch: Batch, removed: Iterable[str], threads: Collection[str]) -> tuple[set[str], set[str]]:
     """Returns the words of `removed` that no message or memory will have, and the texts that stay in `threads`."""
-    lost = {word for text in removed for word in words_in(text) if len(word) >= _SHORTEST_WORD} - STOP_WORDS
+    lost = {word for text in removed for word in words_in(text) if len(word.encode()) >= _SHORTEST_WORD} - STOP_WORDS
     staying, keys = set(), set(map(thread_key, threads))
     results = {node.id for node, _ in memory_tool_exchanges(batch.partition) if node.message.role == "tool"}
     for row in (*_as_written(batch, Node.TYPE), *_as_written(batch, StoredFact.TYPE)):
@@ -71,15 +68,16 @@ def survey(batch: Batch, removed: Iterable[str], threads: Collection[str]) -> tu
     return lost, staying
 
 
-def redact_tool_exchanges(space: Space, batch: Batch, redaction: Redaction) -> list[str]:
-    """Redacts the memory tools' arguments and results, in messages and traces. Returns the ids of those traces."""
-    partition, traces = batch.partition, []
+def redact_tool_exchanges(batch: Batch, redaction: Redaction) -> tuple[list[str], set[str]]:
+    """Redacts the memory tools' arguments and results, and returns the ids of the traces and calls that changed."""
+    partition, traces, calls = batch.partition, [], set[str]()
     for node, asked in memory_tool_exchanges(partition):
         if not (row := batch.get(node.id)):
             continue
         node = Node.of(row)
         if (message := redacted_exchange(node.message, asked, redaction.of_copy)) is not node.message:
-            batch.put(replace(node, message=message, earlier=(*node.earlier, fingerprint(node.id, node.message))))
+            batch.put(node.rewritten(message))
+            calls.update(filter(None, (message.tool_call_id, *(call.id for call in message.tool_calls))))
             batch.delete(*partition.get_many(_summaries_of(partition, [node])))
     for entry in map(TraceCall.of, _as_written(batch, TraceCall.TYPE)):
         if not is_memory_tool(entry.call.name):
@@ -92,7 +90,7 @@ def redact_tool_exchanges(space: Space, batch: Batch, redaction: Redaction) -> l
         if (call, failure) != (entry.call, entry.failure) or entry.result_node in batch.rows:
             batch.put(replace(entry, call=call, failure=failure))
             traces.append(entry.trace)
-    return traces
+    return traces, calls
 
 
 def delete_quotations(batch: Batch) -> None:

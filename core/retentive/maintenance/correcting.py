@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from retentive.data.facts import Facts
-from retentive.data.forgotten.entries import Retraction, digest
+from retentive.data.forgotten.entries import Retraction
 from retentive.data.forgotten.redaction import Redaction
 from retentive.data.listing import as_record
 from retentive.data.space import Space, names_in
@@ -17,6 +17,7 @@ from retentive.errors import InvalidInputError, NotFoundError
 from retentive.maintenance import frameworks
 from retentive.maintenance.forgetting import catch_up_for
 from retentive.maintenance.targets import Part, Target, find_target, text_of
+from retentive.search.language.sentences import Span
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
 from retentive.types import Record
@@ -31,7 +32,9 @@ def correct(space: Space, id: str | Part, changes: Mapping[str, Any]) -> Record:
 
     def plan(batch: Batch) -> tuple[Record, Redaction | None] | None:
         target = find_target(space, batch.partition, id)
-        return _correct_message(batch, target.node, _in_full(batch, target, changes)) if target.node else None
+        return (
+            _correct_message(batch, target.node, target.span, _in_full(batch, target, changes)) if target.node else None
+        )
 
     with space.read() as partition:
         target = find_target(space, partition, id)
@@ -74,7 +77,9 @@ def _in_full(batch: Batch, target: Target, changes: Mapping[str, Any]) -> Mappin
     return {**changes, "text": old[:start] + changes["text"].strip() + old[end:]}
 
 
-def _correct_message(batch: Batch, node: Node, changes: Mapping[str, Any]) -> tuple[Record, Redaction | None]:
+def _correct_message(
+    batch: Batch, node: Node, span: Span | None, changes: Mapping[str, Any]
+) -> tuple[Record, Redaction | None]:
     editor = BranchEditor(batch, node.thread, node.scope)
     if (position := editor.locate(node.message.id)) is None:
         raise InvalidInputError("That message is on a branch that the thread has left. It can only be forgotten.")
@@ -92,10 +97,12 @@ def _correct_message(batch: Batch, node: Node, changes: Mapping[str, Any]) -> tu
     new = editor.revise(position, replace(message, text=changes["text"], native={}))
     editor.save()
     carry_over(batch, current.id, old, new.id, new.message.text)
-    versions = (editor.tree.message(id).text for id in editor.tree.versions[str(message.id)])
-    digests = tuple(filter(None, map(digest, {*versions} - {new.message.text})))
+    versions = map(editor.tree.source, editor.tree.versions[str(message.id)])
+    digests = tuple(sorted(editor.tree.digests(versions, unless=new.message.text)))
     batch.put(Retraction(id=new_id(), at=now(), ref=new.id, thread=node.thread, digests=digests, is_correction=True))
     others = {each.text for each in editor.messages_from(0) if each.id != message.id}
-    redaction = Redaction({old: new.message.text}, {str(message.id)}, spared=others, masked=batch.sanitizer.text)
+    text = new.message.text
+    edit = {old[slice(*span)]: text[span[0] : len(text) - len(old[span[1] :])]} if span else {}
+    redaction = Redaction({old: text}, {str(message.id): edit}, spared=others, masked=batch.sanitizer.text)
     frameworks.redact_sessions(batch, redaction, [node.thread])
     return as_record(new.hit()), redaction

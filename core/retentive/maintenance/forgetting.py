@@ -4,39 +4,28 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from retentive.data.facts import EarlierVersion, Facts, StoredFact
+from retentive.data.facts import Facts
 from retentive.data.forgotten import in_progress
 from retentive.data.forgotten.entries import Retraction, digest
-from retentive.data.forgotten.redaction import GAP, Redaction, with_text
+from retentive.data.forgotten.redaction import WORD, Redaction
 from retentive.data.space import Space
-from retentive.data.statements.choices import carry_over
 from retentive.data.statements.extraction import extract_statements
 from retentive.data.threads.editor import BranchEditor
-from retentive.data.threads.entries import FORGOTTEN, ForgottenNode, Node, fingerprint, text_with_calls
+from retentive.data.threads.entries import FORGOTTEN, ForgottenNode
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import NotFoundError
 from retentive.maintenance import copies, frameworks
+from retentive.maintenance.cutting import Loss, by_source, take_out
 from retentive.maintenance.targets import Part, Target, find_target, text_of
-from retentive.search.language.sentences import Span
+from retentive.search.language.terms import words
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
 from retentive.storage.owners import nearest_shared
+from retentive.storage.partition import Partition
 from retentive.telemetry import operation
 from retentive.types import Message
 from retentive.types.limits import checked_name
 from retentive.types.times import now
-
-
-class _Loss(NamedTuple):
-    """What one message or memory loses."""
-
-    ref: str
-    versions: list[Node]
-    """Empty for a memory."""
-    texts: list[str]
-    """Those of all its versions."""
-    removed: list[str]
-    left: str
 
 
 class _Forgotten(NamedTuple):
@@ -47,10 +36,10 @@ class _Forgotten(NamedTuple):
 
 
 @operation("forget")
-def forget(space: Space, *ids: str | Part) -> None:
+def forget(space: Space, *ids: str | Part, on_request: bool = False) -> None:
     """Forgets the memories, messages and statements with these ids, all or none.
 
-    An unknown id raises `NotFoundError`.
+    `on_request` says that the user has asked for it in the current turn. An unknown id raises `NotFoundError`.
     """
     named = [id if isinstance(id, Part) else checked_name(id, "The id") for id in ids]
     space.require_writable()
@@ -58,17 +47,8 @@ def forget(space: Space, *ids: str | Part) -> None:
 
     def plan(batch: Batch) -> _Forgotten:
         targets = [find_target(space, batch.partition, id) for id in named]
-        losses = [_take_out(space, batch, group) for group in _by_source(targets)]
-        forgotten = _remove_copies(space, batch, losses)
-        gone = tuple(id for id, row in batch.rows.items() if not row.type)
-        for at, loss in enumerate(losses):
-            digests = tuple(filter(None, map(digest, {*loss.texts} - {loss.left})))
-            thread = loss.versions[0].thread if loss.versions else None
-            ref = next((node.id for node in loss.versions if not node.revised), loss.ref)
-            batch.put(
-                Retraction(id=new_id(), at=now(), ref=ref, thread=thread, digests=digests, gone=() if at else gone)
-            )
-        return forgotten
+        targets += _asking_words(space, batch.partition, targets) if on_request else []
+        return _remove_copies(space, batch, [take_out(space, batch, group) for group in by_source(targets)])
 
     try:
         # Checkpoints cannot join the commit. They go first, while the text to look for is there for another try.
@@ -96,8 +76,7 @@ def forget_last(space: Space, thread: str, remainder: Callable[[Message], Sequen
         if not len(editor):
             return None, []
         last, node = editor.copy_at(len(editor) - 1), editor.node_at(len(editor) - 1)
-        loss = _take_out(space, batch, [Target(node.id, node)])
-        traces = copies.delete_derived(space, batch, loss.versions, loss.removed, "")
+        traces = copies.delete_derived(space, batch, take_out(space, batch, [Target(node.id, node)]))
         editor.drop_last()
         editor.add(remainder(last))
         editor.save()
@@ -119,84 +98,50 @@ def catch_up_for(space: Space, ids: Iterable[str | Part]) -> None:
         extract_statements(space.engine, space.owner)
 
 
-def _by_source(targets: Iterable[Target]) -> Collection[list[Target]]:
-    groups: dict[object, list[Target]] = {}
-    for target in targets:
-        groups.setdefault((target.node.thread, target.node.message.id) if target.node else target.ref, []).append(
-            target
-        )
-    return groups.values()
+def _asking_words(space: Space, partition: Partition, targets: Sequence[Target]) -> list[Target]:
+    """Finds the words with which the turn's request names what is to be forgotten: "forget that I have lupus"."""
+    tree = MessageTree.of(partition, space.thread or "")
+    if not (tree.head and tree.head.prompt in tree.nodes) or isinstance(
+        request := tree.source(tree.head.prompt), ForgottenNode
+    ):
+        return []
+    named = {word for each in targets for word in words(text_of(partition, each)[slice(*each.span or (None,))])}
+    spans = (match.span() for match in WORD.finditer(request.message.text) if named.intersection(words(match[0])))
+    return [Target(request.id, request, span) for span in spans]
 
 
-def _take_out(space: Space, batch: Batch, targets: Sequence[Target]) -> _Loss:
-    """Deletes a message or a memory in all its versions, or cuts some spans out of it."""
-    partition, first = batch.partition, targets[0]
-    text, spans = text_of(partition, first), [each.span for each in targets if each.span]
-    left = _without(text, spans) if len(spans) == len(targets) else ""
-    if first.node:
-        tree = MessageTree.of(partition, first.node.thread)
-        versions = [tree.source(each) for each in tree.versions[str(first.node.message.id)]]
-        texts = [node.message.text for node in versions]
-        whole = [text_with_calls(node.message) for node in versions]
-    else:
-        earlier = (EarlierVersion.of(row) for row in partition.find(first.ref) if row.type == EarlierVersion.TYPE)
-        versions, whole = [], (texts := [text, *(each.record.text for each in earlier)])
-        if not Facts(space).plan_forget(batch, first.ref):
-            raise NotFoundError(first.ref)
-    # Its statements and its own recalled block are parts of it, and go too.
-    batch.delete(*partition.get_many([node.id for node in versions]))
-    for node in (node for node in versions if not isinstance(node, ForgottenNode)):
-        batch.put(_cut_down(node, left) if left else ForgottenNode.of_node(node))
-    if left:
-        if not versions and (row := partition.get(first.ref)):
-            Facts(space).plan_cut_down(batch, StoredFact.of(row), left)
-        carry_over(batch, first.ref, text, first.ref, left)
-    elif not versions:
-        Facts(space).plan_reinstate(batch, [first.ref])
-    return _Loss(first.ref, versions, texts, [text[slice(*span)] for span in spans] if left else whole, left)
-
-
-def _without(text: str, spans: Iterable[Span]) -> str:
-    """Cuts spans out of a text, each with the spaces after it. Returns "" if no word is left."""
-    kept, position = [], 0
-    for start, end in sorted(spans):
-        kept.append(text[position:start])
-        position = max(position, len(text) - len(text[end:].lstrip(" ")))
-    left = "".join((*kept, text[position:])).strip()
-    return left if any(map(str.isalnum, left)) else ""
-
-
-def _cut_down(node: Node, left: str) -> Node:
-    """Leaves only this text in a version of a message. An earlier one may have said the rest in other words."""
-    old = node.message.text
-    message = with_text(node.message, left, lambda part: left if part == old else part if part in left else GAP)
-    return replace(node, message=message, earlier=(*node.earlier, fingerprint(node.id, node.message)))
-
-
-def _remove_copies(space: Space, batch: Batch, losses: Sequence[_Loss]) -> _Forgotten:
-    traces = [
-        id for each in losses for id in copies.delete_derived(space, batch, each.versions, each.removed, each.left)
-    ]
-    nodes, removed = (
-        [node for each in losses for node in each.versions],
-        [text for each in losses for text in each.removed],
-    )
-    threads = {node.thread for node in nodes}
+def _remove_copies(space: Space, batch: Batch, losses: Sequence[Loss]) -> _Forgotten:
+    traces = [id for each in losses for id in copies.delete_derived(space, batch, each)]
+    removed = [text for each in losses for text in each.removed]
+    nodes = [(node, each.left) for each in losses for node in each.versions]
+    threads = {node.thread for node, _ in nodes}
     lost_words, spared = copies.survey(batch, removed, threads)
     redaction = Redaction(
-        changes={
-            node.message.text: each.left or FORGOTTEN for each in losses for node in each.versions if node.message.text
-        },
-        message_ids={str(node.message.id) for node in nodes},
+        changes={node.message.text: left or FORGOTTEN for node, left in nodes if node.message.text},
+        edits={str(node.message.id): dict.fromkeys(each.removed, "") for each in losses for node in each.versions},
         removed=removed,
         lost_words=lost_words,
         spared=spared,
         masked=batch.sanitizer.text,
     )
-    traces += copies.redact_tool_exchanges(space, batch, redaction)
+    changed_traces, calls = copies.redact_tool_exchanges(batch, redaction)
     frameworks.redact_sessions(batch, redaction, threads)
     copies.delete_quotations(batch)
-    return _Forgotten(redaction, threads, traces)
+    _note_retractions(batch, losses, calls)
+    return _Forgotten(redaction, threads, traces + changed_traces)
+
+
+def _note_retractions(batch: Batch, losses: Sequence[Loss], calls: Collection[str]) -> None:
+    gone = tuple(id for id, row in batch.rows.items() if not row.type)
+    for loss in losses:
+        thread = loss.versions[0].thread if loss.versions else None
+        if thread is None:
+            digests = {digest("", text) for text in loss.texts if text != loss.left}
+        else:
+            digests = MessageTree.of(batch.partition, thread).digests(loss.versions, unless=loss.left)
+        retraction = Retraction(id=new_id(), at=now(), ref=loss.ref, thread=thread, digests=tuple(sorted(digests)))
+        # The copies cannot be told apart by their source, so the first keeps the list of them.
+        batch.put(replace(retraction, gone=gone, calls=tuple(sorted(calls))) if loss is losses[0] else retraction)
 
 
 def _hold_for_the_turn(space: Space, redaction: Redaction) -> None:

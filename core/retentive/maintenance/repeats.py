@@ -11,9 +11,9 @@ from retentive.maintenance.forgetting import catch_up_for
 from retentive.maintenance.targets import Part, Target, find_target, text_of
 from retentive.search.language.terms import words
 from retentive.search.searcher import whole_hit
+from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.types import Hit
-from retentive.types.memory_tools import is_memory_tool
 
 _ENOUGH_SHARED = 0.6
 
@@ -21,8 +21,8 @@ _ENOUGH_SHARED = 0.6
 def repeats(space: Space, ids: Iterable[str | Part]) -> list[Hit]:
     """Lists what repeats these messages, memories or statements, oldest first.
 
-    A reply does if it has most of their keywords. In a turn that they were given to, one keyword is enough, unless
-    the request had it too.
+    A reply does if it has most of their keywords, and did not get those from its own request. If they were its request,
+    or were recalled for it, the last keyword is enough, which is mostly the very thing that was told.
     """
     catch_up_for(space, named := list(ids))
     with space.read() as partition:
@@ -35,38 +35,29 @@ def repeats(space: Space, ids: Iterable[str | Part]) -> list[Hit]:
 def _repeats_of(partition: Partition, target: Target) -> Iterator[Hit]:
     text = text_of(partition, target)
     start, end = target.span or (0, len(text))
-    if not (keywords := {*words(text[start:end])} - {*words(f"{text[:start]} {text[end:]}")}):
+    rest = {*words(f"{text[:start]} {text[end:]}")}
+    if not (keywords := list(dict.fromkeys(word for word in words(text[start:end]) if word not in rest))):
         return
-    given_to = {row.lookup for row in partition.of_type(Recalled.TYPE) if target.ref in quoted_by(row)} | {target.ref}
+    recalled_for = {row.lookup for row in partition.of_type(Recalled.TYPE) if target.ref in quoted_by(row)}
     exchanges = [node for node, _ in memory_tool_exchanges(partition)]
-    results = {node.id for node in exchanges if node.message.role == "tool"}
-    saved = {
-        str(value)
-        for node in exchanges
-        for call in node.message.tool_calls
-        for value in call.args.values()
-        if is_memory_tool(call.name)
-    }
+    copies = {node.id for node in exchanges if node.message.role == "tool" or not node.message.text}
+    saved = {str(value) for node in exchanges for call in node.message.tool_calls for value in call.args.values()}
     for row in (*partition.of_type(Node.TYPE), *partition.of_type(StoredFact.TYPE)):
-        if row.id in results or keywords.isdisjoint(row.terms.split()):
+        if row.id in copies or row.has(Label.USER) or not (shared := {*row.terms.split()}.intersection(keywords)):
             continue
         hit = whole_hit(row)
-        said = Node.of(row).message.text if row.id in {node.id for node in exchanges} else hit.text
-        shared = keywords.intersection(words(said))
         if row.type == StoredFact.TYPE:
-            is_repeat = hit.text in saved and 2 * len(shared) >= min(len(keywords), len({*words(said)}))
+            is_repeat = hit.text in saved and keywords[-1] in shared
         else:
-            is_repeat = hit.role != "user" and (
-                len(shared) >= _ENOUGH_SHARED * len(keywords)
-                or _took_from_it(partition, Node.of(row), shared, given_to, target)
-            )
-        if is_repeat and shared:
+            request = _request_of(partition, Node.of(row))
+            if request and request.id != target.ref:
+                shared -= {*words(request.message.text)}
+            was_given = bool(request and request.id in {target.ref, *recalled_for})
+            is_repeat = len(shared) >= _ENOUGH_SHARED * len(keywords) or (was_given and keywords[-1] in shared)
+        if is_repeat:
             yield hit._with(score=len(shared) / len(keywords), reason="repeats it")
 
 
-def _took_from_it(partition: Partition, reply: Node, shared: set[str], given_to: set[str], target: Target) -> bool:
-    tree = MessageTree.of(partition, reply.thread)
-    request = next((node for node in tree.ancestors(reply.id) if node.message.role == "user"), None)
-    if request is None or request.id not in given_to:
-        return False
-    return request.id == target.ref or not shared <= {*words(request.message.text)}
+def _request_of(partition: Partition, reply: Node) -> Node | None:
+    ancestors = MessageTree.of(partition, reply.thread).ancestors(reply.id)
+    return next((node for node in ancestors if node.message.role == "user"), None)

@@ -9,7 +9,7 @@ from typing import Any
 
 from retentive.conversation.stand_in import stand_in_for
 from retentive.data.facts import Facts
-from retentive.data.forgotten.entries import Retractions
+from retentive.data.forgotten.entries import Retractions, digest
 from retentive.data.space import DEFAULT_USER, Space
 from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
 from retentive.errors import InvalidInputError, RetentiveWarning
@@ -159,7 +159,8 @@ def _plan(space: Space, items: list[Item], earlier: set[str], batch: Batch) -> t
     for fact in (item for item in items if isinstance(item, Fact)):
         with at_line(fact.path, fact.line):
             details = facts.checked(fact.details)
-            given += [details] * (retractions.of_text(batch.sanitizer.text(details["text"])) is None)
+            if not (retractions and retractions.with_digest(digest("", batch.sanitizer.text(details["text"])))):
+                given.append(details)
             batch.sanitizer.serialize(details.get("metadata"))
     records = {record.id: record for record in facts.plan_remember(batch, given)}
     memories = [id for id, record in records.items() if record.kind != "file"]

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from retentive.types.message import Message
 from retentive.types.plain import as_text
 
+PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
+"""What Google documents for a call that its model did not sign: ai.google.dev/gemini-api/docs/thought-signatures."""
 _STRUCTURE = re.compile(
     r"(?:^|_)(?:id|type|kind|role|name|status|format|detail|phase|outcome|timestamp|reason|model)$|[a-z](?:Id|Type)$"
 )
@@ -67,7 +69,7 @@ def rewritten(message: Message, text: Callable[[str], str], data: Callable[[Any]
         changed = {name: walk(item, name, in_block) for name, item in value.items()}
         if in_block and message.role != "tool" and _is_signed(value) and changed != value:
             raise _BrokenSignature
-        return changed
+        return changed if changed == value else unsigned(changed)
 
     def unless_broken(item: Any, key: str, in_block: bool) -> list[Any]:
         try:
@@ -76,6 +78,11 @@ def rewritten(message: Message, text: Callable[[str], str], data: Callable[[Any]
             return []
 
     return walk(message.native, "", False)
+
+
+def unsigned(part: dict[str, Any]) -> dict[str, Any]:
+    """Gives a part of Gemini's that has been changed the signature which it accepts for any part."""
+    return part | dict.fromkeys(part.keys() & {"thoughtSignature", "thought_signature"}, PLACEHOLDER_SIGNATURE)
 
 
 def opaque_strings(message: Message) -> Iterator[Opaque]:

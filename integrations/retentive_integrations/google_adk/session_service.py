@@ -18,6 +18,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig, ListSessi
 
 from retentive import Memory
 from retentive.adapters import Sessions, SessionState, StoredSession, as_memory, in_thread, run_user
+from retentive.formats.gemini import PLACEHOLDER_SIGNATURE
 from retentive_integrations.google_adk.events import (
     Reader,
     ThreadNamer,
@@ -137,8 +138,11 @@ def _serialized(event: Event, masked: Callable[[Any], Any]) -> str:
         call = part.get("function_call") or part.get("function_response") or {}
         if call.get("name") != REQUEST_EUC_FUNCTION_CALL_NAME:  # ADK reads the credential back from its event
             said = (part, call, part.get("executable_code", {}), part.get("code_execution_result", {}))
+            original = json.dumps(part)
             for holder in said:
                 holder.update({key: masked(holder[key]) for key in holder.keys() & _SAID})
+            if "thought_signature" in part and json.dumps(part) != original:
+                part["thought_signature"] = PLACEHOLDER_SIGNATURE
     data.update({key: masked(data[key]) for key in data.keys() & _SAID})
     return json.dumps(data, ensure_ascii=False)
 

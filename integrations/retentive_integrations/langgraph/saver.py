@@ -26,7 +26,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.base.id import UUID
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from retentive import Memory
+from retentive import InvalidInputError, Memory
 from retentive.adapters import Checkpoints, CheckpointThread, Saved, Write, as_memory, in_thread, one_of, run_user
 from retentive_integrations.langgraph.runs import (
     UserResolver,
@@ -91,6 +91,7 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         """Sets up the saver. `user` and `tenant` read the run's `Runtime`, in place of `user_id` and `tenant_id`."""
         super().__init__(serde=serde)
         memory = as_memory(memory).bind(incognito=incognito)
+        self._incognito = incognito
         self._checkpoints, self._resolver = Checkpoints(memory), user
         self._memory, self._tenant_resolver = memory, tenant
 
@@ -157,6 +158,10 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
         """Stores a task's pending writes for a checkpoint."""
+        if self._is_incognito(config) and any(channel == "__interrupt__" for channel, _ in writes):
+            raise InvalidInputError(
+                "An incognito run is not saved, so it cannot be resumed. Run it with InMemorySaver."
+            )
         placed = [
             Write(task_path, task_id, WRITES_IDX_MAP.get(channel, position), channel, value)
             for position, (channel, value) in enumerate(writes)
@@ -259,11 +264,14 @@ class RetentiveSaver(BaseCheckpointSaver[Any]):
     def _tenant(self, config: RunnableConfig) -> Any:
         return tenant_of(config, runtime_in(config), self._tenant_resolver)
 
+    def _is_incognito(self, config: RunnableConfig) -> Any:
+        return self._incognito or is_incognito(config, runtime_in(config))
+
     def _within(self, tenant: str | None) -> Checkpoints:
         return self._checkpoints if tenant is None else Checkpoints(self._memory.bind(tenant=tenant))
 
     def _thread_of(self, config: RunnableConfig) -> CheckpointThread:
-        memory = self._memory.bind(tenant=self._tenant(config), incognito=is_incognito(config, runtime_in(config)))
+        memory = self._memory.bind(tenant=self._tenant(config), incognito=self._is_incognito(config))
         return Checkpoints(memory).thread(config["configurable"]["thread_id"], _Codec(self.serde), self._user(config))
 
     def _thread(self, id: object, user: str | None = None, tenant: str | None = None) -> CheckpointThread:

@@ -210,3 +210,14 @@ async def test_one_run_can_be_incognito(memory, provider):
     assert "quokka" in provider.seen() and "Hello" in provider.seen()
     await agent.say("Thanks", "t")
     assert "quokka" not in provider.seen() + str(memory.space.store.cached_rows(memory.space.owner))
+
+
+@pytest.mark.parametrize("stores_sessions", [False, True])
+async def test_a_signed_call_that_is_redacted_is_still_accepted(memory, provider, stores_sessions):
+    agent = type("Driver", (GoogleADK,), {"stores_sessions": stores_sessions})(memory, provider.url)
+    [told] = memory.thread("earlier").add({"role": "user", "content": "I have gout."})
+    provider.script = lambda messages: "Done." if provider.requests[1:] else [("memory_search", {"query": "gout"})]
+    await agent.say("What do you know?", "t")
+    memory.forget(told.id)
+    await agent.say("Thanks", "t")
+    assert provider.refused == [] and "gout" not in json.dumps(provider.bodies[-1])

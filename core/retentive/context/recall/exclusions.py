@@ -14,8 +14,10 @@ from retentive.search.language.reader import STATEMENT_KINDS
 from retentive.search.ranking.ranker import EVIDENCE
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
+from retentive.types import Message
 from retentive.types.actions import is_observation
 from retentive.types.hit import Reason
+from retentive.types.memory_tools import is_memory_tool
 from retentive.types.recalled import NOTICE
 
 _MUCH_ALIKE = 0.4
@@ -23,7 +25,7 @@ _MUCH_ALIKE = 0.4
 
 def exclusion(space: Space, row: Row, *, looks_back: bool) -> Reason | None:
     """Returns why a row must not be shown, or None. `looks_back` says that the request asks about the past."""
-    if NOTICE in row.body:
+    if NOTICE in row.body or _is_from_a_memory_tool(space, row):
         return Reason.EARLIER_BLOCK
     if not looks_back and _is_work_elsewhere(space, row):
         return Reason.PASSING_STEP
@@ -56,15 +58,27 @@ def _is_work_elsewhere(space: Space, row: Row) -> bool:
     node = Node.of(row)
     if node.message.role == "assistant" and node.message.tool_calls:
         return any(map(shows_workspace, node.message.tool_calls))
+    if (asked := _step_before(space, row)) is None:
+        return False
+    answered = (call for call in asked.tool_calls if call.id == node.message.tool_call_id)
+    return any(map(shows_workspace, answered)) or is_observation(asked, node.message)
+
+
+def _is_from_a_memory_tool(space: Space, row: Row) -> bool:
+    """Tells whether a row is such a tool's result, which only copies what memory held at the time."""
+    if row.type != Node.TYPE or not row.has(Label.role("tool")) or (asked := _step_before(space, row)) is None:
+        return False
+    id = Node.of(row).message.tool_call_id
+    return any(call.id == id and is_memory_tool(call.name) for call in asked.tool_calls)
+
+
+def _step_before(space: Space, row: Row) -> Message | None:
+    """Returns the assistant's message that a row follows, past any other results."""
     with space.read(row.owner) as partition:
         before = partition.get(row.parent) if row.parent else None
         while before and before.has(Label.role("tool")):
             before = partition.get(before.parent)
-    if before is None or before.type != Node.TYPE or not _is_assistants(before):
-        return False
-    asked = Node.of(before).message
-    answered = (call for call in asked.tool_calls if call.id == node.message.tool_call_id)
-    return any(map(shows_workspace, answered)) or is_observation(asked, node.message)
+    return Node.of(before).message if before and before.type == Node.TYPE and _is_assistants(before) else None
 
 
 def _is_assistants(row: Row) -> bool:

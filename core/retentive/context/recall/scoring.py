@@ -44,7 +44,7 @@ def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]
     """Scores what the sources offer for each ask, and returns each candidate at its best, the most worthwhile first."""
     scorer, best = load_network(SCORER_FILE), dict[str, Scored]()
     for searched in searches:
-        told = 0.0  # how likely it is that the best statement is needed; statements are offered first
+        best_statement = 0.0  # how likely it is that the best statement is needed; statements are offered first
         for candidates, signals in offers(statements, searched, searches[0].ask):
             log_odds = blended(scorer.log_odds(scorer.table(len(candidates), signals)), signals)
             scores, at_stake = sigmoid(log_odds), stakes(signals)
@@ -52,11 +52,11 @@ def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]
                 if searched.ask.is_understood and not signals["asks of a speaker"]:
                     floor = floor_by_likeness(statements.index, candidates, np.asarray(signals["cosine"]))
                     scores = sigmoid(np.logaddexp(log_odds, floor))
-                told, scores = scores.max(), _explained_away(scores, searched.ask.chance("recall"))
+                best_statement, scores = scores.max(), _explained_away(scores, searched.ask.chance("recall"))
             elif not signals["asks of a speaker"]:
                 # A reply or a result often matches only because it echoes what the user told.
                 is_reply = np.logical_or(signals.get("from the assistant", False), signals.get("from a tool", False))
-                scores = sigmoid(log_odds + np.log1p(-told * _ECHOES) * is_reply)
+                scores = sigmoid(log_odds + np.log1p(-best_statement * _ECHOES) * is_reply)
             for candidate, score in zip(candidates, scores.tolist(), strict=True):
                 value = worth(score * at_stake, max(candidate.chars, _SHORTEST_CHARS))
                 if candidate.row.id not in best or value > best[candidate.row.id].worth:

@@ -12,15 +12,16 @@ from retentive.storage.lifecycle import Lifecycle, Retention
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 
-_LEAST_CHARS = 8
-"""A shorter text, such as "yes", is too common to be known again by itself."""
+_DISTINCT_WORDS = {"": 0, "user": 3}
+_DISTINCT_REPLY_WORDS = 8
+"""A text with fewer, such as "yes" or "Noted, thanks", is too common to be known again by itself."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Retraction(Entry, type="retraction", lifecycle=Lifecycle(retention=Retention.BY_AGE)):
     """Says that a message or a memory was forgotten, in whole or in part, or was corrected."""
 
-    UNMASKED = ("digests", "gone")
+    UNMASKED = ("digests", "gone", "calls")
 
     id: str
     at: datetime
@@ -31,16 +32,22 @@ class Retraction(Entry, type="retraction", lifecycle=Lifecycle(retention=Retenti
     """One for each of its earlier texts."""
     gone: tuple[str, ...] = ()
     """The rows that were deleted with it, which an earlier export must not bring back."""
+    calls: tuple[str, ...] = ()
+    """The ids of the memory tools' calls that were redacted with it."""
     is_correction: bool = False
 
     def index_columns(self) -> dict[str, Any]:
         return {"id": self.id, "thread": thread_key(self.thread), "at": self.at.timestamp()}
 
 
-def digest(text: str) -> str:
-    """Returns a hash by which a whole text is known again, or "" if it is too short for that."""
-    spaced = " ".join(text.split())
-    return derived_id(Retraction.TYPE, spaced) if len(spaced) >= _LEAST_CHARS else ""
+def digest(role: str, text: str, previous: str = "") -> str:
+    """Returns a hash by which a message is known again, or with no role a memory.
+
+    A short one is known only together with the text of the `previous` message.
+    """
+    spaced = text.split()
+    is_distinct = len(spaced) >= _DISTINCT_WORDS.get(role, _DISTINCT_REPLY_WORDS)
+    return derived_id(role, spaced, [] if is_distinct else previous.split())
 
 
 class Retractions:
@@ -63,9 +70,9 @@ class Retractions:
             self._all[row.id] = Retraction.of(row)
             self._by_digest |= dict.fromkeys(self._all[row.id].digests, row.id)
 
-    def of_text(self, text: str) -> Retraction | None:
-        """Returns the latest retraction of a text, which is given as it would be stored."""
-        return self._all.get(self._by_digest.get(digest(text), "")) if self._all else None
+    def with_digest(self, digest: str) -> Retraction | None:
+        """Returns the latest retraction of the text that has this digest."""
+        return self._all.get(self._by_digest.get(digest, ""))
 
     def forgettings_since(self, moment: datetime | None) -> list[Retraction]:
         """Lists those that are no mere correction, and came after a moment."""

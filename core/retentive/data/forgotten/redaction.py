@@ -4,19 +4,25 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from retentive.search.language.sentences import sentences
 from retentive.types import Message, ToolCall
 from retentive.types.memory_tools import is_memory_tool
-from retentive.types.native import rewritten
+from retentive.types.native import rewritten, unsigned
 from retentive.types.recalled import NOTICE, SUMMARY_OPENING
 
 GAP = "[…]"
-_WORD = re.compile(r"\\[nrt]|(\w+)")
+_SIGNS = r"\s!-/:-@\[-^`{-~\xa1-\xbf\u060c\u061f\u0964\u0965\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff20"
+"""What parts words, in any script. `\\W` would also part a letter from its marks."""
+WORD = re.compile(rf"\\[nrt]|([^{_SIGNS}]+)")
 """A copy may be JSON, in which the letter of an escape is no part of the next word."""
+_ENDS_A_KEY = re.compile(r'\\?":')
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{2}")
 _LEAST_WORDS, _MOST_SENTENCES = 3, 500
-_PAYLOADS = frozenset(("args", "arguments", "input", "content", "response", "result", "partial_json"))
+_ARGUMENTS = frozenset(("args", "arguments", "input", "partial_json"))
+_PAYLOADS = _ARGUMENTS | {"content", "response", "result"}
 """Where frameworks keep a call's arguments and its result, beside the tool's `name`."""
 _MESSAGE_TEXTS = frozenset(("content", "text"))
 
@@ -25,7 +31,7 @@ Rewrite = Callable[[str], str]
 
 def words_in(text: str) -> list[str]:
     """Returns a text's words as they are spelt, in lower case."""
-    return [word for word in _WORD.findall(text.lower()) if word]
+    return [word.lower() for word in WORD.findall(text) if word]
 
 
 @dataclass(frozen=True)
@@ -34,60 +40,90 @@ class Redaction:
 
     changes: Mapping[str, str]
     """The new text of each message that it changes, by the old."""
-    message_ids: Collection[str] = ()
+    edits: Mapping[str, Mapping[str, str]]
+    """By each of those messages' id: the passages that change, with what takes their place."""
     removed: Collection[str] = ()
     """The passages that are forgotten."""
     lost_words: Collection[str] = ()
     """Those of their words that nothing which stays has. A copy that has one can only have got it from them."""
     spared: Collection[str] = ()
-    """The texts of other messages that say the same, and stay."""
+    """The texts of the other messages in their threads, which may say the same."""
     masked: Rewrite = field(default=str, repr=False)
     """Gives a text as it would be stored, since a framework's copy still has its secrets."""
 
     def of_copy(self, text: str) -> str:
         """Redacts something that Retentive wrote, which may quote only a part."""
-        text = self._sentences.sub(GAP, text)
-        return _WORD.sub(lambda word: GAP if word[0].lower() in self.lost_words else word[0], text)
+        return WORD.sub(self._unless_lost, self._sentences.sub(GAP, text))
 
-    def of_state(self, value: Any, *, in_thread: bool, key: object = None) -> Any:
-        """Redacts a framework's data. `in_thread` says that it is of a thread that the messages were in."""
+    def of_state(
+        self, value: Any, *, in_thread: bool, key: object = None, edits: Mapping[str, str] | None = None
+    ) -> Any:
+        """Redacts a framework's data. `in_thread` says that it is of a thread that the messages were in.
+
+        `key` is what the value is kept under, and `edits` are those of the message that it is a part of.
+        """
         if isinstance(value, str):
-            return self._of_string(value, key, in_thread=in_thread)
+            return self._of_string(value, key in _MESSAGE_TEXTS, edits, in_thread=in_thread)
         if isinstance(value, list):
-            return [self.of_state(item, in_thread=in_thread, key=key) for item in value]
+            return [self.of_state(item, in_thread=in_thread, key=key, edits=edits) for item in value]
         if not isinstance(value, dict):
             return value
-        is_the_message = isinstance(id := value.get("id"), str) and id in self.message_ids
-        within = self._sparing_none if is_the_message else self
-        payloads = _PAYLOADS if is_memory_tool(value.get("name")) else ()
-        return {
-            name: everywhere(item, self.of_copy)
-            if name in payloads
-            else within.of_state(item, in_thread=in_thread or is_the_message, key=name)
-            for name, item in value.items()
-        }
+        edits = self.edits.get(str(value.get("id")), edits)
+        if is_memory_tool(value.get("name")):
+            return {name: everywhere(item, self.of_copy) if name in _PAYLOADS else item for name, item in value.items()}
+        if "name" in value and value.keys() & _ARGUMENTS and edits is None:  # another tool's call, which may yet run
+            return value
+        new = {name: self.of_state(item, in_thread=in_thread, key=name, edits=edits) for name, item in value.items()}
+        return new if new == value else unsigned(new)
 
-    def _of_string(self, text: str, key: object, *, in_thread: bool) -> str:
+    def _of_string(self, text: str, is_said: bool, edits: Mapping[str, str] | None, *, in_thread: bool) -> str:
         if NOTICE in text or text.startswith(SUMMARY_OPENING):
             return self.of_copy(text)
-        if not in_thread or text in self.spared:
+        if edits is None and (not in_thread or text in self.spared):
             return text
-        # A short text that is no message's may be a value that the graph depends on.
-        if (new := self.changes.get(self.masked(text))) and (key in _MESSAGE_TEXTS or " " in text):
+        # A short value that is no message's text may be one that the graph depends on, such as a country.
+        if not is_said and len(words_in(text)) < _LEAST_WORDS:
+            return text
+        if new := self.changes.get(self.masked(text)):
             return new
-        return self._sentences.sub(GAP, text)
+        if edits and is_said:
+            return edited(text, edits)
+        return (self._sentences if is_said else self._long_sentences).sub(GAP, text)
+
+    def _unless_lost(self, match: re.Match[str]) -> str:
+        word = match[0].lower()
+        is_within = _UNSPACED.search(word) and any(word in lost for lost in self.lost_words)
+        is_lost = word in self.lost_words or is_within
+        return GAP if is_lost and not _ENDS_A_KEY.match(match.string, match.end()) else match[0]
 
     @cached_property
-    def _sparing_none(self) -> "Redaction":
-        return replace(self, spared=())
+    def _long_sentences(self) -> re.Pattern[str]:
+        return self._matching(lambda words: len(words) >= _LEAST_WORDS)
 
     @cached_property
     def _sentences(self) -> re.Pattern[str]:
-        """Matches each forgotten sentence that is long or rare enough to be known, however it is punctuated."""
-        each = (words_in(text[slice(*span)]) for text in self.removed for span in sentences(text))
-        known = [words for words in each if len(words) >= _LEAST_WORDS or any(map(self.lost_words.__contains__, words))]
-        spelt = [r"(?:\W|\\[nrt])+".join(words) for words in sorted(known[:_MOST_SENTENCES], key=len, reverse=True)]
-        return re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{'|'.join(spelt) or '(?!)'})(?!\w)", re.IGNORECASE)
+        """Matches each forgotten sentence that is long or rare enough to be known."""
+        return self._matching(
+            lambda words: len(words) >= _LEAST_WORDS or any(w.lower() in self.lost_words for w in words)
+        )
+
+    def _matching(self, is_known: Callable[[list[str]], bool]) -> re.Pattern[str]:
+        """Builds a pattern for some of the forgotten sentences, however they are punctuated."""
+        each = ([*filter(None, WORD.findall(text[slice(*span)]))] for text in self.removed for span in sentences(text))
+        known = sorted(islice(filter(is_known, each), _MOST_SENTENCES), key=len, reverse=True)
+        spelt = "|".join(rf"(?:\\[nrt]|[{_SIGNS}])+".join(map(re.escape, words)) for words in known) or "(?!)"
+        return re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{spelt})(?!\w|\\?\":)", re.IGNORECASE)
+
+
+def edited(part: str, edits: Mapping[str, str]) -> str:
+    """Makes the edits in one part of a message. Providers refuse an empty part, so a gap stands for one."""
+    new = part
+    for passage, replacement in sorted(edits.items(), key=lambda edit: -len(edit[0])):
+        if passage in new:
+            new = new.replace(passage, replacement).strip()
+        elif not replacement and new.strip() in passage:
+            new = ""
+    return new if new or not part else GAP
 
 
 def everywhere(value: Any, rewrite: Rewrite) -> Any:

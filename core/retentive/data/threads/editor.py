@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from retentive.data.forgotten.redaction import words_in
 from retentive.data.threads.arrivals import Arrivals
-from retentive.data.threads.entries import ForgottenNode, Link, Node, ThreadHead, fingerprint
+from retentive.data.threads.entries import FORGOTTEN, ForgottenNode, Link, Node, ThreadHead, fingerprint
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
@@ -125,11 +126,16 @@ class BranchEditor:
 
     def holds(self, node: Node, given: Message) -> bool:
         """Tells whether a node has this message, or had it until it was forgotten or corrected."""
-        known = (*node.earlier, node.fingerprint) if isinstance(node, ForgottenNode) else node.earlier
-        if known and given.role == node.message.role:
-            # A framework's copy of a result may have been redacted in its own way.
-            is_its_result = given.tool_call_id is not None and given.tool_call_id == node.message.tool_call_id
-            if is_its_result or self._fingerprint(node.id, given) in known:
+        stored = node.message
+        if given.role == stored.role and (node.earlier or isinstance(node, ForgottenNode)):
+            if isinstance(node, ForgottenNode) and self._fingerprint(node.id, given) == node.fingerprint:
+                return True
+            # A framework's copy may have been redacted part by part, and so differ in more than the store's does.
+            is_its_result = given.tool_call_id is not None and given.tool_call_id == stored.tool_call_id
+            says_the_same = words_in(given.text.replace(FORGOTTEN, "")) == words_in(stored.text.replace(FORGOTTEN, ""))
+            if is_its_result or (says_the_same and not given.tool_calls):
+                return True
+            if self._fingerprint(str(stored.id), given) in node.earlier:
                 return True
         return self.same(node.message, given)
 
@@ -184,15 +190,15 @@ class BranchEditor:
         if source:
             self.batch.put(Link(id=id, thread=self.thread, parent=parent, target=source.id))
         else:
-            given, former = message, [node.message for node in replacing]
-            if not replacing and (arrivals := Arrivals(self.batch, self.thread)):
-                made = message.at or (None if retold else stamp.at)
-                message = arrivals.message(message, made, self._turn_so_far())
-                former += [given] * (message is not given)
-            earlier = tuple(self._fingerprint(id, each) for each in former)
-            message = replace(message, id=message.id or id, at=message.at or stamp.at)
+            given, message_id = message, message.id or id
+            earlier = [mark for node in replacing for mark in node.rewritten(node.message).earlier]
+            if not replacing and (arrivals := Arrivals(self.batch, self.thread, stamp.at)):
+                message = arrivals.message(given, self._turn_so_far(), retold=retold)
+            if message is not given:
+                earlier.append(self._fingerprint(message_id, given))
+            message = replace(message, id=message_id, at=message.at or stamp.at)
             node = Node(id=id, thread=self.thread, parent=parent, scope=self._scope, message=message)
-            source = self.batch.put(replace(node, project=self._project, earlier=earlier))
+            source = self.batch.put(replace(node, project=self._project, earlier=tuple(dict.fromkeys(earlier))))
             self._new_versions.setdefault(str(source.message.id), []).append(source)
             self.new_messages += 1
         return self._place(id, self._make_current(source))
@@ -204,8 +210,8 @@ class BranchEditor:
             if message.role == "user":
                 return
 
-    def _fingerprint(self, node: str, given: Message) -> str:
-        return fingerprint(node, replace(given, text=self.batch.sanitizer.text(given.text)))
+    def _fingerprint(self, salt: str, given: Message) -> str:
+        return fingerprint(salt, replace(given, text=self.batch.sanitizer.text(given.text)))
 
     def _place(self, id: str, source: Node) -> int:
         self._added_at[str(source.message.id)] = len(self)

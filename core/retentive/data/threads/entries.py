@@ -1,7 +1,7 @@
 """The rows that make up a thread."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
@@ -108,6 +108,10 @@ class Node(
     """The isolated project that it was written in."""
     earlier: tuple[str, ...] = ()
     """The fingerprints of what it said until that was corrected or forgotten, which a framework may send again."""
+
+    def rewritten(self, message: Message) -> Self:
+        """Returns the node with a redacted form of its message."""
+        return replace(self, message=message, earlier=(*self.earlier, fingerprint(str(message.id), self.message)))
 
     def index_columns(self) -> dict[str, Any]:
         message = self.message
@@ -336,9 +340,9 @@ class StoredSummary(
         )
 
 
-def fingerprint(node: str, message: Message) -> str:
+def fingerprint(salt: str, message: Message) -> str:
     """Returns twenty bits of a salted hash of what a message says."""
-    return derived_id(node, message.text, [call.id for call in message.tool_calls])[:4]
+    return derived_id(salt, message.text, [call.id for call in message.tool_calls])[:4]
 
 
 def message_lookup(id: str) -> str:

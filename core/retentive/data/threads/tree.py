@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
+from retentive.data.forgotten.entries import digest
 from retentive.data.space import thread_key
 from retentive.data.threads.entries import (
+    FORGOTTEN,
     Advice,
     ForgottenNode,
     Link,
@@ -156,6 +158,14 @@ class MessageTree:
     def originals(self, ids: Iterable[str]) -> list[Message]:
         """Returns copies of these nodes' messages, without any that was forgotten."""
         return [self.copy(id) for id in ids if not isinstance(self.source(id), ForgottenNode)]
+
+    def digests(self, nodes: Iterable[Node], unless: str) -> set[str]:
+        """Returns the hashes by which these messages are known in another place, but for any with the text `unless`."""
+        return {
+            digest(node.message.role, node.message.text, self.message(node.parent).text if node.parent else "")
+            for node in nodes
+            if node.message.text not in ("", unless, FORGOTTEN)
+        }
 
     def ancestors(self, id: str) -> Iterator[Node]:
         """Yields the nodes that hold the messages from `id` back to the start, on any branch."""

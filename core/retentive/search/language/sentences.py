@@ -10,7 +10,7 @@ LONGEST_SENTENCE = 300
 """In characters. A longer one has been typed without full stops, and is cut between clauses."""
 
 _ABBREVIATION = r"(?<!\b[A-Z])(?<!\b[DMSJ]r)(?<!\b[Mm]s)(?<!\bMrs)(?<!\bSt)(?<!\bvs)(?<!\be\.g)(?<!\bi\.e)(?<!\bProf)"
-_SENTENCE_END = re.compile(rf"(?:{_ABBREVIATION}\.+|[!?…]+)[\"'”’)*]*(?=\s)|[。！？]|\n")
+_SENTENCE_END = re.compile(rf"(?:{_ABBREVIATION}\.+|[!?…]+)[\"'”’)*]*(?=\s)|[。！？।؟]|\n")
 _CHANGE_OF_SUBJECT = re.compile(r"(?<=\S) (?=(?:oh and|oh also|anyway|also i|also my|also we|ps|fyi)\b)", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;，](?!\d)|\s[-–—]+\s|—|\s(?=(?:but|so|because|cos|although|though|and (?:i|my|we))\b)")
 _EDGE = re.compile(r"[\s,;•–—]*(?:(?:[-*]|\d{1,2}[.)])\s+)?")

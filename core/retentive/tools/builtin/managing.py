@@ -94,7 +94,7 @@ def memory_forget_matching(context: ToolContext, query: str, confirm: str | None
     # Asking whether to forget the list quotes it, so the replies since then in this conversation go with it.
     since = hits[len(shown) :] if len(shown) < _MOST_AT_ONCE else []
     asking = [hit for hit in since if hit.role == "assistant" and hit.thread == context.thread]
-    forget(context.space, *(hit.ref for hit in (*shown, *asking)))
+    forget(context.space, *(hit.ref for hit in (*shown, *asking)), on_request=True)
     return Matched(status="forgotten", count=len(shown))
 
 

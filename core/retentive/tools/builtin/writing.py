@@ -109,7 +109,7 @@ def memory_forget(
     _refuse_persona(Facts(context.space).get(memory_id))
     named = Part(memory_id, sentence) if sentence else memory_id
     others = repeats(context.space, [named])
-    forget(context.space, named, *(hit.ref for hit in others if with_repeats))
+    forget(context.space, named, *(hit.ref for hit in others if with_repeats), on_request=True)
     done = Done(status="forgotten", id=memory_id)
     if others and not with_repeats:
         done["repeats"] = [hit.ref for hit in others]
