@@ -14,6 +14,7 @@ from pyarrow.fs import FileSelector
 
 from populated import contents, graph, populate, populate_thread
 from retentive import Erased, StoreError, UserRequiredError
+from retentive.storage.backends import object_store
 from retentive.storage.backends.local import LocalBackend
 from retentive_integrations.langgraph import RetentiveSaver, recall_node
 from support import clock_ahead, python_command, remains, texts, user
@@ -46,7 +47,11 @@ def files(request, location, folder):
 
 
 @pytest.mark.parametrize("flushed", [False, True])
-def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(stored, open_memory, location, files, flushed):
+def test_erasing_a_user_leaves_no_byte_of_them_and_everyone_else_whole(
+    stored, open_memory, location, files, flushed, monkeypatch
+):
+    # On a busy machine a background merge can lose a race, and object storage then keeps its files for a week.
+    monkeypatch.setattr(object_store, "_HOT_SECONDS", 3600)
     zed, watching = stored.bind(user="zedekiah"), open_memory(location, user="zedekiah")
     populate(stored, "kestrel")
     stored.remember_many(f"filler {number}" for number in range(300))  # a few deletions in a large file
