@@ -12,7 +12,7 @@ from retentive.context.tokens import count_tokens
 from retentive.storage.entry import Entry
 from support import assistant, call, result
 
-ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "probe", "purged", "round"}
+ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "erased_at", "probe", "purged", "round"}
 NOT_EXPORTED = {"user", "statement", "extracted", "shrinking", "ratio"}
 """An export names the user on every line, and the rest is worked out again."""
 
@@ -25,7 +25,7 @@ def full(memory):
     memory.thread("edited").add(Message("user", "uno", id="1"))
     memory.forget(memory.thread("brief").add(Message("user", "Oops"))[0].id)
     memory.thread("brief").add(Message("user", "I am allergic to peanuts"))
-    memory.profile()
+    memory.pin(memory.profile().items[0].statement)
     sessions, state = Sessions(memory, "app"), SessionState(user={"seat": "aisle"})
     sessions.create("s", "app/s", state, 0)
     sessions.append("s", ["{}"], state, 1, messages={}, check=float)

@@ -41,11 +41,14 @@ class _BrokenSignature(Exception):
     """Raised when signed text has been changed, so that its block must go."""
 
 
-def rewritten(message: Message, text: Callable[[str], str], data: Callable[[Any], Any], *, metadata: bool) -> Any:
+def rewritten(
+    message: Message, text: Callable[[str], str], data: Callable[[Any], Any], *, metadata: bool, for_good: bool = True
+) -> Any:
     """Returns a message's payload with its text passed through `text`, and calls' arguments through `data`.
 
     With `metadata`, so are its structured results, its citations and all that the application put beside its content.
     A provider refuses a signed block that was changed and accepts a message without it, so such a block is left out.
+    A part of Gemini's that is changed `for_good`, and not only for one window, gets the placeholder signature.
     """
     is_written = _written_test(message)
 
@@ -69,7 +72,7 @@ def rewritten(message: Message, text: Callable[[str], str], data: Callable[[Any]
         changed = {name: walk(item, name, in_block) for name, item in value.items()}
         if in_block and message.role != "tool" and _is_signed(value) and changed != value:
             raise _BrokenSignature
-        return changed if changed == value else unsigned(changed)
+        return unsigned(changed) if for_good and changed != value else changed
 
     def unless_broken(item: Any, key: str, in_block: bool) -> list[Any]:
         try:

@@ -234,7 +234,7 @@ def test_past_runs_that_are_nothing_like_the_request_stay_out(real, asked):
     for task in ("Please fix these lint errors", "Migrate the recorder to AudioWorklet"):
         real.traces.record(task, [ToolCall("look_up", {}, result="found")], success=True)
     assert recalled(real, asked) == ""
-    assert "look_up" in recalled(real, "fix the lint errors")
+    assert "look_up" in recalled(real, "sort out those lint errors again")
 
 
 def test_a_long_message_in_a_script_that_the_embedder_cannot_read_is_not_taken_to_be_like_all_in_it(real):

@@ -116,7 +116,7 @@ def _within_payload(message: Message, note: str, chars: int) -> Message:
         return replace(whole, args=data(whole.args), raw_args=None, result=as_in_payload(as_text(whole.result)) or None)
 
     shortened: dict[str, str] = {}
-    native = rewritten(message, text, data, metadata=False)
+    native = rewritten(message, text, data, metadata=False, for_good=False)
     calls, served = (list(map(call, each)) for each in (message.tool_calls, message.server_calls))
     return replace(message, text=as_in_payload(message.text), tool_calls=calls, server_calls=served, native=native)
 
