@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from populated import contents, populate
 from retentive.cli import app
-from support import on_disk, retentive
+from support import remains, retentive
 
 READING = [
     ["search", "kestrel"],
@@ -58,7 +58,7 @@ def test_a_memory_is_remembered_revised_shown_and_forgotten(run, folder):
     assert run("remember", "quagga window", "--key", "seat") == f"Remembered {id}, version 2.\n"
     assert all(part in run("show", id) for part in ("quagga [bold]aisle", "quagga window", "travel"))
     assert id in run("list", "--tag", "travel") and run("forget", id) == f"Forgot {id}.\n"
-    assert run("list") == "No memories.\n" and on_disk(folder, "quagga") == []
+    assert run("list") == "No memories.\n" and remains(folder, "quagga") == []
 
 
 def test_any_printed_id_can_be_shown(memory, run):

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from retentive.cli import app
-from support import on_disk, user
+from support import on_disk, remains, user
 
 
 @pytest.fixture
@@ -34,4 +34,4 @@ def test_an_id_from_the_profile_forgets_its_message(run, folder):
     [item] = json.loads(run("profile", "--json"))["items"]
     assert on_disk(folder, "sesame")
     run("forget", item["ref"])
-    assert "sesame" not in run("profile") and not on_disk(folder, "sesame")
+    assert "sesame" not in run("profile") and not remains(folder, "sesame")

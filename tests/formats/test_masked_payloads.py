@@ -5,7 +5,7 @@ import pytest
 from retentive import Memory
 from retentive.formats import anthropic, bedrock, gemini, openai_chat
 from retentive.storage.secrets import MASK
-from support import on_disk
+from support import remains
 
 KEY = "sk-proj-" + "Qx7" * 12
 SECRETS = (KEY, "hunterxx", "918273645")
@@ -57,7 +57,7 @@ def test_secrets_in_a_tools_data_never_reach_the_disk(memory, tmp_path, provider
     for index, data in enumerate(DATA):
         assert provider.check(stored(memory, provider, exchange(provider, data), f"t{index}")) == []
         assert json.loads(memory.thread(f"t{index}").history()[1].tool_calls[0].arguments)
-    assert [secret for secret in SECRETS if on_disk(tmp_path, secret)] == []
+    assert [secret for secret in SECRETS if remains(tmp_path, secret)] == []
 
 
 def test_json_that_only_mentions_secrets_is_unchanged(memory):

@@ -5,7 +5,7 @@ import pytest
 from retentive import InvalidInputError, Message, ToolCall
 from retentive.storage.secrets import MASK, Masker
 from retentive_integrations.langgraph import RetentiveStore
-from support import assistant, call, on_disk, result, user
+from support import assistant, call, on_disk, remains, result, user
 
 BODY = "Qx7" * 12
 KEY = f"sk-proj-{BODY}"
@@ -85,7 +85,7 @@ def test_no_way_in_lets_a_secret_reach_the_disk(open_memory, folder, tmp_path):
         memory.thread(KEY)
 
     assert on_disk(folder, MASK)
-    assert [on_disk(folder, part) for part in (BODY, BODY.lower(), "123456")] == [[], [], []]
+    assert [remains(folder, part) for part in (BODY, BODY.lower(), "123456")] == [[], [], []]
 
 
 @pytest.mark.parametrize(

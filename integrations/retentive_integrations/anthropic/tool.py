@@ -14,7 +14,7 @@ from anthropic.types.beta import BetaMemoryTool20250818StrReplaceCommand as StrR
 from anthropic.types.beta import BetaMemoryTool20250818ViewCommand as View
 
 from retentive import InvalidInputError, Memory, NotFoundError
-from retentive.adapters import file_tree, in_thread
+from retentive.adapters import as_memory, file_tree, in_thread
 from retentive_integrations.anthropic.text import inserted, line_of, listing, numbered
 
 ROOT = "/memories"
@@ -32,9 +32,11 @@ def _mistakes_told_to_the_model() -> Iterator[None]:
 class RetentiveMemoryTool(BetaAbstractMemoryTool):
     """The memory tool for the memory's user. A command that succeeds is answered as the SDK's own tool answers it."""
 
-    def __init__(self, memory: Memory, *, cache_control: BetaCacheControlEphemeralParam | None = None) -> None:
+    def __init__(
+        self, memory: Memory, *, cache_control: BetaCacheControlEphemeralParam | None = None, incognito: bool = False
+    ) -> None:
         super().__init__(cache_control=cache_control)
-        self._files = file_tree(memory, ROOT)
+        self._files = file_tree(as_memory(memory).bind(incognito=incognito), ROOT)
 
     @_mistakes_told_to_the_model()
     def view(self, command: View) -> str:
@@ -97,9 +99,11 @@ class RetentiveMemoryTool(BetaAbstractMemoryTool):
 class AsyncRetentiveMemoryTool(BetaAsyncAbstractMemoryTool):
     """`RetentiveMemoryTool` for `AsyncAnthropic`. It keeps the store off the event loop."""
 
-    def __init__(self, memory: Memory, *, cache_control: BetaCacheControlEphemeralParam | None = None) -> None:
+    def __init__(
+        self, memory: Memory, *, cache_control: BetaCacheControlEphemeralParam | None = None, incognito: bool = False
+    ) -> None:
         super().__init__(cache_control=cache_control)
-        self._blocking = RetentiveMemoryTool(memory)
+        self._blocking = RetentiveMemoryTool(memory, incognito=incognito)
 
     async def view(self, command: View) -> str:
         """Shows a file's lines, or lists a folder."""

@@ -7,7 +7,7 @@ from drivers import FRAMEWORKS, NoFramework
 from retentive import ToolCall
 from retentive.data.traces.entries import TraceCall
 from retentive.testing.harness import order
-from support import assistant, call, on_disk, result, user
+from support import assistant, call, remains, result, user
 
 NO_YAML = "Exit code 2\nE   ModuleNotFoundError: No module named 'yaml'\n=== 1 error in 0.1s ==="
 PASSED = "=== 3 passed in 0.1s ==="
@@ -138,7 +138,7 @@ def test_advice_goes_with_its_source_and_an_older_fix_remains(memory, folder, ho
     else:
         memory.forget(memory.thread("source").history()[3].id)
         memory.thread("none").erase()  # any erasure purges at once
-    assert later.window()[-1].text == NO_YAML and on_disk(folder, "kestrel") == []
+    assert later.window()[-1].text == NO_YAML and remains(folder, "kestrel") == []
     assert "pyyaml" in act(later, INSTALL[0])
 
 

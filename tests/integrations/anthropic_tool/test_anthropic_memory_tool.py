@@ -149,3 +149,11 @@ def test_it_works_in_the_sdks_tool_runner(memory, provider):
     assert provider.bodies[0]["tools"] == [{"type": "memory_20250818", "name": "memory"}]
     assert [bool(each.get("is_error")) for each in provider.bodies[1]["messages"][-1]["content"]] == [False, True]
     assert memory.get(key="/memories/a.md").text == "Likes tea"
+
+
+def test_an_incognito_tool_reads_and_does_not_write(memory):
+    do(RetentiveMemoryTool(memory), "create", "/memories/a.md", file_text="Likes tea")
+    tool = RetentiveMemoryTool(memory, incognito=True)
+    assert "Likes tea" in do(tool, "view", "/memories/a.md")
+    with pytest.raises(ToolError, match="incognito"):
+        do(tool, "create", "/memories/b.md", file_text="Keeps a quokka")

@@ -15,6 +15,7 @@ from google.genai import types
 
 from retentive import InvalidInputError, UserRequiredError
 from retentive_integrations.google_adk import RetentiveMemoryService, RetentiveSessionService
+from support import remains
 
 ADA = {"app_name": "shop", "user_id": "ada"}
 SECRET = "sk-proj-" + "a1B2c3D4e5" * 5
@@ -132,7 +133,7 @@ async def test_a_stale_or_deleted_session_is_refused_and_nothing_is_written(memo
 
 async def test_deleting_a_session_and_erasing_a_user_take_it_off_the_disk(memory, folder):
     def on_disk(word):
-        return any(word.encode() in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+        return remains(folder, word)
 
     service = RetentiveSessionService(memory)
     for id in ("walrus", "narwhal"):

@@ -22,7 +22,7 @@ from retentive import ThreadOwnerError
 from retentive.storage.rows import CHECKPOINTS, Where
 from retentive_integrations.langgraph import RetentiveSaver, copy_threads
 from scripted_langchain import Scripted, on
-from support import on_disk, python_command, run_python, texts
+from support import python_command, remains, run_python, texts
 
 
 def extend(state, writes):
@@ -164,7 +164,7 @@ def test_an_encrypting_serializer_hides_the_text_and_still_stores_it_once(memory
     for turn in range(10):
         say(agent, f"{turn} confidential " * 1000)
     assert len(agent.get_state(on("t")).values["messages"]) == 20
-    assert not on_disk(folder, "confidential") and sum(row.size for row in stored_rows(memory)) < 400_000
+    assert not remains(folder, "confidential") and sum(row.size for row in stored_rows(memory)) < 400_000
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3, 4, 5])

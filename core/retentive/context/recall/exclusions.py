@@ -65,7 +65,9 @@ def _is_work_elsewhere(space: Space, row: Row) -> bool:
 
 
 def _is_from_a_memory_tool(space: Space, row: Row) -> bool:
-    """Tells whether a row is such a tool's result, which only copies what memory held at the time."""
+    """Tells whether a row is only a call of such a tool, or its result, which copies what memory held at the time."""
+    if row.has(Label.BARE_CALL):
+        return all(is_memory_tool(call.name) for call in Node.of(row).message.tool_calls)
     if row.type != Node.TYPE or not row.has(Label.role("tool")) or (asked := _step_before(space, row)) is None:
         return False
     id = Node.of(row).message.tool_call_id
