@@ -3,7 +3,8 @@
     python benchmarks/fit_recall.py FOLDER
 
 FOLDER holds crowded.jsonl, life.jsonl, locomo.json, airline.jsonl and tools.json. The examples are in
-benchmarks/examples/. It needs the sentence-transformers extra, and overwrites the weights in the package.
+benchmarks/examples/. It needs the sentence-transformers extra, an hour and 11 GB of memory, and overwrites the weights
+in the package.
 """
 
 import argparse
