@@ -17,12 +17,12 @@ from retentive.adapters.base import (
     run_user,
     tool_context,
 )
+from retentive.adapters.call_outcomes import FailureWatch, ToolTimer
 from retentive.adapters.edits import Edits
-from retentive.adapters.matching import edits_between, originals, with_inline_system
+from retentive.adapters.framework_messages import edits_between, originals, with_inline_system
+from retentive.adapters.framework_state import Checkpoints, file_tree, forget_last_message, key_value_store
 from retentive.adapters.payloads import packed, payload_text, unpacked
 from retentive.adapters.sessions import Sessions, SessionState, StoredSession
-from retentive.adapters.state import Checkpoints, file_tree, forget_last_message, key_value_store
-from retentive.adapters.watching import FailureWatch, ToolTimer
 from retentive.api.commands import run_command
 from retentive.context.window.previews import mark_of
 from retentive.context.window.scaffolding import BRIDGE, is_summary, without_advice

@@ -9,7 +9,7 @@ from typing import Any
 from retentive.formats.attachments import DOCUMENT_TYPES, IMAGE_TYPES, Attachment
 from retentive.formats.outgoing import NO_OUTPUT, CallRules, Request, failed, only_messages
 from retentive.formats.payloads import Json, listed, payload_for, reading, restored, with_usage
-from retentive.formats.rules import call_problems, pairing_problems, problems, repeated_ids
+from retentive.formats.request_checks import call_problems, pairing_problems, problems, repeated_ids
 from retentive.formats.turns import Turns
 from retentive.types import Message, ToolCall
 from retentive.types.content import Content

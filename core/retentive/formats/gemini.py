@@ -8,7 +8,7 @@ from typing import Any
 from retentive.formats.attachments import PDF, Attachment
 from retentive.formats.outgoing import CallRules, Outgoing, Request, failed, only_messages
 from retentive.formats.payloads import Json, listed, payload_for, reading, with_usage
-from retentive.formats.rules import pairing_problems, problems
+from retentive.formats.request_checks import pairing_problems, problems
 from retentive.formats.turns import Turns, either_is_foreign
 from retentive.types import Message, ToolCall
 from retentive.types.content import Content

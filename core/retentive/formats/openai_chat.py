@@ -8,7 +8,7 @@ from typing import Any
 from retentive.formats.attachments import PDF, Attachment
 from retentive.formats.outgoing import CallRules, Outgoing, Request, only_messages
 from retentive.formats.payloads import Json, listed, reading, with_usage
-from retentive.formats.rules import call_problems, pairing_problems, problems, repeated_ids
+from retentive.formats.request_checks import call_problems, pairing_problems, problems, repeated_ids
 from retentive.types import Message, openai_message
 
 __all__ = ["check", "read", "write"]

@@ -8,7 +8,7 @@ from typing import Any
 from retentive.formats.attachments import DOCUMENT_TYPES, Attachment
 from retentive.formats.outgoing import CallRules, Outgoing, Request, only_messages
 from retentive.formats.payloads import Json, listed, payload_for, reading, with_usage
-from retentive.formats.rules import call_problems, problems, repeated_ids
+from retentive.formats.request_checks import call_problems, problems, repeated_ids
 from retentive.types import Message, ToolCall
 from retentive.types.content import Content, read_blocks, readable
 from retentive.types.pairing import exchanges

@@ -8,13 +8,13 @@ from llama_index.core.memory import BaseMemoryBlock
 
 from retentive import Memory, Run, RunOptions
 from retentive.adapters import BRIDGE, in_thread, open_run
-from retentive_integrations.llama_index.located import Located
+from retentive_integrations.llama_index.address_fields import AddressFields
 from retentive_integrations.llama_index.messages import from_llama
 
 _DEFAULTS = RunOptions()
 
 
-class RetentiveBlock(Located, BaseMemoryBlock[list[ChatMessage]]):
+class RetentiveBlock(AddressFields, BaseMemoryBlock[list[ChatMessage]]):
     """A memory block that recalls from Retentive.
 
     LlamaIndex hands a block only the messages that overflow, so those are all that it can store.

@@ -13,13 +13,13 @@ from workflows.handler import WorkflowHandler
 
 from retentive import Memory, Run, RunOptions, ToolCall
 from retentive.adapters import ToolTimer, as_memory, in_thread, jsonable, open_run, with_inline_system
-from retentive_integrations.llama_index.located import Located
+from retentive_integrations.llama_index.address_fields import AddressFields
 from retentive_integrations.llama_index.messages import from_llama, own_output, react_calls, to_llama
 
 _DEFAULTS = RunOptions()
 
 
-class RetentiveMemory(Located, BaseMemory, extra="ignore"):
+class RetentiveMemory(AddressFields, BaseMemory, extra="ignore"):
     """A LlamaIndex memory for one conversation of one user. It is cheap, so make one for each."""
 
     thread: str

@@ -7,12 +7,12 @@ from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
 from retentive import Memory, RunOptions
 from retentive.adapters import open_run
-from retentive_integrations.llama_index.located import Located
+from retentive_integrations.llama_index.address_fields import AddressFields
 
 _DEFAULTS = RunOptions()
 
 
-class RetentivePostprocessor(Located, BaseNodePostprocessor):
+class RetentivePostprocessor(AddressFields, BaseNodePostprocessor):
     """A node postprocessor that adds what is recalled for the query to the nodes that were retrieved.
 
     A `condense_question` chat engine needs one, since it shows its memory only to the call that rewrites the question.

@@ -8,7 +8,7 @@ from retentive import Memory
 from retentive.adapters import Address, address_of, as_memory, reopen
 
 
-class Located(BaseModel):
+class AddressFields(BaseModel):
     """A model that holds a memory's address.
 
     Credentials and other settings are left out. They come from the `Memory` that the process has open.
@@ -29,9 +29,9 @@ class Located(BaseModel):
     def at(cls, memory: Memory, **fields: Any) -> Self:
         """Builds an instance that points at an open memory."""
         memory = as_memory(memory).bind(incognito=fields.pop("incognito", None))
-        located = cls(**address_of(memory), **fields)
-        located._handle = memory
-        return located
+        built = cls(**address_of(memory), **fields)
+        built._handle = memory
+        return built
 
     @property
     def memory(self) -> Memory:
