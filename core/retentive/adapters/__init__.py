@@ -24,6 +24,7 @@ from retentive.adapters.framework_state import Checkpoints, file_tree, forget_la
 from retentive.adapters.payloads import packed, payload_text, unpacked
 from retentive.adapters.sessions import Sessions, SessionState, StoredSession
 from retentive.api.commands import run_command
+from retentive.concurrency import in_thread
 from retentive.context.window.previews import mark_of
 from retentive.context.window.scaffolding import BRIDGE, is_summary, without_advice
 from retentive.conversation.placing import HistoryMode
@@ -41,7 +42,6 @@ from retentive.types.content import read_blocks
 from retentive.types.limits import one_of
 from retentive.types.openai_message import HIDDEN_REASONING, read_content
 from retentive.types.plain import as_text, jsonable
-from retentive.types.pool import in_thread
 
 __all__ = [
     "BRIDGE",

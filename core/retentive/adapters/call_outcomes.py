@@ -7,10 +7,10 @@ from functools import partial
 from types import TracebackType
 from typing import Self
 
+from retentive.concurrency import in_thread
 from retentive.conversation.run import Run
 from retentive.types import ToolCall
 from retentive.types.plain import as_text, error_text
-from retentive.types.pool import in_thread
 
 Pauses = tuple[type[BaseException], ...]
 """Exceptions with which a framework pauses or hands over a run. They are not failures."""

@@ -6,12 +6,12 @@ from types import TracebackType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from retentive.api.memory import FilePath, Memory
+from retentive.concurrency import in_thread
 from retentive.conversation.thread import Thread
 from retentive.data.space import Space
 from retentive.data.traces.live import LiveTrace
 from retentive.data.traces.traces import Traces
 from retentive.tools.toolbox import Toolbox
-from retentive.types.pool import in_thread
 
 P = ParamSpec("P")
 R = TypeVar("R")

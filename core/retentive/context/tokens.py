@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from retentive.concurrency import call_in_thread
 from retentive.errors import RetentiveWarning
-from retentive.types.callbacks import call_in_thread
 
 TokenCounter = Callable[[str], int]
 

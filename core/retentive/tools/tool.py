@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
+from retentive.concurrency import in_thread, result_of
 from retentive.context.paging import PAGE_TOKENS
 from retentive.conversation.incognito import is_in_turn
 from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
 from retentive.tools.replies import Reply, capped, structured
 from retentive.tools.schema import Schema, Signature, read_signature
-from retentive.types.callbacks import result_of
-from retentive.types.pool import in_thread
 from retentive.types.text import clip, escaped
 
 _WINDOW_SHARE = 0.25
@@ -94,7 +93,7 @@ class Tool:
         """
         context = self._context(context)
         try:
-            return self._reply(result_of(self._bound(arguments, context)()), context)
+            return self._reply(result_of(self._bound(arguments, context)(), "tool"), context)
         except RetentiveError as error:
             return self._refusal(error, context)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from retentive.concurrency import call_in_thread, result_of
 from retentive.data.settings import Completer, Summarizer
 from retentive.data.space import Space
-from retentive.types.callbacks import call_in_thread, result_of
 from retentive.types.text import escaped
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def consult(space: Space, who: str, ask: Callable[[], T]) -> T | None:
 
 def ask_for_json(llm: Completer, prompt: str) -> dict[str, Any]:
     """Returns the JSON object in the model's reply, whatever prose or code fence is around it."""
-    reply = result_of(llm(prompt))
+    reply = result_of(llm(prompt), "model")
     with suppress(ValueError, AttributeError, TypeError, RecursionError):
         found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(reply, reply.index("{"))[0]
         return found

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+from retentive.concurrency import result_of
 from retentive.context.llm.asking import ask_for_json, consult
 from retentive.data.facts import Facts
 from retentive.data.searching import search
@@ -16,7 +17,6 @@ from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
 from retentive.storage.rows import pages
 from retentive.types import CATEGORIES, Message, Record
-from retentive.types.callbacks import result_of
 from retentive.types.text import clip, escaped
 
 _MOST_FACTS, _FACT_CHARS = 100, 2000
@@ -77,7 +77,7 @@ def _ask_extractor(space: Space, thread: str, messages: list[Message]) -> list[_
     assert space.settings.extractor
     by_id = {message.id: message for message in messages}
     facts = []
-    for text, sources in islice(result_of(space.settings.extractor(messages)) or (), _MOST_FACTS + 1):
+    for text, sources in islice(result_of(space.settings.extractor(messages), "model") or (), _MOST_FACTS + 1):
         cited = [by_id.get(id) for id in ([sources] if isinstance(sources, str) else sources)]
         facts.append(_Distilled(_checked(space, thread, text, "fact", cited), []))
     return _not_too_many(facts)

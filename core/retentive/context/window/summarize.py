@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from retentive.concurrency import result_of
 from retentive.context.digest import Digest
 from retentive.context.digest.readings import readings_text
 from retentive.context.digest.work import Work
@@ -18,7 +19,6 @@ from retentive.storage.ids import derived_id
 from retentive.telemetry import operation
 from retentive.types import Message, Summary
 from retentive.types.actions import as_calls, is_observation
-from retentive.types.callbacks import result_of
 from retentive.types.plain import as_text
 from retentive.types.times import now
 
@@ -165,7 +165,7 @@ class SummaryDraft:
         texts = [text for part in self.parts if (text := _for_a_model(part, chars))]
 
         def ask() -> str:
-            text = result_of(summarizer(texts, max_tokens=max_tokens))
+            text = result_of(summarizer(texts, max_tokens=max_tokens), "model")
             if not isinstance(text, str) or not text.strip():
                 raise ValueError(f"it returned {text!r:.80} in place of a summary")
             if (tokens := engine.settings.count_tokens(text)) > max_tokens:

@@ -6,12 +6,12 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self
 
+from retentive.concurrency import in_thread
 from retentive.data.space import Space
 from retentive.data.traces.recorder import Recorder
 from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
 from retentive.types import Step, ToolCall, Trace
-from retentive.types.pool import in_thread
 
 
 class LiveTrace:

@@ -18,9 +18,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from retentive.concurrency import call_in_thread
 from retentive.errors import EmbedderUnavailableError, InvalidInputError, needs_extra
 from retentive.search.indexing.foreign import ForeignEmbedder
-from retentive.types.callbacks import call_in_thread
 
 Vectors = NDArray[np.float32]
 

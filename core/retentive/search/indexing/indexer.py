@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from retentive.concurrency import result_of
 from retentive.errors import (
     EmbedderError,
     EmbedderMismatchError,
@@ -26,7 +27,6 @@ from retentive.storage.entry import Document, Entry
 from retentive.storage.ids import derived_id
 from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.store import SETTINGS, Store
-from retentive.types.pool import on_shared_loop
 
 Progress = Callable[[int, int], None]
 """Called with how much is done, and of how much."""
@@ -213,7 +213,7 @@ class Indexer:
         assert self.embedder
         embed_query = getattr(self.embedder, "embed_query", None) if query else None
         try:
-            answer = on_shared_loop(embed_query(texts[0]) if embed_query else self.embedder.embed(texts))
+            answer = result_of(embed_query(texts[0]) if embed_query else self.embedder.embed(texts), "embedder")
             vectors = np.asarray([answer] if embed_query else answer, np.float32)
         except RetentiveError:
             raise

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from retentive.concurrency import result_of
 from retentive.conversation.thread import Thread
 from retentive.data.facts import Facts
 from retentive.data.searching import filter_for, search
@@ -17,7 +18,6 @@ from retentive.tools.builtin.reading import Category, found, memory_read, memory
 from retentive.tools.builtin.writing import memory_update, memory_write
 from retentive.tools.tool import ToolContext, built_in
 from retentive.types import Message
-from retentive.types.callbacks import result_of
 from retentive.types.times import now
 
 Scope = Literal["auto", "all", "session", "agent", "project", "global"]
@@ -154,7 +154,7 @@ def send_message(context: ToolContext, message: str) -> Done:
     if not (asking and any(call.args.get("message") and call.name == "send_message" for call in asking.tool_calls)):
         thread.add(Message("assistant", message))
     if context.on_message:
-        result_of(context.on_message(message))
+        result_of(context.on_message(message), "tool")
     return Done(status="sent")
 
 
