@@ -10,7 +10,7 @@ from pathlib import Path
 from retentive.data.facts import Details
 from retentive.errors import InvalidInputError, RetentiveError, needs_extra
 from retentive.storage.sanitizer import well_formed
-from retentive.transfer.files import decoded, read_bytes
+from retentive.transfer.decoding import decoded, read_bytes
 from retentive.types.limits import NAME_CHARS, TEXT_CHARS, at_most
 
 _MARKUP_BYTES = 50_000_000

@@ -15,9 +15,9 @@ from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statement
 from retentive.errors import InvalidInputError, RetentiveWarning
 from retentive.search.indexing.indexer import Progress
 from retentive.storage.batch import Batch
-from retentive.transfer.placing import derive_trace, joined, note_new_threads, place_transcript
+from retentive.transfer.file_formats import Tally, holds_an_export, read_all
+from retentive.transfer.imported_threads import derive_trace, joined, note_new_threads, place_transcript
 from retentive.transfer.readers.base import Fact, Item, Transcript
-from retentive.transfer.reading import Tally, holds_an_export, read_all
 from retentive.transfer.records import at_line
 from retentive.transfer.restoring import restore
 from retentive.transfer.sources import Source, found_in

@@ -15,7 +15,7 @@ from typing import IO, TextIO
 
 from retentive.errors import InvalidInputError
 from retentive.storage.sanitizer import well_formed
-from retentive.transfer.files import decoded
+from retentive.transfer.decoding import decoded
 from retentive.types.limits import FILE_BYTES, IMPORT_BYTES, IMPORT_FILES, ZIP_EXPANSION, at_most
 
 WHOLE_BYTES = 32_000_000
