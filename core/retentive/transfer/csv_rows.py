@@ -9,7 +9,7 @@ from typing import NamedTuple, TextIO
 
 from retentive.errors import InvalidInputError
 from retentive.transfer.readers.chat_logs import THREAD_FIELDS, field_name, is_about_a_message
-from retentive.transfer.records import Record
+from retentive.transfer.records import FileRecord
 from retentive.types.limits import TEXT_CHARS
 
 _SEPARATORS = ",;\t|"
@@ -54,7 +54,7 @@ def layout_of(stream: TextIO) -> Layout | None:
     return None
 
 
-def rows(path: Path, layout: Layout, stream: TextIO) -> Iterator[Record]:
+def rows(path: Path, layout: Layout, stream: TextIO) -> Iterator[FileRecord]:
     """Yields each row below the header as a message. An error names the line."""
     csv.field_size_limit(max(csv.field_size_limit(), TEXT_CHARS))
     reader = csv.reader(stream, delimiter=layout.separator, skipinitialspace=True, strict=True)
@@ -68,7 +68,7 @@ def rows(path: Path, layout: Layout, stream: TextIO) -> Iterator[Record]:
                 message = _message(layout, cells)
                 # A spreadsheet may name a conversation only on its first row.
                 thread = {name: value for name, value in message.items() if name in THREAD_FIELDS} or thread
-                yield Record(thread | message, line, None, read)
+                yield FileRecord(thread | message, line, None, read)
             line = reader.line_num + 1
     except (csv.Error, ValueError) as error:
         raise InvalidInputError(f"{path}, line {line}: {error}. Check its quotes. Nothing was imported.") from error

@@ -13,8 +13,8 @@ from retentive.errors import InvalidInputError, MissingExtraError
 from retentive.transfer import csv_rows
 from retentive.transfer.documents import file_memory
 from retentive.transfer.readers import READERS
-from retentive.transfer.readers.base import Fact, Item, Reading, Transcript
-from retentive.transfer.records import Record, records
+from retentive.transfer.readers.base import Fact, InputFile, Item, Transcript
+from retentive.transfer.records import FileRecord, records
 from retentive.transfer.restoring import is_export
 from retentive.transfer.sources import Source
 
@@ -66,21 +66,21 @@ def _chat_layout(source: Source) -> csv_rows.Layout | None:
 
 
 def _structured(
-    source: Source, parse: Callable[[TextIO], Iterator[Record]], tally: Tally, zone: tzinfo
+    source: Source, parse: Callable[[TextIO], Iterator[FileRecord]], tally: Tally, zone: tzinfo
 ) -> Iterator[Item]:
     start, found = tally.done, False
 
-    def again() -> Iterator[Record]:
+    def again() -> Iterator[FileRecord]:
         with source.stream() as stream:
             yield from parse(stream)
 
-    def counted(all_records: Iterator[Record]) -> Iterator[Record]:
+    def counted(all_records: Iterator[FileRecord]) -> Iterator[FileRecord]:
         for record in all_records:
             tally.done = start + min(record.end, source.size)
             yield record
 
     with source.stream() as stream:
-        rest, first = parse(stream), list[Record]()
+        rest, first = parse(stream), list[FileRecord]()
         for record in islice(rest, _RECORDS_TO_TELL_BY):
             first.append(record)
             if record.end > _CHARS_TO_TELL_BY:
@@ -95,7 +95,7 @@ def _structured(
                 f"{', '.join(each.name for each in READERS)}. Write it as an array of messages."
             )
         for item in (
-            reader.read(Reading(source.path, tally.left_out, zone, again), counted(chain(first, rest)))
+            reader.read(InputFile(source.path, tally.left_out, zone, again), counted(chain(first, rest)))
             if reader
             else ()
         ):

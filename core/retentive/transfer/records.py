@@ -17,7 +17,7 @@ _LONGEST_TOKEN = 12
 """An error this near the end of what has been read may only be a value that goes on."""
 
 
-class Record(NamedTuple):
+class FileRecord(NamedTuple):
     """A value at the top of a file, or an item of an array there."""
 
     value: Any
@@ -28,7 +28,7 @@ class Record(NamedTuple):
     """How many characters of the file have been read."""
 
 
-def records(path: Path, stream: TextIO) -> Iterator[Record]:
+def records(path: Path, stream: TextIO) -> Iterator[FileRecord]:
     """Yields a file's records. An error names the line."""
     reader, arrays = _Reader(path, stream), 0
     while opening := reader.peek():
@@ -80,7 +80,7 @@ class _Reader:
     def skip(self) -> None:
         self._at += 1
 
-    def record(self, array: int | None) -> Record:
+    def record(self, array: int | None) -> FileRecord:
         line = self.line
         while True:
             try:
@@ -88,7 +88,7 @@ class _Reader:
                     value, end = self._decoder.raw_decode(self._text, self._at)
                 if end < len(self._text) or not self._read_more():
                     self._move_to(end)
-                    return Record(value, line, array, self._dropped + end)
+                    return FileRecord(value, line, array, self._dropped + end)
             except json.JSONDecodeError as error:
                 cut_short = error.pos + _LONGEST_TOKEN >= len(self._text) or "Unterminated" in error.msg
                 if not (cut_short and self._read_more()):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retentive.errors import InvalidInputError
-from retentive.transfer.records import Record, at_line
+from retentive.transfer.records import FileRecord, at_line
 from retentive.types import Message
 
 HARNESS = "messages that a program wrote in the user's name"
@@ -48,14 +48,14 @@ Item = Transcript | Fact
 
 
 @dataclass(slots=True)
-class Reading:
+class InputFile:
     """The file that is being read, and the count of what is left out of the import, by its kind."""
 
     path: Path
     left_out: Counter[str]
     zone: tzinfo
     """Where a day that has no time starts."""
-    again: Callable[[], Iterable[Record]]
+    again: Callable[[], Iterable[FileRecord]]
     """Reads the file's records from the start."""
 
     @contextmanager
@@ -78,7 +78,7 @@ class Reader(NamedTuple):
     name: str
     recognises: Callable[[Any], object]
     """Is given one record's value."""
-    read: Callable[[Reading, Iterable[Record]], Iterator[Item]]
+    read: Callable[[InputFile, Iterable[FileRecord]], Iterator[Item]]
 
 
 def has(value: Any, *keys: str) -> bool:

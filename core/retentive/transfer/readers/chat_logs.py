@@ -8,8 +8,8 @@ from typing import Any
 
 from retentive.errors import InvalidInputError
 from retentive.formats import as_messages
-from retentive.transfer.readers.base import Reading, Transcript, has, name_in
-from retentive.transfer.records import Record
+from retentive.transfer.readers.base import InputFile, Transcript, has, name_in
+from retentive.transfer.records import FileRecord
 from retentive.types import Message
 from retentive.types.times import AmbiguousDateError, as_moment, orders_of
 
@@ -53,17 +53,17 @@ def from_provider(items: list[Any], moment: Callable[[Any], datetime] = as_momen
     )
 
 
-def read(reading: Reading, records: Iterable[Record], convert: Convert = from_provider) -> Iterator[Transcript]:
+def read(file: InputFile, records: Iterable[FileRecord], convert: Convert = from_provider) -> Iterator[Transcript]:
     """Reads the conversations in a log. Messages that stand alone are gathered by their array, thread and user."""
     loose: dict[tuple[int | None, str | None, str | None], _Gathered] = {}
     flushed = 0
-    orders = cache(lambda: orders_of(time for record in reading.again() for time in _times_in(record.value)))
+    orders = cache(lambda: orders_of(time for record in file.again() for time in _times_in(record.value)))
 
     def moment(value: Any) -> datetime:
         try:
-            return as_moment(value, zone=reading.zone)
+            return as_moment(value, zone=file.zone)
         except AmbiguousDateError:  # the file's other dates may settle it
-            return as_moment(value, zone=reading.zone, orders=orders())
+            return as_moment(value, zone=file.zone, orders=orders())
 
     provider = convert is from_provider
     convert = partial(from_provider, moment=moment) if provider else convert
@@ -71,15 +71,15 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
     def gathered(keys: list[Any]) -> Iterator[Transcript]:
         for key in keys:
             held = loose.pop(key)
-            messages = _oldest_first(_converted(reading, held.items, convert))
-            yield Transcript(reading.path, held.line, key[1], messages, user=key[2])
+            messages = _oldest_first(_converted(file, held.items, convert))
+            yield Transcript(file.path, held.line, key[1], messages, user=key[2])
 
     for record in records:
         yield from gathered([key for key in list(loose)[-1:] if key[0] not in (None, record.array) and not key[1]])
         if (items := _conversation_in(record.value)) is not None:
-            messages = _converted(reading, [record._replace(value=item) for item in items], convert)
-            with reading.at(record.line):
-                log = _transcript(reading, record, messages, moment)
+            messages = _converted(file, [record._replace(value=item) for item in items], convert)
+            with file.at(record.line):
+                log = _transcript(file, record, messages, moment)
             yield log
         elif isinstance(record.value, dict) and (not provider or _is_message(record.value)):
             thread, user = (name_in(_first(record.value, keys)) for keys in (THREAD_FIELDS, _USER))
@@ -87,9 +87,9 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
                 record
             )
         elif has(record.value, "type") and not has(record.value, "content"):
-            reading.leave_out(f"lines of the type {record.value['type']!r}")
+            file.leave_out(f"lines of the type {record.value['type']!r}")
         else:
-            with reading.at(record.line):
+            with file.at(record.line):
                 raise InvalidInputError(
                     f'Expected a message, an array of them or an object with "messages", not {record.value!r:.80}.'
                 )
@@ -100,7 +100,7 @@ def read(reading: Reading, records: Iterable[Record], convert: Convert = from_pr
 
 
 def _transcript(
-    reading: Reading, record: Record, messages: list[Message], moment: Callable[[Any], datetime]
+    file: InputFile, record: FileRecord, messages: list[Message], moment: Callable[[Any], datetime]
 ) -> Transcript:
     fields = record.value if isinstance(record.value, dict) else {}
     users = {name_in(_first(item, _USER)) for item in (fields, *(_conversation_in(record.value) or ()))} - {None}
@@ -112,17 +112,17 @@ def _transcript(
         messages = [replace(message, at=message.at or moment(began)) for message in messages]
     thread, title = name_in(_first(fields, (*THREAD_FIELDS, "id"))), name_in(_first(fields, ("title",)))
     grade = _grade(_first(fields, ("success",)))
-    return Transcript(reading.path, record.line, thread, messages, grade, title, next(iter(users), None))
+    return Transcript(file.path, record.line, thread, messages, grade, title, next(iter(users), None))
 
 
-def _converted(reading: Reading, items: list[Record], convert: Convert) -> list[Message]:
+def _converted(file: InputFile, items: list[FileRecord], convert: Convert) -> list[Message]:
     """Converts messages together, since some formats need that, and one by one to say which is wrong."""
     try:
-        with reading.at(items[0].line if items else 1):
+        with file.at(items[0].line if items else 1):
             return convert([item.value for item in items])
     except InvalidInputError:
         for number, item in enumerate(items, 1):
-            with reading.at(item.line):
+            with file.at(item.line):
                 try:
                     if not isinstance(item.value, dict):
                         raise InvalidInputError(f"Expected an object with a role and content, not {item.value!r:.80}.")

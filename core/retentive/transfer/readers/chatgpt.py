@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from retentive.transfer.readers.base import Reading, Transcript, grown, has, name_in
-from retentive.transfer.records import Record
+from retentive.transfer.readers.base import InputFile, Transcript, grown, has, name_in
+from retentive.transfer.records import FileRecord
 from retentive.types import Message, ToolCall
 from retentive.types.plain import as_text
 
@@ -19,18 +19,18 @@ def recognises(value: Any) -> bool:
     return has(value, "mapping") and isinstance(value["mapping"], dict)
 
 
-def read(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
+def read(file: InputFile, records: Iterable[FileRecord]) -> Iterator[Transcript]:
     instructions: set[str] = set()
     for record in records:
         if not recognises(record.value):
-            reading.leave_out("entries that are not conversations")
+            file.leave_out("entries that are not conversations")
             continue
-        with reading.at(record.line):
-            log = _conversation(reading, record, instructions)
+        with file.at(record.line):
+            log = _conversation(file, record, instructions)
         yield log
 
 
-def _conversation(reading: Reading, record: Record, instructions: set[str]) -> Transcript:
+def _conversation(file: InputFile, record: FileRecord, instructions: set[str]) -> Transcript:
     chat, messages = record.value, dict[str, list[Message]]()
     parents = {id: node.get("parent") for id, node in chat["mapping"].items()}
     inherited: dict[str | None, tuple[Any, ToolCall | None]] = {}
@@ -39,12 +39,12 @@ def _conversation(reading: Reading, record: Record, instructions: set[str]) -> T
         given = chat["mapping"][id].get("message")
         at, call = inherited.get(parents[id]) or (chat.get("create_time"), None)
         at = (given and given.get("create_time")) or at
-        if given and (message := _message(reading, id, given, at, call, instructions)):
+        if given and (message := _message(file, id, given, at, call, instructions)):
             messages[id] = [message]
             call = message.tool_calls[0] if message.tool_calls else call if message.role == "tool" else None
         inherited[id] = at, call
     thread = name_in(chat.get("conversation_id") or chat.get("id"))
-    log = Transcript(reading.path, record.line, thread, [], title=name_in(chat.get("title")))
+    log = Transcript(file.path, record.line, thread, [], title=name_in(chat.get("title")))
     return grown(log, parents, messages, chat.get("current_node"))
 
 
@@ -59,7 +59,7 @@ def _parents_first(parents: dict[str, str | None]) -> list[str]:
 
 
 def _message(
-    reading: Reading, id: str, given: dict[str, Any], at: Any, call: ToolCall | None, instructions: set[str]
+    file: InputFile, id: str, given: dict[str, Any], at: Any, call: ToolCall | None, instructions: set[str]
 ) -> Message | None:
     role, content = given["author"]["role"], given.get("content") or {}
     kind, recipient, text = content.get("content_type"), given.get("recipient") or "all", _text(content)
@@ -70,10 +70,10 @@ def _message(
         return Message("user", text, id=id, at=at)
     hidden = (given.get("metadata") or {}).get("is_visually_hidden_from_conversation") and role == "user"
     if kind in _REASONING or (role == "tool" and call is None):
-        reading.leave_out("notes on a model's reasoning, and results with no call")
+        file.leave_out("notes on a model's reasoning, and results with no call")
     elif role == "system" or hidden or kind == "model_editable_context":
         if text:
-            reading.leave_out("hidden messages of the app's own")
+            file.leave_out("hidden messages of the app's own")
     elif role == "assistant" and recipient != "all":
         asked = ToolCall.parse(recipient, text, id)
         return Message(role, id=id, at=at, tool_calls=[ToolCall(recipient, asked.args or {"input": text}, id=id)])
@@ -82,7 +82,7 @@ def _message(
     elif text:
         return Message(role, text, id=id, at=at)
     elif kind not in ("text", "multimodal_text", "tether_browsing_display", "execution_output", "code"):
-        reading.leave_out(f"content of the type {kind!r}")
+        file.leave_out(f"content of the type {kind!r}")
     return None
 
 

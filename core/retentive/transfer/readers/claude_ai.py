@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from retentive.transfer.readers.base import Reading, Transcript, grown, has, name_in
-from retentive.transfer.records import Record
+from retentive.transfer.readers.base import InputFile, Transcript, grown, has, name_in
+from retentive.transfer.records import FileRecord
 from retentive.types import Message, ToolCall
 from retentive.types.plain import as_text
 
@@ -15,25 +15,25 @@ def recognises(value: Any) -> bool:
     return has(value, "chat_messages")
 
 
-def read(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
+def read(file: InputFile, records: Iterable[FileRecord]) -> Iterator[Transcript]:
     for record in records:
         if not recognises(chat := record.value):
-            reading.leave_out("entries that are not conversations")
+            file.leave_out("entries that are not conversations")
             continue
-        with reading.at(record.line):
+        with file.at(record.line):
             parents, messages, previous = dict[str, str | None](), {}, None
             for number, given in enumerate(chat["chat_messages"]):
                 id = str(given.get("uuid") or number)
                 parents[id], previous = given.get("parent_message_uuid") or previous, id
                 at = given.get("created_at") or chat.get("created_at")
-                parts = enumerate(_messages(reading, given, id))
+                parts = enumerate(_messages(file, given, id))
                 messages[id] = [replace(each, id=f"{id}-{part}" if part else id, at=at) for part, each in parts]
-            log = Transcript(reading.path, record.line, name_in(chat.get("uuid")), [], title=name_in(chat.get("name")))
+            log = Transcript(file.path, record.line, name_in(chat.get("uuid")), [], title=name_in(chat.get("name")))
             grown(log, parents, messages, chat.get("current_leaf_message_uuid"))
         yield log
 
 
-def _messages(reading: Reading, given: dict[str, Any], id: str) -> Iterator[Message]:
+def _messages(file: InputFile, given: dict[str, Any], id: str) -> Iterator[Message]:
     blocks = given.get("content") or [{"type": "text", "text": given.get("text")}]
     if given["sender"] == "human":
         attached = (each for each in given.get("attachments") or () if each.get("extracted_content"))
@@ -57,7 +57,7 @@ def _messages(reading: Reading, given: dict[str, Any], id: str) -> Iterator[Mess
         ]
         for _, block in group:
             if block.get("type") not in ("text", "thinking", "tool_use"):
-                reading.leave_out(f"content of the type {block.get('type')!r}")
+                file.leave_out(f"content of the type {block.get('type')!r}")
         if (text := _text(block for _, block in group)) or waiting:
             yield Message("assistant", text, tool_calls=waiting)
 

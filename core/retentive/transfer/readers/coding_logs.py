@@ -7,8 +7,8 @@ from typing import Any
 
 from retentive.data.threads.entries import sub_thread
 from retentive.formats import anthropic
-from retentive.transfer.readers.base import HARNESS, Reading, Transcript, grown, has, name_in
-from retentive.transfer.records import Record
+from retentive.transfer.readers.base import HARNESS, InputFile, Transcript, grown, has, name_in
+from retentive.transfer.records import FileRecord
 from retentive.types import Message, ToolCall
 from retentive.types.plain import as_text
 
@@ -48,38 +48,38 @@ class _Session:
         self.parents[id], self.messages[id], self.nodes[id], self.tip = parent, messages, id, id
 
 
-def read_claude_code(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
+def read_claude_code(file: InputFile, records: Iterable[FileRecord]) -> Iterator[Transcript]:
     sessions: dict[str, _Session] = {}
     session, title = None, None
     for record in records:
-        with reading.at(record.line):
+        with file.at(record.line):
             line = record.value
             if line.get("type") not in ("user", "assistant"):
                 named = next(filter(None, map(line.get, _TITLES)), None) if "uuid" not in line else None
                 title = named or title
                 if not named:
-                    reading.leave_out(f"lines of the type {line.get('type')!r}")
+                    file.leave_out(f"lines of the type {line.get('type')!r}")
                 if session and "uuid" in line:
                     session.nodes[line["uuid"]] = session.nodes.get(line.get("parentUuid") or "", session.tip)
                 continue
             thread = name_in(line.get("sessionId")) or (session and session.log.thread) or ""
             if line.get("isSidechain") and line.get("sessionId"):
-                thread = sub_thread(thread, str(line.get("agentId") or reading.path.stem))
-            log = Transcript(reading.path, record.line, thread or None, [], project=name_in(line.get("cwd")))
+                thread = sub_thread(thread, str(line.get("agentId") or file.path.stem))
+            log = Transcript(file.path, record.line, thread or None, [], project=name_in(line.get("cwd")))
             session = sessions.setdefault(thread, _Session(log))
-            (_add_reply if line["type"] == "assistant" else _add_user_line)(reading, session, line, record.line)
+            (_add_reply if line["type"] == "assistant" else _add_user_line)(file, session, line, record.line)
     for session in sessions.values():
-        with reading.at(session.log.line):
+        with file.at(session.log.line):
             session.log.title = name_in(title)
             grown(session.log, session.parents, session.messages, session.tip)
         yield session.log
 
 
-def _add_reply(reading: Reading, session: _Session, line: dict[str, Any], number: int) -> None:
+def _add_reply(file: InputFile, session: _Session, line: dict[str, Any], number: int) -> None:
     reply, id = line["message"], str(line.get("uuid") or f"line-{number}")
     if line.get("isApiErrorMessage") or reply.get("model") == "<synthetic>" or id in session.nodes:
         session.nodes.setdefault(id, session.tip)
-        reading.leave_out("repeated lines, and notices in the assistant's name")
+        file.leave_out("repeated lines, and notices in the assistant's name")
         return
     node = session.nodes.get(reply.get("id")) or id
     if node == id:
@@ -92,7 +92,7 @@ def _add_reply(reading: Reading, session: _Session, line: dict[str, Any], number
     session.nodes |= dict.fromkeys((id, reply.get("id") or id, *(str(call.id) for call in message.tool_calls)), node)
 
 
-def _add_user_line(reading: Reading, session: _Session, line: dict[str, Any], number: int) -> None:
+def _add_user_line(file: InputFile, session: _Session, line: dict[str, Any], number: int) -> None:
     id, at = str(line.get("uuid") or f"line-{number}"), line.get("timestamp")
     if id in session.nodes:
         return
@@ -108,33 +108,33 @@ def _add_user_line(reading: Reading, session: _Session, line: dict[str, Any], nu
         session.add(id, [Message("user", text, id=id, at=at)], parent)
     elif said:
         session.nodes[id] = parent
-        reading.leave_out(HARNESS)
+        file.leave_out(HARNESS)
 
 
-def read_codex(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
-    log = Transcript(reading.path, 1, None, [], whole=True)
+def read_codex(file: InputFile, records: Iterable[FileRecord]) -> Iterator[Transcript]:
+    log = Transcript(file.path, 1, None, [], whole=True)
     for record in records:
-        with reading.at(record.line):
+        with file.at(record.line):
             kind, payload = record.value.get("type"), record.value.get("payload")
             if kind == "session_meta" and not log.thread:
                 log.thread, log.project = name_in(payload.get("id")), name_in(payload.get("cwd"))
                 if log.thread and has(payload.get("source"), "subagent"):
                     log.thread = sub_thread(log.thread, "codex")
             elif kind != "response_item":
-                reading.leave_out(f"lines of the type {kind!r}")
-            elif message := _codex_item(reading, payload):
+                file.leave_out(f"lines of the type {kind!r}")
+            elif message := _codex_item(file, payload):
                 _append(log.messages, replace(message, at=record.value.get("timestamp")))
     yield log
 
 
-def _codex_item(reading: Reading, item: dict[str, Any]) -> Message | None:
+def _codex_item(file: InputFile, item: dict[str, Any]) -> Message | None:
     kind = str(item.get("type"))
     if kind == "message":
         texts = [block.get("text") for block in _blocks(item["content"])]
         role = item["role"]
         if text := _typed(texts) if role == "user" else "\n".join(filter(None, texts)) if role == "assistant" else "":
             return Message(role, text)
-        reading.leave_out(HARNESS)
+        file.leave_out(HARNESS)
     elif kind.endswith("_call") and item.get("call_id"):
         given = item.get("arguments") or item.get("action") or {"input": item.get("input")}
         call = ToolCall.parse(item.get("name") or kind.removesuffix("_call"), given, item["call_id"])
@@ -145,7 +145,7 @@ def _codex_item(reading: Reading, item: dict[str, Any]) -> Message | None:
             output = "\n".join(each.get("text") or "[image]" for each in output)
         return Message("tool", as_text(output), tool_call_id=item["call_id"])
     else:
-        reading.leave_out(f"items of the type {kind!r}")
+        file.leave_out(f"items of the type {kind!r}")
     return None
 
 

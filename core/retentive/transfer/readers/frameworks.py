@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from retentive.formats import read_blocks
-from retentive.transfer.readers.base import Reading, Transcript, has, name_in
-from retentive.transfer.records import Record
+from retentive.transfer.readers.base import InputFile, Transcript, has, name_in
+from retentive.transfer.records import FileRecord
 from retentive.types import Message, ToolCall
 from retentive.types.plain import as_text
 
@@ -18,9 +18,9 @@ def is_sharegpt(value: Any) -> bool:
     return has(value, "conversations") and isinstance(value["conversations"], list)
 
 
-def read_sharegpt(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
+def read_sharegpt(file: InputFile, records: Iterable[FileRecord]) -> Iterator[Transcript]:
     for record in records:
-        with reading.at(record.line):
+        with file.at(record.line):
             messages = [Message("system", record.value["system"])] if record.value.get("system") else []
             waiting: list[str | None] = []
             for number, turn in enumerate(record.value["conversations"]):
@@ -34,7 +34,7 @@ def read_sharegpt(reading: Reading, records: Iterable[Record]) -> Iterator[Trans
                     message = Message(_SHAREGPT_ROLES.get(speaker, speaker), text)
                     answers = waiting.pop(0) if waiting and message.role == "tool" else None
                     messages.append(replace(message, tool_call_id=answers))
-        yield Transcript(reading.path, record.line, name_in(record.value.get("id")), messages)
+        yield Transcript(file.path, record.line, name_in(record.value.get("id")), messages)
 
 
 def _sharegpt_calls(text: str, number: int) -> Iterator[ToolCall]:
@@ -123,12 +123,12 @@ def is_chat_store(value: Any) -> bool:
     return has(value, "store") and value.get("class_name", "SimpleChatStore") == "SimpleChatStore"
 
 
-def read_chat_store(reading: Reading, records: Iterable[Record]) -> Iterator[Transcript]:
+def read_chat_store(file: InputFile, records: Iterable[FileRecord]) -> Iterator[Transcript]:
     for record in records:
-        with reading.at(record.line):
+        with file.at(record.line):
             store = (json.loads(record.value) if isinstance(record.value, str) else record.value)["store"]
             chats = {key: list(map(_from_llama_index, items)) for key, items in store.items()}
-        yield from (Transcript(reading.path, record.line, name_in(key), messages) for key, messages in chats.items())
+        yield from (Transcript(file.path, record.line, name_in(key), messages) for key, messages in chats.items())
 
 
 def _from_llama_index(item: dict[str, Any]) -> Message:

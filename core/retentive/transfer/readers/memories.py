@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from retentive.transfer.readers.base import Fact, Reading, has, name_in
-from retentive.transfer.records import Record
+from retentive.transfer.readers.base import Fact, InputFile, has, name_in
+from retentive.transfer.records import FileRecord
 
 _MEM0_IDS = ("agent_id", "run_id", "app_id", "actor_id")
 
@@ -13,12 +13,12 @@ def is_mem0(value: Any) -> bool:
     return any(has(each, "memory") and isinstance(each["memory"], str) for each in _mem0_items(value)[:5])
 
 
-def read_mem0(reading: Reading, records: Iterable[Record]) -> Iterator[Fact]:
+def read_mem0(file: InputFile, records: Iterable[FileRecord]) -> Iterator[Fact]:
     for record in records:
         for item in _mem0_items(record.value):
-            with reading.at(record.line):
+            with file.at(record.line):
                 if not name_in(item["memory"]):
-                    reading.leave_out("empty memories")
+                    file.leave_out("empty memories")
                     continue
                 details = {
                     "text": item["memory"],
@@ -27,7 +27,7 @@ def read_mem0(reading: Reading, records: Iterable[Record]) -> Iterator[Fact]:
                     "at": item.get("updated_at") or item.get("created_at"),
                     "source": f"mem0:{item['id']}" if item.get("id") else "mem0",
                 }
-            yield Fact(reading.path, record.line, details, name_in(item.get("user_id")))
+            yield Fact(file.path, record.line, details, name_in(item.get("user_id")))
 
 
 def _mem0_items(value: Any) -> list[Any]:
@@ -43,11 +43,11 @@ def is_graph(value: Any) -> bool:
     )
 
 
-def read_graph(reading: Reading, records: Iterable[Record]) -> Iterator[Fact]:
+def read_graph(file: InputFile, records: Iterable[FileRecord]) -> Iterator[Fact]:
     """Makes a memory of each observation, under its entity's name, and one of each relation."""
     for record in records:
         found: list[dict[str, Any]] = []
-        with reading.at(record.line):
+        with file.at(record.line):
             whole = has(record.value, "entities", "relations")
             for item in [*record.value["entities"], *record.value["relations"]] if whole else [record.value]:
                 if has(item, "name", "entityType"):
@@ -58,5 +58,5 @@ def read_graph(reading: Reading, records: Iterable[Record]) -> Iterator[Fact]:
                     text = f"{item['from']} {item['relationType'].replace('_', ' ')} {item['to']}"
                     found.append({"name": item["from"], "text": text})
                 else:
-                    reading.leave_out(f"lines of the type {item.get('type')!r}")
-        yield from (Fact(reading.path, record.line, details | {"kind": "entity"}) for details in found)
+                    file.leave_out(f"lines of the type {item.get('type')!r}")
+        yield from (Fact(file.path, record.line, details | {"kind": "entity"}) for details in found)
