@@ -1,4 +1,4 @@
-"""Writing a user, a tenant or a whole store as JSON Lines. docs/guarantees.md describes the format."""
+"""Writing a user, a tenant or a whole store as JSON Lines. docs/export.md describes the format."""
 
 import base64
 import json
