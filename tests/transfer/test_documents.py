@@ -8,7 +8,7 @@ import docx
 import pytest
 from fpdf import FPDF
 
-from retentive import InvalidInputError
+from retentive import InvalidInputError, RetentiveWarning
 
 SECTIONS = {"Holidays": "Staff get 27 days of paid leave.", "Expenses": "Taxis are repaid within a fortnight."}
 ROWS = [
@@ -157,10 +157,40 @@ def test_html_keeps_its_cells_items_and_powers(memory, tmp_path):
     assert all(part in text for part in ("| Pro | 34 |", "* nuts\n* milk", "10^3^ mg"))
 
 
-def test_any_other_table_is_a_document(memory, tmp_path):
-    (path := tmp_path / "staff.csv").write_text("name,role,message\nAda,engineer,Back on Monday\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,role,message\nAda,engineer,Back on Monday\n",
+        "sender,message\nKim,Who wants lunch\nRobin,me\nKim,I am vegan\n",
+        'sender,message\nKim,"Who is it for?\nuser, or admin"\n',
+    ],
+)
+def test_any_other_table_is_a_document(memory, tmp_path, text):
+    (path := tmp_path / "staff.csv").write_text(text)
     memory.import_files(path)
     assert [record.kind for record in memory.list()] == ["file"]
+
+
+def test_a_message_that_is_a_roles_name_does_not_change_who_speaks(memory, tmp_path):
+    (path := tmp_path / "a.csv").write_text("thread,sender,message\nt,Bot,Who is it for?\nt,Kim,me\n")
+    memory.import_files(path)
+    assert [message.role for message in memory.thread("t").history()] == ["assistant", "user"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_stray_nul_is_ordinary_text(memory, tmp_path, encoding):
+    (tmp_path / "a.csv").write_text("thread,role,content\nt,user,Café\0 au lait\n", encoding)
+    (tmp_path / "a.md").write_text("# Café\0 au lait", encoding)
+    memory.import_files([tmp_path / "a.csv", tmp_path / "a.md"])
+    assert (memory.thread("t").history()[0].text, memory.list()[0].text) == ("Café\0 au lait", "# Café\0 au lait")
+
+
+def test_pages_with_no_text_are_counted_and_warned_of(memory, tmp_path):
+    pdf(path := tmp_path / "a.pdf", ["The lease", " ", " "])
+    with pytest.warns(RetentiveWarning, match=r"a\.pdf .* \(2, 3\).* OCR"):
+        assert memory.import_files(path).left_out == {"pages with no text": 2}
+    with pytest.warns(RetentiveWarning, match="OCR"):
+        assert "The lease" in memory.add_file(path).text
 
 
 @pytest.mark.filterwarnings("ignore")

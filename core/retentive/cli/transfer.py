@@ -1,6 +1,6 @@
 """Commands that move data in and out of a store."""
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,7 @@ from retentive.storage.locations import holds_a_store, locate
 from retentive.transfer.importing import BYTES_PER_COMMIT, Imported
 from retentive.types.text import printable
 
-_KINDS_SHOWN = 20
+_KINDS_SHOWN, _REASONS_SHOWN = 20, 5
 
 
 @command("import")
@@ -70,9 +70,22 @@ def _report(imported: Imported, *, dry_run: bool) -> str:
         f"{'Dry run: nothing was stored' if dry_run else 'Imported'}. {counted(counts) or 'Nothing was new'}.",
         f"Files read: {', '.join(f'{count} {name}' for name, count in imported.formats.items())}.",
         *([f"Users: {', '.join(imported.users):.500}."] if imported.users else ()),
-        *(f"Left out: {count} {kind}." for kind, count in Counter(imported.left_out).most_common(_KINDS_SHOWN)),
+        *_left_out(imported),
     ]
     return "\n".join(map(printable, lines))
+
+
+def _left_out(imported: Imported) -> Iterator[str]:
+    """Yields a line for each kind. Those that could not be read come first, each with where and why."""
+    kinds = sorted(imported.left_out, key=lambda kind: (kind not in imported.reasons, -imported.left_out[kind]))
+    for kind in kinds[:_KINDS_SHOWN]:
+        yield f"Left out: {imported.left_out[kind]} {kind}."
+        reasons = imported.reasons.get(kind, [])
+        yield from (f"  {reason}" for reason in reasons[:_REASONS_SHOWN])
+        if len(reasons) > _REASONS_SHOWN:
+            yield "  See --json for more."
+    if len(kinds) > _KINDS_SHOWN:
+        yield f"Left out: {len(kinds) - _KINDS_SHOWN} more kinds. See --json."
 
 
 @command("export")

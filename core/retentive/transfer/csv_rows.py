@@ -2,14 +2,13 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from retentive.errors import InvalidInputError
 from retentive.transfer.readers.chat_logs import THREAD_FIELDS, field_name, is_about_a_message
-from retentive.transfer.records import FileRecord
+from retentive.transfer.records import NOT_UTF_8, UNDECODED, Damage, FileRecord
 from retentive.types.limits import TEXT_CHARS
 
 _SEPARATORS = ",;\t|"
@@ -36,6 +35,8 @@ class Layout(NamedTuple):
     text: int
     names_the_user: bool
     """Whether some speaker is called "user" or the like, so that those with a name of their own are not."""
+    title_lines: int
+    """How many lines above the header are not blank."""
 
 
 def layout_of(stream: TextIO) -> Layout | None:
@@ -46,38 +47,61 @@ def layout_of(stream: TextIO) -> Layout | None:
             header = _names(next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
             speaker, text = (next((header.index(n) for n in names if n in header), None) for names in (_SPEAKER, _TEXT))
             if speaker is not None and text is not None:
-                below = (cell for row in lines[at + 1 :] for cell in row.split(separator))
-                roles = {_ROLES.get(cell.strip().strip("\"'").lower()) for cell in below} - {None}
-                return (
-                    Layout(separator, header, speaker, text, "user" in roles) if roles or len(lines) == at + 1 else None
-                )
+                below = [row for _, row in _cells(lines[at + 1 :], separator) if isinstance(row, list) and any(row)]
+                roles = {_ROLES.get(row[speaker].strip().lower()) for row in below if len(row) > speaker} - {None}
+                titles = sum(bool(each.strip(f"{separator} \n")) for each in lines[:at])
+                return Layout(separator, header, speaker, text, "user" in roles, titles) if roles or not below else None
     return None
 
 
-def rows(path: Path, layout: Layout, stream: TextIO) -> Iterator[FileRecord]:
-    """Yields each row below the header as a message. An error names the line."""
+def rows(layout: Layout, stream: TextIO) -> Iterator[FileRecord | Damage]:
+    """Yields each row below the header as a message."""
+    read, below_header, thread, width = 0, False, dict[str, object](), len(layout.header)
+    for line, cells in _cells(stream, layout.separator):
+        if isinstance(cells, str):
+            yield from [Damage(line, cells)] if below_header else ()
+        elif _names(cells) == layout.header:  # files that were joined repeat it
+            below_header = True
+        elif not below_header or not any(map(str.strip, cells)):
+            continue
+        elif any(map(str.strip, cells[width:])) or len(cells) <= max(layout.speaker, layout.text):
+            yield Damage(line, f"the row has {len(cells)} fields and the header has {width}. Check its quotes.")
+        else:
+            read, message = read + sum(map(len, cells)), _message(layout, cells)
+            # A spreadsheet may name a conversation only on its first row.
+            thread = {name: value for name, value in message.items() if name in THREAD_FIELDS} or thread
+            yield FileRecord(thread | message, line, None, read)
+
+
+def _cells(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str] | str]]:
+    """Yields each row's line number with its cells, or with what is wrong with it.
+
+    A quote that is never closed takes in the lines below it, so those are read again.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), TEXT_CHARS))
-    reader = csv.reader(stream, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    line, read, below_header, thread = 1, 0, False, dict[str, object]()
-    try:
-        for cells in reader:
-            read += sum(map(len, cells))
-            if _names(cells) == layout.header:  # files that were joined repeat it
-                below_header = True
-            elif below_header and any(map(str.strip, cells)):
-                message = _message(layout, cells)
-                # A spreadsheet may name a conversation only on its first row.
-                thread = {name: value for name, value in message.items() if name in THREAD_FIELDS} or thread
-                yield FileRecord(thread | message, line, None, read)
-            line = reader.line_num + 1
-    except (csv.Error, ValueError) as error:
-        raise InvalidInputError(f"{path}, line {line}: {error}. Check its quotes. Nothing was imported.") from error
+    fresh, again, taken, number = iter(lines), deque[str](), list[str](), 1
+
+    def next_line() -> str:
+        if line := again.popleft() if again else next(fresh, ""):
+            taken.append(line)
+        return line
+
+    while True:
+        try:
+            for cells in csv.reader(iter(next_line, ""), delimiter=separator, skipinitialspace=True, strict=True):
+                yield number, NOT_UTF_8 if any(map(UNDECODED.search, taken)) else cells
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error as error:
+            yield number, f"{error}. Check its quotes."
+            again.extendleft(reversed(taken[1:]))
+            number += 1
+            taken.clear()
 
 
 def _message(layout: Layout, cells: list[str]) -> dict[str, object]:
     width = len(layout.header)
-    if any(map(str.strip, cells[width:])) or len(cells) <= max(layout.speaker, layout.text):
-        raise ValueError(f"the row has {len(cells)} fields and the header has {width}")
     speaker = cells[layout.speaker].strip()
     others = {
         name: cell.strip()

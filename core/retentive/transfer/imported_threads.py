@@ -1,11 +1,13 @@
 """Putting an imported conversation on its thread, so that importing it again stores only what is new."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.editor import BranchEditor
+from retentive.data.threads.entries import ForgottenNode, Node
 from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
@@ -44,9 +46,10 @@ def note_new_threads(batch: Batch, logs: Sequence[Transcript]) -> None:
 
 def place_transcript(space: Space, batch: Batch, log: Transcript, taken: set[str]) -> BranchEditor:
     """Stores what its thread lacks of a transcript. `taken` has the names that other transcripts have been given."""
-    messages, branches = _dated(log.messages), list(map(_dated, log.branches))
     editor = _editor_for(space, batch, log, taken)
-    current = _with_stored(editor, messages, whole=log.whole)
+    given = [log.messages, *log.branches]
+    messages, *branches = map(_dated, _as_stored(editor, given) if log.whole else given)
+    current = _current_branch(editor, messages, branches, whole=log.whole)
     if missing := [branch for branch in branches if branch[-1].id not in editor.tree.versions]:
         current = current or editor.messages_from(0)
         editor.head_changes["forked"] = True
@@ -77,13 +80,64 @@ def derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:
     return True
 
 
-def _with_stored(editor: BranchEditor, messages: list[Message], *, whole: bool) -> list[Message] | None:
+def _as_stored(editor: BranchEditor, branches: list[list[Message]]) -> list[list[Message]]:
+    """Matches messages with those of an earlier import, which may have read some of them differently.
+
+    One that has been forgotten or corrected since stays as it is stored, whatever the file now says.
+    """
+    nodes = [editor.tree.source(each) for versions in editor.tree.versions.values() for each in versions]
+    settled = {node.message.id: node.message for node in nodes if _was_retracted(node) and not node.revised}
+    return [[settled.get(each.id, each) for each in branch] for branch in _with_stored_ids(editor, nodes, branches)]
+
+
+def _was_retracted(node: Node) -> bool:
+    return isinstance(node, ForgottenNode) or bool(node.earlier)
+
+
+def _with_stored_ids(editor: BranchEditor, nodes: list[Node], branches: list[list[Message]]) -> list[list[Message]]:
+    """Gives each message that has no id the id under which an earlier import stored it.
+
+    Otherwise one message that now reads differently would make all that follow it new. A message is matched by its
+    content, or failing that by its role and time, which makes it a new version of the stored one.
+    """
+    unmatched = {id(message): message for branch in branches for message in branch if message.id is None}
+    stored: dict[object, list[Node]] = {}
+    for node in nodes:
+        stored.setdefault((node.message.role, node.message.at), []).append(node)
+    ids: dict[int, str | None] = {}
+    claimed: set[str | None] = set()
+    for exactly in (True, False):
+        for key, message in list(unmatched.items()):
+            free = [node for node in stored.get((message.role, message.at), ()) if node.message.id not in claimed]
+            if match := next((node for node in free if (editor.holds if exactly else _is_like)(node, message)), None):
+                ids[key] = match.message.id
+                claimed.add(match.message.id)
+                del unmatched[key]
+    return [[replace(each, id=ids[id(each)]) if id(each) in ids else each for each in branch] for branch in branches]
+
+
+def _is_like(node: Node, message: Message) -> bool:
+    """Tells whether two messages have the same calls, and the shorter one's words are all in the longer or are gone."""
+    stored = node.message
+    shorter, longer = sorted((set(re.findall(r"\w+", each.text)) for each in (stored, message)), key=len)
+    return (shorter <= longer or _was_retracted(node)) and _call_ids(stored) == _call_ids(message)
+
+
+def _call_ids(message: Message) -> list[str | None]:
+    return [message.tool_call_id, *(call.id for call in message.tool_calls)]
+
+
+def _current_branch(
+    editor: BranchEditor, messages: list[Message], branches: list[list[Message]], *, whole: bool
+) -> list[Message] | None:
     """Returns what the thread's current branch is to be, or None if it stays as it is."""
     common = editor.agreement(messages)
-    if common == len(messages):  # an old copy must not wind the thread back
-        return None
+    left = {message.id for branch in branches for message in branch}
+    if common == len(messages):  # an old copy must not wind the thread back, but one that has left its end behind does
+        return messages if editor.node_at(len(editor) - 1).message.id in left else None
     prompt = next((at for at, message in enumerate(messages) if message.role != "system"), 0)
-    if not len(editor) or common > prompt or (whole and common):
+    ids = left | {message.id for message in messages}
+    if not len(editor) or common > prompt or (whole and (common or not ids.isdisjoint(_opening_ids(editor)))):
         return messages
     # It is another part of the thread, which may be there already or overlap its end.
     part, stored = messages[common:], editor.messages_from(0)
@@ -95,6 +149,14 @@ def _with_stored(editor: BranchEditor, messages: list[Message], *, whole: bool) 
             return stored + part[overlap:]
     first, last = stored[min(common, len(stored) - 1)].at, part[-1].at
     return [*stored[:common], *part, *stored[common:]] if first and last and last < first else stored + part
+
+
+def _opening_ids(editor: BranchEditor) -> Iterator[str | None]:
+    """Yields the ids of a thread's messages up to its first reply. A transcript that has one of them has its start."""
+    for message in (editor.node_at(at).message for at in range(len(editor))):
+        yield message.id
+        if message.role == "assistant":
+            return
 
 
 def _dated(messages: list[Message]) -> list[Message]:
@@ -115,7 +177,7 @@ def _editor_for(space: Space, batch: Batch, log: Transcript, taken: set[str]) ->
     if log.thread:
         return BranchEditor(batch, space.name(log.thread, "The thread's id"))
     opening = next((message for message in log.messages if message.role != "system"), Message("system"))
-    stem = f"{well_formed(log.path.stem)}-{derived_id(batch.sanitizer.text(opening.text))[:6]}"
+    stem = f"{well_formed(log.file.path.stem)}-{derived_id(batch.sanitizer.text(opening.text))[:6]}"
     for number in count(1):
         name = stem if number == 1 else f"{stem}-{number}"
         if name not in taken:

@@ -1,8 +1,8 @@
 """Importing files. All of them are checked before anything is stored."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -12,18 +12,21 @@ from retentive.data.facts import Facts
 from retentive.data.forgotten.entries import Retractions, digest
 from retentive.data.space import DEFAULT_USER, Space
 from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
-from retentive.errors import InvalidInputError, RetentiveWarning
+from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
 from retentive.storage.batch import Batch
-from retentive.transfer.file_formats import Tally, holds_an_export, read_all
+from retentive.transfer.file_formats import holds_an_export, read_all
 from retentive.transfer.imported_threads import derive_trace, joined, note_new_threads, place_transcript
+from retentive.transfer.input_file import BAD_INPUT
 from retentive.transfer.readers.base import Fact, Item, Transcript
-from retentive.transfer.records import at_line
+from retentive.transfer.report import Report
 from retentive.transfer.restoring import restore
 from retentive.transfer.sources import Source, found_in
 
 BYTES_PER_COMMIT = 8_000_000
 _STATEMENTS_UP_TO_BYTES = 100_000_000
+_Place = tuple[int, str | None, int]
+"""An item's place in an import: the number of its part, its user, and its position among theirs."""
 
 
 @dataclass(slots=True)
@@ -32,7 +35,7 @@ class Imported:
 
     threads: int = 0
     messages: int = 0
-    """Those that were new."""
+    """How many messages were new."""
     already_stored: int = 0
     traces: int = 0
     documents: int = 0
@@ -41,13 +44,15 @@ class Imported:
     untrusted: int = 0
     """Tools' source and threads of checkpoints that were left out of an export, for want of `trust`."""
     memories: int = 0
-    """Those that were new, from another memory's file."""
+    """How many memories from another memory system's file were new."""
     formats: dict[str, int] = field(default_factory=dict, compare=False)
     """How many files of each format were read."""
     left_out: dict[str, int] = field(default_factory=dict, compare=False)
     """How many files, lines or messages of each kind."""
     users: list[str] = field(default_factory=list, compare=False)
-    """Whose memories it went to."""
+    """The users whose memories it went to."""
+    reasons: dict[str, list[str]] = field(default_factory=dict, compare=False)
+    """For a kind in `left_out` that could not be read, the file, line and cause of each, up to 1,000."""
 
 
 def import_files(
@@ -59,87 +64,117 @@ def import_files(
     dry_run: bool = False,
 ) -> Imported:
     """Imports files, folders and zips, or restores an export."""
-    with found_in(paths) as sources:
+    report = Report()
+    with found_in(paths, report) as sources:
         if export := next((source for source in sources if source.named and holds_an_export(source)), None):
             if len(sources) > 1:
                 raise InvalidInputError(f"{export.path} is an export. Import it on its own. Nothing was imported.")
             target = stand_in_for(space, embeds=False) if dry_run else space
-            done = restore(target, export.path, export.text(), trust=trust, progress=progress)
+            done = restore(target, export.path, export.text(report), trust=trust, progress=progress)
+            report.issue_warnings()
             return Imported(
                 restored=done.new,
                 already_stored=done.already_stored,
                 untrusted=done.untrusted,
                 formats={"Retentive export": 1},
             )
-        rehearsal = _Import(space, sources, progress, dry_run=True).run()
-        if not rehearsal.formats:
-            left_out = ", ".join(f"{count} {kind}" for kind, count in rehearsal.left_out.items())
-            raise InvalidInputError(f"There is nothing to import among these files ({left_out or 'there are none'}).")
-        if dry_run:
-            return rehearsal
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* is not Unicode", RetentiveWarning)  # the rehearsal has said so
-            return _Import(space, sources, progress, dry_run=False).run()
+        refused: set[_Place] = set()
+        imported = _Import(space, sources, progress, report, refused, dry_run=True).run()
+        if not report.formats:
+            raise InvalidInputError(_nothing_to_import(report))
+        report.issue_warnings()
+        if not dry_run:  # the rehearsal has reported all that this pass will meet
+            imported = _Import(space, sources, progress, Report(), refused, dry_run=False).run()
+        return replace(imported, formats=dict(report.formats), left_out=dict(report.left_out), reasons=report.reasons)
+
+
+def _nothing_to_import(report: Report) -> str:
+    left_out = ", ".join(f"{count} {kind}" for kind, count in report.left_out.items())
+    examples = (reasons[0] for reasons in report.reasons.values())
+    return " ".join([f"There is nothing to import among these files ({left_out or 'there are none'}).", *examples])
 
 
 class _Import:
-    """One pass over the files. A large import is committed in parts, each of whole conversations."""
+    """One pass over the files. A large import is committed in parts, each of whole conversations.
 
-    def __init__(self, space: Space, sources: Sequence[Source], progress: Progress | None, *, dry_run: bool) -> None:
+    The rehearsal adds to `refused` what the store would not take, and the pass that stores skips those.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        sources: Sequence[Source],
+        progress: Progress | None,
+        report: Report,
+        refused: set[_Place],
+        *,
+        dry_run: bool,
+    ) -> None:
         self._space, self._sources, self._progress, self._dry_run = space, sources, progress, dry_run
         self._size = sum(source.size for source in sources)
         self._large = self._size > BYTES_PER_COMMIT
-        self._tally, self._imported = Tally(), Imported()
+        self._report, self._refused, self._imported = report, refused, Imported()
         self._named: set[str] = set()
         """The users that the files name."""
         self._spaces: dict[str | None, Space] = {}
         self._threads: dict[str, set[str]] = {}
 
     def run(self) -> Imported:
-        for part in self._parts():
-            by_user: dict[str | None, list[Item]] = {}
-            for item in part:
-                by_user.setdefault(self._user_of(item), []).append(item)
-            for user, items in by_user.items():
-                self._store(self._spaces[user], items)
+        for number, part in enumerate(self._parts()):
+            for user, items in self._by_user(part).items():
+                facts = [item for item in items if isinstance(item, Fact)]
+                logs = joined([item for item in items if isinstance(item, Transcript)])
+                placed = {(number, user, at): item for at, item in enumerate(list[Item]([*facts, *logs]))}
+                self._store(self._spaces[user], {at: item for at, item in placed.items() if at not in self._refused})
             if self._progress and self._large:  # the check is the first half, though by far the quicker
-                self._progress(self._tally.done + self._size * (not self._dry_run), 2 * self._size)
+                self._progress(self._report.bytes_read + self._size * (not self._dry_run), 2 * self._size)
         for space in () if self._dry_run or self._size > _STATEMENTS_UP_TO_BYTES else self._spaces.values():
             extract_statements(space.engine, space.owner, most=MOST_AT_ONCE)  # or the first request would wait for it
         return replace(
             self._imported,
             threads=sum(map(len, self._threads.values())),
-            formats=dict(self._tally.formats),
-            left_out=dict(self._tally.left_out),
             users=sorted(space.user or DEFAULT_USER for space in self._spaces.values() if not space.shared),
         )
 
     def _parts(self) -> Iterator[list[Item]]:
         part, start = list[Item](), 0
-        for item in read_all(self._sources, self._tally, self._space.settings.timezone):
+        for item in read_all(self._sources, self._report, self._space.settings.timezone):
             part.append(item)
-            if self._tally.done - start > BYTES_PER_COMMIT:
+            if self._report.bytes_read - start > BYTES_PER_COMMIT:
                 yield part
-                part, start = [], self._tally.done
+                part, start = [], self._report.bytes_read
         yield part
 
-    def _user_of(self, item: Item) -> str | None:
-        """Returns the user that an item goes to, or None for the handle's."""
-        self._named.update(filter(None, [item.user]))
-        chosen = self._space.user is not None or self._space.shared
-        with at_line(item.path, item.line):
+    def _by_user(self, items: list[Item]) -> dict[str | None, list[Item]]:
+        """Groups items by the user that they go to, which is None for the handle's."""
+        chosen, grouped = self._space.user is not None or self._space.shared, dict[str | None, list[Item]]()
+        for item in items:
+            self._named.update(filter(None, [item.user]))
             if chosen and len(self._named) > 1:
                 raise InvalidInputError(
-                    f"The files hold several users ({', '.join(sorted(self._named)):.200}), whose memories must not be "
-                    "mixed. Import them with no user, and each keeps their own."
+                    f"{item.file.path}, line {item.line}: The files hold several users "
+                    f"({', '.join(sorted(self._named)):.200}), whose memories must not be mixed. "
+                    "Import them with no user, and each keeps their own. Nothing was imported."
                 )
-            if (user := None if chosen else item.user) not in self._spaces:
-                self._spaces[user] = self._space.bind(user=user)
-        return user
+            with item.file.guard(item.line):
+                if (user := None if chosen else item.user) not in self._spaces:
+                    self._spaces[user] = self._space.bind(user=user)
+                grouped.setdefault(user, []).append(item)
+        return grouped
 
-    def _store(self, space: Space, items: list[Item]) -> None:
+    @contextmanager
+    def _admitting(self, place: _Place, item: Item) -> Iterator[None]:
+        """In the rehearsal, treats an item that the store refuses as damage in its file."""
+        with item.file.guard(item.line) if self._dry_run else nullcontext():
+            try:
+                yield
+            except BAD_INPUT:
+                self._refused.add(place)
+                raise
+
+    def _store(self, space: Space, items: dict[_Place, Item]) -> None:
         taken = self._threads.setdefault(space.owner, set())
-        plan = partial(_plan, space, items, taken)
+        plan = partial(self._plan, space, items, taken)
         if self._dry_run:
             with space.store.read_apart(space.owner) if self._large else space.read() as partition:
                 batch = Batch(partition, space.store.sanitizer)
@@ -152,29 +187,35 @@ class _Import:
         for name in ("messages", "already_stored", "traces", "documents", "memories"):
             setattr(self._imported, name, getattr(self._imported, name) + getattr(counts, name))
 
+    def _plan(
+        self, space: Space, items: dict[_Place, Item], earlier: set[str], batch: Batch
+    ) -> tuple[Imported, set[str]]:
+        """Puts items in a batch. Returns the counts, and the names of the threads that the import has used so far."""
+        counts, taken = self._plan_facts(space, items, batch), set(earlier)
+        logs = {place: item for place, item in items.items() if isinstance(item, Transcript)}
+        note_new_threads(batch, list(logs.values()))
+        for place, log in logs.items():
+            with self._admitting(place, log):
+                editor = place_transcript(space, batch, log, taken)
+                counts.traces += derive_trace(space, editor, log)
+                taken.add(editor.thread)
+                current = {message.id or id(message) for message in log.messages}
+                elsewhere = {message.id or id(message) for branch in log.branches for message in branch} - current
+                counts.messages += editor.new_messages
+                counts.already_stored += len(log.messages) + len(elsewhere) - editor.new_messages
+        return counts, taken
 
-def _plan(space: Space, items: list[Item], earlier: set[str], batch: Batch) -> tuple[Imported, set[str]]:
-    counts, facts, taken = Imported(), Facts(space), set(earlier)
-    given, retractions = list[dict[str, Any]](), Retractions.of(batch.partition)
-    for fact in (item for item in items if isinstance(item, Fact)):
-        with at_line(fact.path, fact.line):
-            details = facts.checked(fact.details)
-            if not (retractions and retractions.with_digest(digest("", batch.sanitizer.text(details["text"])))):
-                given.append(details)
-            batch.sanitizer.serialize(details.get("metadata"))
-    records = {record.id: record for record in facts.plan_remember(batch, given)}
-    memories = [id for id, record in records.items() if record.kind != "file"]
-    counts.documents = len(records) - len(memories)
-    counts.memories = sum(id in batch.rows for id in memories)
-    counts.already_stored = len(memories) - counts.memories
-    logs = joined([item for item in items if isinstance(item, Transcript)])
-    note_new_threads(batch, logs)
-    for log in logs:
-        with at_line(log.path, log.line):
-            editor = place_transcript(space, batch, log, taken)
-            counts.traces += derive_trace(space, editor, log)
-        taken.add(editor.thread)
-        elsewhere = {message.id for branch in log.branches for message in branch} - {each.id for each in log.messages}
-        counts.messages += editor.new_messages
-        counts.already_stored += len(log.messages) + len(elsewhere) - editor.new_messages
-    return counts, taken
+    def _plan_facts(self, space: Space, items: dict[_Place, Item], batch: Batch) -> Imported:
+        facts, given, retractions = Facts(space), list[dict[str, Any]](), Retractions.of(batch.partition)
+        for place, fact in ((place, item) for place, item in items.items() if isinstance(item, Fact)):
+            with self._admitting(place, fact):
+                details = facts.checked(fact.details)
+                batch.sanitizer.serialize(details.get("metadata"))
+                if retractions and retractions.with_digest(digest("", batch.sanitizer.text(details["text"]))):
+                    fact.file.leave_out("memories that have been forgotten or corrected here")
+                else:
+                    given.append(details)
+        records = {record.id: record for record in facts.plan_remember(batch, given)}
+        memories = [id for id, record in records.items() if record.kind != "file"]
+        new = sum(id in batch.rows for id in memories)
+        return Imported(documents=len(records) - len(memories), memories=new, already_stored=len(memories) - new)

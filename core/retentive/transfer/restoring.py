@@ -1,6 +1,7 @@
 """Reading an export back in. All of it is checked before any of it is stored."""
 
 import base64
+import io
 import json
 import re
 import time
@@ -25,7 +26,7 @@ from retentive.storage.rows import Row
 from retentive.storage.versions import check_format, upgraded
 from retentive.tools.toolbox import StoredTool
 from retentive.transfer.exporting import CHECKPOINT_THREAD, END, SIGNATURE, exported_types
-from retentive.transfer.records import at_line, json_values
+from retentive.transfer.records import Damage, records
 
 _ID = re.compile(r"[a-z0-9]{8,32}")
 _START = re.compile(rf'\s*\{{\s*"{SIGNATURE}"')
@@ -94,24 +95,23 @@ def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progr
 def _read(space: Space, path: Path, text: str, restored: Restored, trust: bool) -> dict[User, _Contents]:
     parts: dict[User, _Contents] = {}
     for number, version, line in _lines(path, text):
-        with at_line(path, number):
-            try:
-                user = None if line["user"] is None else space.name(line["user"], "The user")
-                tenant = None if line.get("tenant") is None else space.name(line["tenant"], "The tenant")
-                part = parts.setdefault(User(name=user, tenant=tenant), _Contents())
-                if line["type"] != CHECKPOINT_THREAD:
-                    entry = _entry(line["type"], line["data"], version)
-                    if isinstance(entry, StoredTool) and entry.source and not trust:
-                        entry, restored.untrusted = replace(entry, source=None), restored.untrusted + 1
-                    part.entries.append(entry)
-                elif trust:
-                    part.checkpoints.append(_checkpoint_thread(space, line["data"], version))
-                else:
-                    restored.untrusted += 1
-            except InvalidInputError:
-                raise
-            except (AssertionError, KeyError, TypeError, ValueError) as error:
-                raise InvalidInputError(f"This is not a line of an export ({error!r}). Export it again.") from error
+        try:
+            user = None if line["user"] is None else space.name(line["user"], "The user")
+            tenant = None if line.get("tenant") is None else space.name(line["tenant"], "The tenant")
+            part = parts.setdefault(User(name=user, tenant=tenant), _Contents())
+            if line["type"] != CHECKPOINT_THREAD:
+                entry = _entry(line["type"], line["data"], version)
+                if isinstance(entry, StoredTool) and entry.source and not trust:
+                    entry, restored.untrusted = replace(entry, source=None), restored.untrusted + 1
+                part.entries.append(entry)
+            elif trust:
+                part.checkpoints.append(_checkpoint_thread(space, line["data"], version))
+            else:
+                restored.untrusted += 1
+        except InvalidInputError as error:
+            raise _refusal(path, number, str(error)) from error
+        except (AssertionError, KeyError, TypeError, ValueError) as error:
+            raise _refusal(path, number, f"This is not a line of an export ({error!r}). Export it again.") from error
     if broken := [thread for part in parts.values() for thread in broken_threads(part.entries)]:
         raise InvalidInputError(
             f"{path}: thread {broken[0]!r} refers to a message that is not in the file. Nothing was imported. "
@@ -123,7 +123,10 @@ def _read(space: Space, path: Path, text: str, restored: Restored, trust: bool) 
 def _lines(path: Path, text: str) -> Iterator[tuple[int, int, Any]]:
     """Yields each entry's line number, format and value. Exports that were joined into one file read as one."""
     version, count = 0, 0
-    for number, line in json_values(path, text):
+    for record in records(io.StringIO(text), split_arrays=False):
+        if isinstance(record, Damage):
+            raise _refusal(path, record.line, f"{record.cause} Export it again.")
+        number, line = record.line, record.value
         fields = line if isinstance(line, dict) else {}
         if not version and type(fields.get(SIGNATURE)) is int and fields[SIGNATURE] > 0:
             check_format(version := fields[SIGNATURE], str(path))
@@ -145,6 +148,10 @@ def _lines(path: Path, text: str) -> Iterator[tuple[int, int, Any]]:
         raise InvalidInputError(
             f"{path} is cut short: its last line is missing. Nothing was imported. Export it again."
         )
+
+
+def _refusal(path: Path, line: int, cause: str) -> InvalidInputError:
+    return InvalidInputError(f"{path}, line {line}: {cause} Nothing was imported.")
 
 
 def _entry(type: str, data: object, version: int) -> Entry:

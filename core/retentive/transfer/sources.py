@@ -1,7 +1,9 @@
 """The files to import, whether they were named, lie in a folder or are packed in a zip."""
 
 import io
+import lzma
 import os
+import stat
 import tempfile
 import zipfile
 import zlib
@@ -16,6 +18,7 @@ from typing import IO, TextIO
 from retentive.errors import InvalidInputError
 from retentive.storage.sanitizer import well_formed
 from retentive.transfer.decoding import decoded
+from retentive.transfer.report import UNREADABLE_FILES, Report
 from retentive.types.limits import FILE_BYTES, IMPORT_BYTES, IMPORT_FILES, ZIP_EXPANSION, at_most
 
 WHOLE_BYTES = 32_000_000
@@ -26,7 +29,7 @@ _NOT_THE_USERS = {"node_modules", "__pycache__", "__MACOSX"}
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """One file."""
+    """One file to import."""
 
     path: Path
     """For a member of a zip, the zip's path and then its own."""
@@ -44,38 +47,38 @@ class Source:
         try:
             with self.opener() as file:
                 yield file
-        except UnicodeDecodeError as error:
-            raise InvalidInputError(f"{self.path} is not UTF-8, as a file this large must be. Convert it.") from error
-        except (OSError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        except (OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
             cause = getattr(error, "strerror", None) or error
-            raise InvalidInputError(f"{self.path} cannot be read: {cause}. Nothing was imported.") from error
+            raise InvalidInputError(f"{self.path} cannot be read: {cause}.") from error
 
     def bytes(self) -> bytes:
         at_most(self.size, FILE_BYTES, str(self.path), "bytes")
         with self.open() as file:
             return file.read()
 
-    def text(self) -> str:
-        return decoded(self.bytes(), self.path)
+    def text(self, report: Report) -> str:
+        return decoded(self.bytes(), self.path, report)
 
     @contextmanager
-    def stream(self) -> Iterator[TextIO]:
+    def stream(self, report: Report) -> Iterator[TextIO]:
+        """Opens the file as text. In a large file, a byte that is not UTF-8 is read as a lone surrogate."""
         if self.size <= WHOLE_BYTES:
-            yield io.StringIO(self.text())
+            yield io.StringIO(self.text(report))
         else:
             with self.open() as file:
-                yield io.TextIOWrapper(file, "utf-8-sig")
+                yield io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
 
 
 @contextmanager
-def found_in(paths: Iterable[str | os.PathLike[str]]) -> Iterator[list[Source]]:
-    """Yields each file once, in a steady order. Hidden files and links in a folder are passed over."""
+def found_in(paths: Iterable[str | os.PathLike[str]], report: Report) -> Iterator[list[Source]]:
+    """Yields each file once, in a steady order. Hidden files are passed over, and what cannot be listed is reported."""
     with ExitStack() as stack:
         sources: dict[Path, Source] = {}
         for path in (Path(each).expanduser() for each in paths):
-            for source in _in_folder(path) if path.is_dir() else [_named(path, stack)]:
-                for each in _in_zip(source, stack) if source.suffix == ".zip" else [source]:
-                    sources.setdefault(each.path, each)
+            for source in _in_folder(path, report) if path.is_dir() else [_named(path, stack)]:
+                for each in _unpacked(source, stack, report):
+                    if each.named or each.path not in sources:
+                        sources[each.path] = each
                 at_most(len(sources), IMPORT_FILES, "The import", "files")
         at_most(sum(source.size for source in sources.values()), IMPORT_BYTES, "The import", "bytes")
         yield list(sources.values())
@@ -94,15 +97,36 @@ def _named(path: Path, stack: ExitStack) -> Source:
         raise InvalidInputError(f"{path}: {error.strerror}. Give the path of a file, a folder or a zip.") from error
 
 
-def _in_folder(folder: Path) -> Iterator[Source]:
-    def refuse(error: OSError) -> None:
-        raise InvalidInputError(f"{error.filename}: {error.strerror}. Nothing was imported.") from error
+def _in_folder(folder: Path, report: Report) -> Iterator[Source]:
+    def leave_out(error: OSError) -> None:
+        reason = f"{error.filename} cannot be read: {error.strerror}."
+        if Path(error.filename) == folder:
+            raise InvalidInputError(f"{reason} Nothing was imported.") from error
+        report.leave_out(UNREADABLE_FILES, reason)
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
+    for parent, folders, files in os.walk(folder, onerror=leave_out):
         folders[:] = sorted(filter(_is_wanted, folders))
-        for path in (Path(parent, name) for name in sorted(filter(_is_wanted, files))):
-            if path.is_file() and not path.is_symlink():
-                yield Source(path, path.stat().st_size, partial(_opened, path))
+        for path in (Path(parent, name) for name in sorted(filter(_is_wanted, files + folders))):
+            try:
+                status = path.lstat()
+            except OSError as error:
+                leave_out(error)
+                continue
+            if stat.S_ISREG(status.st_mode):
+                yield Source(path, status.st_size, partial(_opened, path))
+            elif not stat.S_ISDIR(status.st_mode):
+                report.leave_out("links and special files", f"{path} is not followed. Name it by itself to import it.")
+
+
+def _unpacked(source: Source, stack: ExitStack, report: Report) -> list[Source]:
+    """Returns a zip's members, or any other file as it is."""
+    try:
+        return list(_in_zip(source, stack)) if source.suffix == ".zip" else [source]
+    except InvalidInputError as error:
+        if source.named:
+            raise
+        report.leave_out(UNREADABLE_FILES, str(error))
+        return []
 
 
 def _in_zip(source: Source, stack: ExitStack) -> Iterator[Source]:
@@ -118,10 +142,14 @@ def _in_zip(source: Source, stack: ExitStack) -> Iterator[Source]:
         )
     for member in members:
         parts = [part for part in PurePosixPath(well_formed(member.filename)).parts if part not in ("/", "..")]
-        if member.flag_bits & 1:
-            raise InvalidInputError(f"{source.path} has a password. Unzip it, and import the folder.")
         if parts and not member.is_dir() and all(map(_is_wanted, parts)):
-            yield Source(source.path.joinpath(*parts), member.file_size, partial(archive.open, member))
+            yield Source(source.path.joinpath(*parts), member.file_size, partial(_member, archive, member))
+
+
+def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.flag_bits & 1:
+        raise OSError("it has a password. Unzip the archive, and import the folder")
+    return archive.open(member)
 
 
 def _opened(path: Path) -> IO[bytes]:

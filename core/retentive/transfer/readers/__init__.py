@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from retentive.transfer.readers import chat_logs, chatgpt, claude_ai, claude_code, frameworks, memories
+from retentive.transfer.readers import chat_logs, chatgpt, claude_ai, claude_code, codex, frameworks, memories
 from retentive.transfer.readers.base import Reader
 
 READERS = [
     Reader("ChatGPT", chatgpt.recognises, chatgpt.read),
     Reader("Claude.ai", claude_ai.recognises, claude_ai.read),
-    Reader("Claude Code", claude_code.is_claude_code, claude_code.read_claude_code),
-    Reader("Codex", claude_code.is_codex, claude_code.read_codex),
+    Reader("Claude Code", claude_code.recognises, claude_code.read),
+    Reader("Codex", codex.recognises, codex.read),
     Reader("LlamaIndex", frameworks.is_chat_store, frameworks.read_chat_store),
     Reader("mem0", memories.is_mem0, memories.read_mem0),
     Reader("MCP memory", memories.is_graph, memories.read_graph),

@@ -1,18 +1,15 @@
 """What a reader is given, and what it yields."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from retentive.errors import InvalidInputError
-from retentive.transfer.records import FileRecord, at_line
+from retentive.transfer.input_file import InputFile
+from retentive.transfer.records import FileRecord
 from retentive.types import Message
 
-HARNESS = "messages that a program wrote in the user's name"
 _MOST_BRANCH_MESSAGES = 200_000
 
 
@@ -20,7 +17,7 @@ _MOST_BRANCH_MESSAGES = 200_000
 class Transcript:
     """One conversation, and where in its file it starts."""
 
-    path: Path
+    file: InputFile
     line: int
     thread: str | None
     messages: list[Message]
@@ -29,7 +26,7 @@ class Transcript:
     user: str | None = None
     project: str | None = None
     branches: list[list[Message]] = field(default_factory=list)
-    """Those that were left by an edit or a retry, each from the start."""
+    """The branches that an edit, a retry or a rollback left behind, each from the conversation's start."""
     whole: bool = False
     """Whether it is surely the whole thread, and not a part that goes on from what is stored."""
 
@@ -38,7 +35,7 @@ class Transcript:
 class Fact:
     """One memory or document: its text, and the details that `remember` takes."""
 
-    path: Path
+    file: InputFile
     line: int
     details: dict[str, Any]
     user: str | None = None
@@ -47,38 +44,22 @@ class Fact:
 Item = Transcript | Fact
 
 
-@dataclass(slots=True)
-class InputFile:
-    """The file that is being read, and the count of what is left out of the import, by its kind."""
+@dataclass(frozen=True, slots=True)
+class LogFile(InputFile):
+    """A file of records, with what a reader needs to settle its dates."""
 
-    path: Path
-    left_out: Counter[str]
     zone: tzinfo
-    """Where a day that has no time starts."""
+    """The time zone of a date that has no time of day."""
     again: Callable[[], Iterable[FileRecord]]
     """Reads the file's records from the start."""
 
-    @contextmanager
-    def at(self, line: int) -> Iterator[None]:
-        """Names the line in an error. A field that is missing or of another type is one too."""
-        with at_line(self.path, line):
-            try:
-                yield
-            except InvalidInputError:
-                raise
-            except (KeyError, TypeError, AttributeError, IndexError, ValueError, RecursionError) as error:
-                cause = f"it has no {error}" if isinstance(error, KeyError) else f"a field has another form ({error})"
-                raise InvalidInputError(f"This is not like the rest of its format: {cause:.200}.") from error
-
-    def leave_out(self, kind: object) -> None:
-        self.left_out[f"{kind!s:.80}"] += 1
-
 
 class Reader(NamedTuple):
+    """One format: its name, a test of one record's value, and a function that reads all the records."""
+
     name: str
     recognises: Callable[[Any], object]
-    """Is given one record's value."""
-    read: Callable[[InputFile, Iterable[FileRecord]], Iterator[Item]]
+    read: Callable[[LogFile, Iterable[FileRecord]], Iterator[Item]]
 
 
 def has(value: Any, *keys: str) -> bool:
@@ -91,7 +72,7 @@ def name_in(value: object) -> str | None:
     return None if value is None or not str(value).strip() else str(value)
 
 
-def grown(
+def from_tree(
     log: Transcript, parents: Mapping[str, str | None], messages: Mapping[str, Sequence[Message]], tip: str | None
 ) -> Transcript:
     """Fills in a transcript from a tree. `tip` ends its current branch, and is by default the last leaf."""

@@ -1,6 +1,7 @@
 """Chat logs in any provider's format: arrays of messages, objects with `messages`, or messages one to a line."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, partial
@@ -8,14 +9,17 @@ from typing import Any
 
 from retentive.errors import InvalidInputError
 from retentive.formats import as_messages
-from retentive.transfer.readers.base import InputFile, Transcript, has, name_in
+from retentive.transfer.input_file import BAD_INPUT
+from retentive.transfer.readers.base import LogFile, Transcript, has, name_in
 from retentive.transfer.records import FileRecord
+from retentive.transfer.report import Report
 from retentive.types import Message
 from retentive.types.times import AmbiguousDateError, as_moment, orders_of
 
-Convert = Callable[[list[Any]], list[Message]]
+Convert = Callable[[LogFile, list[Any]], list[Message]]
 
 _MESSAGES = ("messages", "contents", "input")
+_SAID = ("content", "parts", "toolcalls", "functioncall", "refusal", "audio")
 THREAD_FIELDS = (
     "thread",
     "threadid",
@@ -41,10 +45,14 @@ class _Gathered:
 
 
 def recognises(value: Any) -> bool:
-    return _is_message(value) or any(map(_is_message, (_conversation_in(value) or ())[:20]))
+    """Tells whether a record is a message or holds some. A `role` alone is not enough, as a list of staff has one."""
+    return any(
+        _is_message(each) and (_first(each, ("role",)) is None or any(field_name(key) in _SAID for key in each))
+        for each in (value, *(_conversation_in(value) or ())[:20])
+    )
 
 
-def from_provider(items: list[Any], moment: Callable[[Any], datetime] = as_moment) -> list[Message]:
+def _from_provider(file: LogFile, items: list[Any], moment: Callable[[Any], datetime]) -> list[Message]:
     """Reads messages in any provider's format, with the time that a log has added to each."""
     plain = [{_spelled(key): value for key, value in item.items() if not is_about_a_message(key)} for item in items]
     return as_messages(
@@ -53,8 +61,11 @@ def from_provider(items: list[Any], moment: Callable[[Any], datetime] = as_momen
     )
 
 
-def read(file: InputFile, records: Iterable[FileRecord], convert: Convert = from_provider) -> Iterator[Transcript]:
-    """Reads the conversations in a log. Messages that stand alone are gathered by their array, thread and user."""
+def read(file: LogFile, records: Iterable[FileRecord], convert: Convert | None = None) -> Iterator[Transcript]:
+    """Yields the conversations in a log. Messages that stand alone are gathered by their array, thread and user.
+
+    `convert` reads a framework's own messages. Without it, they are in any provider's format.
+    """
     loose: dict[tuple[int | None, str | None, str | None], _Gathered] = {}
     flushed = 0
     orders = cache(lambda: orders_of(time for record in file.again() for time in _times_in(record.value)))
@@ -65,22 +76,21 @@ def read(file: InputFile, records: Iterable[FileRecord], convert: Convert = from
         except AmbiguousDateError:  # the file's other dates may settle it
             return as_moment(value, zone=file.zone, orders=orders())
 
-    provider = convert is from_provider
-    convert = partial(from_provider, moment=moment) if provider else convert
+    provider = convert is None
+    convert = convert or partial(_from_provider, moment=moment)
 
     def gathered(keys: list[Any]) -> Iterator[Transcript]:
         for key in keys:
             held = loose.pop(key)
             messages = _oldest_first(_converted(file, held.items, convert))
-            yield Transcript(file.path, held.line, key[1], messages, user=key[2])
+            yield Transcript(file, held.line, key[1], messages, user=key[2])
 
     for record in records:
         yield from gathered([key for key in list(loose)[-1:] if key[0] not in (None, record.array) and not key[1]])
         if (items := _conversation_in(record.value)) is not None:
             messages = _converted(file, [record._replace(value=item) for item in items], convert)
-            with file.at(record.line):
-                log = _transcript(file, record, messages, moment)
-            yield log
+            with file.guard(record.line):
+                yield _transcript(file, record, messages, moment)
         elif isinstance(record.value, dict) and (not provider or _is_message(record.value)):
             thread, user = (name_in(_first(record.value, keys)) for keys in (THREAD_FIELDS, _USER))
             loose.setdefault((None if thread else record.array, thread, user), _Gathered(record.line)).items.append(
@@ -89,10 +99,8 @@ def read(file: InputFile, records: Iterable[FileRecord], convert: Convert = from
         elif has(record.value, "type") and not has(record.value, "content"):
             file.leave_out(f"lines of the type {record.value['type']!r}")
         else:
-            with file.at(record.line):
-                raise InvalidInputError(
-                    f'Expected a message, an array of them or an object with "messages", not {record.value!r:.80}.'
-                )
+            expected = 'Expected a message, an array of them or an object with "messages"'
+            file.damaged(record.line, f"{expected}, not {record.value!r:.80}.")
         if record.end > flushed + _HELD_CHARS:
             flushed = record.end
             yield from gathered([key for key in loose if key[1]])
@@ -100,7 +108,7 @@ def read(file: InputFile, records: Iterable[FileRecord], convert: Convert = from
 
 
 def _transcript(
-    file: InputFile, record: FileRecord, messages: list[Message], moment: Callable[[Any], datetime]
+    file: LogFile, record: FileRecord, messages: list[Message], moment: Callable[[Any], datetime]
 ) -> Transcript:
     fields = record.value if isinstance(record.value, dict) else {}
     users = {name_in(_first(item, _USER)) for item in (fields, *(_conversation_in(record.value) or ()))} - {None}
@@ -108,28 +116,32 @@ def _transcript(
         raise InvalidInputError(
             "One conversation has several user ids. Give each user's messages a thread of their own."
         )
+    if _first(fields, ("system", "systeminstruction", "instructions")):
+        file.leave_out("instructions to the model")
     if (began := _first(fields, _TIME)) is not None:
         messages = [replace(message, at=message.at or moment(began)) for message in messages]
     thread, title = name_in(_first(fields, (*THREAD_FIELDS, "id"))), name_in(_first(fields, ("title",)))
     grade = _grade(_first(fields, ("success",)))
-    return Transcript(file.path, record.line, thread, messages, grade, title, next(iter(users), None))
+    return Transcript(file, record.line, thread, messages, grade, title, next(iter(users), None))
 
 
-def _converted(file: InputFile, items: list[FileRecord], convert: Convert) -> list[Message]:
-    """Converts messages together, since some formats need that, and one by one to say which is wrong."""
-    try:
-        with file.at(items[0].line if items else 1):
-            return convert([item.value for item in items])
-    except InvalidInputError:
-        for number, item in enumerate(items, 1):
-            with file.at(item.line):
-                try:
-                    if not isinstance(item.value, dict):
-                        raise InvalidInputError(f"Expected an object with a role and content, not {item.value!r:.80}.")
-                    convert([item.value])
-                except InvalidInputError as error:
-                    raise InvalidInputError(f"message {number}: {error}") from error
-        raise
+def _converted(file: LogFile, items: list[FileRecord], convert: Convert) -> list[Message]:
+    """Converts messages together, since some formats need that. Any that is wrong is reported as damage."""
+    trial = replace(file, report=Report())  # what a failed attempt left out must not be counted twice
+    with suppress(*BAD_INPUT):
+        messages = convert(trial, [item.value for item in items])
+        file.report.left_out.update(trial.report.left_out)
+        return messages
+    sound = []
+    for number, item in enumerate(items, 1):
+        with file.guard(item.line, f"message {number}"):
+            if not isinstance(item.value, dict):
+                raise InvalidInputError(f"Expected an object with a role and content, not {item.value!r:.80}.")
+            convert(trial, [item.value])
+            sound.append(item.value)
+    with file.guard(items[0].line):
+        return convert(file, sound)
+    return []
 
 
 def _oldest_first(messages: list[Message]) -> list[Message]:
