@@ -11,7 +11,9 @@ from statistics import median
 
 from peers import Peer
 from retentive import Message, ToolCall
+from vocabulary import use_installed_vocabulary
 
+use_installed_vocabulary()
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 
 

@@ -7,13 +7,16 @@ from uuid import uuid4
 import pytest
 from hypothesis import HealthCheck, settings
 
+from lock_order import LockOrder
 from postgres_server import PostgresServer
 from retentive import Memory
 from retentive.storage.backends import object_store
 from retentive.testing import ScriptedProvider
 from s3 import BUCKET, S3Server
 from support import WordEmbedder
+from vocabulary import use_installed_vocabulary
 
+use_installed_vocabulary()
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
@@ -28,6 +31,12 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _never_the_real_store(tmp_path, monkeypatch):
     monkeypatch.setenv("RETENTIVE_STORE", str(tmp_path / "default-store"))
+
+
+@pytest.fixture(autouse=True)
+def lock_order(monkeypatch):
+    yield (order := LockOrder(monkeypatch))
+    assert not order.violations, order.violations[0]
 
 
 @pytest.fixture

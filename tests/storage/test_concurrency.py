@@ -52,10 +52,10 @@ def test_threads_keep_one_version_of_a_key_and_one_order(memory, open_memory):
 def test_a_writer_does_not_wait_for_maintenance(memory, open_memory):
     memory.remember("Flushed")
     memory.maintain()
-    with memory.space.store.search_tables.locked():
-        other = open_memory()
-        other.remember("Meanwhile")
-        assert texts(other.list()) == ["Meanwhile", "Flushed"]
+    with memory.space.store.search_tables.locked(), ThreadPoolExecutor(1) as pool:
+        other = pool.submit(open_memory).result()
+        pool.submit(other.remember, "Meanwhile").result()
+        assert texts(pool.submit(other.list).result()) == ["Meanwhile", "Flushed"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

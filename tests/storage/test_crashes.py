@@ -39,7 +39,7 @@ def test_a_script_that_never_closes_neither_hangs_nor_loses(open_memory, folder,
 
 @pytest.mark.parametrize(("durability", "synchronous"), [("normal", 1), ("full", 2)])
 def test_full_durability_has_sqlite_sync_each_commit(open_memory, durability, synchronous):
-    with open_memory(durability=durability).space.store.backend.exclusive() as database:
+    with open_memory(durability=durability).space.store.backend.journal._writer() as database:
         assert database.execute("PRAGMA synchronous").fetchone() == (synchronous,)
 
 

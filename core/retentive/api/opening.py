@@ -17,6 +17,7 @@ from retentive.search.indexing.indexer import Indexer
 from retentive.search.ranking.rerankers import Reranker, cross_encoder
 from retentive.search.ranking.weights import Weights
 from retentive.search.searcher import Searcher
+from retentive.storage import process_hooks
 from retentive.storage.locations import backend_for, locate
 from retentive.storage.migration import migrate
 from retentive.storage.sanitizer import Sanitizer
@@ -43,7 +44,8 @@ def open_store(
     sanitizer = Sanitizer(None if redact is False else Masker(patterns))
     sync_each_write = one_of(durability, ("normal", "full"), "durability") == "full"
     backend = backend_for(location)(location, options=options, sync_each_write=sync_each_write)
-    store = Store(without_password(location), backend, sanitizer, cache_bytes)
+    store = Store(without_password(location), backend, backend, backend, sanitizer, cache_bytes)
+    process_hooks.watch(store)
     migrate(store)
     return store
 

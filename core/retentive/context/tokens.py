@@ -1,17 +1,17 @@
 """Counting tokens."""
 
+import base64
 import hashlib
+import os
 import re
-import threading
 import warnings
 from collections.abc import Callable
-from functools import cache
-from importlib.util import find_spec
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from retentive.concurrency import call_in_thread
 from retentive.errors import RetentiveWarning
+from retentive.locks import loaded_once
 
 TokenCounter = Callable[[str], int]
 
@@ -20,6 +20,7 @@ FEW_CHARS_PER_TOKEN, MANY_CHARS_PER_TOKEN = 3, 6
 
 _ENCODING = "o200k_base"
 _VOCABULARY_URL = f"https://openaipublic.blob.core.windows.net/encodings/{_ENCODING}.tiktoken"
+_VOCABULARY_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
 _SPLITS = (
@@ -27,19 +28,16 @@ _SPLITS = (
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 """Where the encoding cuts text before it merges bytes. A vocabulary file does not say."""
-_DOWNLOAD_SECONDS = 15
+_SILENCE_SECONDS = 10
 _CHUNK_CHARS = 2000
 _LONG_RUN = re.compile(rf"\S{{{_CHUNK_CHARS}}}|\s{{{_CHUNK_CHARS}}}")
 """Tokenisers take more than linear time on a run without a break."""
 _ESTIMATED_TOKEN = re.compile(rb" ?[A-Za-z][a-z]{0,2}|\d{1,3}|.", re.DOTALL)
-_loading = threading.Lock()
 
 
 def count_tokens(text: str) -> int:
     """Counts by tiktoken's o200k_base or, when that cannot be had, by an estimate that errs high."""
-    with _loading:
-        encoding = _encoding()
-    if encoding is None:
+    if (encoding := _encoding()) is None:
         return estimate_tokens(text)
     if len(text) > 10 * _CHUNK_CHARS and _LONG_RUN.search(text):
         starts = range(0, len(text), _CHUNK_CHARS)
@@ -53,29 +51,45 @@ def estimate_tokens(text: str) -> int:
     return count + count // 10
 
 
-@cache
+@loaded_once
 def _encoding() -> Any:
+    from http.client import HTTPException
+
     import tiktoken
-    from tiktoken.load import load_tiktoken_bpe
 
     try:
-        if vocabulary := _installed_vocabulary():
-            ranks = load_tiktoken_bpe(str(vocabulary))
-            return tiktoken.Encoding(_ENCODING, pat_str=_SPLITS, mergeable_ranks=ranks, special_tokens={})
-        # The download has no timeout of its own.
-        return call_in_thread(lambda: tiktoken.get_encoding(_ENCODING), _DOWNLOAD_SECONDS)
-    except (OSError, ValueError):
+        lines = (line.split() for line in _vocabulary().splitlines())
+    except (OSError, HTTPException) as error:
         warnings.warn(
-            f"tiktoken's {_ENCODING} vocabulary could not be downloaded, so tokens are estimated, erring high. "
-            "Set TIKTOKEN_CACHE_DIR to a folder that holds it, or pass Memory(count_tokens=…).",
+            f"tiktoken's {_ENCODING} vocabulary could not be downloaded ({error}), so tokens are estimated, erring "
+            "high. Set TIKTOKEN_CACHE_DIR to a folder in which tiktoken has cached it, or pass Memory(count_tokens=…).",
             RetentiveWarning,
             stacklevel=2,
         )
         return None
+    ranks = {base64.b64decode(token): int(rank) for token, rank in lines}
+    return tiktoken.Encoding(_ENCODING, pat_str=_SPLITS, mergeable_ranks=ranks, special_tokens={})
 
 
-def _installed_vocabulary() -> Path | None:
-    """Finds the copy that llama-index-core ships, without importing that package."""
-    package, name = find_spec("llama_index"), hashlib.sha1(_VOCABULARY_URL.encode(), usedforsecurity=False).hexdigest()
-    roots = (package and package.submodule_search_locations) or ()
-    return next(filter(Path.is_file, (Path(root, "core/_static/tiktoken_cache", name) for root in roots)), None)
+def _vocabulary() -> bytes:
+    """Returns the vocabulary from the cache, or downloads it. tiktoken's own download has no timeout."""
+    from urllib.request import urlopen
+
+    from platformdirs import user_cache_dir
+
+    folder = Path(os.environ.get("TIKTOKEN_CACHE_DIR") or user_cache_dir("retentive", appauthor=False))
+    file = folder / hashlib.sha1(_VOCABULARY_URL.encode(), usedforsecurity=False).hexdigest()  # as tiktoken names it
+    if file.is_file() and _is_intact(cached := file.read_bytes()):
+        return cached
+    with urlopen(_VOCABULARY_URL, timeout=_SILENCE_SECONDS) as response:
+        downloaded: bytes = response.read()
+    if not _is_intact(downloaded):
+        raise OSError("its checksum is wrong")
+    with suppress(OSError):  # a cache that cannot be written costs only the next download
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(downloaded)
+    return downloaded
+
+
+def _is_intact(vocabulary: bytes) -> bool:
+    return hashlib.sha256(vocabulary).hexdigest() == _VOCABULARY_SHA256

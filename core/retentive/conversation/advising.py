@@ -1,6 +1,5 @@
 """Advice for a framework that runs its tools out of sight, and stores their results only when the turn ends."""
 
-import threading
 from dataclasses import replace
 
 from retentive.context.window.scaffolding import with_advice
@@ -9,6 +8,7 @@ from retentive.data.traces.advice import known_fix
 from retentive.data.traces.entries import TraceCall
 from retentive.data.traces.failures import failed
 from retentive.data.traces.fixes import REACH, assessed, fixed_by
+from retentive.locks import Level, Lock
 from retentive.storage.batch import Batch
 from retentive.types import Message, ToolCall
 from retentive.types.plain import as_text
@@ -21,7 +21,7 @@ class UnstoredCalls:
     def __init__(self) -> None:
         self._calls: dict[str, TraceCall] = {}
         self._count = 0
-        self._lock = threading.Lock()
+        self._lock = Lock(Level.LIVE_TRACE)
 
     def advised(self, space: Space, call: ToolCall, shown: str) -> str:
         """Takes note of a call, and returns the text to be shown for it, with the known fix if it failed."""

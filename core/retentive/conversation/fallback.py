@@ -13,6 +13,7 @@ from retentive.errors import InvalidInputError, UserRequiredError
 from retentive.maintenance.erasure import was_erased_since
 from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
+from retentive.storage.outages import impatient
 from retentive.storage.store import one_call
 
 T = TypeVar("T")
@@ -22,11 +23,12 @@ MISTAKES = (InvalidInputError, UserRequiredError)
 
 
 @one_call()
+@impatient()
 def read_thread(space: Space, read: Callable[[Space], T], activity: str | None = None) -> T:
     """Reads the space's thread with its unsaved writes. Given an `activity`, a fault is reported and survived."""
     if space.incognito:
         return read(scratch_for(space))
-    if pending := space.store.backlog.make_up(_key(space)):
+    if pending := space.store.backlog.replay(_key(space)):
         return read(_on(space, pending.stand_in))
     try:
         return read(space)
@@ -39,10 +41,11 @@ def read_thread(space: Space, read: Callable[[Space], T], activity: str | None =
 
 
 @one_call()
+@impatient()
 def write_thread(space: Space, plan: Callable[[Batch], T], indexing: BatchIndexer) -> T:
     """Writes to the space's thread, now if the store allows and otherwise as soon as it does."""
     backlog = space.store.backlog
-    if backlog.make_up(_key(space)) is None:
+    if backlog.replay(_key(space)) is None:
         try:
             return space.write(plan, indexing)
         except MISTAKES:
@@ -65,8 +68,8 @@ def write_thread(space: Space, plan: Callable[[Batch], T], indexing: BatchIndexe
 
 
 def require_saved(space: Space) -> None:
-    """Makes the thread's unsaved writes, so that another can follow them, or raises `StoreError`."""
-    space.store.backlog.require_made_up(*_key(space))
+    """Saves the thread's queued writes, so that another can follow them, or raises `StoreError`."""
+    space.store.backlog.require_saved(*_key(space))
 
 
 def _on(space: Space, stand_in: Space) -> Space:

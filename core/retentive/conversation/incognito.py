@@ -1,6 +1,5 @@
 """Runs that are off the record. Their thread goes on in a copy of the store in memory, which is never saved."""
 
-import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
@@ -14,6 +13,7 @@ from retentive.data.forgotten.entries import Retractions
 from retentive.data.space import Engine, Space, User
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import StoreError
+from retentive.locks import Level, Lock
 from retentive.storage.ids import hashed
 from retentive.types import Message
 
@@ -44,7 +44,7 @@ class _Held:
 
 
 _held = WeakKeyDictionary[Engine, _Held]()
-_lock = threading.Lock()
+_lock = Lock(Level.INCOGNITO)
 
 
 def scratch_for(space: Space) -> Space:

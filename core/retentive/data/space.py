@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeVar
 from uuid import UUID
 
 from retentive.data.settings import Settings
 from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.locks import cached_property
 from retentive.search.indexing.indexer import BatchIndexer, Indexer, Progress
 from retentive.search.searcher import Searcher
 from retentive.storage.batch import Batch

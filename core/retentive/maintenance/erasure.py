@@ -22,9 +22,9 @@ from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.ids import derived_id, new_id
 from retentive.storage.lifecycle import BOOKKEEPING, Lifecycle
-from retentive.storage.owners import is_shared, nearest_shared, owner_of
+from retentive.storage.owners import SETTINGS, is_shared, nearest_shared, owner_of
 from retentive.storage.rows import CHECKPOINTS, Row, Where
-from retentive.storage.store import SETTINGS, Store
+from retentive.storage.store import Store
 from retentive.telemetry import operation
 
 _WRITES_WAIT_SECONDS = 7 * 24 * 3600

@@ -82,7 +82,7 @@ def forget_last(space: Space, thread: str, remainder: Callable[[Message], Sequen
         editor.save()
         return last, traces
 
-    space.store.backlog.require_made_up(space.owner)
+    space.store.backlog.require_saved(space.owner)
     last, traces = space.write(plan)
     _forget_shared_copies(space, traces)
     return last
@@ -90,7 +90,7 @@ def forget_last(space: Space, thread: str, remainder: Callable[[Message], Sequen
 
 def catch_up_for(space: Space, ids: Iterable[str | Part]) -> None:
     """Makes the writes that wait, and reads any message again whose statement one of the ids may name."""
-    space.store.backlog.require_made_up(space.owner)
+    space.store.backlog.require_saved(space.owner)
     with space.read() as partition:
         targets = [find_target(space, partition, id) for id in ids]
         all_found = all(each.node or text_of(partition, each) for each in targets)

@@ -15,9 +15,9 @@ from retentive.data.threads.entries import Advice, Recalled, quoted_by
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.lifecycle import BOOKKEEPING
-from retentive.storage.owners import SHARED, is_shared, nearest_shared, readable_by
+from retentive.storage.owners import SETTINGS, SHARED, is_shared, nearest_shared, readable_by
 from retentive.storage.rows import MEMORIES, TABLES, TOMBSTONE_SECONDS, Row, Where, by_owner, pages
-from retentive.storage.store import SETTINGS, Store
+from retentive.storage.store import Store
 
 _EVERY_SECONDS = TOMBSTONE_SECONDS - 3600
 """Tombstones say what was deleted, so a purge must come before they are dropped."""

@@ -9,7 +9,8 @@ from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.ids import derived_id
 from retentive.storage.lifecycle import BOOKKEEPING
-from retentive.storage.store import SETTINGS, Store
+from retentive.storage.owners import SETTINGS
+from retentive.storage.store import Store
 from retentive.telemetry import operation
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 60, 3600

@@ -57,7 +57,7 @@ class Schedule:
 
     def run(self, now: float) -> None:
         """Runs all upkeep now, whether or not it is due."""
-        self._store.backlog.require_made_up()
+        self._store.backlog.require_saved()
         self._engine.indexer.try_again()
         fill_missing_vectors(self._store, self._engine.indexer)
         resume_erasures(self._engine)

@@ -44,7 +44,7 @@ class Stats(Displayed):
 def gather_stats(space: Space) -> Stats:
     """Counts the user's data, and collects the store's problems."""
     store, indexer = space.store, space.engine.indexer
-    store.backlog.make_up_all(at_once=False)
+    store.backlog.replay_all(at_once=False)
     recorded = indexer.recorded()
     with space.read() as partition:
         kinds = {kind: partition.count(StoredFact.TYPE, Label.kind(kind)) for kind in KINDS}

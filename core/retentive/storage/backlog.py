@@ -1,6 +1,5 @@
 """Writes that a run has made and the store has yet to take, kept in memory until it does."""
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection
@@ -8,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from retentive.errors import StoreError
+from retentive.locks import Level, Lock
+from retentive.storage.outages import impatient
 
 Key = tuple[str, str]
 """A partition, and the hash of a thread in it."""
@@ -24,7 +25,7 @@ class Pending:
     stand_in: Any
     """Where the thread can be read with those writes in it."""
     writes: deque[Callable[[], object]] = field(default_factory=deque)
-    lock: threading.RLock = field(default_factory=threading.RLock)
+    lock: Lock = field(default_factory=lambda: Lock(Level.BACKLOG))
     retry_at: float = 0.0
     error: Exception | None = None
 
@@ -41,22 +42,22 @@ class Backlog:
     def add(
         self, key: Key, stand_in: Callable[[], Any], apply: Callable[[Any], Any], write: Callable[[], object]
     ) -> Any:
-        """Returns what `apply` does on the thread's stand-in, and keeps `write` to be made in its turn."""
+        """Queues `write` for later, applies it to the thread's stand-in now, and returns the result of that."""
         if len(self) >= MOST_WRITES:
             raise StoreError(f"{MOST_WRITES:,} writes are waiting for the store, and no more can. See stats().")
         while True:
             pending = self._pending.get(key) or self._pending.setdefault(key, Pending(stand_in()))
             with pending.lock:
-                if self._pending.get(key) is pending:  # otherwise it was made up meanwhile
+                if self._pending.get(key) is pending:  # otherwise it was replayed meanwhile
                     result = apply(pending.stand_in)
                     pending.writes.append(write)
                     return result
 
-    def make_up(self, key: Key, *, at_once: bool = False) -> Pending | None:
-        """Makes a thread's writes in order. Returns None once none is left, and otherwise what still is."""
+    def replay(self, key: Key, *, at_once: bool = False) -> Pending | None:
+        """Saves a thread's queued writes in order. Returns those that are still unsaved, or None."""
         if (pending := self._pending.get(key)) is None:
             return None
-        with pending.lock:
+        with pending.lock, impatient():
             started = time.monotonic()
             if started < pending.retry_at and not at_once:
                 return pending
@@ -72,15 +73,15 @@ class Backlog:
                 del self._pending[key]
         return None
 
-    def make_up_all(self, at_once: bool) -> bool:
-        """Makes every write that can be made, and tells whether none is left."""
-        left = [self.make_up(key, at_once=at_once) for key in list(self._pending)]
+    def replay_all(self, at_once: bool) -> bool:
+        """Saves every queued write that the store will take, and tells whether none is left."""
+        left = [self.replay(key, at_once=at_once) for key in list(self._pending)]
         return not any(left)
 
-    def require_made_up(self, owner: str | None = None, thread: str | None = None) -> None:
-        """Makes the writes of a thread, a partition or all, and raises `StoreError` if the store still fails."""
+    def require_saved(self, owner: str | None = None, thread: str | None = None) -> None:
+        """Saves the queued writes of a thread, a partition or all, and raises `StoreError` if the store still fails."""
         for key in [key for key in list(self._pending) if owner in (None, key[0]) and thread in (None, key[1])]:
-            if left := self.make_up(key, at_once=True):
+            if left := self.replay(key, at_once=True):
                 raise StoreError(
                     f"{len(self)} writes of agents' runs are held only in memory, because the store fails: "
                     f"{left.error}. Mend that, and try again before the process ends."

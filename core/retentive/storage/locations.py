@@ -1,12 +1,13 @@
 """Where a store is, and which back end serves that place."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
 from retentive.errors import InvalidInputError
-from retentive.storage.backends.local import LocalBackend
+from retentive.storage.backends.local import MARKER, LocalBackend
 from retentive.storage.backends.object_store import ObjectStoreBackend
 from retentive.storage.backends.postgres.backend import PostgresBackend
 from retentive.storage.backends.protocol import FullBackend
@@ -24,6 +25,11 @@ class BackendType(Protocol):
 
 BACKENDS: dict[str, BackendType] = {"": LocalBackend, "postgresql": PostgresBackend, "postgres": PostgresBackend}
 """By URI scheme, without a driver such as "+psycopg". Any other is left to Lance, which knows object stores."""
+_CONNECTION_STRING = re.compile(
+    r"(?:[^/\\]*[\s;])?(?:host|hostaddr|server|dbname|service|password)\s*=|postgres(?:ql)?(?:\+\w+)?:|jdbc:",
+    re.IGNORECASE,
+)
+"""libpq's keywords and their .NET kin, a JDBC URL, or a URL that `pathlib` has robbed of a slash."""
 
 
 def locate(path: str | os.PathLike[str] | None) -> str:
@@ -35,7 +41,15 @@ def locate(path: str | os.PathLike[str] | None) -> str:
     location = os.fspath(path) if isinstance(path, str | os.PathLike) else ""
     if not location.strip() or "\0" in location:
         raise InvalidInputError(f"{path!r} is not a place for a store. Give a folder, or a URI such as s3://bucket/x.")
-    return location if scheme_of(location) else str(Path(location).expanduser().absolute())
+    if scheme_of(location) and not location.startswith("jdbc:"):
+        return location
+    folder = Path(location).expanduser().absolute()
+    if _CONNECTION_STRING.match(location) and not os.path.exists(folder / MARKER):  # noqa: PTH110  # it may be too long
+        raise InvalidInputError(  # it may hold a password, so it is not quoted
+            "The store's place reads like a database's connection string. Give PostgreSQL's as a str in the form "
+            "postgresql://user:password@host:5432/database, or start a folder's name with ./"
+        )
+    return str(folder)
 
 
 def scheme_of(location: str) -> str:

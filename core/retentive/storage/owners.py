@@ -4,8 +4,11 @@ A tenant's ids are those without a tenant, followed by a hash of its name. So up
 which shared spaces go with it.
 """
 
+from retentive.locks import Level
 from retentive.storage.ids import hashed
 
+SETTINGS = "m-settings"
+"""The partition of facts about the store itself."""
 SHARED = "m-shared"
 """The store's shared space."""
 _IN_TENANT = "-in-"
@@ -35,6 +38,13 @@ def is_shared(owner: str) -> bool:
 def nearest_shared(owner: str) -> str:
     """Returns the shared space of a partition's tenant, or the store's if it has no tenant."""
     return beside(SHARED, owner)
+
+
+def lock_level(owner: str) -> Level:
+    """Returns the place of a partition's lock in the order: the more users read it, the later."""
+    if owner == SETTINGS:
+        return Level.SETTINGS
+    return Level.SHARED if owner == SHARED else Level.TENANT if is_shared(owner) else Level.USER
 
 
 def readable_by(owner: str) -> tuple[str, ...]:

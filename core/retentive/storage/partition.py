@@ -1,13 +1,14 @@
 """One owner's rows, kept in memory and brought up to date from the back end's changes."""
 
-import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from typing import Any, Protocol, TypeVar
 
+from retentive.locks import Level, Lock
 from retentive.storage.backends.protocol import Backend
 from retentive.storage.labels import Label
+from retentive.storage.owners import lock_level
 from retentive.storage.rows import TOMBSTONE_SECONDS, Row, Where, pages
 
 _ROW_OVERHEAD = 1500
@@ -36,12 +37,13 @@ class Partition:
     _refreshed: float
     _deletions: int
     _largest_group: int
+    _generation: object = None
 
-    def __init__(self, backend: Backend, owner: str, max_rows: int | None) -> None:
+    def __init__(self, backend: Backend, owner: str, max_rows: int | None, lock: Lock | None = None) -> None:
         self.owner = owner
-        self.lock = threading.RLock()
-        self.deriving = threading.Lock()
-        """Held while rows are worked out from other rows, so that two threads do not both do it. Take it first."""
+        self.lock = lock or Lock(lock_level(owner))
+        self.deriving = Lock(Level.STATEMENTS)
+        """Held while rows are worked out from other rows, so that two threads do not both do it."""
         self.backend, self._max_rows = backend, max_rows
         self.clear()
 
@@ -61,7 +63,13 @@ class Partition:
         ):
             self.resident, self.cursor = False, self.backend.head(self.owner)
             self._arrived_since = self.cursor
-        self.apply(*self.backend.changes(self.owner, self.cursor))
+        rows, cursor = self.backend.changes(self.owner, self.cursor)
+        known, self._generation = self._generation, self.backend.generation
+        if self.cursor and (cursor < self.cursor or known != self._generation):  # as after a restore or a failover
+            self.clear()
+            self.refresh()
+            return
+        self.apply(rows, cursor)
         self._refreshed = time.time()
 
     @property

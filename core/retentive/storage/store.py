@@ -1,8 +1,8 @@
 """Reading and writing partitions, on whichever back end."""
 
 import logging
+import math
 import random
-import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
@@ -12,8 +12,9 @@ from operator import attrgetter
 from typing import TypeVar
 
 from retentive.errors import StoreError
-from retentive.storage import process_hooks
-from retentive.storage.backends.protocol import Backend, Conflict, FullBackend, Housekeeping, SearchTables
+from retentive.locks import Level, Lock
+from retentive.storage import outages
+from retentive.storage.backends.protocol import Backend, Busy, Conflict, Housekeeping, SearchTables
 from retentive.storage.backlog import Backlog
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
@@ -27,8 +28,6 @@ T = TypeVar("T")
 Job = Callable[[bool], bool]
 """Background work. It is told whether the store is closing, and tells whether it has finished."""
 
-SETTINGS = "m-settings"
-"""The partition of facts about the store itself."""
 RESIDENT_ROWS = 50_000
 _CONTENTION_SECONDS, _ATTEMPTS_APART = 120, 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
@@ -56,15 +55,21 @@ def one_call() -> Iterator[None]:
 class Store:
     """An open store: its back end, and the partitions that this process holds in memory."""
 
-    def __init__(self, location: str, backend: FullBackend, sanitizer: Sanitizer, cache_bytes: int) -> None:
+    def __init__(
+        self,
+        location: str,
+        backend: Backend,
+        housekeeping: Housekeeping,
+        search_tables: SearchTables,
+        sanitizer: Sanitizer,
+        cache_bytes: int,
+    ) -> None:
         self.location, self.sanitizer = location, sanitizer
-        self.backend: Backend = backend
-        self.housekeeping: Housekeeping = backend
-        self.search_tables: SearchTables = backend
+        self.backend, self.housekeeping, self.search_tables = backend, housekeeping, search_tables
         self.faults: deque[str] = deque(maxlen=20)
         """The latest failures that were survived, for `stats()` to show."""
         self.backlog = Backlog()
-        self._jobs: list[Job] = [lambda closing: self.backlog.make_up_all(at_once=closing)]
+        self._jobs: list[Job] = [lambda closing: self.backlog.replay_all(at_once=closing)]
         self.written: set[str] = set()
         """The partitions that this process has written to. A job takes out those that it has caught up with."""
         self.is_writer = False
@@ -73,7 +78,6 @@ class Store:
         self._cache_bytes = cache_bytes
         self.closed = False
         self.clear_cache()
-        process_hooks.watch(self)
 
     @contextmanager
     def read(self, owner: str) -> Iterator[Partition]:
@@ -102,7 +106,7 @@ class Store:
         yield partition
 
     def write_apart(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None]) -> T:
-        """Writes as `write` does, and keeps nothing in memory."""
+        """Commits a batch without caching its partition. After repeated conflicts, falls back to `write`."""
         for _ in range(_ATTEMPTS_APART):
             with self.read_apart(owner) as partition, suppress(Conflict):
                 result = plan(batch := Batch(partition, self.sanitizer))
@@ -129,20 +133,26 @@ class Store:
         `plan` runs again if another writer got in first, so it must change nothing but its batch. `index` completes
         the batch's documents; the first time, which is the slow one, it runs with no lock held.
         """
-        with suppress(Conflict):
-            return self._write_optimistically(owner, plan, index)
-        pause, deadline = _FIRST_PAUSE_SECONDS, time.monotonic() + _CONTENTION_SECONDS
-        while time.monotonic() < deadline:
-            with suppress(Conflict):
-                return self._write_exclusively(owner, plan, index)
+        attempt, pause, deadline = self._write_optimistically, 0.0, math.inf
+        while True:
+            try:
+                return attempt(owner, plan, index)
+            except Busy as busy:
+                if time.monotonic() > deadline or (outages.is_impatient() and busy.seconds > outages.PATIENCE_SECONDS):
+                    raise StoreError(str(busy)) from None
+            except Conflict:
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"Other writers kept {self.location} busy for {_CONTENTION_SECONDS} seconds. Try again."
+                    ) from None
             time.sleep(random.uniform(0, pause))
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-        raise StoreError(f"Other writers kept {self.location} busy for {_CONTENTION_SECONDS} seconds. Try again.")
+            attempt, deadline = self._write_exclusively, min(deadline, time.monotonic() + _CONTENTION_SECONDS)
+            pause = min(2 * pause or _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
 
     def write_from_cache(self, owner: str, plan: Callable[[Batch], T]) -> T:
-        """Does what `write` does, for a plan with no documents, without first asking the back end for changes.
+        """Plans a write on the cache without refreshing it, and falls back to `write` on a conflict.
 
-        That saves a request where this process is likely the partition's only writer. The commit is the check.
+        That saves a request where this process is likely the partition's only writer. The plan may put no documents.
         """
         partition = self._partition(owner)
         with partition.lock:
@@ -182,8 +192,11 @@ class Store:
         self.faults.append(self.sanitizer.text(f"{activity} failed: {error}"))
 
     def mended(self, activity: str) -> None:
-        """Drops an activity's faults, once what they left undone has been made up."""
-        self.faults = deque((each for each in list(self.faults) if not each.startswith(f"{activity} failed")), 20)
+        """Drops an activity's faults, once what they left undone has been done."""
+        for fault in list(self.faults):
+            if fault.startswith(f"{activity} failed"):
+                with suppress(ValueError):  # newer faults have pushed it out
+                    self.faults.remove(fault)
 
     def cached_rows(self, owner: str) -> list[Row]:
         """Returns what this process last knew of a partition, in the order of writing, without the back end."""
@@ -195,13 +208,13 @@ class Store:
     def clear_cache(self) -> None:
         """Drops every partition that is held in memory."""
         self._partitions: OrderedDict[str, Partition] = OrderedDict()
-        self._cache_lock = threading.Lock()
+        self._cache_lock = Lock(Level.LAST)
 
     def close(self) -> None:
         """Finishes the upkeep that is due, and closes the back end. It stays open if writes would be lost."""
         if self.closed:
             return
-        self.backlog.require_made_up()
+        self.backlog.require_saved()
         self.worker.stop()
         try:
             for job in self._jobs:
@@ -228,7 +241,7 @@ class Store:
 
     def _write_exclusively(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None]) -> T:
         partition = self._partition(owner)
-        with partition.lock, self.backend.exclusive():
+        with partition.lock, self.backend.exclusive(owner):
             partition.refresh()
             batch = Batch(partition, self.sanitizer)
             result = plan(batch)
@@ -240,21 +253,26 @@ class Store:
         if batch.rows:
             rows = self.backend.commit(batch.partition.owner, list(batch.rows.values()), cursor)
             batch.partition.apply(rows, rows[-1].seq)
-            count_rows(len(rows))
-            self.is_writer = self.is_writer or not _is_derived(rows)
-            self.wrote(batch.partition.owner, len(rows))
-            self._evict()
+            self._note_commit(rows)
+
+    def _note_commit(self, rows: list[Row]) -> None:
+        count_rows(len(rows))
+        self.is_writer = self.is_writer or not _is_derived(rows)
+        self.wrote(rows[0].owner, len(rows))
+        self._evict()
 
     def _partition(self, owner: str) -> Partition:
         if self.closed:
             raise StoreError(f"The memory at {self.location} is closed. Open a new Memory to use it again.")
         with self._cache_lock:
             if owner not in self._partitions:
-                # A thread's checkpoints are chains of deltas, which are only quick to follow in memory.
-                most = RESIDENT_ROWS if table_of(owner) == MEMORIES else None
-                self._partitions[owner] = Partition(self.backend, owner, most)
+                self._partitions[owner] = self._new_partition(owner)
             self._partitions.move_to_end(owner)
             return self._partitions[owner]
+
+    def _new_partition(self, owner: str) -> Partition:
+        # A thread's checkpoints are chains of deltas, which are only quick to follow in memory.
+        return Partition(self.backend, owner, RESIDENT_ROWS if table_of(owner) == MEMORIES else None)
 
     def _evict(self) -> None:
         """Drops the least recently used partitions, but never the few that one call works with."""
@@ -264,6 +282,7 @@ class Store:
                 excess -= self._partitions.popitem(last=False)[1].size
 
     @operation("upkeep", "background")
+    @outages.impatient()  # a run may be waiting for a lock that this holds
     def _maintain(self) -> bool:
         finished = [job(False) for job in self._jobs]
         return (not self.is_writer or self.housekeeping.maintain(wait=False)) and all(finished)

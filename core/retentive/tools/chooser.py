@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, TypeVar
+
+from cachetools import LRUCache
 
 from retentive.conversation.fallback import read_thread
 from retentive.data.space import Space
 from retentive.errors import InvalidInputError
+from retentive.locks import Level, Lock, cached_property
 from retentive.search.indexing.embedders import Vectors
 from retentive.tools.builtin.outputs import ToolList
-from retentive.tools.fit import Recent, ToolIndex
+from retentive.tools.fit import ToolIndex
 from retentive.tools.needed import SEARCH_TOOL, Need, found_by, needed_tools, needs_of
 from retentive.tools.schema import read_schema
 from retentive.tools.tool import Tool, ToolContext
@@ -28,9 +30,10 @@ class ToolChooser:
     def __init__(self, max_tools: int = MAX_TOOLS) -> None:
         """`max_tools` does not count the memory tools or the search tool, and gives way to tools that must stay."""
         self.max_tools = checked_count(max_tools, "max_tools")
-        self._indexes: Recent[ToolIndex] = Recent(16)
-        self._embedded: Recent[Recent[Vectors]] = Recent(4)
-        self._searched: Recent[ToolIndex] = Recent(4096)
+        self._caching = Lock(Level.LAST)
+        self._indexes = LRUCache[object, ToolIndex](16)
+        self._embedded = LRUCache[object, LRUCache[str, Vectors]](4)
+        self._searched = LRUCache[object, ToolIndex](4096)
         """By thread, the tools of its latest model call, which the search tool is not told of."""
 
     def choose(
@@ -75,7 +78,9 @@ class ToolChooser:
         searchable = any(tool and tool.name == SEARCH_TOOL for _, tool in described)
         if len(by_name) <= self.max_tools or not searchable:  # without the search, the rest would be out of reach
             return [each for each, tool in described if not tool or tool.name != SEARCH_TOOL]
-        index = self._searched.put((space.owner, space.thread), self._index(space, [t for _, t in by_name.values()]))
+        index = self._index(space, [tool for _, tool in by_name.values()])
+        with self._caching:
+            self._searched[space.owner, space.thread] = index
         needs = [*read_thread(space, needs_of, "Choosing tools"), *unstored]
         names = dict.fromkeys([*needed_tools(index, needs, self.max_tools), *keep])
         always = [each for each, tool in described if not tool or tool.name == SEARCH_TOOL]
@@ -91,7 +96,8 @@ class ToolChooser:
             Args:
                 query: What the tool should do
             """
-            index = self._searched.get((context.space.owner, context.thread))
+            with self._caching:
+                index = self._searched.get((context.space.owner, context.thread))
             if index is None:  # another process made the model call, and the next call reads this search all the same
                 return ToolList(tools=[], hint="Any tools that fit have been added to yours.")
             found = found_by(index, context.space.store.sanitizer.text(query), self.max_tools)
@@ -103,8 +109,13 @@ class ToolChooser:
     def _index(self, space: Space, tools: Sequence[Tool]) -> ToolIndex:
         indexer = space.engine.indexer
         key = (indexer, frozenset((tool.name, tool.description) for tool in tools))
-        embedded = self._embedded.get(indexer) or self._embedded.put(indexer, Recent(10_000))
-        return self._indexes.get(key) or self._indexes.put(key, ToolIndex(tools, indexer, embedded))
+        with self._caching:
+            if key in self._indexes:
+                return self._indexes[key]
+            embedded = self._embedded.setdefault(indexer, LRUCache(10_000))
+        index = ToolIndex(tools, indexer, embedded)
+        with self._caching:
+            return self._indexes.setdefault(key, index)
 
 
 def _from_schema(schema: Mapping[str, Any]) -> Tool:

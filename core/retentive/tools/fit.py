@@ -1,21 +1,19 @@
 """How well each of an agent's tools fits a request. Nothing is stored, so the tools need not be in the toolbox."""
 
 import math
-import threading
-from collections import Counter, OrderedDict
-from collections.abc import Hashable, Sequence
-from typing import Generic, TypeVar
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
+from cachetools import LRUCache
 
+from retentive.locks import Level, Lock
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import Indexer
 from retentive.search.language.terms import words
 from retentive.storage.ids import hashed
 from retentive.tools.tool import Tool
 from retentive.tools.toolbox import searched_text, spaced
-
-V = TypeVar("V")
 
 MOST_RANKED = 20
 _K1, _B = 1.2, 0.75
@@ -24,33 +22,13 @@ _KEYWORD_SHARE = 0.5
 _KEYWORDS_ALONE = 0.7
 """A shared word that no vector confirms says less, so the same score asks for more of them."""
 _REQUEST_CHARS = 4000
-
-
-class Recent(Generic[V]):
-    """A thread-safe mapping that keeps only the most recently used values."""
-
-    def __init__(self, capacity: int) -> None:
-        self._capacity, self._lock = capacity, threading.Lock()
-        self._values: OrderedDict[Hashable, V] = OrderedDict()
-
-    def get(self, key: Hashable) -> V | None:
-        with self._lock:
-            if key in self._values:
-                self._values.move_to_end(key)
-            return self._values.get(key)
-
-    def put(self, key: Hashable, value: V) -> V:
-        with self._lock:
-            self._values[key] = value
-            if len(self._values) > self._capacity:
-                self._values.popitem(last=False)
-            return value
+_caching = Lock(Level.LAST)
 
 
 class ToolIndex:
     """An index of a set of tools, by keywords and by meaning."""
 
-    def __init__(self, tools: Sequence[Tool], indexer: Indexer, embedded: Recent[Vectors]) -> None:
+    def __init__(self, tools: Sequence[Tool], indexer: Indexer, embedded: LRUCache[str, Vectors]) -> None:
         """`embedded` has the vectors of tools' texts, so that a set which changes a little costs little."""
         self.tools = {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.name)}
         self._indexer, self._embedded = indexer, embedded
@@ -59,7 +37,7 @@ class ToolIndex:
         ]
         self._weights = _keyword_weights(self._texts)
         self._vectors: Vectors | None = None
-        self._ranked: Recent[list[tuple[str, float]]] = Recent(4096)
+        self._ranked = LRUCache[str, list[tuple[str, float]]](4096)
 
     def ranked(self, request: str) -> list[tuple[str, float]]:
         """Returns the best tools' names, each with a score from 0 to 1. Without an embedder it goes by keywords.
@@ -69,15 +47,17 @@ class ToolIndex:
         if len(request) > _REQUEST_CHARS:  # a long request usually says what it wants first or last
             request = f"{request[: _REQUEST_CHARS // 2]} {request[-_REQUEST_CHARS // 2 :]}"
         key = hashed("request", request)
-        if (known := self._ranked.get(key)) is not None:
-            return known
+        with _caching:
+            if key in self._ranked:
+                return self._ranked[key]
         scores, names = self._keyword_scores(request), list(self.tools)
         if (nearness := self._nearness(request)) is not None:
             scores = _KEYWORD_SHARE * scores + (1 - _KEYWORD_SHARE) * nearness
         else:
             scores = _KEYWORDS_ALONE * scores
         best = np.argsort(-scores, kind="stable")[:MOST_RANKED]
-        return self._ranked.put(key, [(names[at], float(scores[at])) for at in best if scores[at] > 0])
+        with _caching:
+            return self._ranked.setdefault(key, [(names[at], float(scores[at])) for at in best if scores[at] > 0])
 
     def _keyword_scores(self, request: str) -> Vectors:
         scores = np.zeros(len(self._texts), np.float32)
@@ -90,11 +70,14 @@ class ToolIndex:
 
     def _nearness(self, request: str) -> Vectors | None:
         if self._vectors is None:
-            known = {text: vector for text in self._texts if (vector := self._embedded.get(text)) is not None}
+            with _caching:
+                known = {text: self._embedded[text] for text in self._texts if text in self._embedded}
             if missing := [text for text in self._texts if text not in known]:
                 if (vectors := self._indexer.vectors(missing)) is None:
                     return None
-                known |= {text: self._embedded.put(text, each) for text, each in zip(missing, vectors, strict=True)}
+                known.update(zip(missing, vectors, strict=True))
+                with _caching:
+                    self._embedded.update(known)
             self._vectors = np.array([known[text] for text in self._texts])
         if (vector := self._indexer.query_vector(request)) is None:
             return None

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from retentive.concurrency import in_thread, result_of
@@ -11,6 +11,7 @@ from retentive.context.paging import PAGE_TOKENS
 from retentive.conversation.incognito import is_in_turn
 from retentive.data.space import Space
 from retentive.errors import InvalidInputError, NotFoundError, RetentiveError
+from retentive.locks import cached_property
 from retentive.tools.replies import Reply, capped, structured
 from retentive.tools.schema import Schema, Signature, read_signature
 from retentive.types.text import clip, escaped

@@ -4,7 +4,6 @@ A time of day with no offset is UTC. A day with no time starts and ends in the z
 """
 
 import re
-import warnings
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
@@ -154,19 +153,20 @@ def _read_text(text: str, what: str, orders: Collection[str]) -> date:
 def _read_words(text: str, what: str) -> date:
     from dateutil import parser
 
-    def parse(default: datetime) -> datetime:
-        zones = {name: hours * 3600 for name, hours in _HOURS_EAST.items()}
-        return parser.parse(text, default=default, tzinfos=zones)
-
-    # The parser fills gaps from a default, so reading under two defaults exposes a gap.
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", parser.UnknownTimezoneWarning)
-        try:
-            moment = parse(datetime(2000, 1, 1))
-        except parser.UnknownTimezoneWarning as error:
+    def seconds_east(zone: str | None, offset: int | None) -> int | None:
+        if offset is not None or zone is None:
+            return offset
+        if zone not in _HOURS_EAST:
             raise InvalidInputError(
                 f"{what} {text!r} has a time zone that is unknown or ambiguous. Give an offset, such as +02:00."
-            ) from error
+            )
+        return int(_HOURS_EAST[zone] * 3600)
+
+    def parse(default: datetime) -> datetime:
+        return parser.parse(text, default=default, tzinfos=seconds_east)
+
+    # The parser fills gaps from a default, so reading under two defaults exposes a gap.
+    moment = parse(datetime(2000, 1, 1))
     if moment != parse(datetime(2004, 3, 2)):
         raise ValueError("the year, month or day is missing")
     return moment if _CLOCK.search(text) else moment.date()

@@ -1,7 +1,5 @@
 """Working out whose run this is, and which thread it writes to."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,17 +29,16 @@ class _FirstTasks:
     """
 
     def __init__(self, capacity: int) -> None:
-        self._capacity, self._lock = capacity, threading.Lock()
-        self._tasks: OrderedDict[Hashable, list[str]] = OrderedDict()
+        self._capacity = capacity
+        self._tasks: dict[Hashable, list[str]] = {}
 
     def first_of(self, step: Hashable, task: list[str]) -> list[str]:
         """Returns the first task that asked in this step, which may be `task` itself."""
-        with self._lock:
-            first = self._tasks.setdefault(step, task)
-            self._tasks.move_to_end(step)
-            if len(self._tasks) > self._capacity:
-                self._tasks.popitem(last=False)
-            return first
+        first = self._tasks.setdefault(step, task)  # atomic, so it needs no lock
+        if len(self._tasks) > self._capacity:
+            for old in list(self._tasks)[: self._capacity // 2]:
+                self._tasks.pop(old, None)
+        return first
 
 
 _FIRST_TASKS = _FirstTasks(10_000)

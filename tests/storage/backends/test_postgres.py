@@ -11,7 +11,7 @@ from postgres_server import PASSWORD
 from retentive import InvalidInputError, StoreError
 from retentive.adapters import address_of
 from retentive.storage import store
-from retentive.storage.backends.postgres import backend, connections
+from retentive.storage.backends.postgres import backend
 from support import retentive, texts, user
 from synthetic import SumOfWords, questions, sentences
 
@@ -29,21 +29,6 @@ def test_a_write_and_a_read_outlast_a_restart(postgres, open_memory):
         postgres.start()
         writing.result()
     assert sorted(texts(memory.list())) == ["copper kettle", "tax deadline"]
-
-
-def test_a_server_that_stays_away_is_a_clear_error_and_a_run_goes_on(postgres, open_memory, monkeypatch):
-    monkeypatch.setattr(connections, "RECONNECT_SECONDS", 0.1)
-    memory = open_memory(postgres.url())
-    memory.after_run(memory.before_run("Hello", thread="t"), "Hi")
-    postgres.stop()
-    try:
-        with pytest.raises(StoreError, match="server is up") as raised:
-            memory.remember("lost?")
-        assert texts(memory.before_run("Still there?", thread="t").window()) == ["Hello", "Hi", "Still there?"]
-    finally:
-        postgres.start()
-    memory.maintain()
-    assert memory.stats().messages == 3 and PASSWORD not in f"{raised.value} {memory.stats().health}"
 
 
 def test_a_commit_whose_answer_was_lost_is_made_once(postgres, open_memory, monkeypatch):

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from retentive.context.recall.block import Block
 from retentive.context.recall.packing import Dropped, pack
@@ -13,6 +12,7 @@ from retentive.context.recall.statements import Statements, catch_up
 from retentive.data.space import Space
 from retentive.data.threads.entries import RecalledLine
 from retentive.data.threads.tree import MessageTree
+from retentive.locks import cached_property
 from retentive.storage.store import one_call
 from retentive.telemetry import Operation, operation
 from retentive.types import Context

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Iterable
-from functools import cached_property
 
 from retentive.data.searching import filter_for
 from retentive.data.space import Space
@@ -10,6 +9,7 @@ from retentive.data.statements.choices import Choice, Verdict
 from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
 from retentive.data.statements.index import StatementIndex
 from retentive.errors import EmbedderError, StoreError
+from retentive.locks import cached_property
 from retentive.search.index import Mask
 from retentive.storage.filters import Filter
 from retentive.storage.labels import Label

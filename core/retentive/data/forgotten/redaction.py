@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from retentive.locks import cached_property
 from retentive.search.language.sentences import sentences
 from retentive.types import Message, ToolCall
 from retentive.types.memory_tools import is_memory_tool

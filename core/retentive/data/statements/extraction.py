@@ -28,10 +28,10 @@ from retentive.search.language.terms import terms
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.storage.labels import Label, labelled
-from retentive.storage.owners import is_shared
+from retentive.storage.owners import SETTINGS, is_shared
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row, Where
-from retentive.storage.store import SETTINGS, Store
+from retentive.storage.store import Store
 
 MOST_AT_ONCE = 12_000
 """Reading more messages than this, as after a large import, would hold a caller up for minutes."""

@@ -1,6 +1,5 @@
 """A trace that is written as it happens, so that a killed process leaves the steps so far."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from types import TracebackType
@@ -10,6 +9,7 @@ from retentive.concurrency import in_thread
 from retentive.data.space import Space
 from retentive.data.traces.recorder import Recorder
 from retentive.errors import InvalidInputError
+from retentive.locks import Level, Lock
 from retentive.storage.batch import Batch
 from retentive.types import Step, ToolCall, Trace
 
@@ -25,7 +25,7 @@ class LiveTrace:
         self._space, self._trace = space, replace(trace, status="running")
         self._step, self._steps, self._calls = Step(), 0, 0
         self._open = False
-        self._lock = threading.RLock()
+        self._lock = Lock(Level.LIVE_TRACE)
 
     def __enter__(self) -> Self:
         space = self._space

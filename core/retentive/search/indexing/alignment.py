@@ -13,7 +13,8 @@ from retentive.search.language.reader import Meanings, shipped_reader
 from retentive.storage.entry import Entry
 from retentive.storage.ids import derived_id
 from retentive.storage.lifecycle import BOOKKEEPING
-from retentive.storage.store import SETTINGS, Store
+from retentive.storage.owners import SETTINGS
+from retentive.storage.store import Store
 
 _SHRINKAGE = 0.3
 _EXPLAINS_ENOUGH = 0.45

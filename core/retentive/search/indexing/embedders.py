@@ -4,11 +4,10 @@ import hashlib
 import json
 import os
 import re
-import threading
 import warnings
 from collections.abc import Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import accumulate
@@ -20,6 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from retentive.concurrency import call_in_thread
 from retentive.errors import EmbedderUnavailableError, InvalidInputError, needs_extra
+from retentive.locks import cached_property, loaded_once
 from retentive.search.indexing.foreign import ForeignEmbedder
 
 Vectors = NDArray[np.float32]
@@ -46,7 +46,6 @@ _UNRELATED = (
     "She plays the cello in a quartet.",
     "Simmer the lentils for twenty minutes.",
 )
-_loading = threading.Lock()
 
 
 class Embedder(Protocol):
@@ -89,14 +88,12 @@ class OnnxEmbedder:
         """Tells whether the model reads all of a text."""
         if len(text.encode(errors="replace")) < _MAX_TOKENS - 2:
             return True
-        with _loading:
-            tokenizer, _ = _load_onnx(self._folder)
+        tokenizer, _ = _load_onnx(self._folder)
         return len(tokenizer.encode(text).ids) < _MAX_TOKENS
 
     def embed(self, texts: Sequence[str], /) -> Vectors:
         """Returns one vector for each text, which does not depend on the other texts."""
-        with _loading:
-            tokenizer, session = _load_onnx(self._folder)
+        tokenizer, session = _load_onnx(self._folder)
         # Not in batches: the model rounds its activations to the range of a whole batch, so that a text's vector
         # would vary with whatever happened to be stored along with it.
         tokens = [tokenizer.encode(text).ids for text in texts]
@@ -107,8 +104,7 @@ class OnnxEmbedder:
 
     def word_states(self, words: Sequence[str], /) -> Vectors:
         """Returns, for each word of a text, what the model's middle and last layers make of its first piece."""
-        with _loading:
-            tokenizer, session = _load_onnx(self._folder)
+        tokenizer, session = _load_onnx(self._folder)
         pieces = [_pieces(tokenizer, word) for word in words]
         ids, (opening, closing) = [id for each in pieces for id in each], tokenizer.encode("").ids
         windows = np.array_split(np.array(ids, np.int64), len(ids) // (_MAX_TOKENS - 2) + 1)
@@ -188,14 +184,9 @@ def require_sentence_transformers() -> None:
             import_module("sentence_transformers")
 
 
+@loaded_once
 def load_transformer(kind: str, name: str) -> Any:
     """Loads a sentence-transformers model, once per process."""
-    with _loading:
-        return _load_transformer(kind, name)
-
-
-@cache
-def _load_transformer(kind: str, name: str) -> Any:
     with needs_extra("sentence-transformers"):
         load = getattr(import_module("sentence_transformers"), kind)
     try:
@@ -208,7 +199,7 @@ def _load_transformer(kind: str, name: str) -> Any:
         raise _unavailable(name, error) from error
 
 
-@cache
+@loaded_once
 def _load_onnx(folder: Path | None) -> tuple[Any, Any]:
     import onnxruntime
 
@@ -252,9 +243,8 @@ def _model_file(name: str, folder: Path | None) -> str:
     """Returns a model file's path in the folder or the cache, offline, or else downloads it with a progress bar."""
     if folder:
         return str(folder / name)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's, in any notebook without ipywidgets
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's, in any notebook without ipywidgets
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(DEFAULT_MODEL, name, revision=_REVISION)
     if isinstance(cached, str):

@@ -26,7 +26,8 @@ from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
 from retentive.storage.ids import derived_id
 from retentive.storage.lifecycle import BOOKKEEPING
-from retentive.storage.store import SETTINGS, Store
+from retentive.storage.owners import SETTINGS
+from retentive.storage.store import Store
 
 Progress = Callable[[int, int], None]
 """Called with how much is done, and of how much."""

@@ -1,11 +1,12 @@
 """Keywords: stemmed words, character pairs for unspaced scripts, and whole identifiers."""
 
 import re
-import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Any
+
+from retentive.locks import Level, Lock
 
 EXACT = "="
 """Marks a term that is a whole identifier."""
@@ -52,7 +53,7 @@ _LONGEST_TERM = 200
 _PATH_SUFFIXES = 4
 _MOST_DISTINCT_TERMS = 200_000
 """For one text. Each costs the search index over a hundred bytes, and noise has a new one at every character."""
-_stemming = threading.Lock()
+_stemming = Lock(Level.LAST)
 
 
 def terms(text: str) -> list[str]:

@@ -10,8 +10,9 @@ from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.ids import new_id
 from retentive.storage.lifecycle import BOOKKEEPING
+from retentive.storage.owners import SETTINGS
 from retentive.storage.rows import Row, Where
-from retentive.storage.store import SETTINGS, Store
+from retentive.storage.store import Store
 
 _STALE_SHARE, _STALE_FROM, _STALE_BY = 0.05, 2000, 50_000
 """Changes are searched in memory until they are this share of the table, within these bounds."""

@@ -1,22 +1,32 @@
 """A SQLite file that takes small writes at once, until they are flushed into Lance in batches."""
 
 import sqlite3
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from retentive.errors import StoreError
-from retentive.storage.backends.protocol import START, Conflict
+from retentive.locks import Level, Lock
+from retentive.storage import outages
+from retentive.storage.backends.protocol import START, Busy, Conflict
+from retentive.storage.owners import lock_level
 from retentive.storage.rows import Row, Where, sequenced
+
+T = TypeVar("T")
 
 _COLUMNS = ", ".join(Row._fields)
 _SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL; VACUUM; PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS rows ({_COLUMNS}, UNIQUE (owner, id));
 CREATE TABLE IF NOT EXISTS heads (owner PRIMARY KEY, seq, drained) WITHOUT ROWID;
 """
 _BUSY_SECONDS = 60
+_WRITE_WAIT_SECONDS = 0.25
+"""A writer that is kept out longer lets go of this process's locks, and tries again."""
+_PARTITION_LEVELS = (Level.USER, Level.TENANT, Level.SHARED, Level.SETTINGS)
 _DAMAGED = (
     "The journal is damaged. Restore a backup, or stop every process and move the journal.sqlite* files aside: "
     "the store then opens with all but the writes that had not been flushed"
@@ -35,10 +45,10 @@ class Position(NamedTuple):
 class _Connection:
     """One lazily opened connection that threads take in turn."""
 
-    def __init__(self, path: Path, pragmas: str) -> None:
+    def __init__(self, path: Path, pragmas: str, level: Level = Level.CONNECTION) -> None:
         self._path, self._pragmas = path, pragmas
         self._open: sqlite3.Connection | None = None
-        self.lock = threading.RLock()
+        self.lock = Lock(level)
 
     @contextmanager
     def __call__(self, begin: str | None = None) -> Iterator[sqlite3.Connection]:
@@ -55,7 +65,7 @@ class _Connection:
                 finally:
                     database.rollback()
             except sqlite3.Error as error:
-                raise _explained(error, self._path) from error
+                raise self._failure(error) from error
 
     def close(self) -> None:
         with self.lock:
@@ -68,6 +78,36 @@ class _Connection:
         database.executescript(self._pragmas)
         return database
 
+    def _failure(self, error: sqlite3.Error) -> Exception:
+        return _explained(error, self._path)
+
+
+class _WritingConnection(_Connection):
+    """A connection that raises `Busy` soon if another process is writing, and at once if that has gone on for long."""
+
+    _busy_since: float | None = None
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Holds the database's write lock while the block runs."""
+        with self("BEGIN IMMEDIATE") as database:
+            if self._busy_since is not None:
+                self._busy_since = None
+                _wait_at_most(database, _WRITE_WAIT_SECONDS)
+            yield database
+
+    def _connect(self) -> sqlite3.Connection:
+        _wait_at_most(database := super()._connect(), _WRITE_WAIT_SECONDS)
+        return database
+
+    def _failure(self, error: sqlite3.Error) -> Exception:
+        if not getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            return super()._failure(error)
+        self._busy_since = self._busy_since or time.monotonic() - _WRITE_WAIT_SECONDS
+        if (seconds := time.monotonic() - self._busy_since) > outages.PATIENCE_SECONDS and self._open:
+            _wait_at_most(self._open, 0)
+        return Busy(self._path, seconds)
+
 
 class Journal:
     """The SQLite file that holds recent writes until they are flushed into Lance."""
@@ -76,11 +116,18 @@ class Journal:
         self.path = path
         pragmas = f"PRAGMA synchronous = {'FULL' if sync_each_write else 'NORMAL'}; PRAGMA secure_delete = ON;"
         # Two connections, so that a read never queues behind a write that is waiting for another process.
-        self._writer, self._reader = _Connection(path, pragmas), _Connection(path, pragmas)
+        self._writer = _WritingConnection(path, pragmas, Level.WRITING_CONNECTION)
+        self._reader = _Connection(path, pragmas)
         # Before 3.51.3, SQLite can lose a commit made while another connection checkpoints (sqlite.org/wal.html, "The
         # WAL-Reset Bug"), and its own write lock does not cover a checkpoint. So whoever writes or checkpoints first
         # locks this empty database. The checkpoint that SQLite itself runs after a commit is inside that lock too.
-        self._gate = _Connection(path.with_suffix(".lock"), "PRAGMA journal_mode = OFF;")
+        self._gate = _lock_file(path.with_suffix(".lock"), Level.COMMIT)
+        # A write that has lost a race plans again with others kept out. Its plan may read or write partitions of a
+        # later level, so each level has a lock of its own.
+        self._writers = {
+            level: _lock_file(path.with_suffix(f".{level.name.lower()}.lock"), Level[f"{level.name}_WRITERS"])
+            for level in _PARTITION_LEVELS
+        }
 
     def ready(self) -> bool:
         """Tells whether the journal's tables exist."""
@@ -88,8 +135,13 @@ class Journal:
             return database.execute("SELECT 1 FROM sqlite_master WHERE name = 'heads'").fetchone() is not None
 
     def create(self) -> None:
-        with self._writer() as database:
-            database.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; VACUUM; PRAGMA journal_mode = WAL; {_SCHEMA}")
+        """Creates the journal's tables."""
+
+        def run() -> None:
+            with self._writer() as database:
+                database.executescript(_SCHEMA)
+
+        _patiently(run)
 
     def head(self, owner: str) -> Position:
         with self._reader() as database:
@@ -109,14 +161,13 @@ class Journal:
             owners += f" AND {Where(ids=where.ids, tombstones=True).sql()}"
             return list(map(Row._make, matches)), set(database.execute(f"SELECT owner, id FROM rows WHERE {owners}"))
 
-    @contextmanager
-    def exclusive(self) -> Iterator[sqlite3.Connection]:
-        with self._gate("BEGIN IMMEDIATE"), self._writer("BEGIN IMMEDIATE") as database:
-            yield database
+    def exclusive(self, owner: str) -> AbstractContextManager[object]:
+        """Keeps out every other writer to the partition, and to others of its level."""
+        return self._writers[lock_level(owner)].transaction()
 
     def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
         """Appends rows and returns them numbered. Raises `Conflict` unless the partition is still at `after`."""
-        with self.exclusive() as database:
+        with self.exclusive(owner), self._gate.transaction(), self._writer.transaction() as database:
             head = _head(database, owner)
             if head.seq != after:
                 raise Conflict
@@ -160,24 +211,30 @@ class Journal:
         """Drops rows that Lance now holds, unless they were written again meanwhile."""
         step = 1000  # short transactions let writers in between
         for start in range(0, len(flushed), step):
-            keys = [(row.seq, row.owner, row.id) for row in flushed[start : start + step]]
-            latest = {owner: seq for seq, owner, _ in sorted(keys)}
-            with self.exclusive() as database:
-                database.executemany("DELETE FROM rows WHERE seq = ? AND owner = ? AND id = ?", keys)
-                database.executemany("UPDATE heads SET drained = max(drained, ?2) WHERE owner = ?1", latest.items())
-                database.commit()
+            _patiently(partial(self._drop, flushed[start : start + step]))
 
     def shrink(self) -> bool:
         """Frees pages and empties the write-ahead log, which holds old text.
 
         Returns False if a reader was in the way.
         """
-        with self._gate("BEGIN IMMEDIATE"), self._writer() as database:
+        return _patiently(self._checkpoint)
+
+    def _drop(self, rows: Sequence[Row]) -> None:
+        keys = [(row.seq, row.owner, row.id) for row in rows]
+        latest = {owner: seq for seq, owner, _ in sorted(keys)}
+        with self._gate.transaction(), self._writer.transaction() as database:
+            database.executemany("DELETE FROM rows WHERE seq = ? AND owner = ? AND id = ?", keys)
+            database.executemany("UPDATE heads SET drained = max(drained, ?2) WHERE owner = ?1", latest.items())
+            database.commit()
+
+    def _checkpoint(self) -> bool:
+        with self._gate.transaction(), self._writer() as database:
             database.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 50;")
             try:
                 return not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             finally:
-                database.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+                _wait_at_most(database, _WRITE_WAIT_SECONDS)
 
     @contextmanager
     def _long_read(self) -> Iterator[sqlite3.Connection]:
@@ -188,11 +245,34 @@ class Journal:
     @contextmanager
     def closed(self) -> Iterator[None]:
         """Closes the connections, and keeps them closed while the block runs."""
-        with self._gate.lock, self._writer.lock, self._reader.lock:
-            self._gate.close()
-            self._reader.close()
-            self._writer.close()
+        writing = (*self._writers.values(), self._gate, self._writer)
+        with ExitStack() as stack:
+            for connection in (*writing, self._reader):
+                stack.enter_context(connection.lock)
+            for connection in (self._reader, *writing):  # the last to close checkpoints, which is the writer's job
+                connection.close()
             yield
+
+
+def _lock_file(path: Path, level: Level) -> _WritingConnection:
+    """Returns an empty database, whose write lock holds between processes on every system and dies with its holder."""
+    return _WritingConnection(path, "PRAGMA journal_mode = OFF;", level)
+
+
+def _wait_at_most(database: sqlite3.Connection, seconds: float) -> None:
+    database.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+
+
+def _patiently(write: Callable[[], T]) -> T:
+    """Tries a write of upkeep's again and again while another process is writing."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            return write()
+        except Busy as busy:
+            if time.monotonic() > deadline:
+                raise StoreError(str(busy)) from None
+            time.sleep(0.01)
 
 
 def _head(database: sqlite3.Connection, owner: str) -> Position:

@@ -5,11 +5,12 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from datetime import timedelta
-from functools import cache
 from typing import Any, TypeVar
 
 from retentive.errors import RetentiveError, StoreError
+from retentive.locks import loaded_once
 from retentive.storage.backends.protocol import Conflict
+from retentive.storage.outages import ServerMonitor
 
 T = TypeVar("T")
 
@@ -32,12 +33,12 @@ _MOVED = ("not found", "no such file", "nosuchkey")
 class LanceTable:
     """A lazily opened Lance table whose errors are explained."""
 
-    def __init__(self, uri: str, name: str, options: Mapping[str, str], *, unlocked: bool = False) -> None:
+    def __init__(self, uri: str, name: str, options: Mapping[str, str], server: ServerMonitor | None = None) -> None:
         """Names the table without opening it.
 
-        `unlocked` says that other machines write to the table with no lock between them.
+        A table in object storage has a `server`. Other machines write to that with no lock between them.
         """
-        self._unlocked = unlocked
+        self._server = server
         self.name, self._uri, self._options = name, uri, dict(options)
         self._handle: Any = None
 
@@ -97,13 +98,13 @@ class LanceTable:
             return self._guarded(verb, lambda: change(self._table()))
         except StoreError as error:
             # With no lock to take, another machine's clean-up can remove files from under a write.
-            if _mentions(error, (*_CONFLICTS, *_MOVED) if self._unlocked else _CONFLICTS):
+            if _mentions(error, (*_CONFLICTS, *_MOVED) if self._server else _CONFLICTS):
                 raise Conflict from error
             raise
 
     def _guarded(self, verb: str, action: Callable[[], T]) -> T:
         try:
-            return action()
+            return self._server.call(action) if self._server else action()
         except RetentiveError:
             raise
         except (OSError, RuntimeError, ValueError) as error:
@@ -113,7 +114,7 @@ class LanceTable:
             ) from error
 
 
-@cache
+@loaded_once
 def _lancedb() -> Any:
     # Lance warns on stderr of conflicts and small files, which are routine here and dealt with.
     os.environ.setdefault("LANCEDB_LOG", "error")

@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from retentive.errors import StoreError
+from retentive.locks import Level, Lock
 from retentive.storage.backends.folder_identity import FolderIdentity
 from retentive.storage.backends.journal import Journal
 from retentive.storage.backends.lance import NO_VERSIONS
@@ -37,9 +38,11 @@ class LocalBackend:
     """
 
     lock_reaches_all = True
+    generation: object = None
 
     def __init__(self, location: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:
         self.folder = folder = Path(location)
+        self._upkeep = Lock(Level.UPKEEP)
         self.journal = Journal(folder / "journal.sqlite", sync_each_write=sync_each_write)
         self._tables = {name: RowTable(str(folder), name, _SYNCED) for name in TABLES}
         with self._file_errors():
@@ -114,8 +117,9 @@ class LocalBackend:
         self._identity.require_same()
         return self.journal.commit(owner, rows, after)
 
-    def exclusive(self) -> AbstractContextManager[object]:
-        return self.journal.exclusive()
+    def exclusive(self, owner: str) -> AbstractContextManager[object]:
+        self._identity.require_same()
+        return self.journal.exclusive(owner)
 
     def search_table(self, name: str) -> LanceSearchTable:
         return LanceSearchTable(str(self.folder / "search"), name, _SYNCED)
@@ -167,11 +171,12 @@ class LocalBackend:
 
     def fill(self, tables: Mapping[str, Iterable[Sequence[Row]]]) -> None:
         """Copies another back end's tables into this new store, and closes it."""
-        with self.locked(), self.suspended():
-            for name, pages in tables.items():
-                self._create(name)
-                for page in filter(None, pages):
-                    self._tables[name].append(page)
+        with self.suspended():  # nobody else knows of it yet, so it needs no lock
+            pass
+        for name, pages in tables.items():
+            self._create(name)
+            for page in filter(None, pages):
+                self._tables[name].append(page)
 
     def problems(self) -> list[str]:
         self.journal.check()
@@ -202,8 +207,12 @@ class LocalBackend:
     @contextmanager
     def locked(self, *, wait: bool = True) -> Iterator[None]:
         self._identity.require_same()
-        with self._file_errors(), FileLock(self.folder / "upkeep.lock", timeout=-1 if wait else 0):
-            yield
+        path = self.folder / "upkeep.lock"
+        with self._upkeep if wait else self._upkeep.if_free() as taken:
+            if taken is False:
+                raise Timeout(str(path))
+            with self._file_errors(), FileLock(path, timeout=-1 if wait else 0):
+                yield
 
     def _purge_future_versions(self, table: RowTable) -> None:
         """Purges what Lance spares because it was written before the clock went back, and so looks too young."""

@@ -1,6 +1,5 @@
 """The back end for object storage: Lance's own commits, with no journal, lock or local state."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -10,10 +9,12 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from retentive.errors import StoreError
+from retentive.locks import Level, Lock
 from retentive.storage.backends.local import LocalBackend
 from retentive.storage.backends.protocol import START, Conflict
 from retentive.storage.backends.row_table import RowTable
 from retentive.storage.backends.search_table import LanceSearchTable
+from retentive.storage.outages import ServerMonitor
 from retentive.storage.rows import HEAD, MEMORIES, TABLES, Row, Where, by_owner, sequenced, table_of
 from retentive.storage.versions import check_format, current_format
 
@@ -34,14 +35,16 @@ class ObjectStoreBackend:
     """
 
     lock_reaches_all = False
+    generation: object = None
 
     def __init__(self, uri: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:
         self._uri, self._options = uri, options
-        self._maintaining = threading.RLock()
-        self._committing = threading.Lock()
+        self._maintaining = Lock(Level.UPKEEP)
+        self._committing = Lock(Level.COMMIT)
         """A rewrite that loses a race leaves copies of rows behind, so this process's own writes wait for a purge."""
-        self._tables = {name: RowTable(uri, name, options, unlocked=True) for name in TABLES}
-        self._lock = threading.Lock()
+        self._server = _monitor_of(uri, options)
+        self._tables = {name: RowTable(uri, name, options, self._server) for name in TABLES}
+        self._lock = Lock(Level.LAST)
         self._versions: dict[str, int] = {}
         self._heads: dict[str, dict[str, int]] = {}
         """For each table, the heads known at its version. They save a query whenever nothing has changed."""
@@ -88,8 +91,8 @@ class ObjectStoreBackend:
         return heads[owner]
 
     def changes(self, owner: str, since: int) -> tuple[list[Row], int]:
-        if since == self.head(owner):
-            return [], since
+        if (head := self.head(owner)) <= since:
+            return [], head
         rows = self._tables[table_of(owner)].select(Where(owner=owner, after_seq=since, tombstones=True))
         return [row for row in rows if row.id != HEAD], rows[-1].seq if rows else max(since, START)
 
@@ -103,14 +106,14 @@ class ObjectStoreBackend:
                 self._versions[table], self._heads[table] = version, {**self._heads[table], owner: rows[-1].seq}
         return rows
 
-    def exclusive(self) -> AbstractContextManager[object]:
+    def exclusive(self, owner: str) -> AbstractContextManager[object]:
         return nullcontext()
 
     def locked(self) -> AbstractContextManager[object]:
         return self._maintaining
 
     def search_table(self, name: str) -> LanceSearchTable:
-        return LanceSearchTable(f"{self._uri.rstrip('/')}/search", name, self._options, unlocked=True)
+        return LanceSearchTable(f"{self._uri.rstrip('/')}/search", name, self._options, self._server)
 
     def search_table_names(self) -> list[str]:
         return self.search_table("").siblings()
@@ -184,3 +187,14 @@ class ObjectStoreBackend:
             f"Writers kept changing {self._uri}, so its files could not be rewritten. "
             "That is tried again when the store is next opened; pause the writers if it fails again."
         )
+
+
+def _monitor_of(uri: str, options: Mapping[str, str]) -> ServerMonitor:
+    def probe() -> None:
+        RowTable(uri, MEMORIES, {**options, "client_max_retries": "0"}).open()
+
+    def explain(error: BaseException) -> StoreError:
+        cause = str(error.__cause__ or error)[:300]
+        return StoreError(f"Could not reach {uri}: {cause}. Check that the server is up. Nothing was half written.")
+
+    return ServerMonitor(probe, explain).shared_as((uri, *sorted(options.items())))

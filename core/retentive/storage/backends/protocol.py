@@ -22,8 +22,19 @@ class Conflict(Exception):
     """Raised when someone else wrote to the partition since it was read. Nothing was written."""
 
 
+class Busy(Conflict):
+    """Raised when another process holds the lock that a write needs. Nothing was written."""
+
+    def __init__(self, what: object, seconds: float) -> None:
+        super().__init__(f"Another process has held {what} for {seconds:.0f} seconds. Find it, then try again.")
+        self.seconds = seconds
+
+
 class Backend(Protocol):
     """The part of a back end that reads and writes rows. These methods alone serve every request of an application."""
+
+    generation: object
+    """Changes when the data may have gone back to an earlier state, so that no cursor from before can be trusted."""
 
     def select(self, where: Where) -> list[Row]:
         """Returns the rows that match, in the order of writing."""
@@ -43,8 +54,8 @@ class Backend(Protocol):
     def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
         """Writes all of `rows` or none, and raises `Conflict` unless the partition is still at `after`."""
 
-    def exclusive(self) -> AbstractContextManager[object]:
-        """Keeps other writers out until the next commit, where the back end is able to."""
+    def exclusive(self, owner: str) -> AbstractContextManager[object]:
+        """Keeps other writers out of the partition while the block runs, where the back end is able to."""
 
 
 class Housekeeping(Protocol):

@@ -1,13 +1,15 @@
 """Rows in PostgreSQL. A read or a commit is one statement, and one round trip."""
 
-import threading
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from retentive.errors import RetentiveWarning
+from retentive.locks import Level, Lock
 from retentive.storage.backends.local import LocalBackend
 from retentive.storage.backends.postgres.connections import Connections, fetch
 from retentive.storage.backends.postgres.schema import (
@@ -26,6 +28,8 @@ from retentive.storage.versions import check_format
 _PAGE_ROWS = 5000
 _BYTES_PER_STATEMENT = 32_000_000
 _SWEEP_SECONDS = 3600
+_GENERATION = "concat(extract(epoch FROM pg_postmaster_start_time()), ' ', pg_relation_filenode(tableoid))"
+"""A failover or a recovery starts another server, and restoring a dump gives `heads` another file."""
 _ARRAYS = ", ".join(f"%b::{kind}[]" for kind in COLUMN_TYPES.values())
 _OVERWRITE = "ON CONFLICT (owner, id) DO UPDATE SET " + ", ".join(
     f"{name} = excluded.{name}" for name in Row._fields[2:]
@@ -40,11 +44,12 @@ class PostgresBackend:
     """
 
     lock_reaches_all = True
+    generation: object = None
 
     def __init__(self, url: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:
         self.connections = Connections(url, options)
         self._schema = self.connections.schema
-        self._upkeep, self._swept = threading.RLock(), 0.0
+        self._upkeep, self._swept = Lock(Level.UPKEEP), 0.0
         with self.connections.direct() as connection:
             self.format = stored_format(connection, self.connections) or create(connection, self.connections)
         check_format(self.format, self.connections.location)
@@ -71,16 +76,22 @@ class PostgresBackend:
         return int(self.connections.rows(f"SELECT count(*) FROM ({matches}) AS matches", *values)[0][0])
 
     def head(self, owner: str) -> int:
-        found = self.connections.rows(f"SELECT seq FROM {self._schema}.heads WHERE owner = %s", owner)
-        return int(found[0][0]) if found else START
+        found = self.connections.rows(f"SELECT seq, {_GENERATION} FROM {self._schema}.heads WHERE owner = %s", owner)
+        if not found:
+            return START
+        seq, self.generation = found[0]
+        return int(seq)
 
     def changes(self, owner: str, since: int) -> tuple[list[Row], int]:
         if since and self.head(owner) == since:  # far quicker to plan than the query below
             return [], since
         later = f"SELECT {COLUMNS} FROM {self._schema}.{table_of(owner)} WHERE owner = %s AND seq > %s"
-        query = f"SELECT heads.seq, later.* FROM {self._schema}.heads LEFT JOIN ({later}) AS later ON true"
-        found = self.connections.rows(f"{query} WHERE heads.owner = %s ORDER BY later.seq", owner, since, owner)
-        return [Row._make(each[1:]) for each in found if each[1]], found[0][0] if found else START
+        head = f"SELECT seq, {_GENERATION} FROM {self._schema}.heads WHERE owner = %s OFFSET 0"
+        query = f"SELECT * FROM ({head}) AS head LEFT JOIN ({later}) AS later ON true ORDER BY later.seq"
+        if not (found := self.connections.rows(query, owner, owner, since)):
+            return [], START
+        cursor, self.generation = found[0][:2]
+        return [Row._make(each[2:]) for each in found if each[2]], cursor
 
     def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
         rows = sequenced(rows, after)
@@ -88,7 +99,7 @@ class PostgresBackend:
             raise Conflict
         return rows
 
-    def exclusive(self) -> AbstractContextManager[object]:
+    def exclusive(self, owner: str) -> AbstractContextManager[object]:
         return nullcontext()
 
     @contextmanager
@@ -118,6 +129,8 @@ class PostgresBackend:
 
     def purge_files(self, *, urgent: bool) -> None:
         """Frees the space of overwritten rows. PostgreSQL has no way to wipe it, or its write-ahead log."""
+        if urgent and (problem := self._vacuum_problem()):
+            warnings.warn(problem, RetentiveWarning, stacklevel=2)
         for table in TABLES:
             self.connections.rows(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {self._schema}.{table}")
 
@@ -128,10 +141,11 @@ class PostgresBackend:
 
     def problems(self) -> list[str]:
         query = "SELECT name FROM pg_settings WHERE name IN ('fsync', 'synchronous_commit') AND setting = 'off'"
-        return [
+        unsynced = [
             f"The server has {name} off, so a crash can lose writes that were acknowledged. Turn it on."
             for (name,) in self.connections.rows(query)
         ]
+        return [*unsynced, *filter(None, [self._vacuum_problem()])]
 
     def disk_bytes(self) -> int:
         tables = "pg_class JOIN pg_namespace AS space ON space.oid = relnamespace WHERE nspname = %s AND relkind = 'r'"
@@ -143,6 +157,22 @@ class PostgresBackend:
         with self._upkeep:
             self.connections.release()
             yield
+
+    def _vacuum_problem(self) -> str | None:
+        """Says so if the server would skip this role's `VACUUM`, which it does with no error."""
+        query = """
+            SELECT FROM pg_class JOIN pg_namespace AS space ON space.oid = relnamespace
+            WHERE nspname = %s AND relname = ANY(%s::text[]) AND NOT pg_has_role(relowner, 'USAGE')
+            AND NOT pg_has_role((SELECT datdba FROM pg_database WHERE datname = current_database()), 'USAGE')
+            AND CASE WHEN current_setting('server_version_num')::int < 170000 THEN true
+                ELSE NOT has_table_privilege(pg_class.oid, 'MAINTAIN') END
+        """
+        if not self.connections.rows(f"SELECT EXISTS ({query})", self.connections.schema_name, list(TABLES))[0][0]:
+            return None
+        return (
+            f"This role may not vacuum the tables of the schema {self.connections.schema_name!r}, so erased rows stay "
+            "in the server's files until autovacuum frees them. Connect as their owner, or grant the role MAINTAIN."
+        )
 
     def _query(self, columns: str, where: Where) -> list[Any]:
         test, values = condition(where)
@@ -162,15 +192,17 @@ class PostgresBackend:
         first, *rest = _by_size(rows)
         owner, table = rows[0].owner, f"{self._schema}.{table_of(rows[0].owner)}"
         put = f"INSERT INTO {table} SELECT * FROM unnest({_ARRAYS})"
+        if after == START:
+            move = f"INSERT INTO {self._schema}.heads (seq, owner) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+        else:
+            move = f"UPDATE {self._schema}.heads SET seq = %s WHERE owner = %s AND seq = %s"
         query = f"""
-            WITH moved AS (
-                INSERT INTO {self._schema}.heads AS head VALUES (%s, %s)
-                ON CONFLICT (owner) DO UPDATE SET seq = excluded.seq WHERE head.seq = %s RETURNING 1
-            ), put AS ({put} WHERE EXISTS (SELECT FROM moved) {_OVERWRITE})
+            WITH moved AS ({move} RETURNING 1), put AS ({put} WHERE EXISTS (SELECT FROM moved) {_OVERWRITE})
             SELECT * FROM moved
         """
+        expected = () if after == START else (after,)
         with connection.transaction() if rest else nullcontext():
-            if fetch(connection, query, owner, rows[-1].seq, after, *_arrays(first)):
+            if fetch(connection, query, rows[-1].seq, owner, *expected, *_arrays(first)):
                 for part in rest:
                     fetch(connection, f"{put} {_OVERWRITE}", *_arrays(part))
                 return True

@@ -3,7 +3,7 @@
 from typing import Any
 
 from retentive.errors import StoreError
-from retentive.storage.backends.postgres.connections import Connections, fetch
+from retentive.storage.backends.postgres.connections import Connections, fetch, long_transaction
 from retentive.storage.rows import CHECKPOINTS, TABLES, Row, Where
 from retentive.storage.versions import current_format
 
@@ -25,17 +25,27 @@ _CHECKPOINT_INDEXES = ("(owner, seq)", "(type, at) WHERE type NOT IN ('leaf', 'l
 
 
 def stored_format(connection: Any, connections: Connections) -> int | None:
-    """Returns the store's format, or None if it has not been created."""
-    query = "SELECT FROM pg_catalog.pg_tables WHERE schemaname = %s AND tablename = 'store'"
-    if not connection.execute(query, [connections.schema_name]).rowcount:
+    """Returns the store's format, or None if it has not been created. Raises if others have taken its names."""
+    query = """
+        SELECT relname::text, EXISTS (SELECT FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'format')
+        FROM pg_class JOIN pg_namespace AS space ON space.oid = relnamespace
+        WHERE nspname = %s AND relname = ANY(%s::text[])
+    """
+    has_format = dict(fetch(connection, query, connections.schema_name, ["store", "heads", "search_tables", *TABLES]))
+    if not has_format:
         return None
+    if not (has_format.get("store") and "heads" in has_format):
+        raise StoreError(
+            f"The schema {connections.schema_name!r} holds other tables with names that Retentive needs: "
+            f"{', '.join(sorted(has_format))}. Name another schema, as in ?schema=retentive."
+        )
     return int(fetch(connection, f"SELECT format FROM {connections.schema}.store")[0][0])
 
 
 def create(connection: Any, connections: Connections) -> int:
     """Creates the store unless another process just has, and returns its format."""
     schema = connections.schema
-    with connection.transaction():
+    with long_transaction(connection):
         take_lock(connection, connections, "create")
         if (found := stored_format(connection, connections)) is not None:
             return found

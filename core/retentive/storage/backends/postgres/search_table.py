@@ -6,15 +6,15 @@ number of its nearest centre, and a search scores the passages of the centres th
 
 import json
 import math
-import struct
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from retentive.errors import needs_extra
+from retentive.locks import cached_property
 from retentive.storage.backends.postgres.connections import Connections, fetch
 from retentive.storage.backends.protocol import Found
 from retentive.storage.filters import Filter
@@ -37,7 +37,9 @@ class PostgresSearchTable:
         self._table, self._catalogue = f'{connections.schema}."search {name}"', f"{connections.schema}.search_tables"
 
     def open(self) -> bool:
-        return bool(self._about("1"))
+        # One that a role with more rights built on pgvector is of no use to this one, which builds another.
+        uses_pgvector = self._about("coalesce(length(centres) = 0, false)")
+        return uses_pgvector is not None and (not uses_pgvector or self._pgvector is not None)
 
     def build(self, pages: Iterable[Sequence[Row]], model: str) -> None:
         entries, vectors = _passages(pages, model)
@@ -132,17 +134,17 @@ class PostgresSearchTable:
 
     @cached_property
     def _pgvector(self) -> str | None:
-        """Gives the quoted schema that pgvector is installed in. Retentive never installs it."""
+        """Gives the quoted schema that pgvector is installed in, if the role may use it."""
         found = self._connections.rows(
-            "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'"
+            "SELECT extnamespace::regnamespace::text FROM pg_extension "
+            "WHERE extname = 'vector' AND has_schema_privilege(extnamespace, 'USAGE')"
         )
         return found[0][0].replace("%", "%%") if found else None
 
     def _nearest_by_pgvector(
         self, vector: NDArray[Any], count: int, test: str, values: list[Any], probes: int
     ) -> Found:
-        if not (schema := self._pgvector):
-            return {}
+        schema = self._pgvector
         distance = f"vector OPERATOR({schema}.<#>) %s::{schema}.vector"
         query = f"SELECT id FROM {self._table} WHERE vector IS NOT NULL AND {test} ORDER BY {distance} LIMIT {count}"
 
@@ -208,4 +210,7 @@ def _quantised(vector: NDArray[np.float16]) -> bytes:
 
 def _for_pgvector(vector: NDArray[np.float16]) -> bytes:
     """Writes a vector in pgvector's binary form."""
-    return struct.pack(">HH", len(vector), 0) + vector.astype(">f4").tobytes()
+    with needs_extra("postgres"):
+        from pgvector import Vector
+
+    return bytes(Vector(vector).to_binary())
