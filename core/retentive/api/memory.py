@@ -27,7 +27,6 @@ from retentive.data.listing import listed
 from retentive.data.searching import Filters, search
 from retentive.data.settings import ON_ERROR, Completer, Extractor, Settings, Summarizer
 from retentive.data.space import Names, Space, names_in, tenants, users
-from retentive.data.traces.failures import looks_like_error
 from retentive.data.traces.traces import Traces
 from retentive.errors import InvalidInputError
 from retentive.maintenance.correcting import choose_for, correct
@@ -56,6 +55,7 @@ from retentive.types.limits import one_of
 from retentive.types.listing import Listing
 from retentive.types.tables import as_pandas
 from retentive.types.times import When, as_moment
+from retentive.workspace.verdicts import looks_like_error
 
 FilePath = str | os.PathLike[str]
 

@@ -6,13 +6,13 @@ from retentive.context.window.scaffolding import with_advice
 from retentive.data.space import Space
 from retentive.data.traces.advice import known_fix
 from retentive.data.traces.entries import TraceCall
-from retentive.data.traces.failures import failed
 from retentive.data.traces.fixes import REACH, assessed, fixed_by
 from retentive.locks import Level, Lock
 from retentive.storage.batch import Batch
 from retentive.types import Message, ToolCall
 from retentive.types.plain import as_text
 from retentive.types.times import now
+from retentive.workspace.verdicts import failed
 
 
 class UnstoredCalls:

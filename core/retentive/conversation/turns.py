@@ -16,7 +16,7 @@ from retentive.data.traces.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.types import Message, ToolCall, Trace
-from retentive.types.actions import is_observation
+from retentive.workspace.text_actions import is_observation
 
 _WRITTEN = ("text", "tool_calls", "server_calls", "reasoning")
 

@@ -18,10 +18,10 @@ from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.types import Message, ToolCall, Trace
-from retentive.types.actions import written_call
 from retentive.types.memory_tools import is_memory_tool
 from retentive.types.plain import as_text
 from retentive.types.text import clip
+from retentive.workspace.text_actions import written_call
 
 _SHORTEST_WORD = 3
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from retentive.context.tokens import TokenCounter
 from retentive.types import ToolCall
-from retentive.types.commands import command_of, replacement_in, same_file
+from retentive.workspace.calls import command_of, replacement_in, same_file
 
 _MOST_PARTS, _PART_CHARS, _ALL_CHARS = 40, 24_000, 80_000
 _FRESH_STEPS, _FRESH_STEPS_IF_CHANGED = 15, 60

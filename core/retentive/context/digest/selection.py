@@ -12,12 +12,12 @@ from retentive.context.digest.results import call_episode, printed
 from retentive.context.digest.speech import speech_episode
 from retentive.context.digest.work import Work
 from retentive.context.tokens import TokenCounter
-from retentive.data.traces.failures import failed
 from retentive.types import Message
-from retentive.types.actions import as_calls
 from retentive.types.pairing import exchanges
 from retentive.types.plain import as_text
 from retentive.types.text import clip
+from retentive.workspace.text_actions import as_calls
+from retentive.workspace.verdicts import failed
 
 _ALREADY_SHOWN, _REPEAT_AT_MOST = 0.6, 3.0
 """A value is worth this much of itself a second time, since it now belongs to something else too."""

@@ -10,7 +10,9 @@ from retentive.context.digest.readings import Reading, after_change, after_readi
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN, TokenCounter
 from retentive.search.language.terms import words
 from retentive.types import Message, ToolCall
-from retentive.types.commands import (
+from retentive.types.plain import as_text
+from retentive.types.text import clip
+from retentive.workspace.calls import (
     command_of,
     files_changed,
     files_read,
@@ -18,8 +20,6 @@ from retentive.types.commands import (
     runs_checks,
     without_heredocs,
 )
-from retentive.types.plain import as_text
-from retentive.types.text import clip
 
 _LISTED_PLAN = re.compile(
     r"(?:^[ \t]*(?:[-*]|\d+[.)]) \[[ xX~>-]\] .+\n?){2,}"

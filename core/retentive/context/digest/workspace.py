@@ -2,10 +2,10 @@
 
 from retentive.context.digest.episodes import Detail, Episode, values_in
 from retentive.context.digest.output import LINE_CHARS, changed_lines, notable_lines, printed_lines
-from retentive.data.traces.outputs import read_output
 from retentive.storage.ids import derived_id
 from retentive.types import ToolCall
-from retentive.types.commands import (
+from retentive.types.text import clip
+from retentive.workspace.calls import (
     command_of,
     files_changed,
     files_read,
@@ -14,7 +14,7 @@ from retentive.types.commands import (
     runs_checks,
     without_heredocs,
 )
-from retentive.types.text import clip
+from retentive.workspace.outputs import read_output
 
 _COMMAND_CHARS = 200
 _WORTH_OF_LOOKING, _WORTH_OF_RUNNING, _WORTH_OF_FAILURE, _WORTH_OF_CHANGING = 4, 10, 14, 8

@@ -15,10 +15,10 @@ from retentive.search.ranking.ranker import EVIDENCE
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
 from retentive.types import Message
-from retentive.types.actions import is_observation
 from retentive.types.hit import Reason
 from retentive.types.memory_tools import is_memory_tool
 from retentive.types.recalled import NOTICE
+from retentive.workspace.text_actions import is_observation
 
 _MUCH_ALIKE = 0.4
 

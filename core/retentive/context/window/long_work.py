@@ -6,10 +6,10 @@ from itertools import takewhile
 from retentive.context.window.view import BranchView, Span, is_output, total
 from retentive.data.threads.entries import Shrinking
 from retentive.types import ToolCall
-from retentive.types.actions import as_calls
-from retentive.types.commands import command_of, files_changed, files_read, plan_in
 from retentive.types.native import is_bound_to_prefix
 from retentive.types.pairing import exchanges
+from retentive.workspace.calls import command_of, files_changed, files_read, plan_in
+from retentive.workspace.text_actions import as_calls
 
 READINGS_SHARE = 0.25
 """Of the budget, for the text of the files that are being worked on."""

@@ -18,9 +18,9 @@ from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.telemetry import operation
 from retentive.types import Message, Summary
-from retentive.types.actions import as_calls, is_observation
 from retentive.types.plain import as_text
 from retentive.types.times import now
+from retentive.workspace.text_actions import as_calls, is_observation
 
 _MESSAGES_PER_TRIM = 200
 _CHARS_PER_TEXT, _CHARS_FOR_A_MODEL = 8_000, 200_000

@@ -22,7 +22,7 @@ from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.types import Message
-from retentive.types.actions import is_observation
+from retentive.workspace.text_actions import is_observation
 
 K = TypeVar("K")
 V = TypeVar("V")

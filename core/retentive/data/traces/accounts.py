@@ -8,7 +8,6 @@ from itertools import accumulate, chain, groupby
 from retentive.data.space import Space
 from retentive.data.traces.bookmarks import bookmarks, project_key
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
-from retentive.data.traces.failures import runs_program
 from retentive.data.traces.fixes import is_about_setup
 from retentive.data.traces.lessons import Lesson, lessons_in, reviewed
 from retentive.data.traces.similar import with_traces
@@ -18,9 +17,10 @@ from retentive.search.ranking.ranker import RELEVANT, Ranked
 from retentive.search.searcher import whole_hit
 from retentive.storage.batch import Batch
 from retentive.types import Hit, Trace
-from retentive.types.commands import files_changed
 from retentive.types.plain import as_text
 from retentive.types.text import clip
+from retentive.workspace.calls import files_changed
+from retentive.workspace.verdicts import runs_program
 
 _SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 3, 12, 2, 4
 _TASK_CHARS, _WORK_TASK_CHARS, _COMMANDS_CHARS, _FILES_CHARS, _LESSON_CHARS = 140, 80, 200, 160, 240

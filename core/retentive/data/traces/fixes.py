@@ -7,11 +7,11 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 
 from retentive.data.traces.entries import Failure, Fix, TraceCall
-from retentive.data.traces.failures import cause, ends_badly, runs_program
 from retentive.data.traces.patterns import error_pattern
-from retentive.data.traces.shell import Words, files_edited, installs, is_incidental, main_part, parts_of, sets_up
 from retentive.types import ToolCall
-from retentive.types.commands import files_changed, files_read, only_looks, plan_in, runs_checks
+from retentive.workspace.calls import files_changed, files_read, only_looks, plan_in, runs_checks
+from retentive.workspace.commands import Words, files_edited, installs, is_incidental, main_part, parts_of, sets_up
+from retentive.workspace.verdicts import cause, ends_badly, runs_program
 
 REACH = 60
 """How many calls after a failure its fix may come."""

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from retentive.data.space import Space
 from retentive.data.traces.entries import Failure, TraceCall, TraceHead, calls_in
 from retentive.data.traces.fixes import assessed, with_fixes
-from retentive.data.traces.shell import main_part
 from retentive.data.traces.wording import fix_in_words
 from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
@@ -16,6 +15,7 @@ from retentive.types import ToolCall
 from retentive.types.pickles import reads_old_pickles
 from retentive.types.plain import as_text
 from retentive.types.text import clip
+from retentive.workspace.commands import main_part
 
 _MOST_FAILURES = 5000
 _CANDIDATES, _COMMAND_CHARS = 3, 80

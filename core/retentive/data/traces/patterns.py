@@ -2,13 +2,13 @@
 
 import re
 
-from retentive.data.traces.failures import cause
-from retentive.data.traces.outputs import read_output
-from retentive.data.traces.shell import is_incidental, main_part, parts_of
 from retentive.search.language.terms import is_identifier
 from retentive.types import ToolCall
-from retentive.types.commands import only_looks
 from retentive.types.text import clip
+from retentive.workspace.calls import only_looks
+from retentive.workspace.commands import is_incidental, main_part, parts_of
+from retentive.workspace.outputs import read_output
+from retentive.workspace.verdicts import cause
 
 _PATTERN_CHARS = 160
 _TIDYING = ("cat", "ls", "rm", "rmdir", "head", "tail")

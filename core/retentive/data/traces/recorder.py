@@ -9,17 +9,17 @@ from retentive.data.space import thread_key
 from retentive.data.traces.advice import advise
 from retentive.data.traces.bookmarks import bookmark, project_key
 from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
-from retentive.data.traces.failures import failed
 from retentive.data.traces.learning import Learner
 from retentive.data.traces.workspace import is_in_workspace
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.storage.labels import Label
 from retentive.types import Message, Step, ToolCall, Trace
-from retentive.types.actions import as_calls
 from retentive.types.pairing import exchanges
 from retentive.types.plain import as_text, error_text, jsonable
 from retentive.types.text import clip
+from retentive.workspace.text_actions import as_calls
+from retentive.workspace.verdicts import failed
 
 OUTCOME_CHARS = 500
 _UNPLACED = 10**9

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from retentive.data.traces.entries import TraceCall
-from retentive.data.traces.shell import Words, installs, is_incidental, parts_of, sets_up
 from retentive.types import ToolCall
-from retentive.types.commands import command_of, files_changed, files_read, only_looks, runs_checks
+from retentive.workspace.calls import command_of, files_changed, files_read, only_looks, runs_checks
+from retentive.workspace.commands import Words, installs, is_incidental, parts_of, sets_up
 
 _LONGEST_COMMAND = 140
 _ENTERS = re.compile(r"\bcd +(?![/~$\"'.-])([\w./@-]+) *(?:&&|;)")

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from retentive import ToolCall
-from retentive.data.traces.failures import cause, failed, looks_like_error
+from retentive.workspace.verdicts import cause, failed, looks_like_error
 from support import assistant, call, result, user
 
 TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\n    go()\nKeyError: 'id'"

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from retentive.types import ToolCall
-from retentive.types.commands import command_of, files_changed, without_heredocs
+from retentive.workspace.calls import command_of, files_changed, without_heredocs
 
 Words = tuple[str, ...]
 

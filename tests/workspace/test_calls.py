@@ -1,8 +1,8 @@
 import pytest
 
 from retentive import Message, ToolCall
-from retentive.types.actions import as_calls
-from retentive.types.commands import files_changed, files_read, runs_checks
+from retentive.workspace.calls import files_changed, files_read, runs_checks
+from retentive.workspace.text_actions import as_calls
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ verdict in a program's output. A file or a search hit may quote any of these, so
 import re
 from collections.abc import Callable
 
-from retentive.data.traces.outputs import Output, read_output
 from retentive.types import ToolCall
-from retentive.types.commands import command_of, only_looks, runs_checks
 from retentive.types.text import clip
+from retentive.workspace.calls import command_of, only_looks, runs_checks
+from retentive.workspace.outputs import Output, read_output
 
 CAUSE_CHARS = 320
 
