@@ -195,3 +195,18 @@ def test_the_command_line_names_what_it_left_out(logs, folder):
     (logs / "torn.jsonl").write_text(lines(*codex()) + '{"type": "respo')
     printed = retentive("import", logs, "--store", folder, "--embedder", "none")
     assert f"Left out: 1 {UNREADABLE}.\n  {logs / 'torn.jsonl'}, line 9: not valid JSON (it is cut short)." in printed
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"role": "user", "content": "Hi",}', "line 1: .*comma with nothing after it"),
+        ('[\n{\n"role": "user",\n"content": "Hi",\n}\n]', "line 5: .*comma with nothing after it"),
+        ('```json\n{"role": "user", "content": "Hi"}\n```', "line 1: .*Markdown fence"),
+        ('{"role": "user", "content": "H\n{"role": "user", "content": "Hi"}', "line 1: .*not closed on this line"),
+    ],
+)
+def test_a_common_slip_in_json_is_named(memory, tmp_path, text, cause):
+    (path := tmp_path / "a.json").write_text(text)
+    with pytest.raises(InvalidInputError, match=cause):
+        memory.import_files(path)

@@ -52,5 +52,5 @@ class InputFile:
 def _cause(error: Exception) -> str:
     if isinstance(error, InvalidInputError):
         return str(error)
-    cause = f"it has no {error}" if isinstance(error, KeyError) else f"a field has another form ({error})"
+    cause = f"it has no {error}" if isinstance(error, KeyError) else f"a field is null or has another type ({error})"
     return f"This is not like the rest of its format: {cause:.200}."

@@ -111,11 +111,7 @@ class _Cursor:
             except json.JSONDecodeError as error:
                 cut_short = error.pos + _LONGEST_TOKEN >= len(self._text) or "Unterminated" in error.msg
                 if not (cut_short and self._read_more()):
-                    # In JSON Lines, a line that was cut short is only noticed on the next.
-                    spans_lines = self._text[self._at : self._at + 200].partition("\n")[0].strip() in ("[", "{", "[{")
-                    further = self._text.count("\n", self._at, error.pos) if spans_lines else 0
-                    cause = "it is cut short" if cut_short else error.msg.removesuffix(" at")
-                    return Damage(self.line + further, _not_json(cause))
+                    return self._damage(error)
             except RecursionError:
                 return Damage(self.line, f"nested over {NESTING} deep. Flatten it.")
             except ValueError as error:  # NaN, or a number of thousands of digits
@@ -126,6 +122,21 @@ class _Cursor:
         return Damage(
             self.line, f"one conversation or line has over {RECORD_CHARS:,} characters, or is never closed. Split it."
         )
+
+    def _damage(self, error: json.JSONDecodeError) -> Damage:
+        """Says where a syntax error is, in plain words if it is a common one."""
+        before, after = self._text[self._at : error.pos], self._text[error.pos : error.pos + 20].lstrip()
+        is_indented = before.partition("\n")[0].strip() in ("[", "{", "[{")
+        # In JSON Lines, a line that was cut short is only noticed on the next.
+        if not after or "Unterminated" in error.msg or ("\n" in before and not is_indented):
+            cause = "it is cut short" if is_indented or "\n" not in before.rstrip() else "it is not closed on this line"
+        elif after.startswith(("```", "//", "/*", "#")):
+            cause = "it has a comment or a Markdown fence"
+        elif before.rstrip().endswith(",") and after[0] in "}]":
+            cause = "it has a comma with nothing after it"
+        else:
+            cause = error.msg.removesuffix(" at")
+        return Damage(self.line + before.count("\n") * is_indented, _not_json(cause))
 
     def _skip_line(self) -> bool:
         """Moves to the start of the next line, and tells whether there is one."""

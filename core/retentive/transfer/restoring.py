@@ -61,7 +61,10 @@ def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progr
     parts = _read(space, path, text, restored, trust)
     named = space.user is not None or space.shared
     if named and len(parts) > 1:
-        raise InvalidInputError(f"{path} holds a whole store, so it cannot go to one user. Import it with no user.")
+        users = ", ".join(repr(whose.name) if whose.name else "shared" for whose in parts)
+        raise InvalidInputError(
+            f"{path} holds a whole store ({users:.200}), so it cannot go to one user. Import it with no user."
+        )
     if space.tenant is not None and len({whose.tenant for whose in parts}) > 1:
         raise InvalidInputError(
             f"{path} holds more than one tenant's data, so it cannot go to one tenant. Import it with no tenant."

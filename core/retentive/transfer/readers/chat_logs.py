@@ -134,7 +134,7 @@ def _converted(file: LogFile, items: list[FileRecord], convert: Convert) -> list
         return messages
     sound = []
     for number, item in enumerate(items, 1):
-        with file.guard(item.line, f"message {number}"):
+        with file.guard(item.line, f"message {number}" if items[0].line == items[-1].line and len(items) > 1 else ""):
             if not isinstance(item.value, dict):
                 raise InvalidInputError(f"Expected an object with a role and content, not {item.value!r:.80}.")
             convert(trial, [item.value])

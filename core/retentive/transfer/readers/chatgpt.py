@@ -97,6 +97,8 @@ def _message(
         return Message(role, text or "[file]", id=id, at=at)
     elif kind not in ("text", "multimodal_text", "tether_browsing_display", "execution_output", "code"):
         file.leave_out(f"content of the type {kind!r}")
+    elif role == "user":
+        file.leave_out("empty messages")
     return None
 
 

@@ -55,6 +55,8 @@ def _prompt(file: LogFile, given: dict[str, Any], blocks: list[dict[str, Any]]) 
     )
     if text := "\n\n".join(filter(None, (said, *quoted))) or "\n".join(sorted(map(_placeholder, unread))):
         yield Message("user", text)
+    else:
+        file.leave_out("empty messages")
 
 
 def _placeholder(name: str | None) -> str:

@@ -117,9 +117,9 @@ def _add_event(session: _Session, event: dict[str, Any], at: Any) -> bool:
     elif kind == "thread_rolled_back":
         _roll_back(session, int(event["num_turns"]))
     elif kind == "user_message" and event.get("kind") in (None, "plain"):
-        session.marks.append(_prompt(event["message"], at))
+        session.marks.append(_prompt(event.get("message") or [], at))
     elif kind == "item_completed" and isinstance(item, dict) and item.get("type") == "UserMessage":
-        session.marks.append(_prompt(item["content"], at))
+        session.marks.append(_prompt(item.get("content") or [], at))
     else:
         return False
     return True

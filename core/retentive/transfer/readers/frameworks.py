@@ -158,9 +158,10 @@ def _chat(file: LogFile, line: int, key: str, items: list[Any]) -> Transcript:
 
 def _from_llama_index(file: LogFile, item: dict[str, Any]) -> Message:
     blocks, extra = item.get("blocks") or [], item.get("additional_kwargs") or {}
-    for kind in (block.get("block_type") for block in blocks if block.get("block_type") not in ("text", "tool_call")):
-        file.leave_out(f"content of the type {kind!r}")
-    text = item.get("content") or "\n".join(block["text"] for block in blocks if block.get("block_type") == "text")
+    for block in blocks:
+        if "text" not in block and block.get("block_type") != "tool_call":
+            file.leave_out(f"content of the type {block.get('block_type')!r}")
+    text = item.get("content") or "\n".join(as_text(block["text"]) for block in blocks if "text" in block)
     calls = [
         ToolCall.parse(block["tool_name"], block.get("tool_kwargs"), block.get("tool_call_id"))
         for block in blocks
