@@ -106,7 +106,7 @@ def test_a_zip_in_a_folder_and_what_it_leaves_out(memory, tmp_path):
     assert imported.formats == {"ChatGPT": 1, "ShareGPT": 1} and imported.left_out == {
         "copies of an export as a web page": 1,
         "JSON files of no known format": 1,
-        "files that cannot be read": 1,
+        "binary files": 1,
         "citations in answers": 1,
     }
 

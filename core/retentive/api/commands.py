@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable
+from functools import cache
 
 from retentive.errors import InvalidInputError, RetentiveError
 from retentive.types.text import printable
@@ -12,7 +13,8 @@ def run_command(command: Callable[..., object], name: str) -> None:
     """Runs a Typer app. It exits with 0 on success, 1 if the store or an id is at fault, and 2 for bad input."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    warnings.showwarning = lambda message, *where, **more: note(f"Warning: {message}")
+    note_once = cache(note)  # a command may rehearse its work, and so meet the same warning twice
+    warnings.showwarning = lambda message, *where, **more: note_once(f"Warning: {message}")
     try:
         command(prog_name=name)
     except RetentiveError as error:

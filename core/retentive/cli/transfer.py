@@ -14,9 +14,11 @@ from retentive.cli.output import Result, counted, progress_bar, working
 from retentive.errors import NotFoundError
 from retentive.storage.locations import holds_a_store, locate
 from retentive.transfer.importing import BYTES_PER_COMMIT, Imported
+from retentive.transfer.report import UNREADABLE, UNREADABLE_FILES
 from retentive.types.text import printable
 
 _KINDS_SHOWN, _REASONS_SHOWN = 20, 5
+_DAMAGE = (UNREADABLE, UNREADABLE_FILES)
 
 
 @command("import")
@@ -76,8 +78,8 @@ def _report(imported: Imported, *, dry_run: bool) -> str:
 
 
 def _left_out(imported: Imported) -> Iterator[str]:
-    """Yields a line for each kind. Those that could not be read come first, each with where and why."""
-    kinds = sorted(imported.left_out, key=lambda kind: (kind not in imported.reasons, -imported.left_out[kind]))
+    """Yields a line for each kind. Damage comes first, and a kind that has reasons shows a few."""
+    kinds = sorted(imported.left_out, key=lambda kind: (kind not in _DAMAGE, -imported.left_out[kind]))
     for kind in kinds[:_KINDS_SHOWN]:
         yield f"Left out: {imported.left_out[kind]} {kind}."
         reasons = imported.reasons.get(kind, [])

@@ -15,18 +15,20 @@ _TORN_JSON = re.compile(r'^\[?\{".*[\udc80-\udcff]$', re.MULTILINE)
 """Matches a line of JSON that was cut in the middle of a character, which says nothing of the file's encoding."""
 
 
+class BinaryFileError(InvalidInputError):
+    """Raised for a file that is not text, such as an image."""
+
+
 def decoded(data: bytes, path: Path, report: Report) -> str:
     """Returns a file's text with Unix line endings. A guessed encoding or a lost character is a warning."""
     from charset_normalizer import from_bytes
 
     if _is_utf_8(data):  # the library may prefer a code page, and rules out UTF-8 for one torn character
         text = data.decode("utf-8", "replace")
-        if lost := text.count("\ufffd") - data.count("\ufffd".encode()):
-            report.warnings.append(
-                f"{path} is UTF-8, but some of its bytes are not. They were read as \ufffd in {lost} places."
-            )
+        if text.count("\ufffd") > data.count("\ufffd".encode()):
+            report.warnings.append(f"{path} is UTF-8, but some of its bytes are not. They were read as \ufffd.")
     elif (found := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
-        raise InvalidInputError(f"{path} is a binary file, or text in an unusual encoding. Save it as UTF-8 text.")
+        raise BinaryFileError(f"{path} is a binary file, or text in an unusual encoding. Save it as UTF-8 text.")
     else:
         text = str(found)
         if not found.encoding.startswith(("utf", "ascii")):

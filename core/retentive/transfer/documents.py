@@ -10,7 +10,7 @@ from pathlib import Path
 from retentive.data.facts import Details
 from retentive.errors import InvalidInputError, RetentiveError, needs_extra
 from retentive.storage.sanitizer import well_formed
-from retentive.transfer.decoding import decoded
+from retentive.transfer.decoding import BinaryFileError, decoded
 from retentive.transfer.report import MEDIA, Report
 from retentive.types.limits import FILE_BYTES, NAME_CHARS, TEXT_CHARS, at_most
 
@@ -65,9 +65,10 @@ def _text_of(path: Path, data: bytes, report: Report) -> str:
 
 
 def _plain(data: bytes, path: Path, report: Report) -> str:
-    text = decoded(data, path, report)
+    text = decoded(data, path, trial := Report())
     if text.count("\0") > _STRAY_NULS + len(text) // 100:
-        raise InvalidInputError(f"{path} is a binary file, not text. Convert it to text or Markdown first.")
+        raise BinaryFileError(f"{path} is a binary file, not text. Convert it to text or Markdown first.")
+    report.warnings += trial.warnings
     return text
 
 

@@ -9,6 +9,7 @@ from typing import TextIO
 
 from retentive.errors import InvalidInputError, MissingExtraError
 from retentive.transfer import csv_rows
+from retentive.transfer.decoding import BinaryFileError
 from retentive.transfer.documents import read_document
 from retentive.transfer.input_file import InputFile
 from retentive.transfer.readers import READERS
@@ -47,10 +48,15 @@ def read_all(sources: Sequence[Source], report: Report, zone: tzinfo) -> Iterato
         except (InvalidInputError, MissingExtraError) as error:
             if source.named:
                 raise
-            needs_extra = isinstance(error, MissingExtraError)
-            kind = f"{source.suffix} files, which need retentive[documents]" if needs_extra else UNREADABLE_FILES
-            report.leave_out(kind, f"{source.path}: {error}" if needs_extra else str(error))
+            _leave_out_unread(source, error, report)
         report.bytes_read = start + source.size
+
+
+def _leave_out_unread(source: Source, error: Exception, report: Report) -> None:
+    if isinstance(error, MissingExtraError):
+        report.leave_out(f"{source.suffix} files, which need retentive[documents]", f"{source.path}: {error}")
+    else:  # a folder's many images must not hide its one damaged file
+        report.leave_out("binary files" if isinstance(error, BinaryFileError) else UNREADABLE_FILES, str(error))
 
 
 def _by_products_among(sources: Sequence[Source]) -> Callable[[Source], str | None]:

@@ -106,10 +106,12 @@ def _with_stored_ids(editor: BranchEditor, nodes: list[Node], branches: list[lis
         stored.setdefault((node.message.role, node.message.at), []).append(node)
     ids: dict[int, str | None] = {}
     claimed: set[str | None] = set()
-    for exactly in (True, False):
+    for matches in (editor.holds, _is_like):
         for key, message in list(unmatched.items()):
-            free = [node for node in stored.get((message.role, message.at), ()) if node.message.id not in claimed]
-            if match := next((node for node in free if (editor.holds if exactly else _is_like)(node, message)), None):
+            same_time = stored.get((message.role, message.at), [])
+            free = (at for at, node in enumerate(same_time) if node.message.id not in claimed)
+            if (at := next((at for at in free if matches(same_time[at], message)), None)) is not None:
+                match = same_time.pop(at)
                 ids[key] = match.message.id
                 claimed.add(match.message.id)
                 del unmatched[key]

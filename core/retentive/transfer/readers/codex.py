@@ -35,9 +35,7 @@ _LEADING = re.compile(
 )
 _ANY_ELEMENT = re.compile(element(r"[\w-]+"))
 _GOAL = re.compile(r'<codex_internal_context source="user_goal">\s*User set the goal: (".*")')
-_CITATION = re.compile(
-    r"\s*<oai-mem-citation>(?:(?!<oai-mem-citation>).)*?</oai-mem-citation>[ \t]*$", re.DOTALL | re.M
-)
+_CITATION = re.compile(r"<oai-mem-citation>(?:(?!<oai-mem-citation>).)*?</oai-mem-citation>[ \t]*$", re.DOTALL | re.M)
 
 
 def recognises(value: Any) -> bool:
@@ -213,7 +211,7 @@ def _agents_message(file: LogFile, item: dict[str, Any]) -> Message | None:
         said = "\n".join(filter(None, (block.get("text") for block in blocks_of(item["content"]))))
         text, citations = _CITATION.subn("", said)
         file.leave_out(ADDED, citations)
-        return Message("assistant", text) if text else None
+        return Message("assistant", text.rstrip() if citations else text) if text else None
     if kind.endswith("_call") and item.get("call_id"):
         given = item.get("arguments") or item.get("action") or {"input": item.get("input")}
         call = ToolCall.parse(item.get("name") or kind.removesuffix("_call"), given, item["call_id"])
