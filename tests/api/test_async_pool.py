@@ -6,9 +6,9 @@ from contextvars import ContextVar
 
 import pytest
 
-from retentive import AsyncMemory
+from retentive import AsyncMemory, ToolCall
 from retentive.adapters import in_thread
-from support import WordEmbedder
+from support import WordEmbedder, assistant, call, result, texts
 
 
 def test_slow_searches_leave_the_loops_own_threads_free(open_memory):
@@ -52,3 +52,17 @@ def test_a_forked_child_has_threads_of_its_own():
     child.start()
     child.join()
     assert child.exitcode == 0
+
+
+async def test_a_whole_run_can_be_awaited(memory, monkeypatch):
+    backend, callers = memory.space.store.backend, set()
+    changes = backend.changes
+    monkeypatch.setattr(backend, "changes", lambda *given: callers.add(threading.current_thread()) or changes(*given))
+    async with await AsyncMemory(memory).before_run("Find a hotel", thread="t") as run:
+        await run.arecord(assistant(None, call("c", "find")))
+        await run.arecord_tool_call(ToolCall("find", id="c", result="Fjord", duration=2))
+        await run.arecord(result("c", "Fjord"))
+        assert texts(await run.awindow()) == ["Find a hotel", "", "Fjord"]
+        await run.afinish("Try Fjord.")
+    assert callers and threading.current_thread() not in callers
+    assert (memory.traces.latest().status, memory.traces.latest().tool_calls[0].duration) == ("completed", 2)

@@ -4,10 +4,20 @@ import random
 import pytest
 
 from retentive import ToolCall
-from retentive.workspace.verdicts import cause, failed, looks_like_error
+from retentive.workspace.steps import WorkStep, looks_like_error
 from support import assistant, call, result, user
 
 TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\n    go()\nKeyError: 'id'"
+
+
+def failed(call, text):
+    return WorkStep(call, text).failed
+
+
+def cause(text):
+    return WorkStep(RUN, text).cause
+
+
 RUN = ToolCall("shell", {"command": "./check.sh"})
 
 

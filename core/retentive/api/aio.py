@@ -200,6 +200,7 @@ class AsyncMemory(_Async[Memory]):
     export = _awaitable(Memory.export)
     backup = _awaitable(Memory.backup)
     erase = _awaitable(Memory.erase)
+    move_into_tenant = _awaitable(Memory.move_into_tenant)
     users = _awaitable(Memory.users)
     tenants = _awaitable(Memory.tenants)
     doctor = _awaitable(Memory.doctor)

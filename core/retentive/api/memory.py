@@ -49,13 +49,14 @@ from retentive.tools.toolbox import Toolbox
 from retentive.transfer.documents import file_memory
 from retentive.transfer.exporting import Exported, export
 from retentive.transfer.importing import Imported, import_files
+from retentive.transfer.moving import move_into_tenant
 from retentive.transfer.tables import user_table
 from retentive.types import Context, Hit, Message, MessageLike, Record
 from retentive.types.limits import one_of
 from retentive.types.listing import Listing
 from retentive.types.tables import as_pandas
 from retentive.types.times import When, as_moment
-from retentive.workspace.verdicts import looks_like_error
+from retentive.workspace.steps import looks_like_error
 
 FilePath = str | os.PathLike[str]
 
@@ -95,8 +96,8 @@ class Memory:
         """Opens the store, creating it if need be.
 
         Args:
-            path: A folder or a URI such as `s3://bucket/prefix`. By default `$RETENTIVE_STORE`, or else the
-                platform's data folder.
+            path: A folder, a `postgresql://` URL, or a URI such as `s3://bucket/prefix`. By default
+                `$RETENTIVE_STORE`, or else the platform's data folder.
             user: Whose memory this is. Nothing crosses from one user to another.
             tenant: The organisation that the user belongs to. Each has its own user names and shared space.
             agent: The current agent, for the `agent` scope.
@@ -121,7 +122,7 @@ class Memory:
             durability: "normal" survives a killed process; "full" also survives a power cut.
             retention: Every user's memories, traces and idle threads are deleted once they are this old.
             cache_mb: The memory that users' indexes may take before the least recently used is dropped.
-            storage_options: Passed to LanceDB, for object storage.
+            storage_options: LanceDB's options for object storage, or PostgreSQL's `schema` and `pool_size`.
         """
         if llm is not None and not callable(llm):
             raise InvalidInputError(f"llm is a function from a prompt to the reply's text, not {type(llm).__name__}.")
@@ -429,6 +430,10 @@ class Memory:
         With `all_users` it erases the handle's whole tenant, shared space included.
         """
         return erase_tenant(self._space) if all_users else erase_user(self._space)
+
+    def move_into_tenant(self) -> int:
+        """Moves all that this user has outside any tenant into the handle's, and returns how many items moved."""
+        return move_into_tenant(self._space)
 
     def users(self) -> builtins.list[str]:
         """Lists the tenant's users, or else those with no tenant. No agent's tool offers it."""

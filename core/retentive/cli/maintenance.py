@@ -46,6 +46,16 @@ def erase(
     return Result(erased, f"Erased {what}. {summary}.")
 
 
+@command("move-into-tenant")
+def move_into_tenant(session: Session) -> Result:
+    """Move all that a --user has outside any tenant into a --tenant."""
+    if session.user is None or session.tenant is None:
+        raise InvalidInputError("Say who moves with --user, and where to with --tenant.")
+    with session.open() as memory, working("Moving"):
+        moved = memory.move_into_tenant()
+    return Result({"moved": moved}, f"Moved {moved:,} items of user {session.user!r} into tenant {session.tenant!r}.")
+
+
 @command("backup")
 def backup(session: Session, folder: Annotated[str, Argument(help="A new folder.")]) -> Result:
     """Copy the whole store, even while it is in use. The copy opens as a store."""

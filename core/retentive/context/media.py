@@ -5,8 +5,9 @@ The rates for images and pages are Anthropic's, and those for a second of audio 
 
 import base64
 import binascii
+import io
+import math
 import re
-import struct
 import zlib
 from contextlib import suppress
 
@@ -23,10 +24,8 @@ _TEXT_BYTES_PER_TOKEN, _PACKED_BYTES_PER_TOKEN, _LARGEST_PACKED = 3, 10, 8000
 _PAGE = re.compile(rb"/Type\s*/Page\b")
 _OBJECT_STREAM = re.compile(rb"/Type\s*/ObjStm\b.{0,300}?stream\r?\n", re.DOTALL)
 _MOST_INFLATED = 1 << 22
-_MOVIE_HEADER = re.compile(rb"mvhd([\x00\x01])\x00{3}")
 _LONGEST_SECONDS = 86_400
 """A header that claims more does not know the length."""
-_JPEG_FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
 
 
 def media_tokens(encoded: str, described_as: str) -> int:
@@ -39,11 +38,9 @@ def media_tokens(encoded: str, described_as: str) -> int:
     kind = f"{header} {described_as}"
     if data.startswith(b"%PDF") or "pdf" in kind:
         return _PER_PAGE * max(_pages(data), 1)
-    if pixels := _pixels(data):
+    if not data.lstrip().startswith(b"<") and (pixels := _pixels(data)):  # an SVG is sent as text
         return min(max(pixels // _PIXELS_PER_TOKEN, _SMALLEST_IMAGE), _LARGEST_IMAGE)
-    if data[8:16] == b"WAVEfmt " and (rate := int.from_bytes(data[28:32], "little")):
-        return 1 + _AUDIO_PER_SECOND * len(data) // rate
-    if (seconds := _mp4_seconds(data)) and ("audio" in kind or "video" in kind):
+    if seconds := _seconds(data):
         return seconds * (_VIDEO_PER_SECOND if "video" in kind else _AUDIO_PER_SECOND)
     if "audio" in kind:
         return 1 + _AUDIO_PER_SECOND * len(data) // _AUDIO_BYTES_PER_SECOND
@@ -66,28 +63,19 @@ def _pages(pdf: bytes) -> int:
     return count
 
 
-def _mp4_seconds(data: bytes) -> int:
-    """Reads the length of an MP4, M4A or QuickTime file from its movie header, rounded up. Returns 0 if it has none."""
-    if data[4:8] != b"ftyp" or not (header := _MOVIE_HEADER.search(data)):
-        return 0
-    with suppress(struct.error):
-        per_second, length = struct.unpack_from(">16xIQ" if header[1] == b"\1" else ">8xII", data, header.end())
-        if 0 < length <= per_second * _LONGEST_SECONDS:
-            return int(-(-length // per_second))
+def _seconds(data: bytes) -> int:
+    """Reads the length of a recording or an MP4 film, rounded up. Returns 0 if the file does not give one."""
+    from tinytag import TinyTag, TinyTagException
+
+    with suppress(TinyTagException):
+        seconds = TinyTag.get(file_obj=io.BytesIO(data), tags=False).duration or 0
+        return math.ceil(seconds) if 0 < seconds <= _LONGEST_SECONDS else 0
     return 0
 
 
 def _pixels(data: bytes) -> int:
-    """Reads the area of a PNG, GIF or JPEG from its header. Returns 0 for anything else."""
-    width = height = 0
-    with suppress(struct.error):
-        if data[12:16] == b"IHDR":
-            width, height = struct.unpack_from(">II", data, 16)
-        elif data.startswith(b"GIF8"):
-            width, height = struct.unpack_from("<HH", data, 6)
-        elif data.startswith(b"\xff\xd8"):
-            at = 2
-            while (segment := struct.unpack_from(">BBH", data, at))[0] == 0xFF and segment[1] not in _JPEG_FRAMES:
-                at += 2 + segment[2]
-            height, width = struct.unpack_from(">HH", data, at + 5) if segment[0] == 0xFF else (0, 0)
-    return width * height
+    """Reads the area of an image from its header. Returns 0 for anything else."""
+    import imagesize
+
+    width, height = imagesize.get(io.BytesIO(data))
+    return int(max(width, 0) * max(height, 0))

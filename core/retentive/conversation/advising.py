@@ -12,7 +12,7 @@ from retentive.storage.batch import Batch
 from retentive.types import Message, ToolCall
 from retentive.types.plain import as_text
 from retentive.types.times import now
-from retentive.workspace.verdicts import failed
+from retentive.workspace.steps import WorkStep
 
 
 class UnstoredCalls:
@@ -26,7 +26,7 @@ class UnstoredCalls:
     def advised(self, space: Space, call: ToolCall, shown: str) -> str:
         """Takes note of a call, and returns the text to be shown for it, with the known fix if it failed."""
         result = as_text(call.result)
-        status = "error" if failed(call, result, call.status, space.settings.is_error) else "success"
+        status = "error" if WorkStep(call, result, call.status, space.settings.is_error).failed else "success"
         call = replace(call, status=status, result=None)
         with self._lock:
             self._count += 1

@@ -1,20 +1,26 @@
 """Going on with a thread while the store fails: its writes wait in the backlog, and it is read from a stand-in."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from retentive.context.window.calibration import token_ratio
+from retentive.context.window.fitting import SMALLEST_BUDGET, Window, checked_budget
+from retentive.context.window.trimming import trimmed_window
 from retentive.conversation.incognito import scratch_for
+from retentive.conversation.overlapping import as_one_run_sees_it
 from retentive.conversation.stand_in import stand_in_for
 from retentive.data.space import Space, thread_key
+from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError, UserRequiredError
 from retentive.maintenance.erasure import was_erased_since
 from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
 from retentive.storage.outages import impatient
 from retentive.storage.store import one_call
+from retentive.types import Message
 
 T = TypeVar("T")
 
@@ -65,6 +71,39 @@ def write_thread(space: Space, plan: Callable[[Batch], T], indexing: BatchIndexe
     result: T = backlog.add(_key(space), partial(stand_in_for, space), meanwhile, later)
     space.store.worker.wrote(1)
     return result
+
+
+def read_window(
+    space: Space,
+    max_tokens: int,
+    unmasked: Mapping[str, Message],
+    activity: str | None,
+    request: str = "",
+) -> list[Message]:
+    """Returns the window of the space's thread, for the run of the node `request` if there is one.
+
+    Given an `activity`, a fault in summarising or previewing is reported, and costs only the oldest messages.
+    """
+    thread, max_tokens = space.thread or "", checked_budget(max_tokens)
+
+    def fitted(space: Space) -> list[Message]:
+        own, originals = as_one_run_sees_it(space, request, unmasked)
+        return Window(own, thread, max_tokens, originals).messages()
+
+    def trimmed(space: Space) -> list[Message]:
+        own, originals = as_one_run_sees_it(space, request, unmasked)
+        with own.read() as partition:
+            tree = MessageTree.of(partition, thread)
+            budget = max(int(max_tokens / token_ratio(partition, tree)), SMALLEST_BUDGET)
+            return trimmed_window(tree, budget, own.settings.count_tokens, originals)
+
+    try:
+        return read_thread(space, fitted, activity)
+    except Exception as error:
+        if activity is None or isinstance(error, Warning):  # the application has made that warning an error
+            raise
+        space.store.report("Summarising", error)
+        return read_thread(space, trimmed, activity)
 
 
 def require_saved(space: Space) -> None:

@@ -4,11 +4,12 @@ Adapters translate their framework's events into calls on a `Run`; what to store
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Self, TypeVar
 
+from retentive.concurrency import in_thread
 from retentive.context.recall.pipeline import Recollection, describe_recall
 from retentive.context.recall.request import messages_before, read_request
 from retentive.context.sizes import PER_MESSAGE, size_of
@@ -18,7 +19,7 @@ from retentive.context.window.previews import MARK, mark_of
 from retentive.context.window.scaffolding import bridge
 from retentive.conversation import incognito
 from retentive.conversation.advising import UnstoredCalls
-from retentive.conversation.fallback import read_thread, require_saved, write_thread
+from retentive.conversation.fallback import read_thread, read_window, require_saved, write_thread
 from retentive.conversation.options import RunOptions
 from retentive.conversation.placing import HistoryMode
 from retentive.conversation.recalling import keep_recollection, recollect
@@ -26,12 +27,13 @@ from retentive.conversation.thread import Thread
 from retentive.conversation.turns import Turn, TurnPlanner
 from retentive.data.space import Space
 from retentive.data.threads.tree import MessageTree
-from retentive.errors import InvalidInputError
+from retentive.errors import InvalidInputError, StoreError
 from retentive.formats import as_messages
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
+from retentive.storage.outages import impatient
 from retentive.telemetry import operation
 from retentive.types import Context, Message, MessageLike, ToolCall
 from retentive.types.limits import QUERY_CHARS
@@ -45,7 +47,7 @@ class Run:
     """One turn of an agent on a thread. Get one from `memory.before_run`.
 
     The store knows which turn is in progress, so a new `Run` on the same thread joins it. Only the turn's unmasked
-    secrets are held here alone. While the store fails, the run goes on in memory and its writes are made up later.
+    secrets are held here alone. While the store fails, the run goes on in memory and its writes are saved later.
     """
 
     def __init__(self, space: Space, thread: str | None, options: RunOptions) -> None:
@@ -69,6 +71,12 @@ class Run:
         if error is not None or not self._finished:
             self.finish(error=error)
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await in_thread(self.__exit__, kind, error, traceback)
+
     @property
     def context(self) -> Context:
         """Gives what was recalled for the request."""
@@ -91,6 +99,8 @@ class Run:
     def advance(self, messages: Sequence[Message], mode: HistoryMode = "new") -> None:
         """Stores the messages. If the last user message among them is a new request, opens its trace and recalls."""
         indexing = self._indexing()
+        with suppress(StoreError, OSError), impatient():  # the write below reports it
+            self._space.warn_if_data_is_outside_tenant()
         if self._space.incognito:
             incognito.begin_turn(self._space, messages)
         else:
@@ -126,7 +136,9 @@ class Run:
     def window(self, max_tokens: int | None = None) -> list[Message]:
         """Returns the messages to send to the model, each recalled block just ahead of its request."""
         budget = self._options.max_tokens if max_tokens is None else max_tokens
-        return self._read("Building the window", lambda space: self._window(space, budget).messages())
+        activity = "Building the window" if self._survives else None
+        request = "" if self._finished else self._turn.request
+        return read_window(self._space, budget, self._turn.unmasked, activity, request)
 
     def window_for(self, request: str) -> list[Message]:
         """Returns the window and then the recalled block, for a framework that will append the request itself."""
@@ -206,6 +218,24 @@ class Run:
         else:
             self.finish(messages)
 
+    async def awindow(self, max_tokens: int | None = None) -> list[Message]:
+        """Returns the `window` without blocking the event loop."""
+        return await in_thread(self.window, max_tokens)
+
+    async def arecord(self, messages: MessageLike | Iterable[MessageLike]) -> None:
+        """Records messages without blocking the event loop."""
+        await in_thread(self.record, messages)
+
+    async def arecord_tool_call(self, call: ToolCall) -> None:
+        """Records how a tool call ended without blocking the event loop."""
+        await in_thread(self.record_tool_call, call)
+
+    async def afinish(
+        self, messages: str | Iterable[MessageLike] = (), error: BaseException | str | None = None
+    ) -> None:
+        """Finishes the run without blocking the event loop."""
+        await in_thread(self.finish, messages, error)
+
     @property
     def _planner(self) -> TurnPlanner:
         space = self._space
@@ -231,9 +261,6 @@ class Run:
     def _read(self, activity: str, read: Callable[[Space], T]) -> T:
         return read_thread(self._space, read, activity if self._survives else None)
 
-    def _window(self, space: Space, max_tokens: int) -> Window:
-        return Window(space, self.thread.id, max_tokens, self._turn.unmasked)
-
     def _recollect(self, request: str, vector: Vectors | None = None, reserve: int = 0) -> Recollection:
         text = request if len(request) <= QUERY_CHARS else request[: QUERY_CHARS // 2] + request[-QUERY_CHARS // 2 :]
 
@@ -241,7 +268,7 @@ class Run:
             # An incognito thread's copy of the store has no search index, and may not be whole.
             searched = self._space if self._space.incognito else space
             read = read_request(searched, text, messages_before(space, request), vector=vector)
-            window = self._window(space, self._options.max_tokens)
+            window = Window(space, self.thread.id, self._options.max_tokens, self._turn.unmasked)
             return recollect(searched, window, read, self._options, reserve)
 
         with operation("recall") as recalling:

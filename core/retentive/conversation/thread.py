@@ -5,8 +5,7 @@ from functools import partial
 
 from retentive.context.recall.past import Recall, past_recalls
 from retentive.context.window import compaction
-from retentive.context.window.fitting import Window
-from retentive.conversation.fallback import read_thread, require_saved
+from retentive.conversation.fallback import read_thread, read_window, require_saved
 from retentive.conversation.incognito import on_the_record
 from retentive.conversation.placing import HistoryMode, place
 from retentive.data.space import Space
@@ -83,14 +82,10 @@ class Thread(Displayed):
         Older turns are folded into a summary when they must be. System messages are left to the application, unless
         they are `inline`, as those from `retentive.formats` are.
         """
-
-        def fit(space: Space) -> list[Message]:
-            return Window(space, self.id, max_tokens, self._unmasked()).messages()
-
         # A summary need not be saved, but a store that cannot be read has no window.
         with self._space.read() as partition:
             require_in_project(MessageTree.of(partition, self.id).head, self._space.isolated_project)
-        return Listing(read_thread(self._space, fit, "Saving a summary"))
+        return Listing(read_window(self._space, max_tokens, self._unmasked(), "Saving a summary"))
 
     def compact(self, keep_last: int = 4, max_tokens: int = compaction.SUMMARY_TOKENS) -> Summary | None:
         """Folds all but the last messages now, keeping more if that would part a call from its results.

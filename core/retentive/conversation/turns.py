@@ -162,6 +162,7 @@ class TurnPlanner:
     ) -> tuple[Turn, BranchEditor, Recorder | None]:
         turn, editor, recorder = self._resume(batch)
         erased = turn.stored and editor.tree.head is None  # a run in progress must not bring its thread back
+        editor.turn = turn.request
         placed = [] if erased else self._place(editor, messages, mode, turn.request)
         editor.save()
         if recorder and editor.added:

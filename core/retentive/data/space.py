@@ -1,5 +1,6 @@
 """Who is asking, and the open store that answers. Every read and write goes through a `Space`."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from retentive.data.settings import Settings
-from retentive.errors import InvalidInputError, UserRequiredError
+from retentive.errors import InvalidInputError, RetentiveWarning, UserRequiredError
 from retentive.locks import cached_property
 from retentive.search.indexing.indexer import BatchIndexer, Indexer, Progress
 from retentive.search.searcher import Searcher
@@ -16,7 +17,7 @@ from retentive.storage.entry import Entry
 from retentive.storage.ids import hashed
 from retentive.storage.labels import Label
 from retentive.storage.lifecycle import BOOKKEEPING
-from retentive.storage.owners import SHARED, owner_of, readable_by
+from retentive.storage.owners import SHARED, owner_of, readable_by, without_tenant
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row, Where
 from retentive.storage.store import Store
@@ -179,6 +180,22 @@ class Space:
     def _register(self, batch: Batch) -> None:
         if not (self.owner == SHARED or self.partition or batch.get(User.TYPE)):
             batch.put(User(name=None if self.shared else self.user or DEFAULT_USER, tenant=self.tenant))
+
+    def warn_if_data_is_outside_tenant(self) -> None:
+        """Warns if the user has nothing in the tenant, while a user of that name has data outside any."""
+        if self.tenant is None or self.shared:
+            return
+        with self.read() as partition:
+            if partition.get(User.TYPE):
+                return
+        if self.store.backend.count(Where(owner=without_tenant(self.owner), ids=[User.TYPE])):
+            warnings.warn(
+                "This run names a tenant in which its user has no data yet, and a user of that name has data outside "
+                "any tenant, which the run cannot see. If they are the same person, call memory.bind(tenant=…, user=…)"
+                ".move_into_tenant(), or run `retentive move-into-tenant --tenant … --user …`.",
+                RetentiveWarning,
+                stacklevel=2,
+            )
 
     def within(self, scope: str) -> str | None:
         """Returns the thread, agent or project that a scope refers to here."""

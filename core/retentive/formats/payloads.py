@@ -9,7 +9,7 @@ from typing import Any
 
 from retentive.errors import InvalidInputError, RetentiveError
 from retentive.types import Message
-from retentive.types.limits import NESTING
+from retentive.types.limits import NESTING, require_bounded
 
 Json = dict[str, Any]
 
@@ -19,7 +19,9 @@ _BYTES = "retentive:bytes"
 
 def plain(value: Any, depth: int = 0) -> Any:
     """Copies dicts, lists and an SDK's objects into plain JSON data, from which `restored` gets any bytes back."""
-    if depth > 2 * NESTING:
+    if not depth:
+        require_bounded(value, "The message", nesting=2 * NESTING)
+    if depth > 2 * NESTING:  # within an SDK's object
         raise InvalidInputError(f"The message is nested more than {NESTING} deep, or contains itself. Flatten it.")
     if hasattr(value, "model_dump"):
         value = _dumped(value)

@@ -17,7 +17,7 @@ from retentive.errors import InvalidInputError
 from retentive.storage.entry import Entry
 from retentive.storage.secrets import MASK, Masker
 from retentive.types import ToolCall
-from retentive.types.limits import ENTRY_CHARS, METADATA_CHARS, NESTING, at_most
+from retentive.types.limits import ENTRY_CHARS, METADATA_CHARS, NESTING, at_most, require_bounded
 from retentive.types.native import rewritten
 
 _STRUCTURE = frozenset(
@@ -91,6 +91,8 @@ class Sanitizer:
         for name, default in _defaults(record.__class__):
             value = getattr(record, name)
             if type(value) is not type(default) or value != default:
+                if isinstance(value, dict | list | Mapping):
+                    require_bounded(value, f"The {name}", METADATA_CHARS if name == "metadata" else ENTRY_CHARS)
                 plain[name] = self._field(record, name, value, depth)
         if "metadata" in plain:
             at_most(len(json.dumps(plain["metadata"], ensure_ascii=False)), METADATA_CHARS, "The metadata")

@@ -1,6 +1,6 @@
 """The sizes above which input is refused, and the checks that every layer shares."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from retentive.errors import InvalidInputError
@@ -27,6 +27,31 @@ def at_most(size: int, limit: int, what: str, unit: str = "characters") -> None:
     """Raises `InvalidInputError` if a size is over its limit."""
     if size > limit:
         raise InvalidInputError(f"{what} has {size:,} {unit}; the limit is {limit:,}. Split it into smaller parts.")
+
+
+def require_bounded(value: object, what: str, limit: int = ENTRY_CHARS, nesting: int = NESTING) -> None:
+    """Raises `InvalidInputError` if data is too deep, contains itself, or would be too long once written out.
+
+    A part that is referred to many times, as YAML's aliases give, is measured once and counted each time.
+    """
+    sizes: dict[int, int] = {}
+
+    def size(part: object, depth: int) -> int:
+        if isinstance(part, str):
+            return len(part) + 2
+        if not isinstance(part, dict | list | tuple | set | frozenset | Mapping):
+            return 1
+        if depth > nesting:
+            raise InvalidInputError(f"{what} is nested more than {NESTING} deep, or contains itself. Flatten it.")
+        if id(part) not in sizes:
+            items = (*part, *part.values()) if isinstance(part, dict | Mapping) else part
+            sizes[id(part)] = 2 + sum([size(item, depth + 1) for item in items])
+        return sizes[id(part)]
+
+    if (chars := size(value, 0)) > limit:
+        raise InvalidInputError(
+            f"{what} has at least {chars:,} characters as JSON; the limit is {limit:,}. Split it into smaller parts."
+        )
 
 
 def checked_text(value: object, what: str, limit: int = TEXT_CHARS) -> str:

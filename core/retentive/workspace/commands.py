@@ -1,15 +1,12 @@
-"""Reading a command line for what it is meant to run, so that two tries at one thing can be matched."""
+"""Telling what each command of a command line is for, so that two tries at one thing can be matched."""
 
 import re
-from functools import lru_cache
 
 from retentive.types import ToolCall
-from retentive.workspace.calls import command_of, files_changed, without_heredocs
+from retentive.workspace.arguments import command_of
+from retentive.workspace.calls import files_changed
+from retentive.workspace.shell import Words, parse
 
-Words = tuple[str, ...]
-
-_READ_CHARS = 4000
-_TOKEN = re.compile(r"""\d?>&\d|&&|\|\||[;|\n]|(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;|&'"\\])+""", re.DOTALL)
 _INCIDENTAL = {
     *("cd", "pushd", "popd", "echo", "printf", "true", "sleep", "set", "pwd", "exit"),
     *("cat", "nl", "head", "tail", "ls", "find", "grep", "rg", "wc", "tee", "sed", "awk", "diff", "which"),
@@ -29,7 +26,7 @@ _SETS_UP = re.compile(
 
 def parts_of(call: ToolCall) -> tuple[Words, ...]:
     """Returns the words of each command in a call's command line, without the filters that its output is piped to."""
-    return _parts(without_heredocs(command_of(call) or "")[:_READ_CHARS])
+    return tuple(command.words for command in parse(command_of(call) or "").commands if not command.is_filter)
 
 
 def main_part(call: ToolCall) -> Words:
@@ -59,18 +56,3 @@ def installs(part: Words) -> bool:
 def sets_up(part: Words) -> bool:
     """Tells whether a command changes the conditions in which later ones run."""
     return installs(part) or _SETS_UP.match(" ".join(part[:8])) is not None
-
-
-@lru_cache(maxsize=256)
-def _parts(command: str) -> tuple[Words, ...]:
-    parts: list[list[str]] = [[]]
-    piped = False
-    for token in _TOKEN.findall(command.replace("\\\n", " ")):
-        if token in ("&&", "||", ";", "\n"):
-            parts.append([])
-            piped = False
-        elif token == "|":
-            piped = True
-        elif not (piped or re.fullmatch(r"\d?>&\d|2>/dev/null", token)):
-            parts[-1].append(token)
-    return tuple(tuple(part) for part in parts if part and not part[0].startswith("#"))

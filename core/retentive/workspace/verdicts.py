@@ -1,18 +1,15 @@
-"""Telling from a tool's result that it failed, and why.
+"""Telling from a tool's output that it failed, what a test runner or a compiler concluded, and why.
 
 The evidence is weighed in this order: the provider's flag, the harness's exit code, how the result opens, and the last
 verdict in a program's output. A file or a search hit may quote any of these, so its text is not read for a verdict.
 """
 
 import re
-from collections.abc import Callable
 
-from retentive.types import ToolCall
 from retentive.types.text import clip
-from retentive.workspace.calls import command_of, only_looks, runs_checks
-from retentive.workspace.outputs import Output, read_output
+from retentive.workspace.outputs import Output, without_colours
 
-CAUSE_CHARS = 320
+_CAUSE_CHARS, _VERDICT_CHARS, _VERDICT_LINES, _MOST_FAILING = 320, 160, 12, 4
 
 _OPENS_WITH_ERROR = re.compile(
     r"\s*(?:\[?(?:error|fatal|failed|failure|exception)\]?\s*(?:[:!-]|$)"
@@ -57,7 +54,10 @@ _FAILING_VERDICT = re.compile(
     r"|(?:\[\w+\] )?BUILD FAIL|FAILURES!|Failed! +- |Build FAILED|Found [1-9]\d* errors?(?! \(\d+ fixed, 0 )"
     r"|=* ?tests finished: .*\b[1-9]\d* (?:failed|exceptions)|npm (?:ERR!|error) |g?make(?:\[\d+\])?: \*\*\* "
     r"|error: (?:could not compile|aborting due to)|error Command failed|ERROR: (?:No matching|Could not)"
-    r"|Segmentation fault|Traceback \(most recent call last\):|\s+at .*:\d+(?::\d+)?\)?(?: \{)?$|SyntaxError: "
+    r"|✖ \d+ problems? \([1-9]|(?:\[\w+\] )?Tests run: \d+, Failures: (?:[1-9]|0, Errors: [1-9])"
+)
+_CRASH = re.compile(
+    r"Segmentation fault|Traceback \(most recent call last\):|\s+at .*:\d+(?::\d+)?\)?(?: \{)?$|SyntaxError: "
 )
 _PASSING_VERDICT = re.compile(
     r"[= ]*\d+ passed(?:, \d+ (?!failed|error)\w+)*(?: in [\d.]+ ?s.*|[= ]*)$|OK(?: \(.*\))?$|PASS$"
@@ -70,68 +70,68 @@ _PASSING_VERDICT = re.compile(
 _ERROR_LINE = re.compile(r"\s*(?:[\w./-]+: )?(?:error|fatal|failed to|e)\b[: ]", re.IGNORECASE)
 _NO_TESTS = re.compile(r".*\bno tests (?:ran|found|were found)", re.IGNORECASE)
 _LINT = re.compile(r"\S+:\d+:\d+: [A-Z]+\d+\b")
-_TROUBLE = re.compile(r"\b(?:errors?|fail\w*|cannot|can't|could not|unable|not found|invalid|denied|refused)\b", re.I)
+_TALLY = re.compile(
+    r"\b\d+ (?:tests? |examples?, \d+ )?(?:passed|failed|passing|failing|failures?|errors?|problems?)\b"
+    r"|^Ran \d+ tests?|^Tests?(?: run)?:|^[#ℹ] pass \d|no tests ran"
+)
+"""A count that belongs with a verdict, and does not say by itself how the run went."""
+_TROUBLE = re.compile(
+    r"\b(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|panic|cannot|can't|could not|unable|not found|invalid|denied"
+    r"|refused)\b|\w(?:Error|Exception)\b|^E  ",
+    re.IGNORECASE,
+)
 
 
-def looks_like_error(result: str) -> bool:
-    """Tells whether a result reports a failure: by its exit code, its opening words, a traceback or a verdict."""
-    return _reports_failure(read_output(result), ran=True)
-
-
-def failed(
-    call: ToolCall, result_text: str, status: str | None = None, is_error: Callable[[str], bool] = looks_like_error
-) -> bool:
-    """Tells whether a call failed or was denied. A status of "success" is not trusted: frameworks say it of any text.
-
-    An application's own `is_error` takes the place of the rules here.
-    """
-    if status in ("error", "denied"):
-        return True
-    if is_error is not looks_like_error:
-        return is_error(result_text)
-    output = read_output(result_text)
-    if only_looks(call) and output.exit_code is None and len(output.lines) > 3:
-        return False  # a log may well open with an error, and a refusal to read one is short
-    return _reports_failure(output, ran=runs_program(call))
-
-
-def runs_program(call: ToolCall) -> bool:
-    """Tells whether a call's result is what a program printed, as opposed to data or the text of files."""
-    runs = command_of(call) is not None or isinstance(call.args.get("code"), str) or runs_checks(call)
-    return runs and not only_looks(call)
-
-
-def ends_badly(text: str) -> bool:
-    """Tells whether the last verdict in a program's output is a failure, whatever its exit code, which a pipe hides."""
-    return _last_verdict_fails(read_output(text).lines)
-
-
-def cause(text: str) -> str:
-    """Returns the one line of a failed call's result that best says what went wrong. It is "" if there is no output."""
-    output = read_output(text)
-    return clip(_telling_line(output.lines).strip(), CAUSE_CHARS)
-
-
-def _reports_failure(output: Output, ran: bool) -> bool:
+def reports_failure(output: Output, *, ran: bool) -> bool:
+    """Tells whether an output says that its call failed. Only a program that `ran` gives a verdict."""
     if output.exit_code is not None:
         return output.exit_code != 0
     lines = output.lines
-    if not lines:
+    if not lines or (ran and _PASSING_VERDICT.match(lines[-1])):
         return False
-    if ran and _PASSING_VERDICT.match(lines[-1]):
-        return False
-    if _OPENS_WITH_ERROR.match("\n".join(lines[:3])) or _STOPPED.match(lines[0]) or _STOPPED.match(lines[-1]):
+    if _OPENS_WITH_ERROR.match(output.opening) or _STOPPED.match(lines[0]) or _STOPPED.match(lines[-1]):
         return True
-    return bool(_SHELL_ERROR.match(lines[-1])) or (ran and _last_verdict_fails(lines))
+    return bool(_SHELL_ERROR.match(lines[-1])) or (ran and last_verdict_fails(lines))
 
 
-def _last_verdict_fails(lines: list[str]) -> bool:
+def last_verdict_fails(lines: list[str]) -> bool:
+    """Tells whether a failing verdict, a crash or a compiler's error comes after every passing verdict."""
     for line in reversed(lines):
-        if _FAILING_VERDICT.match(line) or _DIAGNOSTIC.match(line):
+        if _FAILING_VERDICT.match(line) or _CRASH.match(line) or _DIAGNOSTIC.match(line):
             return True
         if _PASSING_VERDICT.match(line):
             return False
     return False
+
+
+def verdict_in(lines: list[str]) -> str | None:
+    """Returns the last verdicts near the end of an output, or None."""
+    return "; ".join([_bare(line) for line in lines[-_VERDICT_LINES:] if is_verdict(line)][-2:]) or None
+
+
+def failing_in(lines: list[str]) -> list[str]:
+    """Returns the first lines that name a failing test or a compiler's error."""
+    found = (line for line in lines if (_FAILED_TEST.match(line) or _DIAGNOSTIC.match(line)) and not is_verdict(line))
+    return list(dict.fromkeys(map(_bare, found)))[:_MOST_FAILING]
+
+
+def cause_in(lines: list[str]) -> str:
+    """Returns the one line of a failed call's output that best says what went wrong."""
+    return clip(_telling_line(lines).strip(), _CAUSE_CHARS)
+
+
+def is_verdict(line: str) -> bool:
+    """Tells whether a line sums up a run of tests, a build or a check."""
+    return bool(_FAILING_VERDICT.match(line) or _PASSING_VERDICT.match(line) or _TALLY.search(line.strip()))
+
+
+def tells_of_trouble(line: str) -> bool:
+    """Tells whether a line mentions an error of any kind."""
+    return _TROUBLE.search(without_colours(line)) is not None
+
+
+def _bare(line: str) -> str:
+    return clip(line.strip("=_ \t"), _VERDICT_CHARS)
 
 
 def _telling_line(lines: list[str]) -> str:
@@ -148,6 +148,7 @@ def _telling_line(lines: list[str]) -> str:
         (_OPENS_WITH_ERROR, lines[:1]),
         (_NO_TESTS, lines[-1:]),
         (_FAILING_VERDICT, lines[::-1]),
+        (_CRASH, lines[::-1]),
     ):
         if line := next((each for each in order if pattern.match(each)), None):
             return _with_its_detail(line, lines)

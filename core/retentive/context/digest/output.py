@@ -1,4 +1,4 @@
-"""Reading what a command printed: its verdict, its diffs and tracebacks, and the lines that are worth keeping."""
+"""Choosing the lines of a command's output, a diff or an edit that are worth keeping."""
 
 import difflib
 import re
@@ -6,43 +6,22 @@ from itertools import takewhile
 
 from retentive.context.digest.episodes import Detail, best_of, values_in
 from retentive.types.text import clip
+from retentive.workspace.outputs import Output
+from retentive.workspace.verdicts import is_verdict, tells_of_trouble
 
-TROUBLE = re.compile(
-    r"\b(?:errors?|fail(?:ed|ure|ing)?|fatal|denied|not found|panic)\b|\w(?:Error|Exception)\b|^E  ", re.I
-)
 LINE_CHARS = 160
-_WRAPPER = re.compile(r"^(?:</?\w+>|<(\w+)>-?\d+</\1>|```\w*|observation:)$", re.IGNORECASE)
-_VERDICT = re.compile(
-    r"\b\d+ (?:tests? |examples?, \d+ )?(?:passed|failed|passing|failing|failures?|errors?|problems?)\b|^Ran \d+ tests?"
-    r"|^(?:OK|FAILED|PASS|FAIL)(?: \(.*\))?$|^test result:|^Tests?(?: run)?:|^[#ℹ] (?:pass|fail) \d"
-    r"|^(?:ok|FAIL)\s+\S+\s+\d|^BUILD (?:SUCCESS|FAIL)|no tests ran|^All checks passed|^Success: no issues"
-)
-_FAILING_TEST = re.compile(r"^(?:FAILED|ERROR|FAIL:?|ERROR:|--- FAIL:|not ok|[✖✕●]) +\S|\berror(?: TS\d+|\[\w+\])?: ")
 _FRAME = re.compile(r'^File "[^"]+", line \d+|^at \S.*:\d+|^[\w./-]+\.\w+:\d+: (?:in |\w+Error)')
 _DIFF_FILE = re.compile(r"^\+\+\+ (?:b/)?(\S+)")
-_MOST_LINES, _MOST_CHANGED, _READ_CHARS = 10, 6, 500_000
+_MOST_LINES, _MOST_CHANGED, _READ_CHARS = 10, 6, 50_000
 
 
-def printed_lines(output: str) -> list[str]:
-    """Returns an output's lines, without blank ones, rules and the tags that a harness puts around it."""
-    if len(output) > _READ_CHARS:
-        output = f"{output[: _READ_CHARS // 2]}\n{output[-_READ_CHARS // 2 :]}"
-    lines = (clip(line.strip().strip("=_ "), LINE_CHARS) for line in output.splitlines() if line.strip("=-_ \t"))
-    return [line for line in lines if line and not _WRAPPER.match(line)]
+def printed_lines(output: Output) -> list[str]:
+    """Returns an output's lines as a digest quotes them: short, and without rules and fences."""
+    lines = (clip(line.strip("=_ \t"), LINE_CHARS) for line in output.lines if line.strip("=-_ \t"))
+    return [line for line in lines if line and not line.startswith("```")]
 
 
-def verdict_in(output: str) -> str | None:
-    """Returns what a test runner, a compiler or a linter concluded, if the output has that."""
-    return "; ".join([line for line in printed_lines(output)[-12:] if _VERDICT.search(line)][-2:]) or None
-
-
-def failing_in(output: str) -> list[str]:
-    """Returns the first lines that name a failing test or a compiler's error."""
-    lines = (line for line in printed_lines(output) if _FAILING_TEST.search(line) and not _VERDICT.search(line))
-    return list(dict.fromkeys(lines))[:4]
-
-
-def notable_lines(output: str, *, is_source: bool = False) -> list[Detail]:
+def notable_lines(output: Output, *, is_source: bool = False) -> list[Detail]:
     """Picks the errors and where they arose, the lines with paths or ids, and the end, where a verdict is.
 
     With `is_source` the output is the text of files, in which an error is only mentioned.
@@ -57,8 +36,8 @@ def notable_lines(output: str, *, is_source: bool = False) -> list[Detail]:
         if _FRAME.match(line) and line != last_frame:
             continue
         if not is_source:
-            worth += 8 * bool(TROUBLE.search(line) or line == last_frame) + 6 * (number == len(lines) - 1)
-            worth += 14 * bool(_VERDICT.search(line))
+            worth += 8 * bool(tells_of_trouble(line) or line == last_frame) + 6 * (number == len(lines) - 1)
+            worth += 14 * is_verdict(line)
         if shape not in shapes or worth:  # a log says one thing a thousand times
             details.append(Detail([line], {value: price / 2 for value, price in values_in(line).items()}, worth))
         shapes.add(shape)
@@ -67,7 +46,7 @@ def notable_lines(output: str, *, is_source: bool = False) -> list[Detail]:
 
 def changed_lines(old: str, new: str) -> list[Detail]:
     """Returns the lines in which an edit's two texts differ, each from a little before its first difference."""
-    before, after = (text[: _READ_CHARS // 10].splitlines() for text in (old, new))
+    before, after = (text[:_READ_CHARS].splitlines() for text in (old, new))
     details: list[Detail] = []
     for change, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
         removed, added = before[start:end], after[new_start:new_end]

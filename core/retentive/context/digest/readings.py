@@ -1,18 +1,17 @@
 """The text of the files that are being worked on, as it was last read or written."""
 
-import re
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from retentive.context.tokens import TokenCounter
 from retentive.types import ToolCall
-from retentive.workspace.calls import command_of, replacement_in, same_file
+from retentive.workspace.arguments import command_of, file_edits
+from retentive.workspace.calls import same_file
 
 _MOST_PARTS, _PART_CHARS, _ALL_CHARS = 40, 24_000, 80_000
 _FRESH_STEPS, _FRESH_STEPS_IF_CHANGED = 15, 60
 """After this many steps without a touch, a file is no longer being worked on."""
 _LEAST_TOKENS, _LARGE_TOKENS = 150, 400
-_WRAPPING = re.compile(r"\A(?:<(\w+)>\d+</\1>\s*)?<output>\n|\n?</output>\s*\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +29,7 @@ class Reading:
 
 def after_reading(readings: list[Reading], path: str, output: str, step: int) -> list[Reading]:
     """Adds what was read. Other parts of the file stay, since a large one is read a piece at a time."""
-    text = _WRAPPING.sub("", output)[-_PART_CHARS:]
+    text = output[-_PART_CHARS:]
     kept = [each for each in readings if not (same_file(each.path, path) and each.text in text and not each.written)]
     return _bounded([*kept, Reading(path, text, step)]) if text.strip() else kept
 
@@ -39,11 +38,14 @@ def after_change(readings: list[Reading], path: str, call: ToolCall, step: int) 
     """Applies a call's change of a file to what is known of it."""
     others = [each for each in readings if not same_file(each.path, path)]
     known = [each for each in readings if same_file(each.path, path)]
-    if command_of(call):
+    edits = () if command_of(call) else file_edits(call)
+    replacements = [pair for edit in edits if edit.path == path for pair in edit.replacements]
+    if not replacements:  # a command or a patch, after which the text is not known
         return [*others, *(replace(each, outdated=True) for each in known)]
-    old, new = replacement_in(call) or ("", max((v for v in call.args.values() if isinstance(v, str)), key=len))
-    edited = [replace(each, text=each.text.replace(old, new, 1)) for each in known if old and each.text not in old]
-    return _bounded([*others, *edited, Reading(path, new[:_PART_CHARS], step, written=True)])
+    for old, new in replacements:
+        known = [replace(each, text=each.text.replace(old, new, 1)) for each in known if old and each.text not in old]
+        known.append(Reading(path, new[:_PART_CHARS], step, written=True))
+    return _bounded([*others, *known])
 
 
 def readings_text(readings: list[Reading], step: int, max_tokens: int, count: TokenCounter, in_view: str) -> str:

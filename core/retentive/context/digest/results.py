@@ -1,7 +1,6 @@
 """Taking a tool call and its result apart into details: JSON by field and column, other output by line."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,22 +8,22 @@ from retentive.context.digest.episodes import Detail, Episode, best_of, field_wo
 from retentive.context.digest.output import LINE_CHARS, notable_lines
 from retentive.context.digest.workspace import workspace_episode
 from retentive.storage.ids import derived_id
-from retentive.types import ToolCall
 from retentive.types.text import clip
+from retentive.workspace.arguments import name_only_asks
+from retentive.workspace.outputs import parsed
+from retentive.workspace.steps import WorkStep
 
-_ONLY_LOOKS = re.compile(
-    r"(?:\w+[._])?(?:get|list|search|find|read|fetch|look|query|view|show|think|calc|check|grep|ls|cat)"
-)
-"""Any other call may have changed something, and an agent that forgets it will do it twice."""
 _MOST_ROWS, _MOST_DETAILS, _MOST_NESTED, _DEEPEST = 30, 40, 8, 6
 _HEADING_ARGUMENTS, _VALUE_CHARS = 4, 100
 _WORTH_OF_LOOKING, _WORTH_OF_FAILURE, _WORTH_OF_ACTING = 6, 14, 30
+"""An agent that forgets a call which changed something will make it twice."""
 
 
-def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
+def call_episode(step: WorkStep, *, answered: bool = True) -> Episode:
     """Builds the episode for a tool call and its result."""
-    if result is not None and (episode := workspace_episode(call, printed(result), failed)):
+    if answered and (episode := workspace_episode(step)):
         return episode
+    call, result, failed = step.call, step.result if answered else None, answered and step.failed
     simple = {name: _cell(value) for name, value in call.args.items() if not isinstance(value, dict | list)}
     shown = dict(list(simple.items())[:_HEADING_ARGUMENTS])
     details = list(_details({name: value for name, value in call.args.items() if name not in shown}, "sent."))
@@ -41,34 +40,16 @@ def call_episode(call: ToolCall, result: str | None, failed: bool) -> Episode:
         values |= values_in(result)
     else:
         heading += " FAILED" if failed else " printed"
-        details += notable_lines(result)
+        details += notable_lines(step.output)
     details = best_of(details, _MOST_DETAILS)
     return Episode(
         heading,
         details,
         values,
-        worth=_WORTH_OF_FAILURE if failed else _WORTH_OF_LOOKING if _ONLY_LOOKS.match(call.name) else _WORTH_OF_ACTING,
+        worth=_WORTH_OF_FAILURE if failed else _WORTH_OF_LOOKING if name_only_asks(call.name) else _WORTH_OF_ACTING,
         key=derived_id(call.name, call.arguments),
         half_life=50,
     )
-
-
-def parsed(text: str) -> dict[str, Any] | list[Any] | None:
-    """Returns the JSON object or array that a text holds, or None."""
-    if text.lstrip()[:1] not in ("{", "["):
-        return None
-    try:
-        value: dict[str, Any] | list[Any] = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return value
-
-
-def printed(result: str) -> str:
-    """Returns the output in a result, which some harnesses wrap in JSON."""
-    data = parsed(result)
-    streams = [data.get(key) for key in ("stdout", "output", "stderr")] if isinstance(data, dict) else []
-    return "\n".join(stream for stream in streams if isinstance(stream, str)) or result
 
 
 def _restates(detail: Detail, arguments: dict[str, str]) -> bool:

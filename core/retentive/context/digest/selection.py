@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from retentive.context.digest.episodes import Detail, Episode, Values, names_something, values_in
-from retentive.context.digest.results import call_episode, printed
+from retentive.context.digest.results import call_episode
 from retentive.context.digest.speech import speech_episode
 from retentive.context.digest.work import Work
 from retentive.context.tokens import TokenCounter
@@ -16,8 +16,8 @@ from retentive.types import Message
 from retentive.types.pairing import exchanges
 from retentive.types.plain import as_text
 from retentive.types.text import clip
+from retentive.workspace.steps import WorkStep
 from retentive.workspace.text_actions import as_calls
-from retentive.workspace.verdicts import failed
 
 _ALREADY_SHOWN, _REPEAT_AT_MOST = 0.6, 3.0
 """A value is worth this much of itself a second time, since it now belongs to something else too."""
@@ -70,14 +70,13 @@ class Digest:
                 self._add(replace(speech_episode(message, first), source=str(message.id)))
             for call in message.server_calls:
                 self.calls[call.name] = self.calls.get(call.name, 0) + 1
-                self._add(call_episode(call, as_text(call.result), call.status == "error"))
+                self._add(call_episode(WorkStep(call, as_text(call.result), call.status, _never)))
             for call, found in zip(message.tool_calls, results, strict=True):
                 result = None if found is None else messages[found]
-                status, output = (result.status, result.text) if result else (None, "")
-                went_wrong = result is not None and (status == "denied" or failed(call, output, status, is_error))
-                self.work.see(call, printed(output), went_wrong)
+                step = WorkStep(call, result.text, result.status, is_error) if result else WorkStep(call, "")
+                self.work.see(step)
                 self.calls[call.name] = self.calls.get(call.name, 0) + 1
-                self._add(call_episode(call, output if result else None, went_wrong))
+                self._add(call_episode(step, answered=result is not None))
 
     def extend(self, other: "Digest") -> None:
         """Appends the episodes of a later digest."""
@@ -210,6 +209,11 @@ class Digest:
                 chosen[index, place] = episode.details[place]
                 shown.update(episode.details[place].values)
         return [(index, place, detail) for (index, place), detail in chosen.items()]
+
+
+def _never(result: str) -> bool:
+    """Takes no result for an error. A provider flags its own tools' errors, and a page may well quote one."""
+    return False
 
 
 def _tool_of(episode: Episode) -> str:

@@ -5,21 +5,18 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from retentive.context.digest.output import failing_in, printed_lines, verdict_in
+from retentive.context.digest.output import printed_lines
 from retentive.context.digest.readings import Reading, after_change, after_reading
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN, TokenCounter
 from retentive.search.language.terms import words
-from retentive.types import Message, ToolCall
+from retentive.types import Message
 from retentive.types.plain import as_text
 from retentive.types.text import clip
-from retentive.workspace.calls import (
-    command_of,
-    files_changed,
-    files_read,
-    plan_in,
-    runs_checks,
-    without_heredocs,
-)
+from retentive.workspace.arguments import plan_in
+from retentive.workspace.calls import runs_checks
+from retentive.workspace.shell import parse
+from retentive.workspace.steps import WorkStep
+from retentive.workspace.verdicts import failing_in
 
 _LISTED_PLAN = re.compile(
     r"(?:^[ \t]*(?:[-*]|\d+[.)]) \[[ xX~>-]\] .+\n?){2,}"
@@ -28,7 +25,7 @@ _LISTED_PLAN = re.compile(
 )
 _NAME = re.compile(r"[\w.-]+(?:/[\w.-]+)+|\b\w+\.[a-z]{1,4}\b(?![(\w])|\b_*[A-Za-z]\w*(?:_|[a-z][A-Z])\w+")
 _RULE = re.compile(r"\b(?:never|always|don'?t|do not|must|only|keep|avoid|make sure|from now on|instead)\b", re.I)
-_MOST_FILES, _MOST_NAMES, _MOST_INSTRUCTIONS = 200, 150, 30
+_MOST_FILES, _MOST_NAMES, _MOST_INSTRUCTIONS, _LATEST_INSTRUCTIONS = 200, 150, 30, 4
 _INSTRUCTION_CHARS, _PLAN_CHARS = 600, 2000
 _STEPS_PER_REQUEST, _SPARE_FOR_NAMES = 2, 120
 
@@ -75,30 +72,31 @@ class Work:
             self.requests += 1
             if len(words(message.text[:_INSTRUCTION_CHARS])) >= 2:  # not "continue"
                 text = clip(message.text, _INSTRUCTION_CHARS)
-                self.instructions = [*(each for each in self.instructions if each[1] != text), [str(message.id), text]]
-            if len(self.instructions) > _MOST_INSTRUCTIONS:
-                self.instructions.remove(min(self.instructions, key=lambda each: bool(_RULE.search(each[1]))))
+                self.instructions = _bounded(
+                    [*(each for each in self.instructions if each[1] != text), [str(message.id), text]]
+                )
 
-    def see(self, call: ToolCall, output: str, failed: bool) -> None:
+    def see(self, step: WorkStep) -> None:
         """Takes in a step."""
         self.steps += 1
-        command, changed, read = command_of(call), [] if failed else files_changed(call), files_read(call)
+        call, command, failed, output = step.call, step.command, step.failed, step.output
+        changed, read = [] if failed else step.changed, step.read
         self.in_workspace |= bool(command or changed or read)
         if plan := plan_in(call):
             self.plan = _plan_text(plan)[:_PLAN_CHARS]
         self.changed = _latest([*self.changed, *changed], _MOST_FILES)
         self.changes_since_checks += bool(changed)
-        if (verdict := verdict_in(output) if not read else None) or runs_checks(call):
-            verdict = verdict or "".join(printed_lines(output)[-1:]) or "no output"
-            ran = clip(without_heredocs(command), 150) if command else call.name
-            self.checks = "\n  ".join([f"{ran} -> {'FAILED: ' * failed}{verdict}", *failing_in(output)])
+        if step.verdict or runs_checks(call):
+            verdict = step.verdict or "".join(printed_lines(output)[-1:]) or "no output"
+            ran = clip(parse(command).outline, 150) if command else call.name
+            self.checks = "\n  ".join([f"{ran} -> {'FAILED: ' * failed}{verdict}", *failing_in(output.lines)])
             self.changes_since_checks = 0
         if command or changed or read:
             given = " ".join(each for each in call.args.values() if isinstance(each, str))
-            used = [name.rstrip(".") for name in _NAME.findall(f"{output[:300]} {given[:6000]}")]
+            used = [name.rstrip(".") for name in _NAME.findall(f"{output.text[:300]} {given[:6000]}")]
             self.names = _latest([*self.names, *used], _MOST_NAMES)
         if len(read) == 1 and not failed:
-            self.readings = after_reading(self.readings, read[0], output, self.steps)
+            self.readings = after_reading(self.readings, read[0], output.text, self.steps)
         for path in changed:
             self.readings = after_change(self.readings, path, call, self.steps)
 
@@ -107,7 +105,7 @@ class Work:
         newer = [replace(each, step=each.step + self.steps) for each in later.readings]
         self.steps, self.requests = self.steps + later.steps, self.requests + later.requests
         self.in_workspace |= later.in_workspace
-        self.instructions = [*self.instructions, *later.instructions][-_MOST_INSTRUCTIONS:]
+        self.instructions = _bounded([*self.instructions, *later.instructions])
         self.changed = _latest([*self.changed, *later.changed], _MOST_FILES)
         self.names = _latest([*self.names, *later.names], _MOST_NAMES)
         self.changes_since_checks = later.changes_since_checks + self.changes_since_checks * (not later.checks)
@@ -120,7 +118,7 @@ class Work:
     ) -> tuple[str, set[str]]:
         """Renders the state, and returns the ids of the user's messages that it quotes."""
         said = [each for each in self.instructions if each[0] not in shown_whole]
-        said.sort(key=lambda each: bool(_RULE.search(each[1])) or each in self.instructions[-4:])
+        said.sort(key=lambda each: bool(_RULE.search(each[1])) or each in self.instructions[-_LATEST_INSTRUCTIONS:])
         quoted = _within([f"- {text}" for _, text in reversed(said)], max_tokens * 0.4, count)
         said = [each for each in self.instructions if f"- {each[1]}" in quoted]
         since = f" ({self.changes_since_checks} edits since)" if self.changes_since_checks else ""
@@ -141,6 +139,13 @@ class Work:
         if names := _within(unseen, min(max_tokens - count(text) - _SPARE_FOR_NAMES, max_tokens * 0.3), count):
             text += f"\nOther files and names used lately: {' '.join(names)}"
         return text.strip(), {id for id, quote in said if quote in text}
+
+
+def _bounded(instructions: list[list[str]]) -> list[list[str]]:
+    """Drops the oldest instructions, standing rules last. The latest few always stay."""
+    older = sorted(instructions[:-_LATEST_INSTRUCTIONS], key=lambda each: bool(_RULE.search(each[1])))
+    dropped = older[: max(len(instructions) - _MOST_INSTRUCTIONS, 0)]
+    return [each for each in instructions if each not in dropped]
 
 
 def _plan_text(plan: Any) -> str:

@@ -8,7 +8,8 @@ from retentive.data.threads.entries import Shrinking
 from retentive.types import ToolCall
 from retentive.types.native import is_bound_to_prefix
 from retentive.types.pairing import exchanges
-from retentive.workspace.calls import command_of, files_changed, files_read, plan_in
+from retentive.workspace.arguments import command_of, plan_in
+from retentive.workspace.calls import files_changed, files_read
 from retentive.workspace.text_actions import as_calls
 
 READINGS_SHARE = 0.25

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from retentive.context.digest.output import TROUBLE
-from retentive.context.digest.results import parsed
 from retentive.context.sizes import size_of
 from retentive.context.tokens import MANY_CHARS_PER_TOKEN, TokenCounter
 from retentive.data.threads.entries import text_with_calls
@@ -16,6 +14,8 @@ from retentive.types import Message
 from retentive.types.native import rewritten
 from retentive.types.plain import as_text
 from retentive.types.trace import ToolCall
+from retentive.workspace.outputs import parsed
+from retentive.workspace.verdicts import tells_of_trouble
 
 MARK = "retentive"
 """The metadata key on every message of a window that is not an original. Its value says what the message is."""
@@ -129,7 +129,7 @@ def shorten_text(text: str, chars: int) -> str:
     head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
     middle = text[len(head) : len(text) - len(tail)]
     errors, room = [], chars - len(head) - len(tail)
-    for line in filter(TROUBLE.search, middle[:500_000].splitlines()):
+    for line in filter(tells_of_trouble, middle[:500_000].splitlines()):
         if len(line) > room:
             break
         errors += [line, "…"]

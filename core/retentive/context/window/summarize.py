@@ -20,6 +20,7 @@ from retentive.telemetry import operation
 from retentive.types import Message, Summary
 from retentive.types.plain import as_text
 from retentive.types.times import now
+from retentive.workspace.steps import WorkStep
 from retentive.workspace.text_actions import as_calls, is_observation
 
 _MESSAGES_PER_TRIM = 200
@@ -131,7 +132,7 @@ class SummaryDraft:
         for message in as_calls([part for part in self.parts if isinstance(part, Message)]):
             work.hear(message)
             for call in () if work.has_state else message.tool_calls:
-                work.see(call, "", False)
+                work.see(WorkStep(call, ""))
         return work
 
     def _source_ids(self) -> tuple[str, ...]:

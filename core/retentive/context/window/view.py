@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
-from retentive.context.digest.results import parsed
 from retentive.context.recall.render import render
 from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.tokens import TokenCounter
@@ -16,6 +15,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.storage.rows import Row
 from retentive.types import Message
 from retentive.types.pairing import exchanges
+from retentive.workspace.outputs import parsed
 
 RECALL_SHARE = 0.25
 _WHOLE_SHARE, _PREVIEW_SHARE, _TURN_SHARE = 0.5, 0.3, 0.75

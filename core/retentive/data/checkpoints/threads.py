@@ -190,6 +190,7 @@ class CheckpointThread:
 
         try:
             if self._store.write_from_cache(self._partition, checked):
+                self._space.warn_if_data_is_outside_tenant()
                 self._space.register_user()
         except _LateWrite:
             logger.warning("Thread %r was deleted while a run was using it, so that run is no longer saved.", self.id)

@@ -47,6 +47,8 @@ class BranchEditor:
         """Each node's id, and the node that holds its message."""
         self.new_messages = 0
         self.head_changes: dict[str, Any] = {}
+        self.turn = ""
+        """The node of the request whose run is writing, if one is."""
         self._stamp, self._appended = stamp, 0
         self._new_versions: dict[str, list[Node]] = {}
         self._added_at: dict[str, int] = {}
@@ -198,10 +200,16 @@ class BranchEditor:
                 earlier.append(self._fingerprint(message_id, given))
             message = replace(message, id=message_id, at=message.at or stamp.at)
             node = Node(id=id, thread=self.thread, parent=parent, scope=self._scope, message=message)
+            node = replace(node, turn=self.turn) if self._needs_turn(message) else node
             source = self.batch.put(replace(node, project=self._project, earlier=tuple(dict.fromkeys(earlier))))
             self._new_versions.setdefault(str(source.message.id), []).append(source)
             self.new_messages += 1
         return self._place(id, self._make_current(source))
+
+    def _needs_turn(self, message: Message) -> bool:
+        """Tells whether a run's message would otherwise pass for another run's answer, or for a new request."""
+        head = self.tree.head
+        return bool(self.turn and head and (self.turn != head.prompt or message.role == "user"))
 
     def _turn_so_far(self) -> Iterator[Message]:
         """Yields the branch's messages from the last back to the user's latest."""

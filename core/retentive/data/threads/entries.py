@@ -95,7 +95,7 @@ class Node(
 ):
     """A stored message, and its place in the thread's tree."""
 
-    UNMASKED = ("earlier",)
+    UNMASKED = ("earlier", "turn")
 
     id: str
     thread: str
@@ -108,6 +108,8 @@ class Node(
     """The isolated project that it was written in."""
     earlier: tuple[str, ...] = ()
     """The fingerprints of what it said until that was corrected or forgotten, which a framework may send again."""
+    turn: str = ""
+    """The node of the request whose run wrote it, where its place on the branch does not tell that."""
 
     def rewritten(self, message: Message) -> Self:
         """Returns the node with a redacted form of its message."""

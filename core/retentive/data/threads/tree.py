@@ -37,6 +37,8 @@ class MessageTree:
         self.head: ThreadHead | None = None
         self.forgotten = 0
         """How many times a message has been forgotten, in whole or in part."""
+        self.has_overlapping_turns = False
+        """Whether any message names its `turn`."""
         self.nodes: dict[str, Node | Link] = {}
         self.children: dict[str, list[str]] = {}
         self.versions: dict[str, list[str]] = {}
@@ -200,6 +202,7 @@ class MessageTree:
         if node.id not in self.nodes:
             self.children.setdefault(node.parent, []).append(node.id)
             if isinstance(node, Node):
+                self.has_overlapping_turns |= bool(node.turn)
                 self.versions.setdefault(str(node.message.id), []).append(node.id)
         self.nodes[node.id] = node
 

@@ -19,8 +19,7 @@ from retentive.storage.batch import Batch
 from retentive.types import Hit, Trace
 from retentive.types.plain import as_text
 from retentive.types.text import clip
-from retentive.workspace.calls import files_changed
-from retentive.workspace.verdicts import runs_program
+from retentive.workspace.calls import files_changed, runs_program
 
 _SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 3, 12, 2, 4
 _TASK_CHARS, _WORK_TASK_CHARS, _COMMANDS_CHARS, _FILES_CHARS, _LESSON_CHARS = 140, 80, 200, 160, 240

@@ -10,7 +10,7 @@ from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.ids import derived_id
 from retentive.storage.lifecycle import Lifecycle
-from retentive.workspace.calls import command_of
+from retentive.workspace.arguments import command_of
 
 _SLOTS = 6
 

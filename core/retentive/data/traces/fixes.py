@@ -9,13 +9,15 @@ from pathlib import PurePosixPath
 from retentive.data.traces.entries import Failure, Fix, TraceCall
 from retentive.data.traces.patterns import error_pattern
 from retentive.types import ToolCall
-from retentive.workspace.calls import files_changed, files_read, only_looks, plan_in, runs_checks
-from retentive.workspace.commands import Words, files_edited, installs, is_incidental, main_part, parts_of, sets_up
-from retentive.workspace.verdicts import cause, ends_badly, runs_program
+from retentive.workspace.arguments import name_only_asks, plan_in
+from retentive.workspace.calls import files_changed, files_read, only_looks, runs_checks
+from retentive.workspace.commands import files_edited, installs, is_incidental, main_part, parts_of, sets_up
+from retentive.workspace.shell import Words
+from retentive.workspace.steps import WorkStep
 
 REACH = 60
 """How many calls after a failure its fix may come."""
-_MOST_STEPS, _SOON, _VERDICT_CHARS = 3, 6, 3000
+_MOST_STEPS, _SOON = 3, 6
 _ALIKE = 0.5
 """The share of their words that two commands must have in common to be tries at one thing."""
 _INTERPRETERS = ("python", "python3", "node", "bash", "sh", "ruby")
@@ -29,16 +31,15 @@ _NEVER_STARTED = re.compile(
     r"|file or directory not found|usage:",
     re.IGNORECASE,
 )
-_ASKS = re.compile(r"(?:^|[_.-])(?:get|list|search|find|read|view|look|fetch|query|show|grep|glob|ls|think|calc)", re.I)
 
 
 def assessed(entry: TraceCall, text: str) -> TraceCall:
     """Returns a call with what its result tells: why it failed, or that its success is in doubt."""
-    call = entry.call
+    call, step = entry.call, WorkStep(entry.call, text)
     if call.status == "error":
         fix = entry.failure.fix if entry.failure else None
-        return replace(entry, failure=Failure(pattern=error_pattern(call, text), example=cause(text), fix=fix))
-    doubtful = call.status == "success" and runs_program(call) and ends_badly(text[-_VERDICT_CHARS:])
+        return replace(entry, failure=Failure(pattern=error_pattern(step), example=step.cause, fix=fix))
+    doubtful = call.status == "success" and step.ends_badly
     return replace(entry, failure=None, doubtful=doubtful)
 
 
@@ -155,7 +156,7 @@ def _may_enable(step: TraceCall, failed: ToolCall) -> bool:
         return False
     if only_looks(call):
         return not main_part(failed) and bool(_file_names(call) & _file_names(failed))
-    return bool(main_part(call)) or (call.name != failed.name and not _ASKS.search(call.name))
+    return bool(main_part(call)) or (call.name != failed.name and not name_only_asks(call.name))
 
 
 def _changed(failed: ToolCall, worked: ToolCall) -> tuple[str, ...]:

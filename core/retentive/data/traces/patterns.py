@@ -7,8 +7,7 @@ from retentive.types import ToolCall
 from retentive.types.text import clip
 from retentive.workspace.calls import only_looks
 from retentive.workspace.commands import is_incidental, main_part, parts_of
-from retentive.workspace.outputs import read_output
-from retentive.workspace.verdicts import cause
+from retentive.workspace.steps import WorkStep
 
 _PATTERN_CHARS = 160
 _TIDYING = ("cat", "ls", "rm", "rmdir", "head", "tail")
@@ -28,18 +27,18 @@ _INCIDENTAL = re.compile(
 )
 
 
-def error_pattern(call: ToolCall, text: str) -> str:
+def error_pattern(step: WorkStep) -> str:
     """Returns the cause of a call's failure, with its particular values masked. It is "" if nothing went wrong."""
-    line = cause(text)
+    call, line, code = step.call, step.cause, step.output.exit_code
     if command := main_part(call):
-        return clip(_of_a_command(call, line, text) if line else _of_silence(call, command, text), _PATTERN_CHARS)
+        return clip(_of_a_command(call, line, code) if line else _of_silence(call, command, code), _PATTERN_CHARS)
     for value in call.args.values():  # a name or a place that the error quotes back without quotation marks
         if isinstance(value, str) and value[:1].isupper() and value.replace(" ", "").isalpha() and len(value) > 2:
             line = re.sub(rf"(?<![\w'\"`]){value}(?!\w)", "<value>", line)
     return clip(_masked(line or "no message"), _PATTERN_CHARS)
 
 
-def _of_a_command(call: ToolCall, line: str, text: str) -> str:
+def _of_a_command(call: ToolCall, line: str, code: int | None) -> str:
     """Masks places and numbers only. Names stay, since one missing module needs another fix than the next."""
     if line.lower().rstrip(".") == "command aborted":  # someone stopped it
         return ""
@@ -47,15 +46,14 @@ def _of_a_command(call: ToolCall, line: str, text: str) -> str:
     if culprit != main_part(call)[0] and any(part[0] == culprit for part in parts_of(call) if part[0] in _TIDYING):
         return ""  # the command itself ran, and only what came with it had nothing to show or to remove
     searched = only_looks(call) or main_part(call)[0] in ("diff", "cmp")
-    if searched and read_output(text).exit_code == 1 and not re.match(r"[\w./-]+: ", line):
+    if searched and code == 1 and not re.match(r"[\w./-]+: ", line):
         return ""  # the exit code is its answer: the last search found nothing, or the files differ
     return _INCIDENTAL.sub(
         lambda found: found[0] if found.lastgroup == "code" else f"<{found.lastgroup}>", _PLACE.sub("", line)
     )
 
 
-def _of_silence(call: ToolCall, command: tuple[str, ...], text: str) -> str:
-    code = read_output(text).exit_code
+def _of_silence(call: ToolCall, command: tuple[str, ...], code: int | None) -> str:
     asks = only_looks(call) or is_incidental(command) or command[0] in ("test", "[", "pgrep", "cmp", "command")
     filtered = re.search(r"\| *(?:e?grep|rg)\b", call.arguments)
     if (asks or filtered) and code in (1, None):

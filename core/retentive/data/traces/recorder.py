@@ -18,8 +18,8 @@ from retentive.types import Message, Step, ToolCall, Trace
 from retentive.types.pairing import exchanges
 from retentive.types.plain import as_text, error_text, jsonable
 from retentive.types.text import clip
+from retentive.workspace.steps import WorkStep
 from retentive.workspace.text_actions import as_calls
-from retentive.workspace.verdicts import failed
 
 OUTCOME_CHARS = 500
 _UNPLACED = 10**9
@@ -107,7 +107,7 @@ class Recorder:
             call = replace(call, status=None)
         result = as_text(call.result)
         if call.status is None:
-            call = replace(call, status="error" if failed(call, result, None, self._is_error) else "success")
+            call = replace(call, status="error" if WorkStep(call, result, None, self._is_error).failed else "success")
         if placement.get("result_node"):
             call = replace(call, result=None)
         else:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from retentive.data.traces.entries import TraceCall
 from retentive.types import ToolCall
 from retentive.types.text import clip
-from retentive.workspace.calls import command_of, replacement_in
-from retentive.workspace.commands import Words, files_edited, main_part, parts_of, sets_up
+from retentive.workspace.arguments import command_of, replacement_in
+from retentive.workspace.commands import files_edited, main_part, parts_of, sets_up
+from retentive.workspace.shell import Words
 
 _VALUES_CHARS, _COMMAND_CHARS, _EDIT_CHARS, _MOST_FILES = 60, 140, 160, 3
 

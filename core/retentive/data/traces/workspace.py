@@ -6,8 +6,10 @@ from pathlib import PurePosixPath
 
 from retentive.data.traces.entries import TraceCall
 from retentive.types import ToolCall
-from retentive.workspace.calls import command_of, files_changed, files_read, only_looks, runs_checks
-from retentive.workspace.commands import Words, installs, is_incidental, parts_of, sets_up
+from retentive.workspace.arguments import command_of
+from retentive.workspace.calls import files_changed, files_read, only_looks, runs_checks
+from retentive.workspace.commands import installs, is_incidental, parts_of, sets_up
+from retentive.workspace.shell import Words
 
 _LONGEST_COMMAND = 140
 _ENTERS = re.compile(r"\bcd +(?![/~$\"'.-])([\w./@-]+) *(?:&&|;)")
@@ -49,7 +51,7 @@ def working_commands(calls: Sequence[TraceCall]) -> list[str]:
 
 def _is_reusable(part: Words, text: str) -> bool:
     inline = not {"-c", "-e", "-"}.isdisjoint(part[1:2]) or "<<" in text or "\n" in text
-    control = part[0] in ("git", "if", "then", "else", "fi", "for", "while", "do", "done")
+    control = part[0] in ("git", "[", "[[", "test", "read") or "$" in text
     asks = part[0] in ("date", "env", "open", "code") or not {"--version", "--help", "list", "show"}.isdisjoint(part)
     return not (is_incidental(part) or inline or control or asks) and len(text) <= _LONGEST_COMMAND
 
