@@ -1,15 +1,17 @@
 """OpenTelemetry spans and metrics. docs/telemetry.md lists them.
 
-Only names chosen in the code and numbers are recorded, unless the application opts in to content.
+Only names chosen in the code, numbers, the ids that the store made and its server's address are recorded, unless the
+application opts in to content.
 """
 
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import Counter, Histogram
@@ -20,6 +22,9 @@ _CONTENT_ON_SPANS = ("true", "span_only", "span_and_event")
 _GEN_AI_NAMES = {
     "recall": "search_memory",
     "search": "search_memory",
+    "read": "search_memory",
+    "create": "create_memory",
+    "update": "update_memory",
     "remember": "upsert_memory",
     "forget": "delete_memory",
     "erase": "delete_memory",
@@ -44,9 +49,18 @@ class Operation:
         self._span, self._labels = span, labels
 
     def records(self, count: int) -> None:
-        """Records how many memories were found or stored."""
+        """Records how many memories were found, or are to be changed."""
         if self._span:
             self._span.set_attribute("gen_ai.memory.record.count", count)
+
+    def acted_on(self, ids: Sequence[str]) -> None:
+        """Records how many memories were acted on, and the id if there was only one.
+
+        The ids must be the store's own. One that a caller gave may be anyone's text.
+        """
+        self.records(len(ids))
+        if self._span and len(ids) == 1:
+            self._span.set_attribute("gen_ai.memory.record.id", ids[0])
 
     def tokens(self, count: int) -> None:
         """Records the size of what was built for a model."""
@@ -61,20 +75,29 @@ class Operation:
 
 
 @contextmanager
-def operation(name: str, job: str | None = None) -> Iterator[Operation]:
-    """Traces and times a block, or a function that it decorates. `job` says which part of upkeep it is."""
+def operation(name: str, job: str | None = None, *, store: str = "") -> Iterator[Operation]:
+    """Traces and times a block, or a function that it decorates.
+
+    `job` says which part of background maintenance it is. `store` is the location of the store that a memory operation
+    uses: if that is on a server, the span is a client's.
+    """
     if not _in_use():
         yield Operation(None, {})
         return
-    from opentelemetry.trace import StatusCode
+    from opentelemetry.trace import SpanKind, StatusCode
 
     labels = {"retentive.operation": name} | ({"retentive.job": job} if job else {})
     if standard := _GEN_AI_NAMES.get(name):
         labels["gen_ai.operation.name"] = standard
     instruments, started = _instruments(), time.perf_counter()
+    on_server = "://" in store and not store.lower().startswith("file:")
     # An error's message and traceback may quote a user's text or name, so only its class is recorded.
     with instruments.tracer.start_as_current_span(
-        standard or f"retentive.{name}", attributes=labels, record_exception=False, set_status_on_exception=False
+        standard or f"retentive.{name}",
+        kind=SpanKind.CLIENT if on_server else SpanKind.INTERNAL,
+        attributes={**labels, **_database_server(store)},
+        record_exception=False,
+        set_status_on_exception=False,
     ) as span:
         try:
             yield Operation(span, labels)
@@ -97,6 +120,14 @@ def count_fault(error: BaseException) -> None:
     """Counts a fault that was survived."""
     if _in_use():
         _instruments().faults.add(1, {"error.type": type(error).__qualname__})
+
+
+def _database_server(location: str) -> dict[str, str | int]:
+    """Returns the host and port in a PostgreSQL URL. An object store's URL names a bucket, which is no server."""
+    with suppress(ValueError):  # a list of hosts
+        if location.lower().startswith("postgres") and (url := urlsplit(location)).hostname:
+            return {"server.address": url.hostname, "server.port": url.port or 5432}
+    return {}
 
 
 def _in_use() -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Literal, Self, TypeVar, Unpack
 
 from retentive.api.opening import OPEN_ENGINES, checked_retention, open_store, start_engine, time_zone
 from retentive.context import paging
@@ -58,6 +58,7 @@ from retentive.types.tables import as_pandas
 from retentive.types.times import When, as_moment
 from retentive.workspace.steps import looks_like_error
 
+T = TypeVar("T")
 FilePath = str | os.PathLike[str]
 
 
@@ -227,7 +228,10 @@ class Memory:
 
         A key is looked up in the narrowest scope that has it, and the user's own memory comes before a shared one.
         """
-        return Facts(self._space).get(id, key)
+        with self._space.operation("read") as reading:
+            record = Facts(self._space).get(id, key)
+            reading.acted_on([record.id] if record else [])
+        return record
 
     def update(self, id: str, text: str | None = None, **details: Unpack[Details]) -> Record:
         """Stores a new version of a memory or a message, and returns it. None clears an optional detail.
@@ -239,7 +243,7 @@ class Memory:
 
     def versions(self, id: str) -> Listing[Record]:
         """Returns every version of a memory, oldest first, ending with the current one."""
-        return Listing(Facts(self._space).versions(id))
+        return self._listing(lambda: Facts(self._space).versions(id))
 
     def forget(self, id: str | Iterable[str | Hit | Record], *, repeats: bool = False) -> None:
         """Forgets a memory, a message or a hit's `statement`, with every copy of it, or raises `NotFoundError`.
@@ -258,7 +262,7 @@ class Memory:
         self, limit: int | None = None, *, offset: int = 0, disowned: bool = False, **filters: Unpack[Filters]
     ) -> Listing[Hit]:
         """Lists all that the user has told of themselves, newest first, or else what they have `disowned`."""
-        return Listing(told(self._space, limit, offset, PROFILE_TOKENS, disowned=disowned, **filters))
+        return self._listing(lambda: told(self._space, limit, offset, PROFILE_TOKENS, disowned=disowned, **filters))
 
     def pin(self, statement: str, pinned: bool = True) -> None:
         """Puts a statement in the profile ahead of all others, or with False leaves that to Retentive again."""
@@ -273,13 +277,13 @@ class Memory:
 
         They are those that have all of the query's words, and then those that are close to it in meaning.
         """
-        return Listing(matching(self._space, query, kind, **filters))
+        return self._listing(lambda: matching(self._space, query, kind, **filters))
 
     def list(
         self, kind: Names = None, limit: int | None = None, *, offset: int = 0, **filters: Unpack[Filters]
     ) -> Listing[Record]:
         """Lists the user's own memories, newest first. A `role`, or the kind "conversational", lists messages."""
-        return Listing(listed(self._space, kind, limit, offset, **filters))
+        return self._listing(lambda: listed(self._space, kind, limit, offset, **filters))
 
     def search(
         self,
@@ -320,7 +324,10 @@ class Memory:
 
     def profile(self, max_tokens: int = PROFILE_TOKENS) -> Context:
         """Returns what bears on almost any request: who the user is, their health, and how they want to be answered."""
-        return build_profile(self._space, max_tokens)
+        with self._space.operation("read") as reading:
+            profile = build_profile(self._space, max_tokens)
+            reading.records(len(profile.items))
+        return profile
 
     def thread(self, id: str, *, scope: str = "global") -> Thread:
         """Returns the conversation with this id.
@@ -475,6 +482,12 @@ class Memory:
         engine = self._space.engine
         Schedule(engine).run(time.time() if now is None else as_moment(now, "now").timestamp())
         engine.store.housekeeping.maintain(wait=True)
+
+    def _listing(self, read: Callable[[], Iterable[T]]) -> Listing[T]:
+        with self._space.operation("read") as reading:
+            found = Listing(read())
+            reading.records(len(found))
+        return found
 
     @classmethod
     def _on(cls, space: Space) -> Self:

@@ -34,7 +34,6 @@ from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
 from retentive.storage.outages import impatient
-from retentive.telemetry import operation
 from retentive.types import Context, Message, MessageLike, ToolCall
 from retentive.types.limits import QUERY_CHARS
 from retentive.types.pairing import awaits_results
@@ -271,7 +270,7 @@ class Run:
             window = Window(space, self.thread.id, self._options.max_tokens, self._turn.unmasked)
             return recollect(searched, window, read, self._options, reserve)
 
-        with operation("recall") as recalling:
+        with self._space.operation("recall") as recalling:
             found = self._read("Recall", recall)
             describe_recall(recalling, self._space, text, found.kept)
         return found

@@ -17,7 +17,6 @@ from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
 from retentive.storage.partition import Partition
 from retentive.storage.rows import NEVER, Row
-from retentive.telemetry import operation
 from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit, Record
 from retentive.types.limits import BATCH_ITEMS, NAME_CHARS, at_most, checked_name, checked_text, one_of
 from retentive.types.sections import has_sections
@@ -142,9 +141,11 @@ class Facts:
         given = list(islice(items, BATCH_ITEMS + 1))
         at_most(len(given), BATCH_ITEMS, "The batch", "memories")
         changes = [self.checked({"text": text, **details}) for text, details in given]
-        with operation("remember") as remembering:
+        with self._space.operation("remember") as remembering:
             remembering.records(len(changes))
-            return self._space.write(lambda batch: self.plan_remember(batch, changes))
+            records = self._space.write(lambda batch: self.plan_remember(batch, changes))
+            remembering.acted_on([record.id for record in records])
+        return records
 
     def plan_remember(self, batch: Batch, changes: list[dict[str, Any]]) -> list[Record]:
         """Puts memories in a batch, as new versions where they exist already."""

@@ -3,7 +3,7 @@
 import time
 import unicodedata
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from retentive.data.facts import Facts, StoredFact
 from retentive.data.space import Space
@@ -13,8 +13,6 @@ from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.types import Record
 from retentive.types.limits import checked_text
-
-T = TypeVar("T")
 
 TAG = "file-tree"
 _NAME_BYTES = 255
@@ -58,8 +56,9 @@ class FileTree:
         The path of a folder among those ends with a slash.
         """
         path = self.resolve(path)
-        with self._space.read() as partition:
+        with self._space.operation("read") as reading, self._space.read() as partition:
             entries = self._entries(partition)
+            reading.acted_on([record.id for record in _within(entries, path).values()])
         if path in entries:
             return entries[path].text
         sizes: dict[str, int] = {}
@@ -72,11 +71,11 @@ class FileTree:
         """Creates a file, and the folders that lead to it. The path must be free."""
         path, text = self.resolve(path), checked_text(text, "The file's text")
 
-        def plan(batch: Batch, entries: Entries) -> None:
+        def plan(batch: Batch, entries: Entries) -> list[Record]:
             self._make_room(batch, entries, path)
-            self._facts.plan_remember(batch, [{**_details(path), "text": text}])
+            return self._facts.plan_remember(batch, [{**_details(path), "text": text}])
 
-        self._write(plan)
+        self._write("create", plan)
 
     def edit(self, path: str, change: Callable[[str], str]) -> str:
         """Stores what `change` makes of a file's text as its next version, and returns that as it was stored.
@@ -85,31 +84,33 @@ class FileTree:
         """
         path = self.resolve(path)
 
-        def plan(batch: Batch, entries: Entries) -> str:
+        def plan(batch: Batch, entries: Entries) -> list[Record]:
             if path == self.root or path not in _existing(entries, path):
                 raise InvalidInputError(f"{path} is a folder. Name a file in it.")
             text = checked_text(change(entries[path].text), "The file's text")
-            return self._facts.plan_update(batch, entries[path], {"text": text}).text
+            return [self._facts.plan_update(batch, entries[path], {"text": text})]
 
-        return self._write(plan)
+        return self._write("update", plan)[0].text
 
     def delete(self, path: str) -> None:
         """Forgets a file with all its versions, or a folder with all that is in it."""
         path = self._below_root(path)
 
-        def plan(batch: Batch, entries: Entries) -> None:
-            for key, record in _existing(entries, path).items():
+        def plan(batch: Batch, entries: Entries) -> list[Record]:
+            deleted = _existing(entries, path)
+            for key, record in deleted.items():
                 self._facts.plan_forget(batch, record.id)
                 del entries[key]
             self._keep_folder_of(batch, entries, path)
+            return list(deleted.values())
 
-        self._write(plan)
+        self._write("forget", plan)
 
     def rename(self, old: str, new: str) -> None:
         """Moves a file or a folder to a path that is free. Files keep their ids and versions."""
         old, new = self._below_root(old), self.resolve(new)
 
-        def plan(batch: Batch, entries: Entries) -> None:
+        def plan(batch: Batch, entries: Entries) -> list[Record]:
             moving = _existing(entries, old)
             if new.startswith(f"{old}/"):
                 raise InvalidInputError(f"{old} cannot be moved into itself. Choose a path outside it.")
@@ -119,20 +120,29 @@ class FileTree:
                 del entries[key]
                 entries[moved] = self._facts.plan_update(batch, record, {"key": moved, "title": moved})
             self._keep_folder_of(batch, entries, old)
+            return list(moving.values())
 
-        self._write(plan)
+        self._write("update", plan)
 
     def clear(self) -> None:
         """Forgets every file and folder."""
-        self._write(lambda batch, entries: [self._facts.plan_forget(batch, each.id) for each in entries.values()])
+
+        def plan(batch: Batch, entries: Entries) -> list[Record]:
+            return [each for each in entries.values() if self._facts.plan_forget(batch, each.id)]
+
+        self._write("forget", plan)
 
     def _below_root(self, path: str) -> str:
         if (resolved := self.resolve(path)) == self.root:
             raise InvalidInputError(f"{self.root} itself cannot be deleted or moved. Name something in it.")
         return resolved
 
-    def _write(self, plan: Callable[[Batch, Entries], T]) -> T:
-        return self._space.write(lambda batch: plan(batch, self._entries(batch.partition)))
+    def _write(self, operation: str, plan: Callable[[Batch, Entries], list[Record]]) -> list[Record]:
+        """Commits a plan under the named telemetry operation. The plan returns the files that it changed."""
+        with self._space.operation(operation) as changing:
+            changed = self._space.write(lambda batch: plan(batch, self._entries(batch.partition)))
+            changing.acted_on([record.id for record in changed])
+        return changed
 
     def _entries(self, partition: Partition) -> Entries:
         scope = Label.project(self._space.isolated_project)

@@ -107,18 +107,33 @@ class KeyValueStore:
                 )
                 batch.put(item)
 
-        self._space.write(plan)
+        only_deletes = all(change.value is None for change in changes)
+        if changes:
+            with self._space.operation("forget" if only_deletes else "remember") as changing:
+                changing.acted_on([_id_of(change.namespace, change.key) for change in changes])
+                self._space.write(plan)
 
     def get(self, namespace: Namespace, key: str) -> KeyValueItem | None:
         """Returns the item, or None if it is missing or has expired."""
-        with self._space.read() as partition:
-            row = partition.get(_id_of(namespace, key))
-        return KeyValueItem.of(row) if row and _live(row) else None
+        with self._space.operation("read") as reading, self._space.read() as partition:
+            rows = list(filter(_live, partition.get_many([_id_of(namespace, key)])))
+            reading.acted_on([row.id for row in rows])
+        return KeyValueItem.of(rows[0]) if rows else None
 
     def search(
         self, prefix: Namespace, admits: Callable[[Value], bool] | None, query: str | None, count: int
     ) -> list[tuple[KeyValueItem, float | None]]:
         """Returns items under a prefix with their scores: best first, then those with no score, the latest first."""
+        with self._space.operation("search") as searching:
+            found = self._search(prefix, admits, query, count)
+            searching.records(len(found))
+            if query:
+                searching.query(lambda: self._space.store.sanitizer.text(query))
+        return found
+
+    def _search(
+        self, prefix: Namespace, admits: Callable[[Value], bool] | None, query: str | None, count: int
+    ) -> list[tuple[KeyValueItem, float | None]]:
         rows = [row for row in self._rows() if row.has(_label(prefix))]
         refused = {row.id for row in rows if not admits(KeyValueItem.of(row).value)} if admits else set()
         found: dict[str, tuple[Row, float | None]] = {}

@@ -13,7 +13,6 @@ from retentive.search.query import Query, read_query
 from retentive.storage.filters import Bound, Filter
 from retentive.storage.labels import Label
 from retentive.storage.store import one_call
-from retentive.telemetry import operation
 from retentive.types import CATEGORIES, KINDS, SCOPES, TIERS, Hit
 from retentive.types.limits import QUERY_CHARS, checked_count, checked_text, one_of
 from retentive.types.message import ROLES
@@ -50,7 +49,7 @@ def search(
     """Returns the best `k` of everything that the user can see and the filters admit."""
     wanted = filter_for(space, kind, **filters)
     wanted = wanted if filters.get("tier") else without_retired(wanted)
-    with operation("search") as searching:
+    with space.operation("search") as searching:
         query, reach = query_for(space, text, now), checked_count(k, "k") + checked_count(offset, "offset", 0)
         while True:
             ranked = space.engine.searcher.search(space.readable, query, wanted, reach)

@@ -21,6 +21,7 @@ from retentive.storage.owners import SHARED, owner_of, readable_by, without_tena
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row, Where
 from retentive.storage.store import Store
+from retentive.telemetry import Operation, operation
 from retentive.types import Hit
 from retentive.types.limits import checked_name
 
@@ -127,6 +128,10 @@ class Space:
                 "This memory requires a user, and none was named. Use memory.bind(user=…), or give the run a user_id."
             )
         return owner_of(self.user or DEFAULT_USER, self.tenant)
+
+    def operation(self, name: str) -> AbstractContextManager[Operation]:
+        """Returns the telemetry span for a memory operation on this store."""
+        return operation(name, store=self.store.location)
 
     def require_user(self) -> None:
         """Raises `UserRequiredError` now if a later read or write would."""

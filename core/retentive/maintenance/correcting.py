@@ -27,7 +27,14 @@ from retentive.types.times import now
 
 def correct(space: Space, id: str | Part, changes: Mapping[str, Any]) -> Record:
     """Stores a new version of the memory or the message that an id names or is in, or raises `NotFoundError`."""
-    id = id if isinstance(id, Part) else checked_name(id, "The id")
+    with space.operation("update") as updating:
+        updating.records(1)
+        record = _correct(space, id if isinstance(id, Part) else checked_name(id, "The id"), changes)
+        updating.acted_on([record.id])
+    return record
+
+
+def _correct(space: Space, id: str | Part, changes: Mapping[str, Any]) -> Record:
     catch_up_for(space, [id])
 
     def plan(batch: Batch) -> tuple[Record, Redaction | None] | None:
@@ -64,7 +71,10 @@ def choose_for(space: Space, id: str, verdict: Verdict, *, holds: bool) -> None:
                 Choice(source=said.source, start=said.start, end=said.end, verdict=verdict, thread_key=row.thread)
             )
 
-    space.write(plan)
+    with space.operation("update") as updating:
+        updating.records(1)
+        space.write(plan)
+        updating.acted_on([id])
 
 
 def _in_full(batch: Batch, target: Target, changes: Mapping[str, Any]) -> Mapping[str, Any]:

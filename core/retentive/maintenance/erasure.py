@@ -25,7 +25,6 @@ from retentive.storage.lifecycle import BOOKKEEPING, Lifecycle
 from retentive.storage.owners import SETTINGS, is_shared, nearest_shared, owner_of
 from retentive.storage.rows import CHECKPOINTS, Row, Where
 from retentive.storage.store import Store
-from retentive.telemetry import operation
 
 _WRITES_WAIT_SECONDS = 7 * 24 * 3600
 
@@ -112,7 +111,7 @@ def erase_user(space: Space) -> Erased:
         raise UserRequiredError(
             "Erasing needs a user, and none was named. Use memory.bind(user=…).erase(); the default user is 'default'."
         )
-    return _erase(space.engine, [space.owner], None)
+    return _erase(space, [space.owner], None)
 
 
 def erase_tenant(space: Space) -> Erased:
@@ -123,7 +122,7 @@ def erase_tenant(space: Space) -> Erased:
     claims = backend.select(Where(table=CHECKPOINTS, types=[CLAIM]))
     known = {shared, *backend.keys(Where(types=[User.TYPE])), *(claim.lookup for claim in claims)}
     # The shared space goes last, so that its users' traces are not counted twice.
-    return _erase(space.engine, sorted((each for each in known if nearest_shared(each) == shared), key=is_shared), None)
+    return _erase(space, sorted((each for each in known if nearest_shared(each) == shared), key=is_shared), None)
 
 
 def erase_thread(space: Space, thread: str) -> Erased:
@@ -131,7 +130,7 @@ def erase_thread(space: Space, thread: str) -> Erased:
     with space.read() as partition:
         names = [ThreadHead.of(row).thread for row in partition.of_type(ThreadHead.TYPE)]
     subordinate = [name for name in names if name.startswith(sub_thread(thread, ""))]
-    return _erase(space.engine, [space.owner], tuple(map(thread_key, (thread, *subordinate))))
+    return _erase(space, [space.owner], tuple(map(thread_key, (thread, *subordinate))))
 
 
 def unfinished_erasures(store: Store) -> list[ErasureOrder]:
@@ -148,8 +147,14 @@ def resume_erasures(engine: Engine, spared_seconds: float = 0) -> bool:
     return True
 
 
-@operation("erase")
-def _erase(engine: Engine, owners: list[str], threads: tuple[str, ...] | None) -> Erased:
+def _erase(space: Space, owners: list[str], threads: tuple[str, ...] | None) -> Erased:
+    with space.operation("erase") as erasing:
+        erased = _order_and_carry_out(space.engine, owners, threads)
+        erasing.records(erased.memories + erased.messages)
+    return erased
+
+
+def _order_and_carry_out(engine: Engine, owners: list[str], threads: tuple[str, ...] | None) -> Erased:
     store = engine.store
     heads = {shared: store.backend.head(shared) for shared in set(map(nearest_shared, owners))}
     orders = []

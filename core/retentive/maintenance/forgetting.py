@@ -22,7 +22,6 @@ from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
 from retentive.storage.owners import nearest_shared
 from retentive.storage.partition import Partition
-from retentive.telemetry import operation
 from retentive.types import Message
 from retentive.types.limits import checked_name
 from retentive.types.times import now
@@ -35,18 +34,26 @@ class _Forgotten(NamedTuple):
     """Those that were deleted or changed, of which the shared space may have copies."""
 
 
-@operation("forget")
 def forget(space: Space, *ids: str | Part, on_request: bool = False) -> None:
     """Forgets the memories, messages and statements with these ids, all or none.
 
     `on_request` says that the user has asked for it in the current turn. An unknown id raises `NotFoundError`.
     """
-    named = [id if isinstance(id, Part) else checked_name(id, "The id") for id in ids]
+    with space.operation("forget") as forgetting:
+        forgetting.records(len(ids))
+        named = [id if isinstance(id, Part) else checked_name(id, "The id") for id in ids]
+        forgetting.acted_on(_forget(space, named, on_request))
+
+
+def _forget(space: Space, named: Sequence[str | Part], on_request: bool) -> list[str]:
+    """Forgets, and returns the ids of the memories and messages that were named."""
+    refs: list[str] = []
     space.require_writable()
     catch_up_for(space, named)
 
     def plan(batch: Batch) -> _Forgotten:
         targets = [find_target(space, batch.partition, id) for id in named]
+        refs[:] = dict.fromkeys(target.ref for target in targets)
         targets += _asking_words(space, batch.partition, targets) if on_request else []
         return _remove_copies(space, batch, [take_out(space, batch, group) for group in by_source(targets)])
 
@@ -62,29 +69,31 @@ def forget(space: Space, *ids: str | Part, on_request: bool = False) -> None:
         raise Facts(space).missing(error.args[0]) from None
     _hold_for_the_turn(space, forgotten.redaction)
     _forget_shared_copies(space, forgotten.traces)
+    return refs
 
 
-@operation("forget")
 def forget_last(space: Space, thread: str, remainder: Callable[[Message], Sequence[Message]]) -> Message | None:
     """Forgets a thread's last message and takes it off the branch, in one write. It returns the message, or None.
 
     What `remainder` makes of the message takes its place.
     """
 
-    def plan(batch: Batch) -> tuple[Message | None, list[str]]:
+    def plan(batch: Batch) -> tuple[Message | None, list[str], list[str]]:
         editor = BranchEditor(batch, thread)
         if not len(editor):
-            return None, []
+            return None, [], []
         last, node = editor.copy_at(len(editor) - 1), editor.node_at(len(editor) - 1)
         traces = copies.delete_derived(space, batch, take_out(space, batch, [Target(node.id, node)]))
         editor.drop_last()
         editor.add(remainder(last))
         editor.save()
-        return last, traces
+        return last, [node.id], traces
 
-    space.store.backlog.require_saved(space.owner)
-    last, traces = space.write(plan)
-    _forget_shared_copies(space, traces)
+    with space.operation("forget") as forgetting:
+        space.store.backlog.require_saved(space.owner)
+        last, refs, traces = space.write(plan)
+        _forget_shared_copies(space, traces)
+        forgetting.acted_on(refs)
     return last
 
 

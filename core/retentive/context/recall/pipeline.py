@@ -14,7 +14,7 @@ from retentive.data.threads.entries import RecalledLine
 from retentive.data.threads.tree import MessageTree
 from retentive.locks import cached_property
 from retentive.storage.store import one_call
-from retentive.telemetry import Operation, operation
+from retentive.telemetry import Operation
 from retentive.types import Context
 from retentive.types.limits import checked_count
 from retentive.types.times import When
@@ -88,7 +88,7 @@ def build_context(
     now: When | None = None,
 ) -> Context:
     """Returns what a model should know to answer `query`, with the thread's latest turns if there is a thread."""
-    with operation("recall") as recalling:
+    with space.operation("recall") as recalling:
         space = space.bind(thread=thread)
         options = RecallOptions(
             max_tokens=checked_count(max_tokens, "max_tokens"),
