@@ -39,7 +39,6 @@ def test_calls_and_results_must_pair(format):
         (openai_responses, lambda w: w[1].update(call_id="c" * 65), "call id"),
         (openai_responses, lambda w: w[2].update(output={}), "string or a list"),
         (openai_responses, lambda w: w[2].update(type="custom_tool_call_output"), "no custom_tool call"),
-        (anthropic, lambda w: w.pop(0), "first"),
         (anthropic, lambda w: w[0].update(content=" "), "empty"),
         (anthropic, lambda w: w[1]["content"][0].update(id="a.b"), "call id"),
         (anthropic, lambda w: w[1]["content"].insert(0, {"type": "thinking", "thinking": "x"}), "signature"),

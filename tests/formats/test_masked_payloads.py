@@ -1,9 +1,10 @@
+import base64
 import json
 
 import pytest
 
 from retentive import Memory
-from retentive.formats import anthropic, bedrock, gemini, openai_chat
+from retentive.formats import anthropic, bedrock, gemini, openai_chat, openai_responses
 from retentive.storage.secrets import MASK
 from support import remains
 
@@ -77,6 +78,44 @@ def test_a_cited_passage_is_masked(memory):
         return [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": [cited]}]
 
     assert stored(memory, anthropic, conversation(KEY)) == conversation(MASK)
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def data_url(text):
+    return f"data:text/plain;base64,{encoded(text)}"
+
+
+@pytest.mark.parametrize("form", ["The key is {}.", "{}", "{}\nis the key"])
+@pytest.mark.parametrize(
+    ("provider", "block"),
+    [
+        (anthropic, lambda t: {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": t}}),
+        (anthropic, lambda t: {"type": "search_result", "source": "a", "content": [{"type": "text", "text": t}]}),
+        (openai_chat, lambda t: {"type": "file", "file": {"filename": "a.txt", "file_data": data_url(t)}}),
+        (openai_responses, lambda t: {"type": "input_file", "filename": ".env", "file_data": encoded(t)}),
+        (gemini, lambda t: {"inlineData": {"mimeType": "text/csv", "data": encoded(t)}}),
+        (bedrock, lambda t: {"document": {"format": "txt", "name": "a", "source": {"bytes": t.encode()}}}),
+        (bedrock, lambda t: {"document": {"format": "txt", "name": "a", "source": {"text": t}}}),
+    ],
+)
+def test_an_attached_text_is_masked_and_its_own_turn_still_sees_it(memory, provider, block, form):
+    def request(key):
+        return [{"role": "user", "parts" if provider is gemini else "content": [block(form.format(key))]}]
+
+    long_key = KEY + "Qx7" * 12  # long enough to pass for base64
+    with memory.before_run(provider.read(request(long_key)), "t", recall_tokens=0) as run:
+        assert provider.write(run.window()) == request(long_key)
+    assert provider.write(memory.thread("t").history()) == request(MASK)
+
+
+def test_a_pdf_and_a_signed_link_are_not_masked(memory):
+    pdf = {"type": "base64", "media_type": "application/pdf", "data": encoded(f"%PDF-1.4\n({KEY}) Tj")}
+    link = {"type": "url", "url": f"https://example.org/a.png?api_key={KEY}"}
+    messages = [{"role": "user", "content": [{"type": "document", "source": pdf}, {"type": "image", "source": link}]}]
+    assert stored(memory, anthropic, messages) == messages
 
 
 def test_a_reply_that_was_only_reasoning_about_a_secret_leaves_no_empty_turn(memory):

@@ -17,6 +17,7 @@ from retentive.data.threads.editor import BranchEditor
 from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
 from retentive.types import Message
+from retentive.types.text_files import with_file_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +130,10 @@ class Sessions:
     def masked(self, data: Any) -> Any:
         """Returns the text or the data that was said in an event, with its secrets masked as a message's are."""
         return self._space.store.sanitizer.plain(data)
+
+    def masked_file(self, encoded: str) -> str:
+        """Returns an event's base64 file with its secrets masked if it is text, and otherwise as it is."""
+        return with_file_text(encoded, self._space.store.sanitizer.text) or encoded
 
     def _admitted(self, thread: str, event: str) -> str:
         """Redacts what the turn in progress has forgotten."""

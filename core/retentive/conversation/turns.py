@@ -200,6 +200,7 @@ def _masked(editor: BranchEditor, placed: Sequence[Placed]) -> dict[str, Message
     for position, given in placed:
         stored = editor.node_at(position).message
         changed = any(getattr(stored, name) != getattr(given, name) for name in _WRITTEN)
+        changed = changed or bool(given.media and stored.native != given.native)  # an attached text file
         was_retracted = editor.node_at(position).earlier or isinstance(editor.node_at(position), ForgottenNode)
         if changed and given.role != "system" and not was_retracted:
             found[editor.id_at(position)] = replace(given, id=stored.id, at=stored.at)

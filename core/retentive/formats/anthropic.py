@@ -151,8 +151,8 @@ def _block_problems(block: Json) -> Iterator[str]:
 
 
 def _order_problems(messages: list[Json]) -> Iterator[str]:
-    if messages[0]["role"] != "user":
-        yield "The first message must be the user's."
+    if messages[0]["role"] == "system":
+        yield "The first message cannot be a system message. Pass that as the request's `system`."
     pairs = []
     for _, group in groupby(messages, lambda message: message["role"]):  # the API joins turns of one role
         blocks = [block for message in group for block in _TURNS.blocks(message)]

@@ -16,6 +16,7 @@ Reader = Callable[[list[Any]], list[Message]]
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "container_upload", "tool_addition", "compaction")
 _RESPONSES_PARTS = ("input_text", "output_text", "input_image", "input_file")
+_RESPONSES_FIELDS = {"id", "call_id", "approval_request_id", "output", "arguments", "tools", "encrypted_content"}
 _BEDROCK_BLOCKS = {"toolUse", "toolResult", "reasoningContent", "citationsContent", "guardContent", "cachePoint"}
 _BEDROCK_MEDIA = {"image", "document", "video", "audio", "searchResult"}
 _CHAT_PARTS = ("image_url", "input_audio", "file", "refusal")
@@ -94,7 +95,7 @@ def _reader_of(item: Json) -> Reader | None:
         return anthropic.read
     if "role" not in item:
         is_item = "type" in item and (item["type"] == "reasoning" or "content" not in item)
-        is_item = is_item and (item.keys() & {"id", "call_id", "approval_request_id"} or len(item) == 1)
+        is_item = is_item and (item.keys() & _RESPONSES_FIELDS or len(item) == 1)
         return openai_responses.read if is_item or openai_responses.is_response(item) else None
     has_parts = any(block.get("type") in _RESPONSES_PARTS for block in blocks)
     return openai_responses.read if has_parts or item.get("type") in ("message", "additional_tools") else None

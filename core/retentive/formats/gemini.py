@@ -48,7 +48,8 @@ def read(messages: Any) -> list[Message]:
                 reply = _read_turn(turn, pairing) if turn.get("parts") else [Message("assistant")]
                 found += with_usage(reply, _camel(fields.get("usageMetadata") or {}), "promptTokenCount")
             else:
-                found += _read_turn({"parts": item["parts"], **item}, pairing)
+                has_only_a_role = item.keys() == {"role"}
+                found += _read_turn(item if has_only_a_role else {"parts": item["parts"], **item}, pairing)
     return found
 
 
@@ -112,9 +113,9 @@ def _add(content: Content, part: Json) -> None:
     if "text" in part:
         (content.thoughts if part.get("thought") else content.texts).append(part["text"])
     elif call := part.get("functionCall"):
-        place = 1 + sum(earlier.name == call["name"] for earlier in content.tool_calls)
-        call_id = call.get("id") or f"{call['name']}#{place}"
-        content.tool_calls.append(ToolCall.parse(call["name"], call.get("args"), call_id))
+        if name := call.get("name"):  # without one, it is a later piece of a streamed call
+            place = 1 + sum(earlier.name == name for earlier in content.tool_calls)
+            content.tool_calls.append(ToolCall.parse(name, call.get("args"), call.get("id") or f"{name}#{place}"))
     elif code := part.get("executableCode"):
         content.server_calls.append(ToolCall("code_execution", {"code": code.get("code")}, id=code.get("id")))
     elif run := part.get("codeExecutionResult"):
@@ -137,8 +138,8 @@ def _read_result(result: Json, pairing: _Pairing) -> Message:
     return Message(
         "tool",
         as_text(only if is_wrapped else response or None),
-        result["name"],
-        tool_call_id=pairing.answer(result["name"], result.get("id")),
+        result.get("name"),
+        tool_call_id=pairing.answer(result.get("name") or "tool", result.get("id")),
         status="error" if response.get("error") else None,
         media=len(result.get("parts") or ()),
     )

@@ -18,6 +18,7 @@ __all__ = ["check", "read", "write"]
 FORMAT = "openai_responses"
 _CALLS = CallRules(re.compile(r".{1,64}"), name=re.compile(r"[a-zA-Z0-9_-]{1,128}"))
 _FROM_THE_USER = ("mcp_approval_response", "compaction_trigger")
+_MAY_LACK_A_CALL = ("function_call_output", "tool_search_output")
 _NOT_ARGUMENTS = ("type", "id", "call_id", "status", "execution")
 
 
@@ -77,8 +78,12 @@ def _is_output(item: Json) -> bool:
     return _kind(item).endswith(("_call_output", "tool_search_output")) and item.get("execution") != "server"
 
 
-def _answered_id(output: Json) -> str:
-    return str(output.get("call_id", output["id"]) if _kind(output) == "local_shell_call_output" else output["call_id"])
+def _answered_id(output: Json) -> str | None:
+    """Returns the id of an output's call. A function's output and a tool search's may stand without one."""
+    if _kind(output) == "local_shell_call_output":
+        return str(output.get("call_id") or output["id"])
+    call_id = output.get("call_id") if _kind(output) in _MAY_LACK_A_CALL else output["call_id"]
+    return None if call_id is None else str(call_id)
 
 
 def _role(item: Json) -> str:
@@ -105,7 +110,7 @@ def _read_items(items: list[Json], names: dict[str | None, str]) -> list[Message
         names.update((call.id, call.name) for call in content.tool_calls)
         if _is_output(group[0]):
             call_id, status = _answered_id(group[0]), "error" if group[0].get("status") == "failed" else None
-            fields |= {"tool_call_id": call_id, "name": names.get(call_id), "status": status}
+            fields |= {"tool_call_id": call_id, "name": names.get(call_id, group[0].get("name")), "status": status}
         messages.append(Message(role, inline=role in ("system", "developer"), native={FORMAT: group}, **fields))
     return messages
 
@@ -206,21 +211,21 @@ def _item_problems(item: Json) -> Iterator[str]:
             yield "a call's arguments must be a string"
     elif kind == "reasoning" and not (item["id"] and isinstance(item["summary"], list)):
         yield "reasoning needs an id and a summary"
-    elif _is_output(item) and not _answered_id(item):
+    elif _is_output(item) and _answered_id(item) == "":
         yield "an output needs the id of its call"
     elif kind == "function_call_output" and not isinstance(item["output"], str | list):
         yield "an output is a string or a list of parts"
 
 
 def _order_problems(items: list[Json]) -> Iterator[str]:
-    waiting: Counter[tuple[str, str]] = Counter()
+    waiting: Counter[tuple[str, str | None]] = Counter()
     for item in items:
         tool = _kind(item).removesuffix("_output").removesuffix("_call")
         if _is_call(item):
             waiting[tool, item["call_id"]] += 1
         elif _is_output(item) and waiting[tool, _answered_id(item)]:
             waiting[tool, _answered_id(item)] -= 1
-        elif _is_output(item):
+        elif _is_output(item) and _answered_id(item) is not None:
             yield f"The output for {_answered_id(item)!r} has no {tool} call before it."
     yield from (f"The {tool} call {call!r} has no output." for tool, call in +waiting)
     yield from repeated_ids(item["id"] for item in items if item.get("id") and not _is_output(item))

@@ -92,7 +92,8 @@ class Content:
             call_id = block.get("tool_use_id") or block.get("tool_call_id")
             self.add_server_result(call_id, kind.removesuffix("_tool_result"), result, failed)
         elif kind in _SERVER_ITEMS:
-            action = dict(block.get("action") or {})
+            given = block.get("action") or {}
+            action = dict(given) if isinstance(given, Mapping) else {"action": given}  # an image's is one word
             found = [action.pop("sources", None), *map(block.get, ("results", "outputs", "output", "error"))]
             asked = action | {key: block[key] for key in ("queries", "code", "revised_prompt") if block.get(key)}
             name = block.get("name") or kind.removesuffix("_call")

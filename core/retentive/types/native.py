@@ -1,7 +1,7 @@
 """Telling the text in a native payload from its structure and its opaque content, in any framework's form.
 
-Whatever read the payload has already said what its text is: the message's text, reasoning, calls and results. So a
-string in a content block is text only if it is among those, and no format's block types need be known here.
+Whatever read the payload has already said what its text is: the message's text, reasoning, calls and results. Any
+other string is told by its key and its form, so no format's block types need be known here.
 """
 
 import json
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from retentive.types.message import Message
 from retentive.types.plain import as_text
+from retentive.types.text_files import with_file_text
 
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 """What Google documents for a call that its model did not sign: ai.google.dev/gemini-api/docs/thought-signatures."""
@@ -19,6 +20,7 @@ _STRUCTURE = re.compile(
 )
 _SEALED = re.compile(r"signature|encrypted|redacted|protected_data", re.IGNORECASE)
 _BASE64 = re.compile(r"(?:data:[^,\s]{0,200},)?[\w+/=-]{64}", re.ASCII)
+_LINK = re.compile(r"(?:url|uri)$", re.IGNORECASE)
 _ARGUMENTS = {"args", "arguments", "input", "tool_kwargs"}
 _DATA_RESULTS = {"response", "json"}
 """Keys under which a result holds nothing but the tool's own data."""
@@ -46,7 +48,8 @@ def rewritten(
 ) -> Any:
     """Returns a message's payload with its text passed through `text`, and calls' arguments through `data`.
 
-    With `metadata`, so are its structured results, its citations and all that the application put beside its content.
+    With `metadata`, so is all else that can be read: structured results, attached text files, citations, blocks of
+    unknown type and what the application put beside the content. Links to media are spared, since they must still work.
     A provider refuses a signed block that was changed and accepts a message without it, so such a block is left out.
     A part of Gemini's that is changed `for_good`, and not only for one window, gets the placeholder signature.
     """
@@ -58,18 +61,25 @@ def rewritten(
             metadata and (key in ("metadata", "cited_text") or (is_result and message.role == "tool"))
         )
 
+    def unread(value: str, key: str, in_block: bool) -> str:
+        if (file := with_file_text(value, text)) is not None:
+            return file
+        is_link = in_block and _LINK.search(key) and "://" in value[:20]
+        return value if is_link or _is_encoded(key, value) else text(value)
+
     def walk(value: Any, key: str, in_block: bool) -> Any:
         if _SEALED.search(key) or (isinstance(value, str) and _STRUCTURE.search(key) and (in_block or key != "name")):
             return value
         if is_data(key, value):
             return data(value)
         if isinstance(value, str):
-            return text(value) if is_written(value) or (metadata and not in_block and not is_base64(value)) else value
+            return text(value) if is_written(value) else unread(value, key, in_block) if metadata else value
         if isinstance(value, list):
             return [new for item in value for new in unless_broken(item, key, in_block or isinstance(item, Mapping))]
         if not isinstance(value, Mapping):
             return value
-        changed = {name: walk(item, name, in_block) for name, item in value.items()}
+        as_text_key = {"data": "text"} if value.get("type") == "text" else {}  # a document that is given as it is
+        changed = {name: walk(item, as_text_key.get(name, name), in_block) for name, item in value.items()}
         if in_block and message.role != "tool" and _is_signed(value) and changed != value:
             raise _BrokenSignature
         return unsigned(changed) if for_good and changed != value else changed
@@ -124,6 +134,13 @@ def is_bound_to_prefix(message: Message) -> bool:
 def is_base64(text: str) -> bool:
     """Tells whether a text starts as encoded bytes or a data URL do."""
     return _BASE64.match(text) is not None
+
+
+def _is_encoded(key: str, value: str) -> bool:
+    """Tells encoded bytes from a text that only starts like them, as one does that opens with a long API key."""
+    if key == "text" or not (key in ("data", "bytes") or is_base64(value)):
+        return False
+    return value.startswith("data:") or " " not in value
 
 
 def _written_test(message: Message) -> Callable[[str], bool]:

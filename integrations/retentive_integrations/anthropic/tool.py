@@ -57,8 +57,8 @@ class RetentiveMemoryTool(BetaAbstractMemoryTool):
 
     @_mistakes_told_to_the_model()
     def str_replace(self, command: StrReplace) -> str:
-        """Replaces a text that occurs once in a file."""
-        old, new, line = _text(command, "old_str"), _text(command, "new_str"), 0
+        """Replaces a text that occurs once in a file, or deletes it if there is no `new_str`."""
+        old, new, line = _text(command, "old_str"), _text(command, "new_str", default=""), 0
 
         def change(text: str) -> str:
             nonlocal line
@@ -134,8 +134,10 @@ class AsyncRetentiveMemoryTool(BetaAsyncAbstractMemoryTool):
         return await in_thread(self._blocking.clear_all_memory)
 
 
-def _text(command: object, name: str) -> str:
+def _text(command: object, name: str, default: str | None = None) -> str:
     """Returns a command's argument. The SDK does not check what the model wrote."""
-    if not isinstance(value := getattr(command, name, None), str):
+    if (value := getattr(command, name, None)) is None:
+        value = default
+    if not isinstance(value, str):
         raise InvalidInputError(f"This command needs {name}, as a string.")
     return value

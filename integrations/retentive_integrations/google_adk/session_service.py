@@ -1,7 +1,6 @@
 """ADK's sessions, with their events and state, in a Retentive store."""
 
 import json
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -110,7 +109,7 @@ class RetentiveSessionService(BaseSessionService):
         sessions = self._sessions(app, user)
         found = sessions.append(
             id,
-            [_serialized(event, sessions.masked) for event in events],
+            [_serialized(event, sessions) for event in events],
             _scoped({key: value for event in events for key, value in event.actions.state_delta.items()}),
             events[-1].timestamp,
             messages=threads,
@@ -130,7 +129,8 @@ def _scoped(state: dict[str, Any]) -> SessionState:
     return SessionState(**extract_json_safe_state_delta(state))
 
 
-def _serialized(event: Event, masked: Callable[[Any], Any]) -> str:
+def _serialized(event: Event, sessions: Sessions) -> str:
+    masked = sessions.masked
     lasting = {key: value for key, value in event.actions.state_delta.items() if not key.startswith(State.TEMP_PREFIX)}
     actions = event.actions.model_copy(update={"state_delta": lasting})
     data = event.model_copy(update={"actions": actions}).model_dump(mode="json", exclude_none=True)
@@ -141,6 +141,8 @@ def _serialized(event: Event, masked: Callable[[Any], Any]) -> str:
             original = json.dumps(part)
             for holder in said:
                 holder.update({key: masked(holder[key]) for key in holder.keys() & _SAID})
+            if "data" in (file := part.get("inline_data", {})):
+                file["data"] = sessions.masked_file(file["data"])
             if "thought_signature" in part and json.dumps(part) != original:
                 part["thought_signature"] = PLACEHOLDER_SIGNATURE
     data.update({key: masked(data[key]) for key in data.keys() & _SAID})

@@ -157,3 +157,10 @@ def test_an_incognito_tool_reads_and_does_not_write(memory):
     assert "Likes tea" in do(tool, "view", "/memories/a.md")
     with pytest.raises(ToolError, match="incognito"):
         do(tool, "create", "/memories/b.md", file_text="Keeps a quokka")
+
+
+def test_a_replacement_with_no_new_text_deletes_the_old(memory):
+    tool = RetentiveMemoryTool(memory)
+    do(tool, "create", "/memories/a.md", file_text="Drinks green tea")
+    do(tool, "str_replace", "/memories/a.md", old_str="green ")
+    assert memory.get(key="/memories/a.md").text == "Drinks tea"
