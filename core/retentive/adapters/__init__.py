@@ -19,7 +19,13 @@ from retentive.adapters.base import (
 )
 from retentive.adapters.call_outcomes import FailureWatch, ToolTimer
 from retentive.adapters.edits import Edits
-from retentive.adapters.framework_messages import edits_between, originals, with_inline_system
+from retentive.adapters.framework_messages import (
+    awaited_results,
+    edits_between,
+    originals,
+    with_call_ids,
+    with_inline_system,
+)
 from retentive.adapters.framework_state import Checkpoints, file_tree, forget_last_message, key_value_store
 from retentive.adapters.payloads import packed, payload_text, unpacked
 from retentive.adapters.sessions import Sessions, SessionState, StoredSession
@@ -74,6 +80,7 @@ __all__ = [
     "address_of",
     "as_memory",
     "as_text",
+    "awaited_results",
     "capped_result",
     "derived_id",
     "edits_between",
@@ -104,6 +111,7 @@ __all__ = [
     "sub_thread",
     "tool_context",
     "unpacked",
+    "with_call_ids",
     "with_inline_system",
     "without_advice",
 ]

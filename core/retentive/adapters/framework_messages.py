@@ -1,5 +1,6 @@
 """Matching a window with the messages that a framework holds, so that what is unchanged goes back as it came."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -7,9 +8,12 @@ from typing import TypeVar
 
 from retentive.adapters.edits import Edits
 from retentive.context.window.previews import mark_of
+from retentive.storage.ids import derived_id
 from retentive.types import Message
+from retentive.types.pairing import exchanges
 
 T = TypeVar("T")
+_CALL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 
 
 def originals(window: Sequence[Message], held: Iterable[tuple[Message, T]]) -> list[T | None]:
@@ -40,6 +44,17 @@ def edits_between(held: Sequence[Message], sent: Sequence[Message]) -> Edits[Mes
     return Edits(held, sent, _content, _same)
 
 
+def awaited_results(history: Iterable[Message], messages: Iterable[Message]) -> list[Message]:
+    """Returns those of `messages` that answer a call for which `history` has no result, however long ago it was."""
+    waiting = set[str | None]()
+    for message in history:
+        waiting.update(call.id for call in message.tool_calls)
+        if message.role == "tool":
+            waiting.discard(message.tool_call_id)
+    results = {each.tool_call_id: each for each in messages if each.role == "tool" and each.tool_call_id in waiting}
+    return list(results.values())
+
+
 def with_inline_system(messages: Iterable[Message], *, begun: bool = False) -> list[Message]:
     """Marks as `inline` each system message that comes after the conversation has `begun`."""
     marked = []
@@ -47,6 +62,28 @@ def with_inline_system(messages: Iterable[Message], *, begun: bool = False) -> l
         begun = begun or message.role != "system"
         marked.append(replace(message, inline=True) if begun and message.role == "system" else message)
     return marked
+
+
+def with_call_ids(window: Sequence[Message], format: str) -> list[Message]:
+    """Gives new ids to another framework's calls and results, where theirs are missing, repeated or ill formed.
+
+    `format` is the adapter's own key in `Message.native`. Messages that have it go back as they came.
+    """
+    messages, used = list(window), set[str | None]()
+    for start, _, results in exchanges(window):
+        asking, calls = window[start], list(window[start].tool_calls)
+        for index, (call, at) in enumerate(zip(asking.tool_calls, results, strict=True)):
+            # A preview has no payload to say whose it is, and its id may be one that its own provider needs.
+            fits = call.id and (not asking.native or (_CALL_ID.fullmatch(call.id) and call.id not in used))
+            used.add(call.id)
+            if format in (asking.native or {}):
+                continue
+            if not fits:
+                calls[index] = replace(call, id=f"call_{derived_id(asking.id, index)}")
+                messages[start] = replace(asking, tool_calls=calls, native=None)
+            if at is not None and window[at].tool_call_id != calls[index].id:
+                messages[at] = replace(window[at], tool_call_id=calls[index].id, native=None)
+    return messages
 
 
 def _content(message: Message) -> Hashable:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from retentive.context.window.calibration import learn_from_usage
+from retentive.context.window.late_results import stored_result
 from retentive.context.window.previews import preview_handle
 from retentive.context.window.restore import restore_history
 from retentive.context.window.scaffolding import is_scaffolding, unjoined, without_advice
@@ -75,6 +76,7 @@ def _after_recorded(editor: BranchEditor, given: Sequence[Message], request: str
     asked = editor.tree.position(request)
     turn = [] if asked is None else [editor.node_at(at) for at in range(asked, len(editor))]
     messages = [without_advice(message) for message in unjoined(given) if not is_scaffolding(message)]
+    messages = [stored_result(editor.tree, message) for message in messages]
     for index in reversed(range(len(messages) if turn else 0)):
         if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
             messages = messages[index + 1 :]

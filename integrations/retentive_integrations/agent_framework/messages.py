@@ -17,6 +17,7 @@ from retentive.adapters import (
     packed,
     payload_text,
     unpacked,
+    with_call_ids,
     with_inline_system,
 )
 
@@ -47,7 +48,7 @@ def paired(messages: Iterable[AgentMessage]) -> Held:
 
 def to_agent(messages: Iterable[Message], held: Iterable[tuple[Message, AgentMessage]] = ()) -> list[AgentMessage]:
     """Converts Retentive's messages to Agent Framework's. Those unchanged from a `held` one are that very object."""
-    window = list(messages)
+    window = with_call_ids(list(messages), FORMAT)
     converted: list[AgentMessage] = []
     for message, own in zip(window, originals(window, held), strict=True):
         made = own or _to_agent(message)

@@ -23,6 +23,7 @@ from retentive.adapters import (
     FailureWatch,
     ToolTimer,
     as_text,
+    awaited_results,
     edits_between,
     in_thread,
     jsonable,
@@ -60,7 +61,12 @@ class ModelCalls(ChatMiddleware):
     async def process(self, context: ChatContext, call_next: Next) -> None:
         given = await in_thread(paired, context.messages)
         sent = [message for message, _ in given]
-        if results := self._new_results(sent):
+        results = self._new_results(sent)
+        closing = list(takewhile(lambda each: each.role == "tool", reversed(sent)))[::-1]
+        if any(each not in results and each not in reversed(self._held) for each in closing):
+            # A call that was approved turns later may have left the window, so only the thread knows of it.
+            results = awaited_results(await in_thread(self.run.history), sent)
+        if results:
             self._held += results
             await in_thread(self.run.catch_up, results)
         options = context.options or {}

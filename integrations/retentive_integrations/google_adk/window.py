@@ -4,7 +4,8 @@ What an agent sees of a session is ADK's to say: it hides other branches, and qu
 turned back into events, and ADK's own function makes the request's contents of those.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from google.adk.agents.invocation_context import InvocationContext
@@ -19,7 +20,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
 from retentive import Message, ToolCall
-from retentive.adapters import Edits, mark_of, originals
+from retentive.adapters import Edits, mark_of, originals, with_call_ids
 from retentive.formats import gemini
 from retentive_integrations.google_adk.events import Reader, thread_of
 
@@ -52,24 +53,28 @@ class View:
         }
         held = [(message, at) for at, messages in said.items() for message in messages]
         place = {message.id: at for message, at in held}
+        window = _with_named_results(with_call_ids(window, gemini.FORMAT))
         own_calls = {call.id for message, _ in held for call in message.tool_calls}
         # ADK has its own way with a call that has no result yet.
         window = [each for each in window if mark_of(each) != "unanswered" or each.tool_call_id not in own_calls]
+        window = _with_calls_in_place(window, {message.id: message for message, _ in held})
         shown = [
             (place.get(message.id) if original is None else original, message, original is not None)
             for message, original in zip(window, originals(window, held), strict=True)
         ]
-        calls = {call.id for message in window for call in message.tool_calls}
         absent = said.keys() - {at for at, _, _ in shown}
-        late_results = {at for at in absent if said[at][0].tool_call_id in calls}
-        folded = absent - late_results if any(mark_of(each) == "summary" for each in window) else set()
+        folded = absent if any(mark_of(each) == "summary" for each in window) else set()
+        folded_calls = own_calls - {call.id for message in window for call in message.tool_calls}
         # What other branches did before a fold of the main thread leaves the prompt with it.
         start = max(folded, default=0) if thread == self._thread else 0
         own = thread_of(self._thread, context)
         placed: list[tuple[int, Event]] = [
             (at, event)
             for at, event in enumerate(events)
-            if at in late_results or (at not in said and (at >= start or thread_of(self._thread, event) == own))
+            if at not in said
+            and (at >= start or thread_of(self._thread, event) == own)
+            # What ADK answered a waiting call with goes with that call.
+            and folded_calls.isdisjoint(each.id for each in event.get_function_responses())
         ]
         own_work = any(
             (events[at].invocation_id, events[at].author) == (context.invocation_id, self._agent) for at in folded
@@ -140,6 +145,29 @@ class View:
             isolation_scope=beside.isolation_scope,
             timestamp=beside.timestamp,
         )
+
+
+def _with_named_results(window: Sequence[Message]) -> list[Message]:
+    """Gives another framework's results the name of their tool, by which Gemini pairs them."""
+    names = {call.id: call.name for message in window for call in message.tool_calls}
+    return [
+        replace(each, name=names.get(each.tool_call_id)) if each.role == "tool" and not each.name else each
+        for each in window
+    ]
+
+
+def _with_calls_in_place(window: Sequence[Message], held: Mapping[str | None, Message]) -> list[Message]:
+    """Takes out the repeat of a call that is still in view, since ADK itself moves a late result to its call."""
+    calls = {call.id for message in window for call in message.tool_calls}
+    kept: list[Message] = []
+    for message in window:
+        own = held.get(message.id)
+        if own and own.tool_call_id in calls and kept and mark_of(kept[-1]) == "late":
+            while mark_of(kept[-1]) == "late":
+                kept.pop()
+            message = replace(message, tool_call_id=own.tool_call_id) if mark_of(message) else own
+        kept.append(message)
+    return kept
 
 
 _Shown = tuple[int | None, Message, bool]

@@ -16,7 +16,7 @@ from langchain_core.messages import (
 )
 
 from retentive import Message, ToolCall
-from retentive.adapters import jsonable, originals, packed, read_blocks, unpacked, with_inline_system
+from retentive.adapters import jsonable, originals, packed, read_blocks, unpacked, with_call_ids, with_inline_system
 
 FORMAT = "langchain"
 _ROLES = {
@@ -34,7 +34,7 @@ def from_langchain(messages: Iterable[BaseMessage]) -> list[Message]:
 
 def to_langchain(messages: Iterable[Message], held: Iterable[tuple[Message, AnyMessage]] = ()) -> list[AnyMessage]:
     """Converts Retentive's messages to LangChain's. Those that are unchanged from a `held` one are that very object."""
-    window = list(messages)
+    window = with_call_ids(list(messages), FORMAT)
     return [own or _to_langchain(message) for message, own in zip(window, originals(window, held), strict=True)]
 
 

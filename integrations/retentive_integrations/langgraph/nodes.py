@@ -43,11 +43,13 @@ def recall_node(
             raise InvalidInputError("`messages` needs the add_messages reducer. Use it, or pass into='another_key'.")
         shown: list[Any] = list(outgoing)
         for index, message in enumerate(window):
-            if (mark := mark_of(message)) in ("recalled", "summary", "bridge"):
+            if (mark := mark_of(message)) in ("recalled", "summary", "bridge", "late"):
                 # As a dict, so that it is not streamed to the user as if it had been said.
                 id = message.id if mark == "summary" else f"{_ADDED}{index}"
                 opening = opening_of(history)
                 shown[index] = {"role": message.role, "content": message.text, "id": id, OPENING_KEY: opening}
+                if message.tool_calls:
+                    shown[index]["tool_calls"] = message.to_openai()["tool_calls"]
         return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *instructions, *shown]}
 
     return recall

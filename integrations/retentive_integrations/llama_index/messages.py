@@ -9,7 +9,15 @@ from typing import Any
 from llama_index.core.base.llms.types import CachePoint, ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
 from retentive import Message, ToolCall
-from retentive.adapters import HIDDEN_REASONING, jsonable, packed, unpacked, with_inline_system, without_advice
+from retentive.adapters import (
+    HIDDEN_REASONING,
+    jsonable,
+    packed,
+    unpacked,
+    with_call_ids,
+    with_inline_system,
+    without_advice,
+)
 
 FORMAT = "llama_index"
 _REACT_STEP = re.compile(r"^Action: (.+)\nAction Input: (.*)\nObservation: ((?:.|\n(?!Thought: ))*)", re.MULTILINE)
@@ -22,7 +30,7 @@ def from_llama(messages: Iterable[ChatMessage]) -> list[Message]:
 
 def to_llama(messages: Iterable[Message]) -> list[ChatMessage]:
     """Converts Retentive's messages to LlamaIndex's."""
-    return [_to_llama(message) for message in messages]
+    return [_to_llama(message) for message in with_call_ids(list(messages), FORMAT)]
 
 
 def react_calls(text: str) -> list[ToolCall]:

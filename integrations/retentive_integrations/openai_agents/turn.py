@@ -6,7 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from retentive import Memory, Message, ToolCall
-from retentive.adapters import BRIDGE, AdapterBase, ToolTimer, as_text, edits_between, mark_of, originals
+from retentive.adapters import (
+    BRIDGE,
+    AdapterBase,
+    ToolTimer,
+    as_text,
+    awaited_results,
+    edits_between,
+    mark_of,
+    originals,
+)
 from retentive.formats import openai_responses
 
 CURRENT_TURN: ContextVar["Turn | None"] = ContextVar("retentive_turn", default=None)
@@ -118,6 +127,9 @@ class Turn:
         elif not self._begun:
             self._begun = True
             self._begin(messages)
+        elif self._held is None and (late := _late_results(self.run.history(), messages)):
+            self._held = list(messages)
+            self._record(late)
         elif self._held is None:
             self._record_step(messages, complete=True)
             self._held = _in_resumed_run(self._held or [], len(messages))
@@ -143,8 +155,8 @@ class Turn:
             self._held = list(messages)
             self.run.advance(messages)
             return
-        waiting = _waiting_calls([*self._held, *self._reply])
-        results = {each.tool_call_id: each for each in messages if each.role == "tool" and each.tool_call_id in waiting}
+        waiting = _waiting_calls(so_far := [*self._held, *self._reply])
+        results = {each.tool_call_id: each for each in awaited_results(so_far, messages)}
         for id in (each for each in waiting if each not in results):  # a handoff's filter may have taken it out
             if (call := self._ended_calls.get(id)) or complete:
                 results[id] = Message("tool", as_text(call.result) if call else "", tool_call_id=id)
@@ -178,6 +190,12 @@ def _waiting_calls(messages: Sequence[Message]) -> list[str | None]:
             return [call.id for call in message.tool_calls if call.id not in answered]
         answered.add(message.tool_call_id)
     return []
+
+
+def _late_results(stored: Sequence[Message], messages: Sequence[Message]) -> list[Message]:
+    """Returns the results that a resumed run brings, if the thread has gone on to other turns since it paused."""
+    results, latest = awaited_results(stored, messages), _waiting_calls(stored)
+    return [] if any(each.tool_call_id in latest for each in results) else results
 
 
 def _retells(messages: Sequence[Message], stored: Sequence[Message]) -> bool:

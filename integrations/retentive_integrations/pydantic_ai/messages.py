@@ -36,6 +36,7 @@ from retentive.adapters import (
     mark_of,
     originals,
     payload_text,
+    with_call_ids,
 )
 
 FORMAT = "pydantic_ai"
@@ -82,6 +83,7 @@ class History:
 
     def around(self, window: Sequence[Message]) -> list[ModelMessage]:
         """Converts the window, with the instructions first and each aside ahead of the message that it came before."""
+        window = with_call_ids(window, FORMAT)
         ahead = {self.messages[at].id: parts for at, parts in self.asides.items() if at < len(self.messages)}
         calls = {call.id: call.name for message in window for call in message.tool_calls}
         items: list[tuple[Any, str | None]] = [(part, None) for part in self.instructions]

@@ -190,7 +190,8 @@ def _largest(fits: Callable[[int], bool], high: int) -> int:
 def mark_of(message: Message) -> str | None:
     """Says what a window added, if anything.
 
-    That is "summary", "recalled", "bridge", "copy", "preview", "advised" or "unanswered".
+    That is "summary", "recalled", "bridge", "copy", "preview", "advised", "unanswered", or "late" for what
+    goes ahead of a result that does not follow its call.
     """
     mark: str | None = message.metadata.get(MARK)
     return mark

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from retentive.context.window.late_results import stored_result
 from retentive.context.window.previews import preview_handle
 from retentive.context.window.scaffolding import is_scaffolding, unjoined, without_advice
 from retentive.data.threads.tree import MessageTree
@@ -31,7 +32,7 @@ def restore_history(tree: MessageTree, messages: Sequence[Message]) -> list[Mess
         elif copies and message.role == "user":
             copies -= 1
         else:
-            history.append(_original(tree, without_advice(message)))
+            history.append(_original(tree, stored_result(tree, without_advice(message))))
     return history
 
 

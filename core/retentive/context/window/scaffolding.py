@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from retentive.context.window.late_results import LATE_NOTE, is_repeated_call
 from retentive.context.window.previews import MARK
 from retentive.data.threads.entries import StoredSummary
 from retentive.types import Message
@@ -41,6 +42,8 @@ def framed(id: str, message_count: int, text: str) -> str:
 
 def is_scaffolding(message: Message) -> bool:
     """Tells whether a window added this message, even if it has since lost its mark in another format."""
+    if is_repeated_call(message) or (message.role, message.text) == ("user", LATE_NOTE):
+        return True
     if message.role == "user":
         return _ADDED.fullmatch(message.text) is not None and not message.media
     return not message.tool_calls and message.text == {"tool": UNANSWERED, "assistant": BRIDGE}.get(message.role)

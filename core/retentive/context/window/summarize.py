@@ -17,7 +17,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.telemetry import operation
-from retentive.types import Message, Summary
+from retentive.types import Message, Summary, ToolCall
 from retentive.types.plain import as_text
 from retentive.types.times import now
 from retentive.workspace.steps import WorkStep
@@ -55,6 +55,8 @@ class SummaryDraft:
     still_in_view: list[Message] = field(default_factory=list)
     verbatim: str = ""
     """Added to the summary as it is."""
+    late_calls: dict[str | None, ToolCall] = field(default_factory=dict)
+    """By the id of a result that does not follow its call, that call."""
 
     @classmethod
     def of(cls, view: BranchView, spans: Sequence[Span]) -> "SummaryDraft":
@@ -65,6 +67,7 @@ class SummaryDraft:
         start, end = spans[0].start, spans[-1].end
         last = view.tree.source(view.branch[end - 1])
         request = view.request_before(end)
+        late = (each for span in spans for each in view.late_results(span))
         return cls(
             last.thread,
             parts,
@@ -76,6 +79,7 @@ class SummaryDraft:
             end - start,
             view.tree.forgotten,
             task=task_in(view, list(spans)),
+            late_calls={view.tree.message(node).id: call for node, call, _ in late},
         )
 
     @property
@@ -152,6 +156,8 @@ class SummaryDraft:
             if isinstance(part, StoredSummary):
                 digest.extend(Digest.load(part.digest))
             elif part:
+                if call := self.late_calls.get(part.id):
+                    pending.append(Message("assistant", tool_calls=[call]))
                 pending.append(part)
         digest.attend_to(self.still_in_view)
         digest.trim(max_tokens, space.settings.count_tokens)

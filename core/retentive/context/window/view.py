@@ -3,17 +3,19 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice, takewhile
 
 from retentive.context.recall.render import render
 from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.tokens import TokenCounter
+from retentive.context.window.late_results import LATE_NOTE, EarlierCalls, answering, repeated
 from retentive.context.window.previews import MARK, preview, tabulated
 from retentive.context.window.scaffolding import UNANSWERED, bridge, summary_message, with_advice
 from retentive.data.threads.entries import Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.rows import Row
-from retentive.types import Message
+from retentive.types import Message, ToolCall
 from retentive.types.pairing import exchanges
 from retentive.workspace.outputs import parsed
 
@@ -143,6 +145,55 @@ class BranchView:
                 current = span.fold.keeps_request and node == span.fold.request
                 shown += [self._bridge(shown[-1].message.id), *self.request(node, copy=True)[0 if current else -1 :]]
             return [*shown, self._bridge(shown[-1].message.id)] if self._user_speaks_at(span.end) else shown
+        shown = self._paired(span)
+        return [*shown, *self._late(span, shown)] if self._may_have_late_results(span) else shown
+
+    def late_results(self, span: Span) -> list[tuple[str, ToolCall, str]]:
+        """Returns the results in a span that answer an earlier call: each one's node, the call, and the call's node."""
+        if span.fold or not self._may_have_late_results(span):
+            return []
+        messages = list(map(self.message, range(span.start, span.end)))
+        positions = (span.start + at for at in next(exchanges(messages)).others(messages))
+        return [(self.branch[at], *found) for at in positions if (found := self._earlier_calls.answered_at(at))]
+
+    @cached_property
+    def _earlier_calls(self) -> EarlierCalls:
+        return EarlierCalls(self.tree, self.branch)
+
+    def _may_have_late_results(self, span: Span) -> bool:
+        """Rules out the usual step cheaply: its results have its calls' ids, in order."""
+        messages = list(map(self.message, range(span.start, span.end)))
+        answered = [message.tool_call_id for message in messages if message.role == "tool"]
+        return bool(answered) and answered != [call.id for call in messages[0].tool_calls]
+
+    def _late(self, span: Span, before: list[Shown]) -> list[Shown]:
+        """Returns a span's late results, each after a copy of its call. `before` is the rest of the span."""
+        if not (late := self.late_results(span)):
+            return []
+        shown = []
+        if before and before[-1].message.role == "assistant":
+            shown.append(self._synthetic(Message("user", LATE_NOTE, id=f"note-{late[0][0]}"), "late"))
+        request = self.request_before(span.start + 1)
+        asked = total(self.request(request)) if request and request != self.branch[span.start] else 0
+        room = int(min(self.budget * _WHOLE_SHARE, self.budget * _TURN_SHARE - asked - total([*before, *shown])))
+        share = room // len(late)
+        for node, call, call_node in late:
+            asking = repeated(call, node)
+            if not self._uncut and size_of(asking, self._count) > share // 2:
+                asking = preview(asking, self.tree.source(call_node).id, share // 2, self._count)
+            shown.append(Shown(replace(asking, metadata={MARK: "late"}), size_of(asking, self._count)))
+            most = share - shown[-1].size
+            result = self._within(node, most)
+            message = result.message
+            if message.media:  # they go with the payload, and a preview says so
+                whole = replace(self.tree.message(node), native=None)
+                message = preview(whole, self.tree.source(node).id, most, self._count)
+            message = answering(message, node)
+            shown.append(replace(result, message=message, size=size_of(message, self._count), node=""))
+        return shown
+
+    def _paired(self, span: Span) -> list[Shown]:
+        """Returns a span's first message as it is shown, with the results of its own calls."""
         message = self.message(span.start)
         if message.role == "user":
             return self.request(self.branch[span.start])
