@@ -6,7 +6,7 @@ return what happened.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from retentive.conversation.placing import HistoryMode, Placed, place
 from retentive.data.threads.arrivals import Arrivals
@@ -66,20 +66,29 @@ class TurnPlanner:
         head = editor.tree.head
         request = editor.id_at(asked) if asked is not None else head.prompt if head else ""
         recorder = Recorder.resume(batch, head.trace if head else "", self.is_error)
-        how = _how_it_continues(editor, recorder if head and head.prompt == request else None, asked)
+        moved = _moved_turn(editor, asked) if recorder and recorder.trace.status == "running" else None
+        same_turn = recorder if head and head.prompt == request else None
+        how = "resumed" if moved else _how_it_continues(editor, same_turn, asked)
         if recorder and how == "retried":
             recorder.save(status="running", success=None, outcome=None)
         elif asked is not None and how == "new":
             recorder = self._open_trace(batch, editor.node_at(asked).message, abandoning=recorder)
+        editor.head_changes["step_shift"] = _step_shift(editor, recorder) + (moved.by if moved else 0)
         if recorder:
-            self._derive_steps(editor, recorder, max(0 if how == "new" else editor.kept, asked or 0))
+            unchanged = moved.to if moved else max(0 if how == "new" else editor.kept, asked or 0)
+            self._derive_steps(editor, recorder, unchanged)
         trace = recorder.trace.id if recorder else ""
         editor.save(prompt=request, trace=trace)
         earlier = self.turn.unmasked if asked is None else {}  # a past turn's secrets go out of view
         unmasked = earlier | _masked(editor, [each for each in placed if each.position >= (asked or 0)])
-        needs_recall = asked == len(editor) - 1 and request not in editor.tree.recalled
+        recall_for = None
+        if asked is not None and request not in editor.tree.recalled:
+            if asked == len(editor) - 1:
+                recall_for = editor.node_at(asked).message.text
+            elif moved and recorder:  # what was recalled stayed behind with the old history
+                recall_for = recorder.trace.task
         turn = Turn(request=request, trace=trace, stored=bool(messages), unmasked=unmasked)
-        return Advanced(turn, how, editor.node_at(len(editor) - 1).message.text if needs_recall else None)
+        return Advanced(turn, how, recall_for)
 
     def restart(self, batch: Batch, messages: Sequence[Message]) -> None:
         """Makes the messages the whole conversation, with no turn in progress."""
@@ -105,6 +114,7 @@ class TurnPlanner:
         asked = editor.node_at(step).message.tool_calls if len(editor) else ()
         index = next((index for index, each in enumerate(asked) if each.id == call.id), None)
         if recorder and index is not None:
+            step += _step_shift(editor, recorder)
             recorder.call(step, index, self._admitted(batch, recorder, call), in_thread=True)
         return turn
 
@@ -174,10 +184,34 @@ class TurnPlanner:
             return
         start = _last_exchange(editor, changed_from + 1)
         nodes = [editor.node_at(at) for at in range(start, len(editor))]
-        recorder.derive([node.message for node in nodes], start, [node.id for node in nodes])
+        shift = _step_shift(editor, recorder)
+        recorder.derive([node.message for node in nodes], start + shift, [node.id for node in nodes])
         if self.advises:  # only the last step's results, since the model has answered the others already
             step = _last_exchange(editor, len(editor))
-            recorder.advise(step, len(editor.node_at(step).message.tool_calls) or 1)
+            recorder.advise(step + shift, len(editor.node_at(step).message.tool_calls) or 1)
+
+
+class _Move(NamedTuple):
+    to: int
+    """The new position of the message that was the last."""
+    by: int
+    """How many places earlier that is."""
+
+
+def _moved_turn(editor: BranchEditor, asked: int | None) -> _Move | None:
+    """Detects a rewrite of the history that keeps the turn's latest message, as a framework's summariser makes."""
+    stored = editor.tree.branch
+    if editor.kept == len(stored):
+        return None
+    at = editor.locate(editor.tree.message(stored[-1]).id)
+    return None if at is None or at < (asked or 0) else _Move(at, len(stored) - 1 - at)
+
+
+def _step_shift(editor: BranchEditor, recorder: Recorder | None) -> int:
+    """Returns what is added to a message's position to give its step in the recorder's trace."""
+    head = editor.tree.head
+    stored = head.step_shift if head and recorder and head.trace == recorder.trace.id else 0
+    return int(editor.head_changes.get("step_shift", stored))
 
 
 def _how_it_continues(

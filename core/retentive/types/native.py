@@ -78,8 +78,10 @@ def rewritten(
             return [new for item in value for new in unless_broken(item, key, in_block or isinstance(item, Mapping))]
         if not isinstance(value, Mapping):
             return value
-        as_text_key = {"data": "text"} if value.get("type") == "text" else {}  # a document that is given as it is
-        changed = {name: walk(item, as_text_key.get(name, name), in_block) for name, item in value.items()}
+        is_text = value.get("type") == "text"  # then its `data` is a document as it is, and not encoded
+        changed = {
+            name: walk(item, "text" if is_text and name == "data" else name, in_block) for name, item in value.items()
+        }
         if in_block and message.role != "tool" and _is_signed(value) and changed != value:
             raise _BrokenSignature
         return unsigned(changed) if for_good and changed != value else changed

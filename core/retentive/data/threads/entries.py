@@ -58,6 +58,8 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
     """The node that started the latest run."""
     trace: str = ""
     """That run's trace."""
+    step_shift: int = 0
+    """Added to a message's position to give its step in that trace, once the history before it has been rewritten."""
     distilled: str = ""
     """The last node that facts have been extracted from."""
     read_by_model: str = ""
