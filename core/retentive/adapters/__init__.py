@@ -28,6 +28,7 @@ from retentive.adapters.framework_messages import (
 )
 from retentive.adapters.framework_state import Checkpoints, file_tree, forget_last_message, key_value_store
 from retentive.adapters.payloads import packed, payload_text, unpacked
+from retentive.adapters.private_names import require_private_names
 from retentive.adapters.sessions import Sessions, SessionState, StoredSession
 from retentive.api.commands import run_command
 from retentive.concurrency import in_thread
@@ -104,6 +105,7 @@ __all__ = [
     "read_content",
     "recalled_hits",
     "reopen",
+    "require_private_names",
     "run_command",
     "run_tenant",
     "run_user",

@@ -1,8 +1,9 @@
 """What every adapter needs: its options, the run's user, and the agent's tools."""
 
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from retentive.api.memory import Memory
 from retentive.context.recall.for_tools import as_recalled
@@ -13,9 +14,9 @@ from retentive.context.window.previews import shorten_text
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run
 from retentive.data.space import Names
-from retentive.errors import InvalidInputError, RetentiveError, UserRequiredError
+from retentive.errors import InvalidInputError, RetentiveError, RetentiveWarning, UserRequiredError
 from retentive.tools.chooser import MAX_TOOLS, ToolChooser
-from retentive.tools.needed import SEARCH_TOOL
+from retentive.tools.needed import SEARCH_TOOL, needs_in
 from retentive.tools.replies import RESULT_TOKENS, capped
 from retentive.tools.tool import Tool, ToolContext
 from retentive.types import Hit, Message
@@ -25,6 +26,7 @@ from retentive.types.text import escaped
 T = TypeVar("T")
 INCOGNITO = "retentive_incognito"
 """The name under which one run asks to be off the record, among the application's own data."""
+_FOR_MODEL_CALLS = ("recall_tokens", "profile_tokens", "include_reasoning", "on_error", "max_tools")
 _LEAST_CUT = 0.8
 """A budget that was too large falls to this share or less, so that few windows are built."""
 
@@ -160,13 +162,31 @@ class AdapterBase:
         self.search_tools: list[Tool] = [self._chooser.search_tool] if narrows else []
         """What an adapter that calls `narrowed` gives its agent besides `tools`. Empty if nothing will be left out."""
 
+    @classmethod
+    def for_tools(cls, memory: Memory, **options: Unpack[Options]) -> Self:
+        """Builds an adapter that only gives tools. It warns of options that need a part which sees model calls."""
+        if ignored := [name for name in _FOR_MODEL_CALLS if options.get(name) is not None]:
+            warnings.warn(
+                f"{', '.join(ignored)} would have no effect on tools alone. Give that to the adapter's part that sees "
+                "each model call: its middleware, capability, memory or tool retriever.",
+                RetentiveWarning,
+                stacklevel=3,
+            )
+        return cls(memory, **options)
+
     def narrowed(
-        self, run: Run, tools: Sequence[T], describe: Callable[[T], Tool | None], keep: Collection[str] = ()
+        self,
+        run: Run,
+        tools: Sequence[T],
+        describe: Callable[[T], Tool | None],
+        keep: Collection[str] = (),
+        unstored: Iterable[Message] = (),
     ) -> list[T]:
         """Returns those of a framework's tools that the run's next model call is sent.
 
         `describe` gives a tool's name, description and parameters, or None if it must always be sent. `keep` names
         the tools that `tool_choice` asks for. The agent's own tools are all sent unless `max_tools` was given.
+        `unstored` has the turn's latest messages, if the framework asks for tools before it hands them over.
         """
         if not self.search_tools:
             return list(tools)
@@ -178,7 +198,8 @@ class AdapterBase:
                 return None
             return tool if self._narrows_all or tool.name in self._from_toolbox or tool.name == SEARCH_TOOL else None
 
-        return self._chooser.narrowed(run.thread.space, tools, optional, keep)
+        needs = [need for message in unstored for need in needs_in(message)]
+        return self._chooser.narrowed(run.thread.space, tools, optional, keep, needs)
 
     def for_user(
         self,

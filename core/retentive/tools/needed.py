@@ -9,6 +9,7 @@ from retentive.data.space import Space
 from retentive.data.threads.tree import MessageTree
 from retentive.tools.fit import ToolIndex
 from retentive.tools.toolbox import id_of
+from retentive.types import Message
 
 SEARCH_TOOL = "find_tools"
 FOUND_PER_SEARCH = 5
@@ -40,17 +41,21 @@ def needs_of(space: Space) -> list[Need]:
         tree = MessageTree.of(partition, space.thread)
         for id in tree.branch:
             message = tree.message(id)
-            if message.role == "user" and message.text.strip():
-                needs.append(Need("request", message.text))
+            needs += needs_in(message)
             if block := tree.recalled.get(id):
                 needs += [Need("shown", line.ref) for line in block.lines if line.section == TOOLS]
             if message.role == "tool" and message.tool_call_id in searches:
                 needs += [Need("shown", name) for name in _LISTED.findall(message.text)]
-            for call in message.tool_calls:
-                if call.name in (SEARCH_TOOL, "toolbox_search"):
-                    searches.add(call.id)
-                query = call.args.get("query") if call.name == SEARCH_TOOL else None
-                needs.append(Need("search", query) if isinstance(query, str) else Need("call", call.name))
+            searches.update(call.id for call in message.tool_calls if call.name in (SEARCH_TOOL, "toolbox_search"))
+    return needs
+
+
+def needs_in(message: Message) -> list[Need]:
+    """Reads the needs of one message: its request, or its searches and calls."""
+    needs = [Need("request", message.text)] if message.role == "user" and message.text.strip() else []
+    for call in message.tool_calls:
+        query = call.args.get("query") if call.name == SEARCH_TOOL else None
+        needs.append(Need("search", query) if isinstance(query, str) else Need("call", call.name))
     return needs
 
 

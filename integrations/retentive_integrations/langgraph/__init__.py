@@ -1,8 +1,9 @@
 """Retentive for LangChain and LangGraph."""
 
-from retentive.adapters import needs_extra
+from retentive.adapters import needs_extra, require_private_names
 
 with needs_extra("langgraph"):
+    require_private_names("langgraph", "langgraph", "_internal._constants:CONFIG_KEY_READ")
     from retentive_integrations.langgraph.middleware import RetentiveMiddleware
     from retentive_integrations.langgraph.nodes import recall_node, record_node
     from retentive_integrations.langgraph.saver import RetentiveSaver, copy_threads

@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph._internal._constants import CONFIG_KEY_READ
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.runtime import Runtime, get_runtime
 
@@ -17,7 +18,6 @@ from retentive.adapters import INCOGNITO, AdapterBase, HistoryMode, derived_id, 
 UserResolver = Callable[[Any], str | None]
 """Takes the run's `Runtime`, and returns its user, or else its tenant."""
 
-_READ = "__pregel_read"  # LangGraph has no public name for this part of a task's config
 OPENING_KEY = "retentive_opening"
 """On a message that a window put first in the state: the id of the one that the conversation began with."""
 
@@ -74,11 +74,15 @@ class Runs:
 
     def tool_context(self) -> ToolContext:
         """Returns what the tools are told of the current run."""
-        read = ensure_config()["configurable"].get(_READ)
-        messages = ()
-        with suppress(KeyError):  # a graph need not have messages
-            messages = read("messages") or () if read else ()
-        return self.adapter.tool_context(self.memory(), _thread(messages))
+        return self.adapter.tool_context(self.memory(), _thread(current_messages()))
+
+
+def current_messages() -> Sequence[BaseMessage]:
+    """Returns the `messages` of the graph in progress. There are none outside a graph, or in one without that key."""
+    read = ensure_config()["configurable"].get(CONFIG_KEY_READ)  # LangGraph has no public way to read them
+    with suppress(KeyError):
+        return read("messages") or () if read else ()
+    return ()
 
 
 def current_runtime() -> Runtime[Any] | None:

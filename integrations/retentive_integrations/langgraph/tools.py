@@ -24,7 +24,7 @@ def memory_tools(
 
     They learn the user and the thread from the run that calls them, never from the model.
     """
-    return langchain_tools(Runs(AdapterBase(memory, **options), user, tenant))
+    return langchain_tools(Runs(AdapterBase.for_tools(memory, **options), user, tenant))
 
 
 def langchain_tools(runs: Runs, more: Sequence[Tool] = ()) -> list[BaseTool]:

@@ -1,10 +1,11 @@
 """A memory as plain fields, so that LlamaIndex can save it with a `Context` and open it again."""
 
+import warnings
 from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, PrivateAttr
 
-from retentive import Memory
+from retentive import Memory, RetentiveWarning
 from retentive.adapters import Address, address_of, as_memory, reopen
 
 
@@ -28,6 +29,10 @@ class AddressFields(BaseModel):
     @classmethod
     def at(cls, memory: Memory, **fields: Any) -> Self:
         """Builds an instance that points at an open memory."""
+        if unknown := fields.keys() - cls.model_fields.keys():  # pydantic would pass over them
+            known = ", ".join(name for name in cls.model_fields if name not in Address.__annotations__)
+            note = f"{cls.__name__} has no option {min(unknown)!r}, so it has no effect. Use: {known}, incognito."
+            warnings.warn(note, RetentiveWarning, stacklevel=3)
         memory = as_memory(memory).bind(incognito=fields.pop("incognito", None))
         built = cls(**address_of(memory), **fields)
         built._handle = memory

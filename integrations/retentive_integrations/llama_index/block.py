@@ -24,6 +24,7 @@ class RetentiveBlock(AddressFields, BaseMemoryBlock[list[ChatMessage]]):
     recall_tokens: int = _DEFAULTS.recall_tokens
     include_reasoning: bool = True
     profile_tokens: int = _DEFAULTS.profile_tokens
+    on_error: str | None = None
 
     @classmethod
     def from_memory(cls, memory: Memory, **fields: Any) -> Self:
@@ -61,5 +62,6 @@ class RetentiveBlock(AddressFields, BaseMemoryBlock[list[ChatMessage]]):
             recall_tokens=self.recall_tokens,
             profile_tokens=self.profile_tokens,
             include_reasoning=self.include_reasoning,
+            on_error=self.on_error,
         )
         return open_run(self.memory, thread, options)

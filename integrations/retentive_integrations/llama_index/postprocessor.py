@@ -20,6 +20,8 @@ class RetentivePostprocessor(AddressFields, BaseNodePostprocessor):
 
     recall_tokens: int = _DEFAULTS.recall_tokens
     profile_tokens: int = _DEFAULTS.profile_tokens
+    include_reasoning: bool = True
+    on_error: str | None = None
 
     @classmethod
     def from_memory(cls, memory: Memory, **fields: Any) -> Self:
@@ -29,6 +31,11 @@ class RetentivePostprocessor(AddressFields, BaseNodePostprocessor):
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
-        options = RunOptions(recall_tokens=self.recall_tokens, profile_tokens=self.profile_tokens)
+        options = RunOptions(
+            recall_tokens=self.recall_tokens,
+            profile_tokens=self.profile_tokens,
+            include_reasoning=self.include_reasoning,
+            on_error=self.on_error,
+        )
         text = open_run(self.memory, None, options).recall(query_bundle.query_str).text if query_bundle else ""
         return [*nodes, NodeWithScore(node=TextNode(text=text))] if text else nodes

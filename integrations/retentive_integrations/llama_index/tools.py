@@ -30,7 +30,8 @@ _MOST_NEEDS = 200
 def memory_tools(memory: Memory | RetentiveMemory, **options: Unpack[ToolOptions]) -> list[AsyncBaseTool]:
     """Returns the memory tools as LlamaIndex tools. They act for the memory's user, and in its thread if it has one."""
     context = _context(memory)
-    return [_MemoryTool(tool, context) for tool in AdapterBase(context.memory, **options).tools]
+    adapter = AdapterBase.for_tools(context.memory, **options)
+    return [_MemoryTool(tool, context) for tool in adapter.tools]
 
 
 def cap_outputs(

@@ -9,7 +9,7 @@ from agents.run_config import CallModelData, ModelInputData
 from agents.tool_context import ToolContext
 
 from retentive.adapters import in_thread
-from retentive_integrations.openai_agents.tools import add_tools
+from retentive_integrations.openai_agents.tools import equip
 from retentive_integrations.openai_agents.turn import Turn
 
 
@@ -22,7 +22,7 @@ class TurnHooks(RunHooks[Any]):
     async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
         await self._others.on_agent_start(context, agent)
         self._turn.agent = agent
-        add_tools(agent, self._turn.adapter.tools)
+        equip(agent, self._turn.adapter)
 
     async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
         await self._others.on_agent_end(context, agent, output)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import aclosing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -23,7 +24,7 @@ from retentive import InvalidInputError, Memory
 from retentive.adapters import INCOGNITO, AdapterBase, Options, in_thread, run_tenant
 from retentive_integrations.openai_agents.hooks import TurnHooks, with_window
 from retentive_integrations.openai_agents.session import RetentiveSession, whose
-from retentive_integrations.openai_agents.tools import add_tools
+from retentive_integrations.openai_agents.tools import equip
 from retentive_integrations.openai_agents.turn import CURRENT_TURN, Turn
 
 Input = str | list[TResponseInputItem] | RunState[Any]
@@ -50,11 +51,6 @@ class RetentiveRunner:
         **options: Unpack[Options],
     ) -> None:
         """Sets up the runner. `user` and `tenant` read the run's context, in place of its `user_id` and `tenant_id`."""
-        if options.get("max_tools") is not None:
-            raise InvalidInputError(
-                "The Agents SDK gives no way to choose tools for one model call. Leave out max_tools, and use its "
-                "ToolSearchTool."
-            )
         self._adapter, self._user, self._tenant = AdapterBase(memory, **options), user, tenant
 
     async def run(
@@ -143,7 +139,10 @@ class RetentiveRunner:
             awaiting_approval=awaiting_approval,
         )
         turn.session_stores = isinstance(session, RetentiveSession)
-        add_tools(agent, self._adapter.tools)
+        turn.tool_choice = config.model_settings and config.model_settings.tool_choice
+        equip(agent, turn.adapter)
+        if self._adapter.search_tools:  # a call to a tool that was left out is answered, and brings that tool
+            config = replace(config, tool_not_found_behavior="return_error_to_model")
         return turn, options | {"run_config": with_window(config, turn), "hooks": TurnHooks(turn, options.get("hooks"))}
 
     def _memory_for(self, context: object, session: object) -> Memory:

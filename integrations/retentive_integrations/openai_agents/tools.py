@@ -1,24 +1,50 @@
-"""Retentive's tools as function tools of the Agents SDK."""
+"""Retentive's tools as function tools of the Agents SDK, and the choice of tools for a model call."""
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from agents import Agent, FunctionTool, RunContextWrapper
+from agents import Tool as AgentTool
 from agents.tool_context import ToolContext
 
 from retentive import Tool
+from retentive.adapters import AdapterBase, in_thread, names_in_choice
 from retentive_integrations.openai_agents.turn import CURRENT_TURN, Turn
 
 
-def add_tools(agent: Agent[Any], tools: list[Tool]) -> None:
+def equip(agent: Agent[Any], adapter: AdapterBase) -> None:
+    """Gives an agent the adapter's tools and, if some of its tools may be left out, has them chosen for each call."""
+    if agent.tool_use_behavior == "stop_on_first_tool":  # a look in the memory would become the agent's answer
+        return
+    _add_tools(agent, [*adapter.tools, *adapter.search_tools])
+    if adapter.search_tools and "get_all_tools" not in vars(agent):
+        # The SDK has no hook for a call's tools. This one method gives them all, those of MCP servers included.
+        vars(agent)["get_all_tools"] = partial(_needed_tools, agent)
+
+
+async def _needed_tools(agent: Agent[Any], run_context: RunContextWrapper[Any]) -> list[AgentTool]:
+    """Returns the tools for the agent's next model call, or all of them outside a turn of its own."""
+    tools, turn = await type(agent).get_all_tools(agent, run_context), CURRENT_TURN.get()
+    if turn is None or turn.agent is not agent:
+        return tools
+    keep = names_in_choice([turn.tool_choice, agent.model_settings.tool_choice])
+    return await in_thread(lambda: turn.adapter.narrowed(turn.run, tools, _described, keep, turn.unstored()))
+
+
+def _described(tool: AgentTool) -> Tool | None:
+    if not isinstance(tool, FunctionTool) or tool.defer_loading or tool.qualified_name != tool.name:
+        return None  # the provider runs it, or the SDK's own tool search decides when it is sent
+    return Tool(name=tool.name, description=tool.description, parameters=tool.params_json_schema)
+
+
+def _add_tools(agent: Agent[Any], tools: list[Tool]) -> None:
     """Adds the tools that an agent lacks. They are enabled only in a run that has them, and hold no memory.
 
     The SDK has no tools for a single run, and a copy of the agent would break `last_agent`, handoffs back to it and
     saved approvals, which all go by its identity.
     """
-    if agent.tool_use_behavior == "stop_on_first_tool":  # a look in the memory would become the agent's answer
-        return
     functions = [each for each in agent.tools if isinstance(each, FunctionTool)]
     added = [each.is_enabled for each in functions if isinstance(each.is_enabled, _Switch)]
     own = {each.name for each in functions if not isinstance(each.is_enabled, _Switch)}
@@ -39,7 +65,8 @@ class _Switch:
         return cls(tool.name, tool.description, tool.parameters)
 
     def tool_in(self, turn: Turn) -> Tool | None:
-        return next((tool for tool in turn.adapter.tools if tool.name == self.name and self.of(tool) == self), None)
+        tools = (*turn.adapter.tools, *turn.adapter.search_tools)
+        return next((tool for tool in tools if tool.name == self.name and self.of(tool) == self), None)
 
     def __call__(self, context: RunContextWrapper[Any], agent: object) -> bool:
         turn = CURRENT_TURN.get()

@@ -46,6 +46,8 @@ class Turn:
         self.agent = agent
         """The agent whose turn it is, which a handoff changes."""
         self.session_stores = False
+        self.tool_choice: object = None
+        """The one in the run's configuration."""
         self._other_session = other_session
         """Whether the history comes from a session of another kind."""
         self._request, self._service_keeps_history = request, service_keeps_history
@@ -76,6 +78,10 @@ class Turn:
         return openai_responses.write(
             message if at is None else sent[at] for message, at in zip(window, positions, strict=True)
         )
+
+    def unstored(self) -> list[Message]:
+        """Returns the request or the latest reply, if it is not stored yet."""
+        return list(self._reply) if self._begun else openai_responses.read(self._request)
 
     def add_from_session(self, messages: list[Message]) -> None:
         """Stores what the SDK has given the session."""

@@ -21,7 +21,7 @@ from pydantic_ai.tools import ToolDefinition
 from retentive import Memory, Run, Tool, ToolCall
 from retentive.adapters import HistoryMode, Options, ToolTimer, edits_between, in_thread, names_in_choice
 from retentive_integrations.pydantic_ai.messages import History, from_response, is_bridge
-from retentive_integrations.pydantic_ai.toolset import RetentiveToolset, UserResolver
+from retentive_integrations.pydantic_ai.toolset import CapabilityToolset, RetentiveToolset, UserResolver
 
 if TYPE_CHECKING:
     from pydantic_ai.durable_exec import DurabilityEngineSpec
@@ -46,8 +46,7 @@ class RetentiveCapability(AbstractCapability[Any]):
     ) -> None:
         """Sets up the capability. `user` and `tenant` read the run's deps, in place of `user_id` and `tenant_id`."""
         self.id = "retentive"
-        self._toolset = RetentiveToolset(memory, user=user, tenant=tenant, **options)
-        self._toolset._add_search()
+        self._toolset = CapabilityToolset(memory, user=user, tenant=tenant, **options)
 
     @classmethod
     def get_serialization_name(cls) -> None:

@@ -17,6 +17,8 @@ UserResolver = Callable[[Any], str | None]
 class RetentiveToolset(FunctionToolset[Any]):
     """A toolset of the memory tools and any toolbox tools. They learn the user and the conversation from the run."""
 
+    _IN_CAPABILITY = False
+
     def __init__(
         self,
         memory: Memory,
@@ -25,8 +27,10 @@ class RetentiveToolset(FunctionToolset[Any]):
         tenant: UserResolver | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self.adapter, self._resolver, self._tenant_resolver = AdapterBase(memory, **options), user, tenant
-        super().__init__([self._agent_tool(tool) for tool in self.adapter.tools], id="retentive")
+        self.adapter = (AdapterBase if self._IN_CAPABILITY else AdapterBase.for_tools)(memory, **options)
+        self._resolver, self._tenant_resolver = user, tenant
+        tools = (*self.adapter.tools, *(self.adapter.search_tools if self._IN_CAPABILITY else ()))
+        super().__init__([self._agent_tool(tool) for tool in tools], id="retentive")
 
     def memory_of(self, ctx: RunContext[Any]) -> Memory:
         """Returns the memory of the run's user."""
@@ -40,11 +44,6 @@ class RetentiveToolset(FunctionToolset[Any]):
             incognito=_field(ctx.deps, INCOGNITO),
         )
 
-    def _add_search(self) -> None:
-        """Adds the search for tools that are left out, which only the capability's hooks can do."""
-        for tool in self.adapter.search_tools:
-            self.add_tool(self._agent_tool(tool))
-
     def _agent_tool(self, tool: Tool) -> AgentTool[Any]:
         async def call(ctx: RunContext[Any], /, **arguments: Any) -> str:
             reply = await tool.acall(arguments, self.adapter.tool_context(self.memory_of(ctx), ctx.conversation_id))
@@ -53,6 +52,12 @@ class RetentiveToolset(FunctionToolset[Any]):
             return reply.text
 
         return AgentTool.from_schema(call, tool.name, tool.description, tool.parameters, takes_ctx=True)
+
+
+class CapabilityToolset(RetentiveToolset):
+    """The capability's toolset. Only its hooks can leave tools out, so only this one has the search for them."""
+
+    _IN_CAPABILITY = True
 
 
 def _field(deps: object, name: str) -> Any:
