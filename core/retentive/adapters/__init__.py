@@ -1,6 +1,7 @@
 """The interface for writing an adapter. With `retentive` itself, it is all that one needs: see docs/adapters.md."""
 
 from retentive.adapters.address import Address, address_of, reopen
+from retentive.adapters.app_memories import AppMemories
 from retentive.adapters.base import (
     INCOGNITO,
     AdapterBase,
@@ -57,6 +58,7 @@ __all__ = [
     "RESULT_TOKENS",
     "AdapterBase",
     "Address",
+    "AppMemories",
     "Change",
     "CheckpointThread",
     "Checkpoints",

@@ -216,6 +216,14 @@ class Facts:
                 return StoredFact.of(row).record
         return None
 
+    def with_text(self, text: str) -> Record | None:
+        """Returns the memory that remembering this text without a key would renew, or None."""
+        stored = self._space.store.sanitizer.text(text)
+        draft = self._placed(Record(id="", text="", at=now()), self._scoped({"text": stored}))
+        with self._space.read() as partition:
+            row = next(filter(_live, partition.find(_lookup(draft))), None)
+        return StoredFact.of(row).record if row else None
+
     def versions(self, id: str) -> list[Record]:
         """Returns every version of a memory, oldest first."""
         for owner in self._space.readable:

@@ -11,7 +11,7 @@ from google.adk.sessions import Session
 from google.genai import types
 
 from retentive import Hit, InvalidInputError, Memory
-from retentive.adapters import as_memory, in_thread, jsonable, recalled_hits, run_user
+from retentive.adapters import AppMemories, as_memory, in_thread, jsonable, recalled_hits, run_user
 from retentive.formats import gemini
 from retentive_integrations.google_adk.events import (
     APP,
@@ -70,17 +70,16 @@ class RetentiveMemoryService(BaseMemoryService):
         memories: Sequence[MemoryEntry],
         custom_metadata: Mapping[str, object] | None = None,
     ) -> None:
-        """Remembers the text of each entry. One with the id of an earlier entry takes its place."""
-        memory = self._of(user_id)
+        """Remembers the text of each entry. One with the id of an earlier entry, or of a result, takes its place."""
+        stored = AppMemories(self._of(user_id), app_name, APP)
         texts = [
             "\n".join(each.text for each in gemini.read({"parts": entry.content.parts or []})) for entry in memories
         ]
         if not all(map(str.strip, texts)):
             raise InvalidInputError("A memory needs some text, and one has none. Nothing was stored.")
         for entry, text in zip(memories, texts, strict=True):
-            metadata = {**(custom_metadata or {}), **entry.custom_metadata, APP: app_name, AUTHOR: entry.author}
-            key = entry.id and session_thread(app_name, entry.id)
-            await in_thread(memory.remember, text, key=key, at=entry.timestamp, metadata=jsonable(metadata))
+            metadata = {**(custom_metadata or {}), **entry.custom_metadata, AUTHOR: entry.author}
+            await in_thread(stored.add, text, entry.id, entry.timestamp, jsonable(metadata))
 
     async def search_memory(self, *, app_name: str, user_id: str, query: str) -> SearchMemoryResponse:
         """Returns the messages and memories that bear on the query, the best first."""
@@ -88,10 +87,10 @@ class RetentiveMemoryService(BaseMemoryService):
         return SearchMemoryResponse(memories=list(map(_entry, hits)))
 
     async def delete_memory(self, *, app_name: str, user_id: str, memory_id: str | None = None) -> None:
-        """Forgets the message or memory with an id that a search returned."""
+        """Forgets the app's message or memory with this id. An unknown id, or another app's, raises `NotFoundError`."""
         if not memory_id:
             raise InvalidInputError("Give a memory_id from a search. To erase a user, use memory.bind(user=…).erase().")
-        await in_thread(self._of(user_id).forget, memory_id)
+        await in_thread(AppMemories(self._of(user_id), app_name, APP).forget, memory_id)
 
     def _of(self, user: str) -> Memory:
         return self._memory.bind(user=run_user(user))
@@ -113,10 +112,10 @@ class RetentiveMemoryService(BaseMemoryService):
             store([replace(each, metadata=jsonable(metadata) | each.metadata) for each in messages])
 
     def _search(self, memory: Memory, app: str, query: str) -> list[Hit]:
-        count = self._k
+        count, stored = self._k, AppMemories(memory, app, APP)
         while True:
             hits = recalled_hits(memory, query, count, _KINDS)
-            own = [hit for hit in hits if hit.metadata.get(APP, app) == app and ONLY_CALLS not in hit.metadata]
+            own = [seen for hit in hits if ONLY_CALLS not in hit.metadata and (seen := stored.visible(hit))]
             if len(own) >= self._k or len(hits) < count or count >= _MOST_CANDIDATES:
                 return own[: self._k]
             count = min(4 * count, _MOST_CANDIDATES)
@@ -124,7 +123,7 @@ class RetentiveMemoryService(BaseMemoryService):
 
 def _entry(hit: Hit) -> MemoryEntry:
     return MemoryEntry(
-        id=hit.ref,
+        id=hit.id,
         content=types.Content(role="model" if hit.role == "assistant" else "user", parts=[types.Part(text=hit.text)]),
         author=hit.metadata.get(AUTHOR) or hit.name or hit.role,
         timestamp=hit.at.isoformat(),

@@ -1,6 +1,7 @@
 """ADK's sessions, with their events and state, in a Retentive store."""
 
 import json
+import math
 from functools import partial
 from typing import Any
 
@@ -82,8 +83,10 @@ class RetentiveSessionService(BaseSessionService):
         """Stores all of the events or none. A session that has changed since it was read is refused as stale."""
         if whole := [event for event in events if not event.partial]:
             if recorded := [event for event in whole if not is_incognito(event)]:
-                await in_thread(self._append, session, recorded)
-                session.last_update_time = recorded[-1].timestamp
+                # The time is also the session's version, so it must move on even for an event that was made earlier.
+                updated = max(recorded[-1].timestamp, math.nextafter(session.last_update_time, math.inf))
+                await in_thread(self._append, session, recorded, updated)
+                session.last_update_time = updated
             for event in whole:
                 await super().append_event(session, event)
         return list(events)
@@ -101,7 +104,7 @@ class RetentiveSessionService(BaseSessionService):
             events = events[max(len(events) - config.num_recent_events, 0) :]
         return _session(app, user, found[0], events)
 
-    def _append(self, session: Session, events: list[Event]) -> None:
+    def _append(self, session: Session, events: list[Event], updated: float) -> None:
         app, user, id = session.app_name, session.user_id, session.id
         # The caller's copy of the session may hold only its latest events.
         stored = self._get(app, user, id, GetSessionConfig()) if rewinds(events) else None
@@ -111,7 +114,7 @@ class RetentiveSessionService(BaseSessionService):
             id,
             [_serialized(event, sessions) for event in events],
             _scoped({key: value for event in events for key, value in event.actions.state_delta.items()}),
-            events[-1].timestamp,
+            updated,
             messages=threads,
             mode="whole" if stored else "new",
             check=partial(_require_current, session),

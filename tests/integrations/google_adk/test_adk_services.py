@@ -13,7 +13,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.genai import types
 
-from retentive import InvalidInputError, UserRequiredError
+from retentive import InvalidInputError, NotFoundError, UserRequiredError
 from retentive_integrations.google_adk import RetentiveMemoryService, RetentiveSessionService
 from support import remains
 
@@ -204,3 +204,88 @@ async def test_memories_are_added_replaced_and_deleted_and_other_frameworks_are_
     assert await texts("kite", **ADA) == {}
     with pytest.raises(InvalidInputError, match="needs some text"):
         await service.add_memory(**ADA, memories=[MemoryEntry(content=types.Content())])
+
+
+async def add(service, text, id=None, app="a"):
+    entry = MemoryEntry(id=id, content=types.UserContent(text))
+    await service.add_memory(app_name=app, user_id="ada", memories=[entry])
+
+
+async def found(service, app="a"):
+    entries = (await service.search_memory(app_name=app, user_id="ada", query="tea")).memories
+    return {entry.id: entry.content.parts[0].text for entry in entries}
+
+
+async def test_two_apps_each_keep_a_memory_with_the_same_text(memory):
+    service = RetentiveMemoryService(memory)
+    for app in "abab":
+        await add(service, "Likes tea", app=app)
+    [in_a], [in_b] = await found(service), await found(service, "b")
+    await service.delete_memory(app_name="a", user_id="ada", memory_id=in_a)
+    await add(service, "Likes tea", app="b")
+    assert (await found(service), await found(service, "b")) == ({}, {in_b: "Likes tea"})
+
+
+@pytest.mark.parametrize("given", ["m1", "a/b%2F", None])
+async def test_a_memory_has_one_id_in_and_out_and_only_its_app_can_use_it(memory, given):
+    service = RetentiveMemoryService(memory)
+    await add(service, "Likes tea", given)
+    [id] = await found(service)
+    assert id == (given or id)
+    await add(service, "Likes green tea", id)
+    [record] = memory.list()
+    assert await found(service) == {id: "Likes green tea"}
+    for name in (id, record.id):
+        with pytest.raises(NotFoundError):
+            await service.delete_memory(app_name="other", user_id="ada", memory_id=name)
+    await add(service, "Hates tea", id, "other")
+    assert await found(service) == {id: "Likes green tea"}
+    await service.delete_memory(app_name="a", user_id="ada", memory_id=id)
+    assert (await found(service), await found(service, "other")) == ({}, {id: "Hates tea"})
+
+
+async def test_a_message_goes_by_its_events_id_and_is_not_rewritten_by_a_memory(memory):
+    service, event = RetentiveMemoryService(memory), said("I like tea")
+    await service.add_events_to_memory(app_name="a", user_id="ada", events=[event], session_id="s")
+    assert await found(service) == {event.id: "I like tea"}
+    with pytest.raises(NotFoundError):
+        await service.delete_memory(app_name="other", user_id="ada", memory_id=event.id)
+    await add(service, "Likes tea", event.id)
+    assert await found(service) == {event.id: "Likes tea"} and memory.thread("a/s").history()[0].text == "I like tea"
+    await service.delete_memory(app_name="a", user_id="ada", memory_id=event.id)
+    assert await found(service) == {} and memory.search("tea") == []
+
+
+async def test_memories_as_the_last_release_stored_them_are_found_replaced_and_deleted(memory):
+    service, labels = RetentiveMemoryService(memory), {"adk_app": "a", "adk_author": None}
+    keyed, plain = (
+        memory.remember("Black tea", key="a/m1", metadata=labels),
+        memory.remember("Iced tea", metadata=labels),
+    )
+    await add(service, "Iced tea")
+    assert await found(service) == {"m1": "Black tea", plain.id: "Iced tea"}
+    await add(service, "White tea", "m1")
+    await add(service, "Mint tea", keyed.id)  # the id that its searches gave
+    assert await found(service) == {"m1": "Mint tea", plain.id: "Iced tea"}
+    for record in (keyed, plain):
+        await service.delete_memory(app_name="a", user_id="ada", memory_id=record.id)
+    assert memory.list() == []
+
+
+async def test_a_copy_is_stale_even_after_an_event_that_was_made_before_the_last_update(memory):
+    service, early = RetentiveSessionService(memory), said("Made first")
+    one = await service.create_session(**ADA, session_id="s")
+    await service.append_event(one, said("Stored first"))
+    other = await service.get_session(**ADA, session_id="s")
+    await service.append_event(one, early)
+    with pytest.raises(StaleSessionError):
+        await service.append_event(other, said("Stale"))
+    await service.append_event(one, said("Current"))
+    assert len((await service.get_session(**ADA, session_id="s")).events) == 3
+
+
+async def test_a_secret_in_an_events_text_file_is_masked(memory):
+    service, file = RetentiveSessionService(memory), types.Part.from_bytes(data=SECRET.encode(), mime_type="text/plain")
+    await service.append_event(await service.create_session(**ADA, session_id="s"), said([file]))
+    [event] = (await service.get_session(**ADA, session_id="s")).events
+    assert event.content.parts[0].inline_data.data == b"[REDACTED]"
