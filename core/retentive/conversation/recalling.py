@@ -27,17 +27,25 @@ def recollect(space: Space, window: Window, asks: Sequence[Ask], options: RunOpt
         return recall(space, asks, wanted, in_view)
 
     frame = PER_MESSAGE + size_of(bridge(), space.settings.count_tokens)
-    budget = min(options.recall_tokens, int(window.budget * RECALL_SHARE) - PER_MESSAGE)
     in_view, free = window.in_view()
-    found = build(budget, in_view)
+    found = build(_share_of(window, options), in_view)
     needed = reserve + (found.kept.tokens + frame if found.lines else 0)
     if needed <= free:
         return found
     # The block will force a summary, and what that takes out of view may be worth recalling.
     in_view, free = window.in_view(needed)
+    budget = _share_of(window, options)
     if reserve:  # no later summary can make room for what is sent along with this window
         budget = max(min(budget, free - reserve - frame), 1)
     return build(budget, in_view)
+
+
+def _share_of(window: Window, options: RunOptions) -> int:
+    """Returns a block's budget, which is a share of what the summary leaves.
+
+    A share of the whole would leave a small window no room to grow, and every turn would fold it and break its prefix.
+    """
+    return max(min(options.recall_tokens, int((window.budget - window.summarised) * RECALL_SHARE) - PER_MESSAGE), 1)
 
 
 def keep_recollection(batch: Batch, thread: str, request: str, found: Recollection) -> None:

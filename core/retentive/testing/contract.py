@@ -83,7 +83,7 @@ class AdapterContract(Harness):
     ) -> None:
         await long_conversation(make_agent(max_tokens=1500))
         assert provider.refused == [] and max(size(request[1:]) for request in provider.requests) <= 1500
-        assert memory.thread("t").summaries() and extends(provider.requests).count(False) <= 10
+        assert memory.thread("t").summaries() and extends(provider.requests).count(False) <= 8
         assert len(memory.thread("t").history()) == memory.stats().messages == 48
         assert statuses(memory) == [("completed", ["success"])] * 12
 

@@ -78,6 +78,8 @@ class Window:
             self._prompt = self._inline_prompt(tree)
         self.budget -= total(self._prompt)
         """What is left for the conversation, in Retentive's own count of tokens."""
+        self.summarised = 0
+        """The tokens that summaries took when `in_view` last looked."""
 
     def messages(self) -> list[Message]:
         """Returns the messages to send to a model."""
@@ -94,6 +96,7 @@ class Window:
             refs = {ref for _, items in shown for item in items for ref in item.refs}
             latest = [tree.source(id).id for id in view.branch[-1:]]
             free = self.budget - sum(total(items) for _, items in shown)
+            self.summarised = sum(items[0].size for span, items in shown if span.fold)
             return refs.union(tree.abandoned(), tree.folds, tree.traces, latest), free
 
         return self._fitted(survey, reserve)
