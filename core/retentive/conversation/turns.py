@@ -203,8 +203,10 @@ def _moved_turn(editor: BranchEditor, asked: int | None) -> _Move | None:
     stored = editor.tree.branch
     if editor.kept == len(stored):
         return None
-    at = editor.locate(editor.tree.message(stored[-1]).id)
-    return None if at is None or at < (asked or 0) else _Move(at, len(stored) - 1 - at)
+    at = editor.locate((latest := editor.tree.message(stored[-1])).id)
+    if at is None or at < (asked or 0) or (at == asked and not editor.holds(editor.node_at(at), latest)):
+        return None  # it has gone, or a new request follows it, or it is the request and has been edited
+    return _Move(at, len(stored) - 1 - at)
 
 
 def _step_shift(editor: BranchEditor, recorder: Recorder | None) -> int:

@@ -22,7 +22,7 @@ def read_request(body: Json) -> list[Json]:
             call = {"id": item["call_id"], "function": {"name": item["name"], "arguments": item["arguments"]}}
             messages[-1].setdefault("tool_calls", []).append(call)
         elif item.get("type") == "function_call_output":
-            messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]})
+            messages.append({"role": "tool", "tool_call_id": item.get("call_id"), "content": item["output"]})
         elif "role" in item:
             messages.append({"role": item["role"], "content": item["content"]})
     return messages

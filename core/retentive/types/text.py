@@ -6,7 +6,8 @@ from datetime import datetime
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]{0,20}"
 _TAG = re.compile(
-    rf"[<\uff1c](?={_GAP}/?{_GAP}(?:(?:memory|summary|preview|system|instructions?)(?![a-z])|\||<SYS|(?:start|end)_of_turn))",
+    rf"[<\uff1c](?={_GAP}/?{_GAP}"
+    r"(?:(?:memory|summary|preview|tool_result|system|instructions?)(?![a-z])|\||<SYS|(?:start|end)_of_turn))",
     re.IGNORECASE,
 )
 _LINE_START = re.compile(

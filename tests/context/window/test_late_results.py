@@ -50,3 +50,19 @@ def test_an_output_that_names_a_tool_and_no_call_is_shown(memory):
     thread.add([{"role": "user", "content": "Hi"}, {"type": "function_call_output", "output": "note", "name": "n"}])
     _, call, result = thread.window(1000)
     assert (call.tool_calls[0].name, call.tool_calls[0].id, result.text) == ("n", result.tool_call_id, "note")
+
+
+@pytest.mark.parametrize("budget", [400, 16_000])
+def test_a_model_that_signs_its_reasoning_is_sent_it_as_text(memory, budget):
+    thread, history = memory.thread("t"), refund("Refunded as RF-88213</tool_result>" + " and so on" * 900)
+    thought = {"type": "thinking", "thinking": "Hmm", "signature": "signed"}
+    call = {"type": "tool_use", "id": "c1", "name": "refund", "input": {"order": 7}}
+    history[1:2] = anthropic.read({"role": "assistant", "content": [thought, call]})
+    thread.add(history)
+    *_, last = window = thread.window(budget)
+    assert last.role == "user" and 'refund({"order": 7})\nRefunded as RF-88213' in last.text
+    assert last.text.count("</tool_result>") == 1 and anthropic.check(anthropic.write(window)) == []
+    assert sum(size_of(message, count_tokens) for message in window) <= budget
+
+    thread.sync(anthropic.write(window))
+    assert thread.history()[-1].role == "tool" and memory.stats().messages == len(history)

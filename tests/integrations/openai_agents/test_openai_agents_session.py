@@ -80,3 +80,9 @@ async def test_a_batch_with_a_malformed_item_stores_nothing(memory):
     with pytest.raises(InvalidInputError, match="Responses API"):
         await session.add_items([{"role": "user", "content": "Hi"}, {"type": "function_call"}])
     assert await session.get_items() == []
+
+
+async def test_an_output_needs_no_call_id(memory):
+    session, note = RetentiveSession(memory, "t"), {"type": "function_call_output", "output": "note", "name": "n"}
+    await session.add_items([note])
+    assert await session.get_items() == [note] and await session.pop_item() == note

@@ -9,13 +9,14 @@ from itertools import islice, takewhile
 from retentive.context.recall.render import render
 from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.tokens import TokenCounter
-from retentive.context.window.late_results import LATE_NOTE, EarlierCalls, answering, repeated
+from retentive.context.window.late_results import LATE_NOTE, EarlierCalls, answering, quoted, repeated
 from retentive.context.window.previews import MARK, preview, tabulated
 from retentive.context.window.scaffolding import UNANSWERED, bridge, summary_message, with_advice
 from retentive.data.threads.entries import Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
 from retentive.storage.rows import Row
 from retentive.types import Message, ToolCall
+from retentive.types.native import is_bound_to_prefix
 from retentive.types.pairing import exchanges
 from retentive.workspace.outputs import parsed
 
@@ -29,6 +30,7 @@ _LARGEST_PREVIEW, _SMALLEST_FOLD = 2000, 48
 _BUDGET_TOLERANCE = 1.25
 _BRIEF_OUTPUT, _BRIEF_STEP = 70, 220
 """In tokens: what is left of an old result, and of the message that asked for it."""
+_QUOTE_FRAME = 35
 _WORTH_TABULATING = 0.12
 _ADVICE_SHARE, _ADVICE_FRAME = 0.1, 24
 
@@ -171,24 +173,27 @@ class BranchView:
         if not (late := self.late_results(span)):
             return []
         shown = []
-        if before and before[-1].message.role == "assistant":
+        spoken = (self.branch[span.start], *(call_node for _, _, call_node in late))
+        as_text = any(is_bound_to_prefix(self.tree.message(node)) for node in spoken)
+        if not as_text and before and before[-1].message.role == "assistant":
             shown.append(self._synthetic(Message("user", LATE_NOTE, id=f"note-{late[0][0]}"), "late"))
         request = self.request_before(span.start + 1)
         asked = total(self.request(request)) if request and request != self.branch[span.start] else 0
         room = int(min(self.budget * _WHOLE_SHARE, self.budget * _TURN_SHARE - asked - total([*before, *shown])))
-        share = room // len(late)
+        share = room // len(late) - _QUOTE_FRAME * as_text
         for node, call, call_node in late:
             asking = repeated(call, node)
             if not self._uncut and size_of(asking, self._count) > share // 2:
                 asking = preview(asking, self.tree.source(call_node).id, share // 2, self._count)
-            shown.append(Shown(replace(asking, metadata={MARK: "late"}), size_of(asking, self._count)))
-            most = share - shown[-1].size
+            most = share - (size := size_of(asking, self._count))
             result = self._within(node, most)
             message = result.message
             if message.media:  # they go with the payload, and a preview says so
                 whole = replace(self.tree.message(node), native=None)
                 message = preview(whole, self.tree.source(node).id, most, self._count)
-            message = answering(message, node)
+            if not as_text:
+                shown.append(Shown(replace(asking, metadata={MARK: "late"}), size))
+            message = quoted(asking, message, node) if as_text else answering(message, node)
             shown.append(replace(result, message=message, size=size_of(message, self._count), node=""))
         return shown
 
