@@ -25,10 +25,10 @@ from retentive.types.text import escaped
 
 T = TypeVar("T")
 INCOGNITO = "retentive_incognito"
-"""The name under which one run asks to be off the record, among the application's own data."""
+"""The key in a run's context, deps or config with which the application asks that the run not be stored."""
 _FOR_MODEL_CALLS = ("recall_tokens", "profile_tokens", "include_reasoning", "on_error", "max_tools")
 _LEAST_CUT = 0.8
-"""A budget that was too large falls to this share or less, so that few windows are built."""
+"""When a window overshoots, `fitted` tries again with at most this share of its budget, so that it needs few tries."""
 
 
 class ToolOptions(TypedDict, total=False):
@@ -63,12 +63,12 @@ def as_memory(memory: object) -> Memory:
 
 
 def run_user(named: object = None, resolver: Callable[[], object] | None = None) -> Any:
-    """Returns the resolver's answer, else the user that the run names. None leaves the choice to the handle."""
+    """Returns the run's user: what `resolver` returns if there is one, else `named`. None means the memory's own."""
     return _chosen("user", named, resolver)
 
 
 def run_tenant(named: object = None, resolver: Callable[[], object] | None = None) -> Any:
-    """Returns the resolver's answer, else the tenant that the run names. None leaves the choice to the handle."""
+    """Returns the run's tenant: what `resolver` returns if there is one, else `named`. None means the memory's own."""
     return _chosen("tenant", named, resolver)
 
 
@@ -88,7 +88,7 @@ def open_run(memory: Memory, thread: str | None, options: RunOptions, tools: Ite
 
 
 def tool_context(memory: Memory, thread: str | None = None, window_tokens: int | None = None) -> ToolContext:
-    """Returns what a tool is told of the run that calls it. With no thread it takes the handle's."""
+    """Returns the context that a tool is called with. With no thread it takes the memory's own."""
     memory = as_memory(memory).bind(thread=thread)
     return ToolContext(memory, memory.space.thread, window_tokens)
 
@@ -160,7 +160,7 @@ class AdapterBase:
         self._chooser = ToolChooser(MAX_TOOLS if max_tools is None else max_tools)
         narrows = self._narrows_all or len(self._from_toolbox) > MAX_TOOLS
         self.search_tools: list[Tool] = [self._chooser.search_tool] if narrows else []
-        """What an adapter that calls `narrowed` gives its agent besides `tools`. Empty if nothing will be left out."""
+        """The `find_tools` tool, if `narrowed` may leave tools out. Give it to the agent along with `tools`."""
 
     @classmethod
     def for_tools(cls, memory: Memory, **options: Unpack[Options]) -> Self:
@@ -234,6 +234,6 @@ class AdapterBase:
             budget = max(int(budget * min(limit / size, _LEAST_CUT)), SMALLEST_BUDGET)
 
     def tool_context(self, memory: Memory, thread: str | None) -> ToolContext:
-        """Returns what the tools are told of a run on this thread."""
+        """Returns the context, with the user and the thread, that the tools are called with."""
         space = replace(as_memory(memory).space, callable_tools=self._from_toolbox)
         return tool_context(Memory._on(space), thread, self.options.max_tokens)

@@ -1,4 +1,4 @@
-"""Watching a framework's model calls and tool calls, so that the trace tells how each ended."""
+"""Context managers that record in the trace how a model call or a tool call ended."""
 
 import time
 from collections.abc import Callable
@@ -17,7 +17,7 @@ Pauses = tuple[type[BaseException], ...]
 
 
 class _Watch:
-    """A watcher for a `with` or `async with` block. The latter keeps the store off the event loop."""
+    """The base of both. With `async with`, the write to the store runs off the event loop."""
 
     def __init__(self, run: Run, pauses: Pauses) -> None:
         self._run, self._pauses = run, pauses

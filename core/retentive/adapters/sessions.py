@@ -136,7 +136,7 @@ class Sessions:
         return with_file_text(encoded, self._space.store.sanitizer.text) or encoded
 
     def _admitted(self, thread: str, event: str) -> str:
-        """Redacts what the turn in progress has forgotten."""
+        """Returns an event without any text that the user has asked to forget in the current turn."""
         for redaction in in_progress.held(self._space.store.backend, self._space.owner, thread):
             event = json.dumps(redaction.of_state(json.loads(event), in_thread=False), ensure_ascii=False)
         return event

@@ -69,7 +69,10 @@ def _read_turn(turn: Json, names: dict[str | None, str]) -> list[Message]:
 
 
 def _payload(message: Message) -> Any:
-    """A list of text blocks is the same in the chat format, as which it is read if nothing tells the two apart."""
+    """Returns a message's payload for Anthropic, or None.
+
+    A list of text blocks is valid in the chat format too, and may have been stored as that.
+    """
     native = message.native or {}
     chat = native.get("openai", {})
     if chat.keys() == {"role", "content"} and chat["role"] in ("user", "assistant") and message.text.strip():

@@ -26,7 +26,10 @@ _DATA_FIELDS = {"text", "inlineData", "fileData", "functionCall", "functionRespo
 
 
 def _share_a_turn(one: Outgoing, other: Outgoing) -> bool:
-    """The results of one step need a turn to themselves, and a call must not follow another turn of the model's."""
+    """Tells whether two neighbouring messages go in one turn.
+
+    The results of one step need a turn to themselves, and a call must not follow another turn of the model's.
+    """
     if one.message.role in ("tool", "assistant"):
         return one.message.role == other.message.role
     return either_is_foreign(one, other)

@@ -71,7 +71,7 @@ def check(messages: Any, *, mistral: bool = False) -> list[str]:
 
 
 def _payload(message: Message) -> Any:
-    """A log may hold what no provider takes, such as calls without ids. Those messages are written afresh."""
+    """Returns a message's chat payload, or None if it has none or a provider would refuse it, as for a missing id."""
     payload = (message.native or {}).get(FORMAT)
     if payload is None or (payload["role"] == "tool" and not payload.get("tool_call_id")):
         return None

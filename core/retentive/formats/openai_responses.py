@@ -142,7 +142,10 @@ def _add(content: Content, item: Json) -> None:
 
 
 def _payloads(messages: list[Message]) -> list[Any]:
-    """A built-in tool's call needs an output of its own type. If either has lost its payload, both become functions."""
+    """Returns each message's items, or None for one that must be built from its fields.
+
+    A built-in tool's call needs an output of its own type. If either has lost its payload, both become functions.
+    """
     payloads = list(map(payload_for(FORMAT), messages))
     for start, end, results in exchanges(messages) if None in payloads else ():
         items = [item for payload in payloads[start:end] for item in payload or ()]
@@ -154,7 +157,7 @@ def _payloads(messages: list[Message]) -> list[Any]:
 
 
 def _own(each: Outgoing) -> list[Json]:
-    """An item's id ties it to the reasoning that came before it, so the id goes if the reasoning has gone."""
+    """Returns a message's own items. If its reasoning was dropped, so are their ids, which OpenAI ties to it."""
     items: list[Json] = each.payload
     if each.message.reasoning and not any(_kind(item) == "reasoning" for item in items):
         for item in items:

@@ -1,4 +1,4 @@
-"""What the providers' checkers share."""
+"""The checks of a request that several providers' `check` functions share."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A provider is called once a run. These follow each model call and tool call within it."""
+"""Middleware for each model call and tool call of a run, since a provider's own hooks fire only once a run."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextvars import ContextVar
@@ -55,7 +55,7 @@ class ModelCalls(ChatMiddleware):
         """Follows one run of the agent `author`. `opening` is the history and the input that it starts with."""
         self.run, self._author, self._adapter = run, author, adapter
         self._held = list(opening)
-        """The conversation so far. Whatever else a model call holds is another provider's or middleware's."""
+        """The conversation so far. Any other message in a model call was added by a provider or by middleware."""
         self.watch = FailureWatch(run, (MiddlewareTermination,))
 
     async def process(self, context: ChatContext, call_next: Next) -> None:

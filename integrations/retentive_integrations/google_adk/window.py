@@ -40,8 +40,8 @@ class View:
         self._context, self._agent, self._thread, self._read = context, agent, thread, read
         self._session_events, self._events = list(events), list(events)
         self._needed: list[Event] = []
-        """What the agent is sent even if ADK leaves out its part of the history: what was recalled, and the summary
-        of its own work in this turn."""
+        """Events that are sent even to an agent that ADK gives no history: what was recalled, and any summary of the
+        agent's own work in this turn."""
 
     def show(self, thread: str, window: Sequence[Message]) -> None:
         """Replaces the events of one of the session's threads."""

@@ -19,7 +19,7 @@ UserResolver = Callable[[Any], str | None]
 """Takes the run's `Runtime`, and returns its user, or else its tenant."""
 
 OPENING_KEY = "retentive_opening"
-"""On a message that a window put first in the state: the id of the one that the conversation began with."""
+"""A key on the messages that `recall_node` adds to the state. It holds the id of the conversation's first message."""
 
 
 class _FirstTasks:
@@ -73,7 +73,7 @@ class Runs:
         return self.adapter.run(self.memory(), _thread(messages))
 
     def tool_context(self) -> ToolContext:
-        """Returns what the tools are told of the current run."""
+        """Returns the context that the memory tools are called with in the current run."""
         return self.adapter.tool_context(self.memory(), _thread(current_messages()))
 
 

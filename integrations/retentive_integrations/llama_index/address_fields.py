@@ -10,7 +10,7 @@ from retentive.adapters import Address, address_of, as_memory, reopen
 
 
 class AddressFields(BaseModel):
-    """A model that holds a memory's address.
+    """A base model whose fields say where a memory is and whose it is.
 
     Credentials and other settings are left out. They come from the `Memory` that the process has open.
     """

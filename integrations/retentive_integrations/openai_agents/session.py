@@ -62,7 +62,7 @@ class RetentiveSession(SessionABC):
         """Does nothing, since the memory may serve other sessions. It is here for code written for `SQLiteSession`."""
 
     def _turn(self) -> Turn | None:
-        """Returns the turn that a `RetentiveRunner` has in progress on this thread, which then leaves storing to us."""
+        """Returns the `RetentiveRunner`'s turn on this thread, if any, and makes the session its writer."""
         turn = CURRENT_TURN.get()
         if turn and turn.run.thread.id == self.session_id and whose(turn.memory) == whose(self.memory):
             turn.session_stores = True

@@ -55,7 +55,7 @@ class Turn:
         self._ahead_of_session = False
         """Whether the request was stored before the session was given it."""
         self._held: list[Message] | None = None
-        """The conversation as it was stored. Whatever else a model call holds is a filter's doing."""
+        """The conversation as it was stored. Where a model call's input differs from it, a filter made the change."""
         self._reply: list[Message] = []
         """The model's latest reply, until it is stored."""
         self._timers: dict[str, ToolTimer] = {}
@@ -205,7 +205,7 @@ def _late_results(stored: Sequence[Message], messages: Sequence[Message]) -> lis
 
 
 def _retells(messages: Sequence[Message], stored: Sequence[Message]) -> bool:
-    """Tells whether messages open as the thread does and hold its last answer, whatever they lack between."""
+    """Tells whether messages are a copy of the thread: they have its first message and its last answer."""
     if not (messages and stored) or stored[-1].role != "assistant":
         return False
     return messages[0].text == stored[0].text and any(originals(stored[-1:], ((each, True) for each in messages)))

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pydantic_ai.durable_exec import DurabilityEngineSpec
 
 _SUMMARY_FRAME_TOKENS = 170
-"""PydanticAI puts words of its own around a summary."""
+"""Kept out of the budget for the tags and the two notes that PydanticAI sends with a summary."""
 
 
 class RetentiveCapability(AbstractCapability[Any]):
@@ -78,7 +78,7 @@ class _InRun(AbstractCapability[Any]):
         self.id = "retentive"
         self._toolset, self._run = toolset, run
         self._latest: RunContext[Any] | None = None
-        """The context that `wrap_run` has never sees the run's own messages."""
+        """The latest model request's context. The one given to `wrap_run` holds only the earlier history."""
         self._given_history, self._compacted = False, False
         self._unprocessed: list[list[Any]] = []
         """The parts of each message, before this step's history processors ran."""
