@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 _ENCODED = re.compile(r"(data:[^,\s]{0,200};base64,)?(?=[\w+/-]{12})", re.ASCII)
+_ONLY_BASE64 = re.compile(r"[A-Za-z0-9+/]{64,}={0,2}")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _SAMPLE = 256
 _STANDARD_ALPHABET = str.maketrans("-_", "+/", "\r\n")
@@ -26,7 +27,8 @@ def with_file_text(encoded: str, change: Callable[[str], str]) -> str | None:
         text = _decoded(encoded[start:].translate(_STANDARD_ALPHABET)).decode()
     except ValueError:
         return None
-    changed = change(text)
+    # LlamaIndex holds a file as the bytes of its base64, which are then encoded again.
+    changed = with_file_text(text, change) or (text if _ONLY_BASE64.fullmatch(text) else change(text))
     return encoded if changed == text else header + base64.b64encode(changed.encode()).decode()
 
 

@@ -204,3 +204,15 @@ def test_a_condense_question_engine_recalls_for_its_answer(memory, llm, provider
     chat = RetentiveMemory.from_memory(memory, thread="t")
     CondenseQuestionChatEngine.from_defaults(answering, llm=llm, memory=chat).chat("Where do I live?")
     assert "A manual." in provider.seen() and "Lisbon" in provider.seen()
+
+
+def test_a_document_is_masked_if_it_is_text_and_an_image_never(open_memory):
+    from llama_index.core.base.llms.types import DocumentBlock, ImageBlock
+
+    from retentive.testing import PNG
+
+    chat = RetentiveMemory.from_memory(open_memory(redact=[r"PIN-\d+", "AAAA"]), "t")
+    text = DocumentBlock(data=b"The door has PIN-4471.", document_mimetype="text/plain")
+    chat.put(ChatMessage(blocks=[text, ImageBlock(image=PNG)]))
+    document, image = chat.get_all()[0].blocks
+    assert (document.resolve_document().read(), image.resolve_image().read()) == (b"The door has [REDACTED].", PNG)
