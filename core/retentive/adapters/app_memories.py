@@ -32,7 +32,8 @@ class AppMemories:
         if id and not self._keyed(id) and (known := self._own_record(id)):
             is_the_apps = self._label in known.metadata
             changes: dict[str, Any] = {"metadata": labelled if is_the_apps else {**known.metadata, **metadata}}
-            self._memory.update(id, text, **changes, **({"at": at} if at else {}))
+            changes |= {"at": at} if at else {}
+            self._memory.update(id, text, **changes)
             return
         if not id:
             # Without a key, the same text is the same memory. One that is not this app's must be left to its owner.
