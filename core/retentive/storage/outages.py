@@ -73,7 +73,10 @@ class ServerMonitor:
             raise self._explain(failure) from failure
 
     def await_answer(self, since: float, is_answer: Callable[[BaseException], bool] = lambda error: False) -> None:
-        """Returns once the server answers a probe. If it stays silent too long after `since`, it is down for all."""
+        """Returns once the server answers a probe. If it stays silent too long after `since`, it is down for all.
+
+        `is_answer` tells which of a probe's errors still show that the server is there.
+        """
         failure: BaseException = TimeoutError(f"no answer in {PATIENCE_SECONDS:g} seconds")
         probe = self._current_probe()
         while self._failure is None:
@@ -87,12 +90,12 @@ class ServerMonitor:
         failure = self._failure or failure
         raise self._explain(failure) from failure
 
-    def call(self, request: Callable[[], T]) -> T:
+    def call(self, request: Callable[[], T], is_answer: Callable[[BaseException], bool]) -> T:
         """Makes a request that has no timeout of its own, and gives it up only if the server is down."""
         self.require_up()
         since, answer = time.monotonic(), start_thread(request)
         while not wait([answer], SILENCE_SECONDS).done:
-            self.await_answer(since)
+            self.await_answer(since, is_answer)
             since = time.monotonic()
         return answer.result()
 

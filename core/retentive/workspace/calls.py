@@ -83,10 +83,10 @@ def _changed_by(command: Command) -> list[str]:
     if program in _WRITERS:
         return words
     if program in ("sed", "perl") and any(re.match(r"-\w*i", word) for word in words):
-        return [word for word in words if _is_file(word) and not re.match(r"[sy]/.*/.*/", word)]
+        return [word for word in words if word[:1] not in ("", "-")][1:]  # the first is the script
     return words[-1:] if program == "cp" else []
 
 
 def _is_file(word: str) -> bool:
-    """Tells a file from the other arguments of a program that also takes a pattern, in which spaces are likelier."""
-    return " " not in word and _FILE.fullmatch(word) is not None
+    """Tells a file from the other arguments of a program that also takes a pattern, such as `.py` or `a b.c`."""
+    return " " not in word and not re.fullmatch(r"\.\w+", word) and _FILE.fullmatch(word) is not None

@@ -12,7 +12,8 @@ Words = tuple[str, ...]
 
 HEREDOC = "<<…"
 """Stands for the text that a command is fed."""
-_READ_CHARS = 200_000
+_END_CHARS = 6000
+"""Recovering from errors takes quadratic time. The middle of a longer command is nearly always a heredoc's text."""
 _NOT_ASCII = re.compile(r"[^\x01-\x7f]")
 _COMMANDS = ("command", "declaration_command", "unset_command", "test_command", "variable_assignment")
 _WRITES = (">", ">>", "&>", "&>>", ">|")
@@ -47,7 +48,8 @@ def parse(line: str) -> Script:
     """Parses a command line. Of one that is not valid Bash, it returns the commands that can be made out."""
     from tree_sitter import Parser
 
-    line = line[:_READ_CHARS]
+    if len(line) > 2 * _END_CHARS:
+        line = f"{line[:_END_CHARS]}\n{line[-_END_CHARS:]}"
     # One byte for each character keeps the offsets valid. The grammar's scanner also mishandles large code points.
     tree = Parser(_grammar()).parse(_NOT_ASCII.sub("x", line).encode())
     commands: list[Command] = []

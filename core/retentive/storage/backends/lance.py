@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import time
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -104,7 +105,7 @@ class LanceTable:
 
     def _guarded(self, verb: str, action: Callable[[], T]) -> T:
         try:
-            return self._server.call(action) if self._server else action()
+            return self._server.call(action, _is_refusal) if self._server else action()
         except RetentiveError:
             raise
         except (OSError, RuntimeError, ValueError) as error:
@@ -126,6 +127,11 @@ def _lancedb() -> Any:
         if collecting:
             gc.enable()
     return lancedb
+
+
+def _is_refusal(error: BaseException) -> bool:
+    """Tells whether the server itself turned a request away, with an HTTP status in the 400s."""
+    return re.search(r"status: 4\d\d", str(error)) is not None
 
 
 def _mentions(error: StoreError, signs: tuple[str, ...]) -> bool:
