@@ -9,7 +9,7 @@ from retentive.data.checkpoints.threads import CheckpointThread, all_checkpoints
 from retentive.data.checkpoints.values import Codec
 from retentive.data.file_tree import FileTree
 from retentive.data.key_value import KeyValueStore
-from retentive.maintenance.forgetting import forget_last
+from retentive.editing.forgetting import forget_last
 from retentive.types import Message
 
 

@@ -28,13 +28,13 @@ from retentive.data.searching import Filters, search
 from retentive.data.settings import ON_ERROR, Completer, Extractor, Settings, Summarizer
 from retentive.data.space import Names, Space, names_in, tenants, users
 from retentive.data.traces.traces import Traces
+from retentive.editing.by_subject import matching
+from retentive.editing.correcting import choose_for, correct
+from retentive.editing.forgetting import forget
+from retentive.editing.repeats import repeats as find_repeats
 from retentive.errors import InvalidInputError
-from retentive.maintenance.correcting import choose_for, correct
 from retentive.maintenance.doctor import Finding, examine
 from retentive.maintenance.erasure import Erased, erase_tenant, erase_user
-from retentive.maintenance.forgetting import forget
-from retentive.maintenance.matching import matching
-from retentive.maintenance.repeats import repeats as find_repeats
 from retentive.maintenance.schedule import Schedule
 from retentive.maintenance.stats import Stats, gather_stats
 from retentive.search.indexing.embedders import Embedder, resolve_embedder

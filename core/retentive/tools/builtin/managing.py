@@ -9,9 +9,9 @@ from retentive.context.recall.told import told
 from retentive.conversation.thread import Thread
 from retentive.data.facts import StoredFact
 from retentive.data.listing import listed
+from retentive.editing.by_subject import matching
+from retentive.editing.forgetting import forget
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.maintenance.forgetting import forget
-from retentive.maintenance.matching import matching
 from retentive.storage.ids import derived_id
 from retentive.tools.builtin.outputs import AllTold, Gathered, Listed, Matched, Told
 from retentive.tools.builtin.reading import Kind, Role, found

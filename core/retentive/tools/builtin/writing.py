@@ -3,11 +3,11 @@
 from typing import Any, Literal
 
 from retentive.data.facts import Facts, StoredFact
+from retentive.editing.correcting import correct
+from retentive.editing.forgetting import forget
+from retentive.editing.repeats import repeats
+from retentive.editing.targets import Part
 from retentive.errors import InvalidInputError
-from retentive.maintenance.correcting import correct
-from retentive.maintenance.forgetting import forget
-from retentive.maintenance.repeats import repeats
-from retentive.maintenance.targets import Part
 from retentive.storage.secrets import MASK
 from retentive.tools.builtin.outputs import Done
 from retentive.tools.builtin.reading import Category, found

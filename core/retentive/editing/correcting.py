@@ -13,10 +13,10 @@ from retentive.data.statements.choices import Choice, Verdict, carry_over, choic
 from retentive.data.statements.entries import Statement
 from retentive.data.threads.editor import BranchEditor
 from retentive.data.threads.entries import Node
+from retentive.editing import framework_copies
+from retentive.editing.forgetting import catch_up_for
+from retentive.editing.targets import Part, Target, find_target, text_of
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.maintenance import frameworks
-from retentive.maintenance.forgetting import catch_up_for
-from retentive.maintenance.targets import Part, Target, find_target, text_of
 from retentive.search.language.sentences import Span
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
@@ -50,7 +50,7 @@ def _correct(space: Space, id: str | Part, changes: Mapping[str, Any]) -> Record
         return Facts(space).update(target.ref, in_full)
     record, redaction = corrected
     if redaction and record.thread:
-        frameworks.redact_checkpoints(space, redaction, [record.thread])
+        framework_copies.redact_checkpoints(space, redaction, [record.thread])
     return record
 
 
@@ -114,5 +114,5 @@ def _correct_message(
     text = new.message.text
     edit = {old[slice(*span)]: text[span[0] : len(text) - len(old[span[1] :])]} if span else {}
     redaction = Redaction({old: text}, {str(message.id): edit}, spared=others, masked=batch.sanitizer.text)
-    frameworks.redact_sessions(batch, redaction, [node.thread])
+    framework_copies.redact_sessions(batch, redaction, [node.thread])
     return as_record(new.hit()), redaction

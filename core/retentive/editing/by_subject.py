@@ -11,8 +11,8 @@ from retentive.data.space import Names, Space
 from retentive.data.statements.extraction import extract_statements
 from retentive.data.statements.index import StatementIndex
 from retentive.data.threads.entries import Node
+from retentive.editing.copies import memory_tool_exchanges
 from retentive.errors import InvalidInputError
-from retentive.maintenance.copies import memory_tool_exchanges
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import Indexer
 from retentive.search.language.terms import terms, words

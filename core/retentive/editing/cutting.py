@@ -12,8 +12,8 @@ from retentive.data.space import Space
 from retentive.data.statements.choices import carry_over
 from retentive.data.threads.entries import ForgottenNode, Node, text_with_calls
 from retentive.data.threads.tree import MessageTree
+from retentive.editing.targets import Target, text_of
 from retentive.errors import NotFoundError
-from retentive.maintenance.targets import Target, text_of
 from retentive.search.language.sentences import Span, sentences
 from retentive.storage.batch import Batch
 

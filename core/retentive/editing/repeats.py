@@ -6,9 +6,9 @@ from retentive.data.facts import StoredFact
 from retentive.data.space import Space
 from retentive.data.threads.entries import Node, Recalled, quoted_by
 from retentive.data.threads.tree import MessageTree
-from retentive.maintenance.copies import memory_tool_exchanges
-from retentive.maintenance.forgetting import catch_up_for
-from retentive.maintenance.targets import Part, Target, find_target, text_of
+from retentive.editing.copies import memory_tool_exchanges
+from retentive.editing.forgetting import catch_up_for
+from retentive.editing.targets import Part, Target, find_target, text_of
 from retentive.search.language.terms import words
 from retentive.search.searcher import whole_hit
 from retentive.storage.labels import Label

@@ -13,10 +13,10 @@ from retentive.data.statements.extraction import extract_statements
 from retentive.data.threads.editor import BranchEditor
 from retentive.data.threads.entries import FORGOTTEN, ForgottenNode
 from retentive.data.threads.tree import MessageTree
+from retentive.editing import copies, framework_copies
+from retentive.editing.cutting import Loss, by_source, take_out
+from retentive.editing.targets import Part, Target, find_target, text_of
 from retentive.errors import NotFoundError
-from retentive.maintenance import copies, frameworks
-from retentive.maintenance.cutting import Loss, by_source, take_out
-from retentive.maintenance.targets import Part, Target, find_target, text_of
 from retentive.search.language.terms import words
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
@@ -59,11 +59,11 @@ def _forget(space: Space, named: Sequence[str | Part], on_request: bool) -> list
 
     try:
         # Checkpoints cannot join the commit. They go first, while the text to look for is there for another try.
-        if frameworks.has_checkpoints(space):
+        if framework_copies.has_checkpoints(space):
             with space.read() as partition:
                 rehearsed = plan(Batch(partition, space.store.sanitizer))
             _hold_for_the_turn(space, rehearsed.redaction)
-            frameworks.redact_checkpoints(space, rehearsed.redaction, rehearsed.threads)
+            framework_copies.redact_checkpoints(space, rehearsed.redaction, rehearsed.threads)
         forgotten = space.write(plan)
     except NotFoundError as error:
         raise Facts(space).missing(error.args[0]) from None
@@ -134,7 +134,7 @@ def _remove_copies(space: Space, batch: Batch, losses: Sequence[Loss]) -> _Forgo
         masked=batch.sanitizer.text,
     )
     changed_traces, calls = copies.redact_tool_exchanges(batch, redaction)
-    frameworks.redact_sessions(batch, redaction, threads)
+    framework_copies.redact_sessions(batch, redaction, threads)
     copies.delete_quotations(batch)
     _note_retractions(batch, losses, calls)
     return _Forgotten(redaction, threads, traces + changed_traces)

@@ -10,7 +10,7 @@ from retentive.data.threads.entries import Advice, Node, Recalled, ThreadHead, q
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
 from retentive.data.traces.recorder import OUTCOME_CHARS, outcome_of, task_of
-from retentive.maintenance.cutting import Loss
+from retentive.editing.cutting import Loss
 from retentive.search.language.terms import STOP_WORDS, words
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
