@@ -21,7 +21,7 @@ from retentive.adapters.base import Options
 from retentive.cli import app
 from retentive.data.facts import Details
 from retentive.data.searching import Filters
-from retentive.data.traces.live import LiveTrace
+from retentive.data.traces.recording.live import LiveTrace
 from retentive.data.traces.traces import Traces
 from retentive.storage.entry import Entry
 from retentive.tools.builtin.catalogue import BUILT_IN

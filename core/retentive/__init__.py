@@ -11,7 +11,7 @@ from retentive.conversation.run import Run
 from retentive.conversation.thread import Thread
 from retentive.data import key_value as _key_value  # noqa: F401  # export and erasure must know its entries
 from retentive.data import sessions as _sessions  # noqa: F401
-from retentive.data.traces.lessons import Lesson
+from retentive.data.traces.lessons.grouping import Lesson
 from retentive.data.traces.statistics import ToolStats
 from retentive.errors import (
     EmbedderError,

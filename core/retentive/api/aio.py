@@ -9,7 +9,7 @@ from retentive.api.memory import FilePath, Memory
 from retentive.concurrency import in_thread
 from retentive.conversation.thread import Thread
 from retentive.data.space import Space
-from retentive.data.traces.live import LiveTrace
+from retentive.data.traces.recording.live import LiveTrace
 from retentive.data.traces.traces import Traces
 from retentive.tools.toolbox import Toolbox
 

@@ -13,7 +13,7 @@ from retentive.cli.filters import InThread, Kinds, Metadata, Offset, Roles, Sinc
 from retentive.cli.output import Result, in_project, table
 from retentive.context.recall.pipeline import PROFILE_TOKENS
 from retentive.data.searching import Filters
-from retentive.data.traces.recorder import task_of
+from retentive.data.traces.recording.recorder import task_of
 from retentive.errors import NotFoundError
 from retentive.types import Hit
 from retentive.types.text import clip

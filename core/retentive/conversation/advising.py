@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from retentive.context.window.scaffolding import with_advice
 from retentive.data.space import Space
-from retentive.data.traces.advice import known_fix
 from retentive.data.traces.entries import TraceCall
-from retentive.data.traces.fixes import REACH, assessed, fixed_by
+from retentive.data.traces.lessons.advice import known_fix
+from retentive.data.traces.lessons.fixes import REACH, assessed, fixed_by
 from retentive.locks import Level, Lock
 from retentive.storage.batch import Batch
 from retentive.types import Message, ToolCall

@@ -12,7 +12,7 @@ from retentive.conversation.placing import HistoryMode, Placed, place
 from retentive.data.threads.arrivals import Arrivals
 from retentive.data.threads.editor import BranchEditor, Stamp
 from retentive.data.threads.entries import ForgottenNode
-from retentive.data.traces.recorder import Recorder, outcome_of, task_of
+from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.types import Message, ToolCall, Trace

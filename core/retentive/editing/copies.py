@@ -9,7 +9,7 @@ from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import Advice, Node, Recalled, ThreadHead, quoted_by
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
-from retentive.data.traces.recorder import OUTCOME_CHARS, outcome_of, task_of
+from retentive.data.traces.recording.recorder import OUTCOME_CHARS, outcome_of, task_of
 from retentive.editing.cutting import Loss
 from retentive.search.language.terms import STOP_WORDS, words
 from retentive.storage.batch import Batch

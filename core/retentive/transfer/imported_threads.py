@@ -8,7 +8,7 @@ from itertools import count
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.editor import BranchEditor
 from retentive.data.threads.entries import ForgottenNode, Node
-from retentive.data.traces.recorder import Recorder, outcome_of, task_of
+from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.storage.sanitizer import well_formed

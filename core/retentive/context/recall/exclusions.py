@@ -8,8 +8,8 @@ from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import Node
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, TraceHead
-from retentive.data.traces.recorder import task_of
-from retentive.data.traces.workspace import shows_workspace
+from retentive.data.traces.files_and_commands import shows_workspace
+from retentive.data.traces.recording.recorder import task_of
 from retentive.search.language.reader import STATEMENT_KINDS
 from retentive.search.ranking.ranker import EVIDENCE
 from retentive.storage.labels import Label

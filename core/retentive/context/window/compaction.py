@@ -15,7 +15,7 @@ from retentive.data.facts import StoredFact
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import Node, StoredSummary
 from retentive.data.threads.tree import MessageTree
-from retentive.data.traces.recorder import Recorder
+from retentive.data.traces.recording.recorder import Recorder
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.storage.batch import Batch
 from retentive.storage.labels import Label

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import accumulate, chain, groupby
 
 from retentive.data.space import Space
-from retentive.data.traces.bookmarks import bookmarks, project_key
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
-from retentive.data.traces.fixes import is_about_setup
-from retentive.data.traces.lessons import Lesson, lessons_in, reviewed
+from retentive.data.traces.files_and_commands import changed_files, is_in_workspace, working_commands
+from retentive.data.traces.lessons.bookmarks import bookmarks, project_key
+from retentive.data.traces.lessons.fixes import is_about_setup
+from retentive.data.traces.lessons.grouping import Lesson, lessons_in, reviewed
 from retentive.data.traces.similar import with_traces
-from retentive.data.traces.workspace import changed_files, is_in_workspace, working_commands
 from retentive.search.language.sentences import without_sentences
 from retentive.search.ranking.ranker import RELEVANT, Ranked
 from retentive.search.searcher import whole_hit

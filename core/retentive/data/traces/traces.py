@@ -8,9 +8,9 @@ from typing import Any
 from retentive.data.searching import query_for
 from retentive.data.space import Space, thread_key
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
-from retentive.data.traces.lessons import Lesson, stored_lessons
-from retentive.data.traces.live import LiveTrace
-from retentive.data.traces.recorder import Recorder, outcome_of, task_of
+from retentive.data.traces.lessons.grouping import Lesson, stored_lessons
+from retentive.data.traces.recording.live import LiveTrace
+from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
 from retentive.data.traces.similar import similar_traces
 from retentive.data.traces.statistics import ToolStats, tool_stats
 from retentive.errors import InvalidInputError, NotFoundError

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from retentive.data.space import thread_key
-from retentive.data.traces.bookmarks import bookmark, cause_key
 from retentive.data.traces.entries import TraceCall
-from retentive.data.traces.fixes import REACH, assessed, fixed_by
+from retentive.data.traces.lessons.bookmarks import bookmark, cause_key
+from retentive.data.traces.lessons.fixes import REACH, assessed, fixed_by
 from retentive.locks import cached_property
 from retentive.storage.batch import Batch
 from retentive.storage.rows import Row

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from retentive.data.threads.entries import Advice
-from retentive.data.traces.bookmarks import bookmarks, cause_key
 from retentive.data.traces.entries import TraceCall, calls_in
-from retentive.data.traces.wording import fix_in_words, quoted
+from retentive.data.traces.lessons.bookmarks import bookmarks, cause_key
+from retentive.data.traces.lessons.descriptions import fix_in_words, quoted
 from retentive.storage.batch import Batch
 from retentive.workspace.calls import files_changed
 from retentive.workspace.commands import main_part, parts_of, sets_up

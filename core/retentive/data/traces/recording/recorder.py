@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from retentive.data.space import thread_key
-from retentive.data.traces.advice import advise
-from retentive.data.traces.bookmarks import bookmark, project_key
 from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
-from retentive.data.traces.learning import Learner
-from retentive.data.traces.workspace import is_in_workspace
+from retentive.data.traces.files_and_commands import is_in_workspace
+from retentive.data.traces.lessons.advice import advise
+from retentive.data.traces.lessons.bookmarks import bookmark, project_key
+from retentive.data.traces.lessons.learning import Learner
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.storage.labels import Label

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from retentive.data.space import Space
 from retentive.data.traces.entries import Failure, TraceCall, TraceHead, calls_in
-from retentive.data.traces.fixes import assessed, with_fixes
-from retentive.data.traces.wording import fix_in_words
+from retentive.data.traces.lessons.descriptions import fix_in_words
+from retentive.data.traces.lessons.fixes import assessed, with_fixes
 from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.types import ToolCall

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 
 from retentive.data.traces.entries import Failure, Fix, TraceCall
-from retentive.data.traces.patterns import error_pattern
+from retentive.data.traces.lessons.error_patterns import error_pattern
 from retentive.types import ToolCall
 from retentive.workspace.arguments import name_only_asks, plan_in
 from retentive.workspace.calls import files_changed, files_read, only_looks, runs_checks

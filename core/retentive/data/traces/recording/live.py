@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from retentive.concurrency import in_thread
 from retentive.data.space import Space
-from retentive.data.traces.recorder import Recorder
+from retentive.data.traces.recording.recorder import Recorder
 from retentive.errors import InvalidInputError
 from retentive.locks import Level, Lock
 from retentive.storage.batch import Batch
