@@ -1,10 +1,10 @@
 """Memory for AI agents, with no server, API key or LLM call."""
 
 from retentive.api.aio import AsyncMemory
+from retentive.api.context_evaluation import RequestEvaluation
 from retentive.api.evaluation import Evaluation, evaluate
 from retentive.api.memory import Memory
 from retentive.api.old_paths import register_old_paths
-from retentive.api.requests import RequestEvaluation
 from retentive.context.paging import Page
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run

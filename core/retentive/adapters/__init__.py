@@ -31,11 +31,11 @@ from retentive.adapters.framework_state import Checkpoints, file_tree, forget_la
 from retentive.adapters.payloads import packed, payload_text, unpacked
 from retentive.adapters.private_names import require_private_names
 from retentive.adapters.sessions import Sessions, SessionState, StoredSession
-from retentive.api.commands import run_command
+from retentive.command_line import run_command
 from retentive.concurrency import in_thread
 from retentive.context.window.previews import mark_of
 from retentive.context.window.scaffolding import BRIDGE, is_summary, without_advice
-from retentive.conversation.placing import HistoryMode
+from retentive.conversation.new_messages import HistoryMode
 from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write
 from retentive.data.checkpoints.values import Codec
 from retentive.data.file_tree import FileTree

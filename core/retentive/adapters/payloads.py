@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from retentive.formats.native import is_base64
 from retentive.formats.payloads import plain, restored
 from retentive.types.content import readable
-from retentive.types.native import is_base64
 from retentive.types.plain import jsonable
 
 

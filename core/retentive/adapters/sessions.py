@@ -10,7 +10,7 @@ from typing import Any
 from retentive.adapters.base import as_memory
 from retentive.api.memory import Memory
 from retentive.conversation.fallback import require_saved
-from retentive.conversation.placing import HistoryMode, place
+from retentive.conversation.new_messages import HistoryMode, place
 from retentive.data.forgotten import in_progress
 from retentive.data.sessions import AppState, SessionEvent, SessionHead, session_key, state_key
 from retentive.data.threads.editor import BranchEditor

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, overload
 
+from retentive.api.context_evaluation import Recall, RequestEvaluation, evaluate_requests
 from retentive.api.memory import Memory
-from retentive.api.requests import Recall, RequestEvaluation, evaluate_requests
 from retentive.errors import InvalidInputError
 
 Search = Callable[[str, int], Sequence[str]]

@@ -15,15 +15,15 @@ from retentive.context import paging
 from retentive.context.llm.asking import summarizer_for
 from retentive.context.paging import Page
 from retentive.context.recall.pipeline import PROFILE_TOKENS, build_context, build_profile
-from retentive.context.recall.told import told
+from retentive.context.recall.statement_list import told
 from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
 from retentive.context.window import compaction
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run, request_messages
 from retentive.conversation.thread import Thread, thread_names
+from retentive.data.browsing import listed
 from retentive.data.facts import Details, Facts
-from retentive.data.listing import listed
 from retentive.data.searching import Filters, search
 from retentive.data.settings import ON_ERROR, Completer, Extractor, Settings, Summarizer
 from retentive.data.space import Names, Space, names_in, tenants, users

@@ -7,6 +7,7 @@ import sys
 
 _NOW_IN = {
     "aio": "api.aio",
+    "api.requests": "api.context_evaluation",
     "doctor": "maintenance.doctor",
     "erasure": "maintenance.erasure",
     "evaluation": "api.evaluation",

@@ -1,8 +1,8 @@
 """The `retentive` command."""
 
-from retentive.api.commands import run_command
 from retentive.cli import browsing, facts, maintenance, search, transfer  # noqa: F401  # importing registers commands
 from retentive.cli.app import app
+from retentive.command_line import run_command
 
 
 def main() -> None:

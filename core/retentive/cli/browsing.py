@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from retentive.api.commands import note
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, table
+from retentive.command_line import note
 from retentive.data.threads.entries import text_with_calls
 from retentive.data.traces.accounts import verdict
 from retentive.errors import InvalidInputError, NotFoundError

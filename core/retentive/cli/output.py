@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from retentive.api.commands import note
+from retentive.command_line import note
 from retentive.search.indexing.indexer import Progress
 from retentive.types.text import cell, printable
 

@@ -7,10 +7,10 @@ from typing import Annotated
 from rich.table import Table
 from typer import Argument, Option
 
-from retentive.api.commands import note
 from retentive.cli.app import Session, command
 from retentive.cli.filters import InThread, Kinds, Metadata, Offset, Roles, Since, Tags, Until, as_metadata
 from retentive.cli.output import Result, in_project, table
+from retentive.command_line import note
 from retentive.context.recall.pipeline import PROFILE_TOKENS
 from retentive.data.searching import Filters
 from retentive.data.traces.recording.recorder import task_of

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from retentive.api.commands import note
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, counted, progress_bar, working
+from retentive.command_line import note
 from retentive.errors import NotFoundError
 from retentive.storage.locations import holds_a_store, locate
 from retentive.transfer.importing import BYTES_PER_COMMIT, Imported

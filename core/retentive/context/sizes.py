@@ -2,8 +2,8 @@
 
 from retentive.context.media import UNSIZED, media_tokens
 from retentive.context.tokens import TokenCounter
+from retentive.formats.native import is_base64, opaque_strings
 from retentive.types import Message
-from retentive.types.native import is_base64, opaque_strings
 from retentive.types.plain import as_text
 
 PER_MESSAGE = 4

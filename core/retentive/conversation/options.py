@@ -6,8 +6,8 @@ from typing import Self
 from retentive.context.recall.pipeline import PROFILE_TOKENS
 from retentive.context.window.fitting import SMALLEST_BUDGET, checked_budget
 from retentive.data.settings import ON_ERROR
+from retentive.pickles import reads_old_pickles
 from retentive.types.limits import checked_count, one_of
-from retentive.types.pickles import reads_old_pickles
 
 
 @reads_old_pickles

@@ -18,13 +18,13 @@ from retentive.context.window.fitting import Window
 from retentive.context.window.previews import MARK, mark_of
 from retentive.context.window.scaffolding import bridge
 from retentive.conversation import incognito
-from retentive.conversation.advising import UnstoredCalls
 from retentive.conversation.fallback import read_thread, read_window, require_saved, write_thread
+from retentive.conversation.new_messages import HistoryMode
 from retentive.conversation.options import RunOptions
-from retentive.conversation.placing import HistoryMode
 from retentive.conversation.recalling import keep_recollection, recollect
 from retentive.conversation.thread import Thread
 from retentive.conversation.turns import Turn, TurnPlanner
+from retentive.conversation.unstored_calls import UnstoredCalls
 from retentive.data.space import Space
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError, StoreError

@@ -7,7 +7,7 @@ from retentive.context.recall.past import Recall, past_recalls
 from retentive.context.window import compaction
 from retentive.conversation.fallback import read_thread, read_window, require_saved
 from retentive.conversation.incognito import on_the_record
-from retentive.conversation.placing import HistoryMode, place
+from retentive.conversation.new_messages import HistoryMode, place
 from retentive.data.space import Space
 from retentive.data.threads.editor import BranchEditor, require_in_project
 from retentive.data.threads.entries import ThreadHead

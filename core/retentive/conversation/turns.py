@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from retentive.conversation.placing import HistoryMode, Placed, place
+from retentive.conversation.new_messages import HistoryMode, Placed, place
 from retentive.data.threads.arrivals import Arrivals
 from retentive.data.threads.editor import BranchEditor, Stamp
 from retentive.data.threads.entries import ForgottenNode

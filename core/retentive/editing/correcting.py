@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from retentive.data.browsing import as_record
 from retentive.data.facts import Facts
 from retentive.data.forgotten.entries import Retraction
 from retentive.data.forgotten.redaction import Redaction
-from retentive.data.listing import as_record
 from retentive.data.space import Space, names_in
 from retentive.data.statements.choices import Choice, Verdict, carry_over, choices_on
 from retentive.data.statements.entries import Statement

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from retentive.formats.attachments import PDF, Attachment
+from retentive.formats.native import PLACEHOLDER_SIGNATURE as PLACEHOLDER_SIGNATURE
 from retentive.formats.outgoing import CallRules, Outgoing, Request, failed, only_messages
 from retentive.formats.payloads import Json, listed, payload_for, reading, with_usage
 from retentive.formats.request_checks import pairing_problems, problems
 from retentive.formats.turns import Turns, either_is_foreign
 from retentive.types import Message, ToolCall
 from retentive.types.content import Content
-from retentive.types.native import PLACEHOLDER_SIGNATURE as PLACEHOLDER_SIGNATURE
 from retentive.types.plain import as_text
 
 __all__ = ["check", "read", "write"]

@@ -14,11 +14,11 @@ from typing import Any
 from uuid import UUID
 
 from retentive.errors import InvalidInputError
+from retentive.formats.native import rewritten
 from retentive.storage.entry import Entry
 from retentive.storage.secrets import MASK, Masker
 from retentive.types import ToolCall
 from retentive.types.limits import ENTRY_CHARS, METADATA_CHARS, NESTING, at_most, require_bounded
-from retentive.types.native import rewritten
 
 _STRUCTURE = frozenset(
     re.findall(

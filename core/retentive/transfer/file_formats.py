@@ -13,7 +13,7 @@ from retentive.transfer.decoding import BinaryFileError
 from retentive.transfer.documents import read_document
 from retentive.transfer.input_file import InputFile
 from retentive.transfer.readers import READERS
-from retentive.transfer.readers.base import Fact, Item, LogFile, Reader, Transcript
+from retentive.transfer.readers.base import Fact, FormatReader, Item, LogFile, Transcript
 from retentive.transfer.records import Damage, FileRecord, records
 from retentive.transfer.report import UNREADABLE_FILES, Report
 from retentive.transfer.restoring import is_export
@@ -138,7 +138,7 @@ def _first_of(parsed: Iterator[FileRecord | Damage]) -> list[FileRecord | Damage
     return first
 
 
-def _reader_for(first: list[FileRecord | Damage]) -> Reader | None:
+def _reader_for(first: list[FileRecord | Damage]) -> FormatReader | None:
     values = [each.value for each in first if isinstance(each, FileRecord)]
     return next((reader for reader in READERS if any(map(reader.recognises, values))), None)
 

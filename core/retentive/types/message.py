@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from retentive.errors import NotFoundError
+from retentive.pickles import reads_old_pickles
 from retentive.types import openai_message
 from retentive.types.display import Displayed
 from retentive.types.limits import checked_name, checked_text, one_of
-from retentive.types.pickles import reads_old_pickles
 from retentive.types.text import clip
 from retentive.types.times import as_moment
 from retentive.types.trace import ToolCall, call_status

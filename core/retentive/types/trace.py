@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from retentive.errors import InvalidInputError
+from retentive.pickles import reads_old_pickles
 from retentive.types.display import Displayed
 from retentive.types.limits import checked_name, one_of
-from retentive.types.pickles import reads_old_pickles
 from retentive.types.text import clip
 
 CALL_STATUSES = ("success", "error", "pending", "denied")

@@ -3,7 +3,7 @@ import random
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 
-from retentive.data.checkpoints import listing
+from retentive.data.checkpoints import across_threads
 from retentive_integrations.langgraph import RetentiveSaver
 
 
@@ -14,7 +14,7 @@ def save(saver, checkpoints):
 
 @pytest.mark.parametrize("ids", ["as made", "copied in any order", "not UUIDs"])
 def test_all_threads_are_listed_by_falling_id(memory, monkeypatch, ids):
-    monkeypatch.setattr(listing, "_FIRST_ROWS", 4)
+    monkeypatch.setattr(across_threads, "_FIRST_ROWS", 4)
     checkpoints = [empty_checkpoint() | ({"id": f"c{n}"} if ids == "not UUIDs" else {}) for n in range(60)]
     save(saver := RetentiveSaver(memory), checkpoints if ids == "as made" else random.Random(0).sample(checkpoints, 60))
     save(RetentiveSaver(memory.bind(user="bob")), [empty_checkpoint()])
@@ -23,8 +23,8 @@ def test_all_threads_are_listed_by_falling_id(memory, monkeypatch, ids):
 
 
 def test_the_latest_is_found_without_opening_other_threads(stored, open_memory, location, monkeypatch):
-    monkeypatch.setattr(listing, "_FIRST_ROWS", 4)
-    monkeypatch.setattr(listing, "_FEW_THREADS", 2)
+    monkeypatch.setattr(across_threads, "_FIRST_ROWS", 4)
+    monkeypatch.setattr(across_threads, "_FEW_THREADS", 2)
     save(RetentiveSaver(stored), (empty_checkpoint() for _ in range(6)))
     [latest] = RetentiveSaver(reader := open_memory(location)).list(None, limit=1)
     assert latest.config["configurable"]["thread_id"] == "t5"

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from retentive.context.digest.command_episodes import workspace_episode
 from retentive.context.digest.episodes import Detail, Episode, best_of, field_worth, values_in
-from retentive.context.digest.output import LINE_CHARS, notable_lines
-from retentive.context.digest.workspace import workspace_episode
+from retentive.context.digest.notable_lines import LINE_CHARS, notable_lines
 from retentive.storage.ids import derived_id
 from retentive.types.text import clip
 from retentive.workspace.arguments import name_only_asks

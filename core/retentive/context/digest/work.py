@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from retentive.context.digest.output import printed_lines
-from retentive.context.digest.readings import Reading, after_change, after_reading
+from retentive.context.digest.excerpts import Excerpt, after_change, after_reading
+from retentive.context.digest.notable_lines import printed_lines
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN, TokenCounter
 from retentive.search.language.terms import words
 from retentive.types import Message
@@ -44,11 +44,11 @@ class Work:
     checks: str = ""
     changes_since_checks: int = 0
     names: list[str] = field(default_factory=list)
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[Excerpt] = field(default_factory=list)
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Work":
-        return replace(cls(**saved), readings=[Reading(**each) for each in saved.get("readings", ())])
+        return replace(cls(**saved), readings=[Excerpt(**each) for each in saved.get("readings", ())])
 
     @property
     def is_long(self) -> bool:

@@ -18,12 +18,12 @@ from retentive.data.space import Space
 from retentive.data.threads.entries import Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
+from retentive.formats.native import is_bound_to_prefix
 from retentive.storage.batch import Batch
 from retentive.storage.rows import Row
 from retentive.telemetry import operation
 from retentive.types import Message
 from retentive.types.limits import checked_count
-from retentive.types.native import is_bound_to_prefix
 
 T = TypeVar("T")
 

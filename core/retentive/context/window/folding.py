@@ -10,7 +10,7 @@ from retentive.context.window.scaffolding import bridge, framed
 from retentive.context.window.summarize import SummaryDraft
 from retentive.context.window.view import BranchView, Spans, opening_prompt, total
 from retentive.data.threads.entries import text_with_calls
-from retentive.types.native import is_bound_to_prefix
+from retentive.formats.native import is_bound_to_prefix
 
 SHRINK_BY = (1, 2, 16, 512, sys.maxsize, sys.maxsize)
 """For each attempt. A summary that came out too large, once escaped and framed, is made again smaller."""

@@ -5,8 +5,8 @@ from itertools import takewhile
 
 from retentive.context.window.view import BranchView, Span, is_output, total
 from retentive.data.threads.entries import Shrinking
+from retentive.formats.native import is_bound_to_prefix
 from retentive.types import ToolCall
-from retentive.types.native import is_bound_to_prefix
 from retentive.types.pairing import exchanges
 from retentive.workspace.arguments import command_of, plan_in
 from retentive.workspace.calls import files_changed, files_read

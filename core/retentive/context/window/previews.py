@@ -10,8 +10,8 @@ from typing import Any
 from retentive.context.sizes import size_of
 from retentive.context.tokens import MANY_CHARS_PER_TOKEN, TokenCounter
 from retentive.data.threads.entries import text_with_calls
+from retentive.formats.native import rewritten
 from retentive.types import Message
-from retentive.types.native import rewritten
 from retentive.types.plain import as_text
 from retentive.types.trace import ToolCall
 from retentive.workspace.outputs import parsed

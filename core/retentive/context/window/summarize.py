@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from retentive.concurrency import result_of
 from retentive.context.digest import Digest
-from retentive.context.digest.readings import readings_text
+from retentive.context.digest.excerpts import readings_text
 from retentive.context.digest.work import Work
 from retentive.context.llm.asking import consult
 from retentive.context.window.long_work import task_in

@@ -14,9 +14,9 @@ from retentive.context.window.previews import MARK, preview, tabulated
 from retentive.context.window.scaffolding import UNANSWERED, bridge, summary_message, with_advice
 from retentive.data.threads.entries import Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
+from retentive.formats.native import is_bound_to_prefix
 from retentive.storage.rows import Row
 from retentive.types import Message, ToolCall
-from retentive.types.native import is_bound_to_prefix
 from retentive.types.pairing import exchanges
 from retentive.workspace.outputs import parsed
 

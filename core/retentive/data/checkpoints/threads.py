@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from retentive.data.checkpoints import deleting, values
+from retentive.data.checkpoints.across_threads import newest_first
 from retentive.data.checkpoints.entries import (
     CLAIM,
     DELETED,
@@ -21,7 +22,6 @@ from retentive.data.checkpoints.entries import (
     point_id,
     run_lookup,
 )
-from retentive.data.checkpoints.listing import newest_first
 from retentive.data.checkpoints.rewriting import rewrite_rows
 from retentive.data.checkpoints.values import Codec
 from retentive.data.forgotten import in_progress

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from retentive.formats.native import rewritten, unsigned
 from retentive.locks import cached_property
 from retentive.search.language.sentences import sentences
 from retentive.types import Message, ToolCall
 from retentive.types.memory_tools import is_memory_tool
-from retentive.types.native import rewritten, unsigned
 from retentive.types.recalled import NOTICE, SUMMARY_OPENING
 
 GAP = "[…]"

@@ -13,7 +13,7 @@ from retentive.data.facts import StoredFact
 from retentive.data.space import Engine
 from retentive.data.statements.choices import choices_on
 from retentive.data.statements.entries import EVENT, LASTING, Statement, StatementCursor, models_version, statement_id
-from retentive.data.statements.finding import Draft, Found
+from retentive.data.statements.finding import Draft, FoundStatement
 from retentive.data.statements.linking import link_statements
 from retentive.data.statements.superseding import drop_superseded
 from retentive.data.threads.entries import Node, is_sub_thread
@@ -174,7 +174,7 @@ def _has_own_vector(source: _Source, model: str) -> bool:
     return row.model == model and len(row.cuts) == 8 and row.terms == " ".join(terms(source.text))
 
 
-def _stored(source: _Source, found: Found, model: str) -> _Stored:
+def _stored(source: _Source, found: FoundStatement, model: str) -> _Stored:
     row, (start, end), reading = source.row, found.span, found.reading
     text = source.text[start:end]
     whole = len(text) >= len(source.text.strip())

@@ -22,7 +22,7 @@ _LONGEST_SPAN = 450
 _LEAST_WORDS = 3
 
 
-class Found(NamedTuple):
+class FoundStatement(NamedTuple):
     """A span that may be a statement."""
 
     span: Span
@@ -76,7 +76,7 @@ class Draft:
 
     def statements(
         self, vectors: Mapping[str, Vectors], meanings_of: Callable[[Vectors | None], Meanings | None]
-    ) -> Iterator[Found]:
+    ) -> Iterator[FoundStatement]:
         """Completes the reading with the vectors of `texts_to_embed`, if there are any."""
         if not (texts := self.texts_to_embed):
             return
@@ -91,7 +91,7 @@ class Draft:
         for at, (part, told) in enumerate(zip(self._parts, readings.of(*STATEMENT_KINDS), strict=True)):
             if self._keeps_all or told >= _WORTH_KEEPING:
                 gist = _whole_clauses(self._passage.text, part.span, self._telling[at])
-                yield Found(part.span, gist, readings[[at]], None if embedded is None else embedded[at])
+                yield FoundStatement(part.span, gist, readings[[at]], None if embedded is None else embedded[at])
 
 
 def _joined(passage: Passage, leans: Sequence[bool]) -> list[_Part]:

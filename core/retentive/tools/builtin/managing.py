@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from retentive.context.recall.pipeline import PROFILE_TOKENS
-from retentive.context.recall.told import told
+from retentive.context.recall.statement_list import told
 from retentive.conversation.thread import Thread
+from retentive.data.browsing import listed
 from retentive.data.facts import StoredFact
-from retentive.data.listing import listed
 from retentive.editing.by_subject import matching
 from retentive.editing.forgetting import forget
 from retentive.errors import InvalidInputError, NotFoundError

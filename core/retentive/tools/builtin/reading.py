@@ -12,8 +12,8 @@ from retentive.context.recall.pipeline import PROFILE_TOKENS, build_context, bui
 from retentive.context.tokens import FEW_CHARS_PER_TOKEN
 from retentive.context.window.previews import shorten_text
 from retentive.conversation.thread import Thread, thread_names
+from retentive.data.browsing import listed
 from retentive.data.facts import Facts, StoredFact
-from retentive.data.listing import listed
 from retentive.data.searching import query_for, search
 from retentive.data.traces.accounts import account, verdict
 from retentive.data.traces.similar import similar_traces

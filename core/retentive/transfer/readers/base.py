@@ -54,7 +54,7 @@ class LogFile(InputFile):
     """Reads the file's records from the start."""
 
 
-class Reader(NamedTuple):
+class FormatReader(NamedTuple):
     """One format: its name, a test of one record's value, and a function that reads all the records."""
 
     name: str

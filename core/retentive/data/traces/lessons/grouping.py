@@ -9,10 +9,10 @@ from retentive.data.space import Space
 from retentive.data.traces.entries import Failure, TraceCall, TraceHead, calls_in
 from retentive.data.traces.lessons.descriptions import fix_in_words
 from retentive.data.traces.lessons.fixes import assessed, with_fixes
+from retentive.pickles import reads_old_pickles
 from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.types import ToolCall
-from retentive.types.pickles import reads_old_pickles
 from retentive.types.plain import as_text
 from retentive.types.text import clip
 from retentive.workspace.commands import main_part

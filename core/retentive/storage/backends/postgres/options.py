@@ -15,7 +15,7 @@ _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 30
 _REQUIRED = {"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"}
 
 
-class Options(NamedTuple):
+class ConnectionOptions(NamedTuple):
     """What a URL and `storage_options` ask for."""
 
     schema: str
@@ -24,7 +24,7 @@ class Options(NamedTuple):
     """The arguments of `psycopg.connect`."""
 
 
-def read_options(url: str, given: Mapping[str, str]) -> Options:
+def read_options(url: str, given: Mapping[str, str]) -> ConnectionOptions:
     """Reads a URL, which may name a driver as SQLAlchemy's do. Raises `InvalidInputError` if libpq cannot use it."""
     url, in_url = split_options(f"postgresql://{url.partition('://')[2]}", _OWN)
     if unknown := given.keys() - _OWN.keys():
@@ -33,7 +33,9 @@ def read_options(url: str, given: Mapping[str, str]) -> Options:
     if not (str(own["pool_size"]).isdigit() and 0 < len(own["schema"].encode()) < 64):
         raise InvalidInputError("`pool_size` is a whole number, and `schema` a name of up to 63 bytes.")
     settings = _libpq_settings(url)
-    return Options(own["schema"], max(int(own["pool_size"]), _LEAST_POOL), _defaults(settings) | settings | _REQUIRED)
+    return ConnectionOptions(
+        own["schema"], max(int(own["pool_size"]), _LEAST_POOL), _defaults(settings) | settings | _REQUIRED
+    )
 
 
 def _libpq_settings(url: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _LEAST_TOKENS, _LARGE_TOKENS = 150, 400
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Excerpt:
     """A part of a file, with the edits made to it since."""
 
     path: str
@@ -27,14 +27,14 @@ class Reading:
     """Whether a command has changed the file since, in a way that is not known."""
 
 
-def after_reading(readings: list[Reading], path: str, output: str, step: int) -> list[Reading]:
+def after_reading(readings: list[Excerpt], path: str, output: str, step: int) -> list[Excerpt]:
     """Adds what was read. Other parts of the file stay, since a large one is read a piece at a time."""
     text = output[-_PART_CHARS:]
     kept = [each for each in readings if not (same_file(each.path, path) and each.text in text and not each.written)]
-    return _bounded([*kept, Reading(path, text, step)]) if text.strip() else kept
+    return _bounded([*kept, Excerpt(path, text, step)]) if text.strip() else kept
 
 
-def after_change(readings: list[Reading], path: str, call: ToolCall, step: int) -> list[Reading]:
+def after_change(readings: list[Excerpt], path: str, call: ToolCall, step: int) -> list[Excerpt]:
     """Applies a call's change of a file to what is known of it."""
     others = [each for each in readings if not same_file(each.path, path)]
     known = [each for each in readings if same_file(each.path, path)]
@@ -44,11 +44,11 @@ def after_change(readings: list[Reading], path: str, call: ToolCall, step: int) 
         return [*others, *(replace(each, outdated=True) for each in known)]
     for old, new in replacements:
         known = [replace(each, text=each.text.replace(old, new, 1)) for each in known if old and each.text not in old]
-        known.append(Reading(path, new[:_PART_CHARS], step, written=True))
+        known.append(Excerpt(path, new[:_PART_CHARS], step, written=True))
     return _bounded([*others, *known])
 
 
-def readings_text(readings: list[Reading], step: int, max_tokens: int, count: TokenCounter, in_view: str) -> str:
+def readings_text(readings: list[Excerpt], step: int, max_tokens: int, count: TokenCounter, in_view: str) -> str:
     """Renders the parts that are likeliest to be needed, except those that are `in_view`."""
     changed = {each.path for each in readings if each.written or each.outdated}
     touched = {each.path: each.step for each in sorted(readings, key=lambda each: each.step)}
@@ -58,12 +58,12 @@ def readings_text(readings: list[Reading], step: int, max_tokens: int, count: To
         if step - touched[each.path] < (_FRESH_STEPS_IF_CHANGED if each.path in changed else _FRESH_STEPS)
     ]
 
-    def need(reading: Reading, tokens: int) -> float:
+    def need(reading: Excerpt, tokens: int) -> float:
         weight = 1 + 2 * (reading.path in changed) + reading.written
         return weight / (1 + tokens / _LARGE_TOKENS) / (10 + step - (reading.step + touched[reading.path]) / 2)
 
     fresh.sort(key=lambda pair: need(*pair), reverse=True)
-    chosen: list[Reading] = []
+    chosen: list[Excerpt] = []
     for reading, tokens in fresh:
         if reading.text in in_view or any(reading.text in each.text for each in chosen):
             continue
@@ -78,12 +78,12 @@ def readings_text(readings: list[Reading], step: int, max_tokens: int, count: To
     return "\n".join(_heading(parts) + "\n…\n".join(each.text for each in parts) for parts in files)
 
 
-def _heading(parts: list[Reading]) -> str:
+def _heading(parts: list[Excerpt]) -> str:
     caveat = " (a command has changed it since)" if any(each.outdated for each in parts) else ""
     return f"Parts of {parts[0].path}, as last seen{caveat}:\n"
 
 
-def _bounded(readings: list[Reading]) -> list[Reading]:
+def _bounded(readings: list[Excerpt]) -> list[Excerpt]:
     readings = sorted(readings, key=lambda each: each.step)[-_MOST_PARTS:]
     while sum(len(each.text) for each in readings) > _ALL_CHARS:
         del readings[0]

@@ -1,7 +1,7 @@
 """Episodes for commands, edits and readings of files."""
 
 from retentive.context.digest.episodes import Detail, Episode, values_in
-from retentive.context.digest.output import LINE_CHARS, changed_lines, notable_lines, printed_lines
+from retentive.context.digest.notable_lines import LINE_CHARS, changed_lines, notable_lines, printed_lines
 from retentive.storage.ids import derived_id
 from retentive.types.text import clip
 from retentive.workspace.arguments import replacement_in
