@@ -1,12 +1,14 @@
-"""Data that names Retentive's own classes, as version 0.1 wrote it."""
+"""Data that names Retentive's own classes, as earlier versions wrote it."""
 
 import json
 import pickle
 
+import pytest
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.llms.mock import MockFunctionCallingLLM
 from llama_index.core.workflow import Context
 
+import retentive
 from retentive import Message, RunOptions, ToolContext
 from support import TESTS, texts
 
@@ -37,6 +39,12 @@ def test_old_pickles_load():
     hits, records, messages, traces, stats, options = pickle.loads((RELEASED / "results.pickle").read_bytes())
     assert texts([hits[0], records[0], messages[0]]) == ["Lives in Oslo", "Lives in Oslo", "one"]
     assert (traces[0].task, stats.memories, options) == ("one", 1, RunOptions())
+
+
+@pytest.mark.parametrize("path", ["api.requests.RequestEvaluation", "data.traces.lessons.Lesson"])
+def test_classes_that_have_moved_since_the_second_release_unpickle(path):
+    module, _, name = path.rpartition(".")
+    assert pickle.loads(f"cretentive.{module}\n{name}\n.".encode()) is getattr(retentive, name)
 
 
 async def test_an_old_llama_index_context_loads(open_memory, folder):
