@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint check notebooks
+.PHONY: demo test test-slow test-release lint check notebooks
 
 demo: $(VENV)/.all
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -14,7 +14,10 @@ test: $(VENV)/.test
 	$(PYTEST) -m "not slow" $(ARGS)
 
 test-slow: $(VENV)/.test
-	$(PYTEST) -m slow $(ARGS)
+	$(PYTEST) -m "slow and not release" $(ARGS)
+
+test-release: $(VENV)/.test
+	$(PYTEST) -m release $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

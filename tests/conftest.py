@@ -1,6 +1,9 @@
+import inspect
 import json
 import os
+import re
 import shutil
+from functools import cache
 from pathlib import Path
 from uuid import uuid4
 
@@ -21,10 +24,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, suppress_he
 settings.load_profile("seeded")
 
 
+@cache
+def starts_a_process(test):
+    starters = r"\b(?:run_python|python_command|retentive|run_examples|StdioServerParameters|subprocess\.\w+)\("
+    return re.search(starters, inspect.getsource(test)) is not None
+
+
 def pytest_collection_modifyitems(items):
+    """Marks as slow each test that uses object storage or the public data, or starts a process."""
     for item in items:
         given = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        if "s3" in item.fixturenames or any(value == "s3" for value in given if isinstance(value, str)):
+        places = {value for value in given if isinstance(value, str)} & {"s3", "direct"}
+        if places or starts_a_process(item.function) or {"s3", "data"} & set(item.fixturenames):
             item.add_marker("slow")
 
 
@@ -55,6 +66,10 @@ def open_memory(folder, monkeypatch):
 
     yield open
     for memory in opened:
+        # As a reader closes: it still raises if a write would be lost, but flushes nothing that nobody will read.
+        memory.space.store.worker.stop()
+        memory.space.store.is_writer = False
+        memory.space.store.written.clear()
         memory.close()
 
 

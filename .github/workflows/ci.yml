@@ -25,3 +25,5 @@ jobs:
         with:
           init-shell: none
       - run: bash .ci/run
+        env:
+          RETENTIVE_DATA: ${{ vars.RETENTIVE_DATA }} # the folder of the public data, on a runner that has it

@@ -47,6 +47,7 @@ def driver(request):
     return request.param
 
 
+@pytest.mark.slow
 async def test_what_one_process_was_told_another_knows_in_a_new_thread(driver, real, folder, provider):
     code = """
         import asyncio, drivers

@@ -51,7 +51,7 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, provider):
     run_examples(page.read_text("utf-8"), tmp_path, provider)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize("page", RELEASED_PAGES)
 def test_the_examples_of_the_first_release_run_unchanged(page, tmp_path, provider):
     if not shutil.which("git"):

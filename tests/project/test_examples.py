@@ -22,6 +22,7 @@ def test_the_assistant_knows_its_user_and_forgets_on_request(capsys):
     assert "Left: 0" in managing
 
 
+@pytest.mark.slow
 def test_long_work_keeps_its_task_and_is_told_a_known_fix(capsys):
     script = example("long_work.py")
     script["main"]()

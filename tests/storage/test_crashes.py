@@ -18,6 +18,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX processes and
 
 @posix
 @pytest.mark.parametrize("server", [[], ["--postgres", "1"]], ids=["folder", "postgres"])
+@pytest.mark.slow
 def test_killing_writers_loses_and_doubles_nothing(server):
     if server and not shutil.which("initdb"):
         pytest.skip("needs PostgreSQL's `initdb` and `pg_ctl` on the PATH")

@@ -46,6 +46,7 @@ def test_processes_that_write_at_once_lose_nothing(stored, location):
         assert [text for text in history if text[0] == name] == [f"{name} {number}" for number in range(12)]
 
 
+@pytest.mark.slow
 def test_many_small_commits_leave_few_files(open_memory, folder):
     for number in range(60):
         with open_memory() as memory:

@@ -92,6 +92,7 @@ class Machine(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize(("journal", "examples"), [(True, 20), (False, 4)])
+@pytest.mark.slow
 def test_the_store_behaves_as_its_model(journal, examples):
     run_state_machine_as_test(
         lambda: Machine(journal), settings=settings(max_examples=examples, stateful_step_count=25)

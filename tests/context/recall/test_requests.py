@@ -133,6 +133,24 @@ def test_a_terse_request_gets_all_of_what_it_rests_on(real, said, asked, crowded
     assert texts(real.context(asked).items) == [said]
 
 
+@pytest.mark.parametrize(
+    ("said", "asked"),
+    [
+        ("I act as treasurer for our allotment society", "Draft a notice for the allotment society's members"),
+        ("I pretend to like opera for my wife's sake, but really I only enjoy jazz", "Pick a concert for me"),
+        ("You are not going to believe this, but I passed my forklift licence", "Which licences do I hold?"),
+        ("Dear me, I can't have lactose any more", "Find me a dessert recipe"),
+        ("I translate Polish contracts for a living", "What is my job?"),
+        ("My dentist is Dr Okafor on Mill Lane", "Who did I see last time my tooth hurt, which dentist?"),
+        ("My bike has 650b wheels", "Where were we with tyres for my bike, which size?"),
+        ("My mum's birthday is on the 9th of March", "Thanks! And when is my mum's birthday?"),
+    ],
+)
+def test_a_cue_in_an_innocent_sentence_loses_nothing(real, said, asked):
+    tell(real, said, *OLD_TASKS)
+    assert said in real.context(asked).text
+
+
 @pytest.mark.parametrize("asked", ["Suggest a restaurant for tonight", "Who painted The Night Watch?"])
 def test_old_tasks_are_not_recalled_when_nothing_bears(real, asked):
     tell(real, *OLD_TASKS)
@@ -196,6 +214,7 @@ def test_every_candidate_has_a_score_and_a_reason(real):
 
 @pytest.mark.slow
 def test_recall_on_untidy_histories_does_not_fall(real):
+    """A regression check: these histories were in view when recall was tuned."""
     served = [
         each
         for one in read_users(UNTIDY)

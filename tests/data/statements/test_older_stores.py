@@ -54,6 +54,7 @@ def test_the_statements_of_format_2_are_replaced(open_memory, folder):
     assert "kestrel" in memory.context("kestrel opening").text and versions(memory) == {True}
 
 
+@pytest.mark.slow
 def test_a_new_model_reads_every_user_again_in_the_background(open_memory, monkeypatch):
     with open_memory(embedder=None) as memory:
         memory.thread("t").add(user("I am allergic to walnuts."))

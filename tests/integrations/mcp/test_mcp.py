@@ -54,6 +54,7 @@ async def work_beside(real, client):
     assert missing.is_error and "not found" in missing.content[0].text and len(real.list()) == 1
 
 
+@pytest.mark.slow
 async def test_a_client_drives_it_as_a_subprocess(real, folder):
     real.thread("t").add({"role": "assistant", "content": ""})
     async with over_stdio(folder) as client:

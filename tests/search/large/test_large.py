@@ -65,6 +65,7 @@ def test_changes_filters_times_and_neighbours_work_before_and_after_indexing(lar
     assert len(reader.list(limit=2)) == 2 and reader.stats().memories == 1502 + 2000 * indexed
 
 
+@pytest.mark.slow
 def test_upkeep_builds_the_table_and_erasure_reaches_it(open_memory, folder):
     memory = open_memory(embedder=False)
     memory.thread("t").add(Message("user", "quagga"))
@@ -98,6 +99,7 @@ def test_the_cache_keeps_to_its_cap(open_memory):
     assert memory.bind(user=0).search(FILLER[0])[0].text == FILLER[0]
 
 
+@pytest.mark.slow
 def test_a_purge_leaves_another_machines_build_alone(open_memory, folder):
     memory = open_memory(folder.as_uri(), embedder=False)
     first, *_ = memory.remember_many(FILLER)

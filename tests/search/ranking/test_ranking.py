@@ -149,6 +149,7 @@ def test_any_function_can_rerank(open_memory):
 
 @pytest.mark.parametrize("as_facts", [False, True])
 def test_corrections_follow_what_they_correct(real, as_facts):
+    """A regression check, on the set that the ranker was tuned with."""
     shown, corrected = corrections.rate(real, corrections.TUNING, as_facts)
     assert shown >= 15 and corrected / shown >= 0.85
     contexts = [

@@ -8,11 +8,11 @@ A model that signs its reasoning refuses a call without its signature, so it is 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from retentive.context.window.previews import MARK
 from retentive.data.threads.entries import text_with_calls
 from retentive.data.threads.tree import MessageTree
+from retentive.locks import cached_property
 from retentive.types import Message, ToolCall
 from retentive.types.text import escaped
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice, takewhile
 
 from retentive.context.recall.render import render
@@ -15,6 +14,7 @@ from retentive.context.window.scaffolding import UNANSWERED, bridge, summary_mes
 from retentive.data.threads.entries import Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
 from retentive.formats.native import is_bound_to_prefix
+from retentive.locks import cached_property
 from retentive.storage.rows import Row
 from retentive.types import Message, ToolCall
 from retentive.types.pairing import exchanges

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from retentive.data.threads.entries import sub_thread
 from retentive.formats import anthropic
+from retentive.locks import cached_property
 from retentive.transfer.readers.base import LogFile, Transcript, from_tree, has, name_in
 from retentive.transfer.readers.prompts import (
     ADDED,
