@@ -1,4 +1,7 @@
-"""`Memory`, the public entry point. It connects the other parts and delegates to them."""
+"""`Memory`, the public entry point. It connects the other parts and delegates to them.
+
+What neither a search nor a turn needs is imported by the method that uses it.
+"""
 
 import builtins
 import os
@@ -8,8 +11,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
+import retentive  # annotations name what is not loaded yet through it, so that `get_type_hints` can follow them
 from retentive.api.opening import OPEN_ENGINES, checked_retention, open_store, start_engine, time_zone
 from retentive.context import paging
 from retentive.context.llm.asking import summarizer_for
@@ -24,39 +28,28 @@ from retentive.conversation.run import Run, request_messages
 from retentive.conversation.thread import Thread, thread_names
 from retentive.data.browsing import listed
 from retentive.data.facts import Details, Facts
+from retentive.data.heartbeats import paused_until
 from retentive.data.searching import Filters, search
 from retentive.data.settings import ON_ERROR, Completer, Extractor, Settings, Summarizer
 from retentive.data.space import Names, Space, names_in, tenants, users
 from retentive.data.traces.traces import Traces
-from retentive.editing.by_subject import matching
-from retentive.editing.correcting import choose_for, correct
-from retentive.editing.forgetting import forget
-from retentive.editing.repeats import repeats as find_repeats
 from retentive.errors import InvalidInputError
-from retentive.maintenance.doctor import Finding, examine
 from retentive.maintenance.erasure import Erased, erase_tenant, erase_user
 from retentive.maintenance.schedule import Schedule
-from retentive.maintenance.stats import Stats, gather_stats
 from retentive.search.indexing.embedders import Embedder, resolve_embedder
 from retentive.search.indexing.indexer import Progress
 from retentive.search.indexing.reindex import reindex as rebuild_vectors
 from retentive.search.ranking.rerankers import Reranker
-from retentive.storage.backup import back_up
 from retentive.telemetry import operation
-from retentive.tools.builtin.heartbeats import paused_until
-from retentive.tools.tool import Tool, ToolContext
-from retentive.tools.toolbox import Toolbox
-from retentive.transfer.documents import file_memory
-from retentive.transfer.exporting import Exported, export
-from retentive.transfer.importing import Imported, import_files
-from retentive.transfer.moving import move_into_tenant
-from retentive.transfer.tables import user_table
 from retentive.types import Context, Hit, Message, MessageLike, Record
 from retentive.types.limits import one_of
 from retentive.types.listing import Listing
 from retentive.types.tables import as_pandas
 from retentive.types.times import When, as_moment
 from retentive.workspace.steps import looks_like_error
+
+if TYPE_CHECKING:
+    from retentive.tools.toolbox import Toolbox
 
 T = TypeVar("T")
 FilePath = str | os.PathLike[str]
@@ -220,6 +213,8 @@ class Memory:
 
     def add_file(self, path: FilePath, **details: Unpack[Details]) -> Record:
         """Stores a text, HTML, PDF, Word or RTF file as a memory. Adding it again replaces what it said before."""
+        from retentive.transfer.documents import file_memory
+
         text, defaults = file_memory(Path(path).expanduser())
         return self.remember(text, **(defaults | details))
 
@@ -239,6 +234,8 @@ class Memory:
         A memory keeps its id. A message's text, tags and metadata can be changed. Given a hit's `statement`, the text
         takes the place of that sentence alone.
         """
+        from retentive.editing.correcting import correct
+
         return correct(self._space, id, details if text is None else {"text": text, **details})
 
     def versions(self, id: str) -> Listing[Record]:
@@ -251,12 +248,16 @@ class Memory:
         Given many, such as the result of `matching`, it forgets all of them or none. With `repeats`, what the method
         of that name lists goes too.
         """
+        from retentive.editing.forgetting import forget
+
         ids = _ids_of(id)
         forget(self._space, *ids, *(hit.ref for hit in (self.repeats(ids) if repeats else ())))
 
     def repeats(self, id: str | Iterable[str | Hit | Record]) -> Listing[Hit]:
         """Lists the replies that repeat a memory, a message or a statement, and what a model saved from it."""
-        return Listing(find_repeats(self._space, _ids_of(id)))
+        from retentive.editing.repeats import repeats
+
+        return Listing(repeats(self._space, _ids_of(id)))
 
     def statements(
         self, limit: int | None = None, *, offset: int = 0, disowned: bool = False, **filters: Unpack[Filters]
@@ -266,10 +267,14 @@ class Memory:
 
     def pin(self, statement: str, pinned: bool = True) -> None:
         """Puts a statement in the profile ahead of all others, or with False leaves that to Retentive again."""
+        from retentive.editing.correcting import choose_for
+
         choose_for(self._space, statement, "pinned", holds=pinned)
 
     def disown(self, statement: str, disowned: bool = True) -> None:
         """Says that a statement is not about the user, or with False that it is after all. Its message stays."""
+        from retentive.editing.correcting import choose_for
+
         choose_for(self._space, statement, "disowned", holds=disowned)
 
     def matching(self, query: str, *, kind: Names = None, **filters: Unpack[Filters]) -> Listing[Hit]:
@@ -277,6 +282,8 @@ class Memory:
 
         They are those that have all of the query's words, and then those that are close to it in meaning.
         """
+        from retentive.editing.by_subject import matching
+
         return self._listing(lambda: matching(self._space, query, kind, **filters))
 
     def list(
@@ -357,8 +364,10 @@ class Memory:
         return Traces(self._space)
 
     @property
-    def toolbox(self) -> Toolbox:
+    def toolbox(self) -> "Toolbox":
         """Returns the user's toolbox: stored tools that can be searched for and run."""
+        from retentive.tools.toolbox import Toolbox
+
         return Toolbox(self._space, _built_in_names)
 
     def tools(
@@ -370,7 +379,7 @@ class Memory:
         read_only: bool = False,
         trust_source: bool = False,
         on_message: Callable[[str], object] | None = None,
-    ) -> builtins.list[Tool]:
+    ) -> "builtins.list[retentive.Tool]":
         """Returns tools for an agent, in no framework's form and bound to this handle.
 
         Args:
@@ -381,7 +390,8 @@ class Memory:
             trust_source: Runs the stored source of a toolbox tool that this process did not create.
             on_message: Called with what the agent passes to `send_message`.
         """
-        from retentive.tools.builtin.catalogue import choose  # it imports pydantic, which is slow
+        from retentive.tools.builtin.catalogue import choose
+        from retentive.tools.tool import ToolContext
 
         context = ToolContext(self, self._space.thread, on_message=on_message)
         base = preset if include_base_tools else None
@@ -412,21 +422,27 @@ class Memory:
         *,
         trust: bool = False,
         dry_run: bool = False,
-    ) -> Imported:
+    ) -> "retentive.Imported":
         """Imports files, folders and zips in any known format. What is already stored is not stored again.
 
         All of them are checked before anything is stored, and `dry_run` stops there. An export's tool source and
         checkpoints can run code when loaded, so they come back only with `trust`.
         """
+        from retentive.transfer.importing import import_files
+
         files = [paths] if isinstance(paths, str | os.PathLike) else paths
         return import_files(self._space, files, progress, trust=trust, dry_run=dry_run)
 
-    def export(self, path: FilePath, *, all_users: bool = False) -> Exported:
+    def export(self, path: FilePath, *, all_users: bool = False) -> "retentive.Exported":
         """Writes all of this user's data as JSON Lines, or with `all_users` the whole tenant's or else store's."""
+        from retentive.transfer.exporting import export
+
         return export(self._space, Path(path).expanduser(), all_users=all_users)
 
     def backup(self, folder: FilePath) -> str:
         """Copies the whole store, while it is in use, to a new folder that opens as a store. Returns its path."""
+        from retentive.storage.backup import back_up
+
         if self.tenant is not None:
             raise InvalidInputError("A backup holds every tenant. Use export(all_users=True) for this one's data.")
         return back_up(self._space.store, os.fspath(folder))
@@ -440,6 +456,8 @@ class Memory:
 
     def move_into_tenant(self) -> int:
         """Moves all that this user has outside any tenant into the handle's, and returns how many items moved."""
+        from retentive.transfer.moving import move_into_tenant
+
         return move_into_tenant(self._space)
 
     def users(self) -> builtins.list[str]:
@@ -450,12 +468,16 @@ class Memory:
         """Lists the tenants that have data in the store. A handle that has a tenant sees no other."""
         return tenants(self._space)
 
-    def doctor(self) -> builtins.list[Finding]:
+    def doctor(self) -> "builtins.list[retentive.Finding]":
         """Reads the whole store, and says what is wrong with it and what to do."""
+        from retentive.maintenance.doctor import examine
+
         return examine(self._space.engine)
 
-    def stats(self) -> Stats:
+    def stats(self) -> "retentive.Stats":
         """Counts the user's data, and reports the store's health."""
+        from retentive.maintenance.stats import gather_stats
+
         return gather_stats(self._space)
 
     def to_arrow(self, what: str = "all", *, vectors: bool = False) -> Any:
@@ -466,6 +488,8 @@ class Memory:
                 "messages", "summaries", "traces", "tool_calls", "tools" or "items".
             vectors: Adds the vector of each row's first passage.
         """
+        from retentive.transfer.tables import user_table
+
         return user_table(self._space, what, vectors=vectors)
 
     def to_pandas(self, what: str = "all", *, vectors: bool = False) -> Any:
@@ -508,6 +532,6 @@ def _ids_of(given: str | Iterable[str | Hit | Record]) -> list[str]:
 
 
 def _built_in_names() -> Collection[str]:
-    from retentive.tools.builtin.catalogue import BUILT_IN  # it imports pydantic, which is slow
+    from retentive.tools.builtin.catalogue import BUILT_IN
 
     return BUILT_IN.keys()

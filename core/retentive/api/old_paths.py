@@ -4,6 +4,9 @@ Tool source, pickles and a graph's checkpoints record the module in which a clas
 """
 
 import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 
 _NOW_IN = {
     "aio": "api.aio",
@@ -24,8 +27,26 @@ _NOW_IN = {
     "stats": "maintenance.stats",
     "thread": "conversation.thread",
 }
+_OLD_PACKAGES = ("reasoning", "recall", "records")
+
+
+class _OldPaths:
+    """The finder and loader that Python asks for a module which it has found nowhere else."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        package, _, old = name.partition(".")
+        if package != "retentive" or not (old in _NOW_IN or old in _OLD_PACKAGES):
+            return None
+        return ModuleSpec(name, self, is_package=old in _OLD_PACKAGES)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        if new := _NOW_IN.get(module.__name__.partition(".")[2]):
+            sys.modules[module.__name__] = import_module(f"retentive.{new}")
 
 
 def register_old_paths() -> None:
-    """Makes each old path import the module that holds its classes now. All of those must be loaded."""
-    sys.modules.update({f"retentive.{old}": sys.modules[f"retentive.{new}"] for old, new in _NOW_IN.items()})
+    """Makes each old path import the module that holds its classes now."""
+    sys.meta_path.append(_OldPaths())

@@ -7,6 +7,7 @@ from datetime import timedelta, tzinfo
 from weakref import WeakSet
 from zoneinfo import ZoneInfo
 
+from retentive.api import entry_kinds  # noqa: F401
 from retentive.data.settings import Settings
 from retentive.data.space import Engine
 from retentive.errors import InvalidInputError, StoreError

@@ -1,4 +1,7 @@
-"""The `retentive` command."""
+"""The `retentive` command.
+
+Help loads every module here, so each command imports the parts of the core that it uses when it runs.
+"""
 
 from retentive.cli import browsing, facts, maintenance, search, transfer  # noqa: F401  # importing registers commands
 from retentive.cli.app import app

@@ -5,18 +5,29 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from retentive.api.memory import Memory
-from retentive.api.opening import time_zone
 from retentive.cli.output import Result
 from retentive.errors import InvalidInputError, StoreError
-from retentive.storage.locations import holds_a_store, locate
-from retentive.storage.urls import without_password
+
+if TYPE_CHECKING:
+    from retentive.api.memory import Memory
+
+
+class _Commands(TyperGroup):
+    """The group of all commands, which has no option of its own once one of them is named."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Typer would import pydantic to check the group's unused --help, which doubles the wait for a command's.
+        self.add_help_option = not (args and args[0] in self.commands)
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Memory for AI agents: put things in, and see what an agent would get back.",
     no_args_is_help=True,
     add_completion=False,
@@ -55,8 +66,12 @@ class Session:
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 
     @contextmanager
-    def open(self, *, create: bool = False, **options: Any) -> Iterator[Memory]:
+    def open(self, *, create: bool = False, **options: Any) -> Iterator["Memory"]:
         """Opens the chosen store, and yields the user's memory or the shared one."""
+        from retentive.api.memory import Memory
+        from retentive.storage.locations import holds_a_store, locate
+        from retentive.storage.urls import without_password
+
         if self.shared and self.user is not None:
             raise InvalidInputError("The shared space belongs to no user. Give --shared or --user, not both.")
         location = locate(self.store)
@@ -72,9 +87,11 @@ class Session:
 
     def local(self, moment: datetime) -> datetime:
         """Returns a moment in the chosen time zone."""
+        from retentive.api.opening import time_zone
+
         return moment.astimezone(time_zone(self.timezone))
 
-    def look(self) -> AbstractContextManager[Memory]:
+    def look(self) -> AbstractContextManager["Memory"]:
         """Opens the store with no embedder, so that a command that embeds nothing works on any store."""
         return self.open(embedder=False)
 

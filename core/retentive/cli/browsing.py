@@ -1,17 +1,17 @@
 """Commands that show users, conversations, traces and tools."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, table
 from retentive.command_line import note
-from retentive.data.threads.entries import text_with_calls
-from retentive.data.traces.accounts import verdict
 from retentive.errors import InvalidInputError, NotFoundError
-from retentive.types import Message
 from retentive.types.text import clip
+
+if TYPE_CHECKING:
+    from retentive.types import Message
 
 Limit = Annotated[int | None, Option(min=0, help="Only the newest so many.")]
 
@@ -80,6 +80,8 @@ def traces(
     limit: Annotated[int, Option(min=1, help="How many.")] = 20,
 ) -> Result:
     """List what agents did, newest first."""
+    from retentive.data.traces.accounts import verdict
+
     if sum(map(bool, (task, thread, lessons))) > 1:
         raise InvalidInputError("A task, --thread and --lessons do not go together. Give one of them.")
     with session.open() if task else session.look() as memory:
@@ -110,7 +112,9 @@ def tools(
     return Result(found, table(("tool", "calls", "failures", "mean time", "description"), rows, "No tools."))
 
 
-def _transcript(session: Session, messages: list[Message]) -> Result:
+def _transcript(session: Session, messages: list["Message"]) -> Result:
+    from retentive.data.threads.entries import text_with_calls
+
     rows = (
         (each.at and session.local(each.at), clip(each.name or each.role, 24), text_with_calls(each))
         for each in messages

@@ -6,17 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option, confirm
 
-from retentive.api.opening import time_zone
 from retentive.cli.app import Session, command
 from retentive.cli.filters import InThread, Kinds, Metadata, Offset, Roles, Since, Tags, Until, as_metadata
 from retentive.cli.output import Result, in_project, table
 from retentive.cli.search import hit_table
-from retentive.data.searching import Filters
-from retentive.data.traces.accounts import describe
 from retentive.errors import InvalidInputError
-from retentive.types.limits import TEXT_CHARS
 from retentive.types.text import clip
-from retentive.types.times import as_moment, now
 
 StatementId = Annotated[str, Argument(help="An id from `retentive statements`.")]
 Undo = Annotated[bool, Option("--undo", help="Take that back.")]
@@ -35,6 +30,9 @@ def remember(
     pinned: Annotated[bool, Option("--pinned", help="Show it in every context.")] = False,
 ) -> Result:
     """Store a fact."""
+    from retentive.api.opening import time_zone
+    from retentive.types.times import as_moment, now
+
     given = {
         "key": key,
         "title": title,
@@ -71,6 +69,8 @@ def list_memories(
     offset: Offset = 0,
 ) -> Result:
     """List memories, newest first, or with --role or --kind conversational, messages."""
+    from retentive.data.searching import Filters
+
     filters = Filters(
         tags=tag, role=role, metadata=as_metadata(metadata), thread=thread, since=since, until=until, scope="all"
     )
@@ -132,6 +132,9 @@ def disown(session: Session, id: StatementId, undo: Undo = False) -> Result:
 @command("show")
 def show(session: Session, id: Annotated[str, Argument(help="Any id that a command printed, or a key.")]) -> Result:
     """Show a memory, message, summary or trace in full."""
+    from retentive.data.traces.accounts import describe
+    from retentive.types.limits import TEXT_CHARS
+
     with session.look() as memory:
         if record := memory.get(id) or memory.get(key=id):
             *earlier, _ = memory.versions(record.id)

@@ -7,9 +7,7 @@ from typer import Abort, Argument, Option, confirm
 
 from retentive.cli.app import Session, command
 from retentive.cli.output import Result, counted, progress_bar, table, working
-from retentive.data.space import DEFAULT_USER
 from retentive.errors import InvalidInputError, StoreError
-from retentive.maintenance.doctor import Finding
 
 
 @command("erase")
@@ -20,6 +18,8 @@ def erase(
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> Result:
     """Remove a tenant, a user or a thread for good, from the disk too."""
+    from retentive.data.space import DEFAULT_USER
+
     names_a_part = session.user is not None or session.shared or thread is not None
     if all_users and (names_a_part or session.tenant is None):
         raise InvalidInputError(
@@ -67,6 +67,8 @@ def backup(session: Session, folder: Annotated[str, Argument(help="A new folder.
 @command("doctor")
 def doctor(session: Session) -> Result:
     """Check the whole store, and say what to do about any fault."""
+    from retentive.maintenance.doctor import Finding
+
     try:
         with session.look() as memory, working("Checking"):
             findings = memory.doctor()

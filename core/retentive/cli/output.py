@@ -5,14 +5,15 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from retentive.command_line import note
-from retentive.search.indexing.indexer import Progress
 from retentive.types.text import cell, printable
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from retentive.search.indexing.indexer import Progress
 
 _UNWRAPPED = 2000
 
@@ -23,7 +24,7 @@ class Result:
 
     data: object
     """What `--json` prints."""
-    view: str | Table
+    view: "str | Table"
     failed: bool = False
 
     def print(self, *, as_json: bool) -> None:
@@ -34,19 +35,29 @@ class Result:
             print(json.dumps(to_jsonable_python(self.data), indent=2))
         elif isinstance(self.view, str):
             print(printable(self.view))
-        elif sys.stdout.isatty():
-            Console().print(self.view)
-        else:  # one line per row, for grep
-            with (console := Console(width=_UNWRAPPED)).capture() as captured:
-                console.print(self.view)
-            print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
+        else:
+            _print_table(self.view)
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "Nothing found.") -> Table | str:
+def _print_table(grid: "Table") -> None:
+    from rich.console import Console
+
+    if sys.stdout.isatty():
+        Console().print(grid)
+    else:  # one line per row, for grep
+        with (console := Console(width=_UNWRAPPED)).capture() as captured:
+            console.print(grid)
+        print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "Nothing found.") -> "Table | str":
     """Builds a table, or returns `empty` if there are no rows.
 
     Only the last column wraps, so ids can be copied whole.
     """
+    from rich.table import Table
+    from rich.text import Text
+
     grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(columns))
     for index, column in enumerate(columns, 1):
         grid.add_column(column, no_wrap=index < len(columns), overflow="fold")
@@ -67,13 +78,16 @@ def counted(counts: Mapping[str, int]) -> str:
 
 def working(label: str) -> AbstractContextManager[object]:
     """Shows a spinner while the block runs, if standard error is a terminal."""
+    from rich.console import Console
+
     return Console(stderr=True).status(label)
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Progress]:
+def progress_bar(label: str) -> Iterator["Progress"]:
     """Yields a callback that shows progress on standard error."""
     from rich import progress
+    from rich.console import Console
 
     console = Console(stderr=True)
     columns = (progress.TextColumn(label), progress.BarColumn(), progress.MofNCompleteColumn())

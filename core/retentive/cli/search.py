@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from rich.table import Table
 from typer import Argument, Option
 
 from retentive.cli.app import Session, command
 from retentive.cli.filters import InThread, Kinds, Metadata, Offset, Roles, Since, Tags, Until, as_metadata
 from retentive.cli.output import Result, in_project, table
 from retentive.command_line import note
-from retentive.context.recall.pipeline import PROFILE_TOKENS
-from retentive.data.searching import Filters
-from retentive.data.traces.recording.recorder import task_of
 from retentive.errors import NotFoundError
-from retentive.types import Hit
 from retentive.types.text import clip
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from retentive.types import Hit
 
 Query = Annotated[str, Argument(help="What to look for, in plain words.")]
 
@@ -37,6 +37,8 @@ def search(
     offset: Offset = 0,
 ) -> Result:
     """Search messages and memories."""
+    from retentive.data.searching import Filters
+
     filters = Filters(
         tags=tag, role=role, metadata=as_metadata(metadata), thread=thread, since=since, until=until, scope=scope
     )
@@ -45,7 +47,7 @@ def search(
     return Result(hits, hit_table(session, hits))
 
 
-def hit_table(session: Session, hits: Iterable[Hit]) -> Table | str:
+def hit_table(session: Session, hits: Iterable["Hit"]) -> "Table | str":
     """Lays hits out for the terminal."""
     rows = (
         (
@@ -63,6 +65,8 @@ def hit_table(session: Session, hits: Iterable[Hit]) -> Table | str:
 @command("recalled")
 def recalled(session: Session, thread: Annotated[str, Argument(help="A thread's id, or a trace's.")]) -> Result:
     """Show what agents were given in a thread's past runs, and why."""
+    from retentive.data.traces.recording.recorder import task_of
+
     with session.look() as memory:
         trace = memory.traces.get(thread)
         if (thread := trace.thread or "" if trace else thread) not in memory.threads():
@@ -96,10 +100,13 @@ def context(
 
 
 @command("profile")
-def profile(session: Session, max_tokens: Annotated[int, Option(help="The budget.")] = PROFILE_TOKENS) -> Result:
+def profile(
+    session: Session,
+    max_tokens: Annotated[int | None, Option(help="The budget. Default: that of Memory.profile().")] = None,
+) -> Result:
     """Show what an agent is told of the user, whatever they ask."""
     with session.open() as memory:
-        found = memory.profile(max_tokens)
+        found = memory.profile() if max_tokens is None else memory.profile(max_tokens)
     return Result(found, found.text or "Nothing stands about this user yet.")
 
 

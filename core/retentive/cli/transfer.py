@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -12,13 +12,12 @@ from retentive.cli.app import Session, command
 from retentive.cli.output import Result, counted, progress_bar, working
 from retentive.command_line import note
 from retentive.errors import NotFoundError
-from retentive.storage.locations import holds_a_store, locate
-from retentive.transfer.importing import BYTES_PER_COMMIT, Imported
-from retentive.transfer.report import UNREADABLE, UNREADABLE_FILES
 from retentive.types.text import printable
 
+if TYPE_CHECKING:
+    from retentive.transfer.importing import Imported
+
 _KINDS_SHOWN, _REASONS_SHOWN = 20, 5
-_DAMAGE = (UNREADABLE, UNREADABLE_FILES)
 
 
 @command("import")
@@ -31,6 +30,8 @@ def import_files(
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be imported, and store nothing.")] = False,
 ) -> Result:
     """Import conversations, memories and documents. The format of each file is recognised."""
+    from retentive.storage.locations import holds_a_store, locate
+
     is_new = not holds_a_store(locate(session.store))
     # A mistyped name must not create a store. A pipe can be read only once, and a large file is checked soon enough.
     if is_new and (dry_run or not any(map(_is_pipe_or_large, files))):
@@ -52,11 +53,13 @@ def import_files(
 
 
 def _is_pipe_or_large(file: Path) -> bool:
+    from retentive.transfer.importing import BYTES_PER_COMMIT
+
     file = file.expanduser()
     return file.is_fifo() or (file.is_file() and file.stat().st_size > BYTES_PER_COMMIT)
 
 
-def _report(imported: Imported, *, dry_run: bool) -> str:
+def _report(imported: "Imported", *, dry_run: bool) -> str:
     counts = {
         "new messages": imported.messages,
         "new memories": imported.memories,
@@ -77,9 +80,12 @@ def _report(imported: Imported, *, dry_run: bool) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _left_out(imported: Imported) -> Iterator[str]:
+def _left_out(imported: "Imported") -> Iterator[str]:
     """Yields a line for each kind. Damage comes first, and a kind that has reasons shows a few."""
-    kinds = sorted(imported.left_out, key=lambda kind: (kind not in _DAMAGE, -imported.left_out[kind]))
+    from retentive.transfer.report import UNREADABLE, UNREADABLE_FILES
+
+    damage = (UNREADABLE, UNREADABLE_FILES)
+    kinds = sorted(imported.left_out, key=lambda kind: (kind not in damage, -imported.left_out[kind]))
     for kind in kinds[:_KINDS_SHOWN]:
         yield f"Left out: {imported.left_out[kind]} {kind}."
         reasons = imported.reasons.get(kind, [])

@@ -28,7 +28,6 @@ from retentive.notebook.markup import (
     tag,
 )
 from retentive.types import Context, Hit, Message, Record, Summary, Trace
-from retentive.types.display import Displayed, as_html
 from retentive.types.hit import Reason
 from retentive.types.plain import as_text
 from retentive.types.text import clip
@@ -39,7 +38,6 @@ _STATUS_COLOURS = {"success": GOOD, "error": BAD}
 _GRADE_COLOURS = {True: GOOD, False: BAD, None: NEUTRAL}
 
 
-@as_html.register(Displayed)
 def view(result: Any) -> str | None:
     """Draws a result, or a list of results of one kind. Returns None for any other."""
     if single := _SINGLE.get(type(result)):

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from cachetools import LRUCache
 
+from retentive.data.stored_tools import searched_text, spaced
 from retentive.locks import Level, Lock
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import Indexer
 from retentive.search.language.terms import words
 from retentive.storage.ids import hashed
 from retentive.tools.tool import Tool
-from retentive.tools.toolbox import searched_text, spaced
 
 MOST_RANKED = 20
 _K1, _B = 1.2, 0.75

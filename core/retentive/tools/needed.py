@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from retentive.context.recall.render import TOOLS
 from retentive.data.space import Space
+from retentive.data.stored_tools import id_of
 from retentive.data.threads.tree import MessageTree
 from retentive.tools.fit import ToolIndex
-from retentive.tools.toolbox import id_of
 from retentive.types import Message
 
 SEARCH_TOOL = "find_tools"

@@ -3,64 +3,25 @@
 import builtins
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 from typing import Any
 
 from retentive.data.searching import query_for
 from retentive.data.space import Space
+from retentive.data.stored_tools import StoredTool, id_of
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.search.ranking.weights import STANDALONE
 from retentive.storage.batch import Batch
-from retentive.storage.entry import Document, Entry
 from retentive.storage.filters import Filter
-from retentive.storage.ids import derived_id
-from retentive.storage.labels import Label, labelled
-from retentive.storage.lifecycle import Lifecycle, TableLayout
+from retentive.storage.labels import Label
 from retentive.storage.rows import Row
-from retentive.tools.schema import Schema, read_schema
+from retentive.tools.schema import read_schema
 from retentive.tools.source import load, source_of
 from retentive.tools.tool import Tool
-from retentive.types import Hit
 from retentive.types.limits import checked_count, checked_name
-from retentive.types.text import clip
 from retentive.types.times import now
 
-_NAME_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _RUNNABLE_NAME = re.compile(r"\w{1,64}", re.ASCII)
-
-
-@dataclass(frozen=True, kw_only=True)
-class StoredTool(
-    Entry,
-    type="tool",
-    lifecycle=Lifecycle(
-        erased_as="tools",
-        memory_kind="toolbox",
-        table=TableLayout("tools", ("name", "description", "parameters", "at", "source"), lambda entry, _: [entry]),
-    ),
-):
-    """The stored entry for a toolbox tool."""
-
-    name: str
-    description: str
-    parameters: Schema
-    at: datetime
-    source: str | None = None
-
-    def index_columns(self) -> dict[str, Any]:
-        labels = labelled(Label.TOOL, Label.kind("toolbox"), Label.tier("durable"), Label.GLOBAL)
-        return {"id": id_of(self.name), "labels": labels, "at": self.at.timestamp()}
-
-    def document(self) -> Document:
-        return Document(self._text(), spaced(self.name))
-
-    def hit(self) -> Hit:
-        id = id_of(self.name)
-        return Hit(id=id, ref=id, text=self._text(), kind="toolbox", at=self.at, title=self.name, name=self.name)
-
-    def _text(self) -> str:
-        return searched_text(self.description, self.parameters)
 
 
 class Toolbox:
@@ -179,22 +140,3 @@ class Toolbox:
             source=stored.source,
             function=function if source == stored.source else None,  # else another process has replaced it
         )
-
-
-def searched_text(description: str, parameters: Schema) -> str:
-    """Returns the text by which a tool is found, besides its name."""
-    fields = {
-        name: field if isinstance(field, dict) else {} for name, field in parameters.get("properties", {}).items()
-    }
-    about = (f"{spaced(name)}: {clip(str(field.get('description', '')), 100)}" for name, field in fields.items())
-    return " ".join((description, *about))
-
-
-def id_of(name: str) -> str:
-    """Returns the id that a tool of this name has in the toolbox."""
-    return derived_id("tool", name)
-
-
-def spaced(name: str) -> str:
-    """Returns a name as words."""
-    return _NAME_BREAK.sub(" ", name).strip()

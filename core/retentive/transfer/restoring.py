@@ -15,6 +15,7 @@ from retentive.data.checkpoints.entries import CLAIM, DELETED, claim_row
 from retentive.data.facts import EarlierVersion, StoredFact
 from retentive.data.forgotten.entries import Retractions
 from retentive.data.space import Space, User
+from retentive.data.stored_tools import StoredTool
 from retentive.data.threads.entries import Recalled, broken_threads
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
@@ -24,7 +25,6 @@ from retentive.storage.owners import beside
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.storage.versions import check_format, upgraded
-from retentive.tools.toolbox import StoredTool
 from retentive.transfer.exporting import CHECKPOINT_THREAD, END, SIGNATURE, exported_types
 from retentive.transfer.records import Damage, records
 

@@ -1,13 +1,6 @@
-"""What lets a result show itself in a notebook. The views in `notebook/` register here."""
+"""What lets a result show itself in a notebook."""
 
-from functools import singledispatch
-from typing import Any
-
-
-@singledispatch
-def as_html(result: Any) -> str | None:
-    """Returns the result's view, or None to leave it to the notebook, which then shows the text form."""
-    return None
+from importlib import import_module
 
 
 class Displayed:
@@ -16,4 +9,7 @@ class Displayed:
     __slots__ = ()
 
     def _repr_html_(self) -> str | None:
-        return as_html(self)
+        """Returns the result's view, or None to leave it to the notebook, which then shows the text form."""
+        # By name, since the views know every kind of result and only a notebook needs them.
+        html: str | None = import_module("retentive.notebook.views").view(self)
+        return html

@@ -1,6 +1,5 @@
 """The `retentive-mcp` command. Settings are flags, because MCP clients do not pass their environment on."""
 
-import asyncio
 import ipaddress
 import os
 import threading
@@ -9,8 +8,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from retentive import InvalidInputError, Memory
-from retentive.adapters import load_embedder, run_command
+from retentive import InvalidInputError
+from retentive.adapters import run_command
 
 TOKEN_VARIABLE = "RETENTIVE_MCP_TOKEN"
 _BEYOND_THE_PRESET = ("memory_profile", "memory_recent", "memory_statements", "memory_forget")
@@ -44,6 +43,10 @@ def serve(
             f"Other machines could reach {host}. Set ${TOKEN_VARIABLE} to a long random bearer token, "
             "and give --allowed-host for each name that clients will use."
         )
+    import asyncio  # these wait until now, so that help is instant
+
+    from retentive import Memory
+    from retentive.adapters import load_embedder
     from retentive_integrations.mcp.server import build_server, serve_http, serve_stdio
 
     model: str | Literal[False] | None = False if embedder == "none" else embedder

@@ -8,11 +8,11 @@ from pydantic import Field
 from retentive.concurrency import result_of
 from retentive.conversation.thread import Thread
 from retentive.data.facts import Facts
+from retentive.data.heartbeats import pause
 from retentive.data.searching import filter_for, search
 from retentive.data.threads.entries import Node
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.search.searcher import whole_hit
-from retentive.tools.builtin.heartbeats import pause
 from retentive.tools.builtin.outputs import Done, Found
 from retentive.tools.builtin.reading import Category, found, memory_read, memory_search
 from retentive.tools.builtin.writing import memory_update, memory_write
