@@ -9,6 +9,7 @@ import pytest
 
 from retentive import Memory, RetentiveWarning, StoreError
 from retentive.storage.backends import local
+from retentive.storage.rows import Where
 from support import on_disk, python_command, remains, texts, user
 
 
@@ -80,3 +81,22 @@ def test_erasure_removes_versions_that_look_too_young_as_after_the_clock_goes_ba
     assert remains(folder, "quagga") == []
     memory.space.store.clear_cache()
     assert texts(memory.list()) == ["Kept"]
+
+
+def test_a_large_flush_that_is_repeated_or_has_a_known_row_doubles_nothing(open_memory, monkeypatch):
+    monkeypatch.setattr(local, "_APPENDED_FROM_ROWS", 1)
+    memory = open_memory()
+    memory.space.store.worker.stop()
+    backend = memory.space.store.backend
+    first = memory.remember("First")
+    with monkeypatch.context() as killed:
+        killed.setattr(backend.journal, "trim", lambda rows: None)
+        backend.maintain(wait=True)
+    backend.maintain(wait=True)
+    memory.forget(first.id)
+    memory.remember("Second")
+    backend.maintain(wait=True)
+
+    keys = backend.keys(Where(tombstones=True))
+    assert all(len(ids) == len(set(ids)) for ids in keys.values())
+    assert texts(open_memory().list()) == ["Second"]

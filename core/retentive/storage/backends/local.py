@@ -24,6 +24,8 @@ from retentive.storage.versions import check_format, current_format
 
 MARKER = "retentive.json"
 _FLUSH_ROWS, _FLUSH_BYTES = 10_000, 16_000_000
+_APPENDED_FROM_ROWS = 1000
+"""For so many, it pays to ask whether all are new: an append takes far less memory than an upsert."""
 _SHRINK_SECONDS = 60
 _SPARE_FRAGMENTS = 24
 _SYNCED = {"local_fsync": "true"}
@@ -135,6 +137,7 @@ class LocalBackend:
                 for table in self._flush():
                     if table.needs_merging(_SPARE_FRAGMENTS):
                         table.merge_files(keep=NO_VERSIONS)
+                        table.release()  # its cache would keep the pages of the indexes that were replaced
                 self.journal.shrink()
         except Timeout:
             return False
@@ -235,7 +238,10 @@ class LocalBackend:
             for name, table in self._tables.items():
                 if batch := [row for row in rows if table_of(row.owner) == name]:
                     self._create(name)
-                    table.upsert(batch)
+                    if len(batch) >= _APPENDED_FROM_ROWS and not table.holds_any(batch):
+                        table.append(batch)
+                    else:
+                        table.upsert(batch)
                     changed.add(table)
             self.journal.trim(rows)
             remaining -= len(rows)

@@ -87,6 +87,11 @@ class RowTable(LanceTable):
         """Adds rows that the table cannot have yet."""
         self._write("write", lambda table: table.add(_to_arrow(rows)))
 
+    def holds_any(self, rows: Sequence[Row]) -> bool:
+        """Tells whether the table has any version of any of these rows, even a tombstone."""
+        keys = ", ".join(quoted(row.owner + row.id) for row in rows)
+        return bool(self._read(lambda table: table.count_rows(f"key IN ({keys})")))
+
     def needs_merging(self, spare_fragments: int) -> bool:
         """Tells whether the table has too many small files, or indexes that are missing or outgrown."""
         fragments = self._read(lambda table: table.stats())
