@@ -10,8 +10,10 @@ from retentive.storage.lifecycle import Lifecycle
 from retentive.storage.rows import Row
 from retentive.types import Hit
 
-RESULT_PASSAGES = 8
-"""How much of a tool's result is embedded. It can be megabytes, and is mostly looked for by exact words."""
+RESULT_PASSAGES = 1
+"""How much of a tool's result or arguments is embedded. They can be megabytes, and are looked for by exact words."""
+ANSWER_PASSAGES = 2
+"""How much of an answer is embedded. Its start says what it is about."""
 
 
 class Document(NamedTuple):

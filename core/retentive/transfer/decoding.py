@@ -1,10 +1,15 @@
 """Turning a text file's bytes into text, however it was saved."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from retentive.errors import InvalidInputError
 from retentive.transfer.report import Report
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 _ENCODINGS = [
     *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
@@ -21,13 +26,11 @@ class BinaryFileError(InvalidInputError):
 
 def decoded(data: bytes, path: Path, report: Report) -> str:
     """Returns a file's text with Unix line endings. A guessed encoding or a lost character is a warning."""
-    from charset_normalizer import from_bytes
-
     if _is_utf_8(data):  # the library may prefer a code page, and rules out UTF-8 for one torn character
         text = data.decode("utf-8", "replace")
         if text.count("\ufffd") > data.count("\ufffd".encode()):
             report.warnings.append(f"{path} is UTF-8, but some of its bytes are not. They were read as \ufffd.")
-    elif (found := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
+    elif (found := _best_reading(data)) is None:
         raise BinaryFileError(f"{path} is a binary file, or text in an unusual encoding. Save it as UTF-8 text.")
     else:
         text = str(found)
@@ -40,9 +43,19 @@ def decoded(data: bytes, path: Path, report: Report) -> str:
     return text.lstrip("\ufeff").rstrip("\x1a\0")
 
 
+def _best_reading(data: bytes) -> "CharsetMatch | None":
+    from charset_normalizer import from_bytes
+
+    return from_bytes(data, cp_isolation=_ENCODINGS).best()
+
+
 def _is_utf_8(data: bytes) -> bool:
     """Tells whether bytes have no more broken characters than sound ones beyond ASCII, and are not UTF-16."""
-    text, start = _TORN_JSON.sub("", data.decode("utf-8", "surrogateescape")), data[:1000]
+    if 5 * len(re.findall(rb"[\0-\x06]+", start := data[:1000])) > len(start):
+        return False
+    with suppress(UnicodeDecodeError):
+        data.decode()
+        return True
+    text = _TORN_JSON.sub("", data.decode("utf-8", "surrogateescape"))
     broken = len(text) - len(text.encode("utf-8", "ignore").decode())
-    sound = len(text) - len(text.encode("ascii", "ignore")) - broken
-    return broken <= sound and 5 * len(re.findall(rb"[\0-\x06]+", start)) <= len(start)
+    return broken <= len(text) - len(text.encode("ascii", "ignore")) - broken

@@ -1,11 +1,11 @@
 """Importing files. All of them are checked before anything is stored."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from retentive.conversation.stand_in import stand_in_for
 from retentive.data.facts import Facts
@@ -18,6 +18,7 @@ from retentive.storage.batch import Batch
 from retentive.transfer.file_formats import holds_an_export, read_all
 from retentive.transfer.imported_threads import derive_trace, joined, note_new_threads, place_transcript
 from retentive.transfer.input_file import BAD_INPUT
+from retentive.transfer.kept_plan import KeptPlan
 from retentive.transfer.readers.base import Fact, Item, Transcript
 from retentive.transfer.report import Report
 from retentive.transfer.restoring import restore
@@ -25,6 +26,8 @@ from retentive.transfer.sources import Source, found_in
 
 BYTES_PER_COMMIT = 8_000_000
 _STATEMENTS_UP_TO_BYTES = 100_000_000
+_CHECKS_PER_IMPORT = 10
+"""Progress counts the check as the first tenth of a large import."""
 _Place = tuple[int, str | None, int]
 """An item's place in an import: the number of its part, its user, and its position among theirs."""
 
@@ -78,13 +81,13 @@ def import_files(
                 untrusted=done.untrusted,
                 formats={"Retentive export": 1},
             )
-        refused: set[_Place] = set()
-        imported = _Import(space, sources, progress, report, refused, dry_run=True).run()
+        run = _Import(space, sources, progress)
+        imported = run.check(report)
         if not report.formats:
             raise InvalidInputError(_nothing_to_import(report))
         report.issue_warnings()
-        if not dry_run:  # the rehearsal has reported all that this pass will meet
-            imported = _Import(space, sources, progress, Report(), refused, dry_run=False).run()
+        if not dry_run:
+            imported = run.store()
         return replace(imported, formats=dict(report.formats), left_out=dict(report.left_out), reasons=report.reasons)
 
 
@@ -94,55 +97,113 @@ def _nothing_to_import(report: Report) -> str:
     return " ".join([f"There is nothing to import among these files ({left_out or 'there are none'}).", *examples])
 
 
-class _Import:
-    """One pass over the files. A large import is committed in parts, each of whole conversations.
+class _Planned(NamedTuple):
+    """What the plan of a share has put in its batch."""
 
-    The rehearsal adds to `refused` what the store would not take, and the pass that stores skips those.
+    counts: Imported
+    threads: set[str]
+    """The names of the threads that the import has used so far."""
+
+
+class _Share(NamedTuple):
+    """One user's items in one part of an import, which are committed together."""
+
+    space: Space
+    plan: KeptPlan[_Planned]
+    start: int
+    end: int
+    """The bytes of the import that it stands for."""
+
+
+class _Import:
+    """Two passes over the files. A large import is committed in parts, each of whole conversations.
+
+    The check plans every write and notes what the store would not take, and the pass that stores skips those.
     """
 
-    def __init__(
-        self,
-        space: Space,
-        sources: Sequence[Source],
-        progress: Progress | None,
-        report: Report,
-        refused: set[_Place],
-        *,
-        dry_run: bool,
-    ) -> None:
-        self._space, self._sources, self._progress, self._dry_run = space, sources, progress, dry_run
+    def __init__(self, space: Space, sources: Sequence[Source], progress: Progress | None) -> None:
+        self._space, self._sources, self._progress = space, sources, progress
         self._size = sum(source.size for source in sources)
         self._large = self._size > BYTES_PER_COMMIT
-        self._report, self._refused, self._imported = report, refused, Imported()
+        self._checking, self._reported = True, 0
+        self._refused: set[_Place] = set()
+        self._checked: list[_Share] = []
+        """The shares of a small import, which need not be read and planned again."""
         self._named: set[str] = set()
         """The users that the files name."""
         self._spaces: dict[str | None, Space] = {}
         self._threads: dict[str, set[str]] = {}
 
-    def run(self) -> Imported:
-        for number, part in enumerate(self._parts()):
-            for user, items in self._by_user(part).items():
-                facts = [item for item in items if isinstance(item, Fact)]
-                logs = joined([item for item in items if isinstance(item, Transcript)])
-                placed = {(number, user, at): item for at, item in enumerate(list[Item]([*facts, *logs]))}
-                self._store(self._spaces[user], {at: item for at, item in placed.items() if at not in self._refused})
-            if self._progress and self._large:  # the check is the first half, though by far the quicker
-                self._progress(self._report.bytes_read + self._size * (not self._dry_run), 2 * self._size)
-        for space in () if self._dry_run or self._size > _STATEMENTS_UP_TO_BYTES else self._spaces.values():
+    def check(self, report: Report) -> Imported:
+        """Reads and plans everything, and stores nothing."""
+        return self._run(self._shares(report), self._rehearse)
+
+    def store(self) -> Imported:
+        """Stores what has been checked. The check has reported all that this will meet."""
+        self._checking, self._threads = False, {}
+        imported = self._run(self._shares(Report()) if self._large or self._refused else self._checked, self._write)
+        for space in () if self._size > _STATEMENTS_UP_TO_BYTES else self._spaces.values():
             extract_statements(space.engine, space.owner, most=MOST_AT_ONCE)  # or the first request would wait for it
+        return imported
+
+    def _run(self, shares: Iterable[_Share], carry_out: Callable[[_Share], _Planned]) -> Imported:
+        total = Imported()
+        for share in shares:
+            counts, self._threads[share.space.owner] = carry_out(share)
+            for name in ("messages", "already_stored", "traces", "documents", "memories"):
+                setattr(total, name, getattr(total, name) + getattr(counts, name))
+            self._advance(share.start, share.end)
+        self._advance(0, self._size)
         return replace(
-            self._imported,
+            total,
             threads=sum(map(len, self._threads.values())),
             users=sorted(space.user or DEFAULT_USER for space in self._spaces.values() if not space.shared),
         )
 
-    def _parts(self) -> Iterator[list[Item]]:
+    def _rehearse(self, share: _Share) -> _Planned:
+        space = share.space
+        if not self._large:
+            self._checked.append(share)
+        with space.store.read_apart(space.owner) if self._large else space.read() as partition:
+            batch = Batch(partition, space.store.sanitizer)
+            batch.project = space.isolated_project
+            return share.plan(batch)
+
+    def _write(self, share: _Share) -> _Planned:
+        indexing = share.space.indexing(
+            partial(self._advance, share.start, share.end) if self._large else self._progress
+        )
+        return share.space.write(share.plan, indexing, apart=self._large)
+
+    def _advance(self, start: int, end: int, done: int = 1, of: int = 1) -> None:
+        """Reports that a large import has got so far through a stretch of its bytes."""
+        if self._progress and self._large:
+            read = start + (end - start) * done // of
+            passed = read if self._checking else self._size + (_CHECKS_PER_IMPORT - 1) * read
+            if passed > self._reported:  # a share that is planned again embeds from its start
+                self._reported = passed
+                self._progress(passed // _CHECKS_PER_IMPORT, self._size)
+
+    def _shares(self, report: Report) -> Iterator[_Share]:
+        start = 0
+        for number, part in enumerate(self._parts(report)):
+            by_user, end = self._by_user(part), report.bytes_read
+            for turn, (user, items) in enumerate(by_user.items()):
+                facts = [item for item in items if isinstance(item, Fact)]
+                logs = joined([item for item in items if isinstance(item, Transcript)])
+                placed = {(number, user, at): item for at, item in enumerate(list[Item]([*facts, *logs]))}
+                taken = {at: item for at, item in placed.items() if at not in self._refused}
+                bounds = (start + (end - start) * each // len(by_user) for each in (turn, turn + 1))
+                yield _Share(self._spaces[user], KeptPlan(partial(self._plan, self._spaces[user], taken)), *bounds)
+            start = end
+
+    def _parts(self, report: Report) -> Iterator[list[Item]]:
         part, start = list[Item](), 0
-        for item in read_all(self._sources, self._report, self._space.settings.timezone):
+        for item in read_all(self._sources, report, self._space.settings.timezone):
             part.append(item)
-            if self._report.bytes_read - start > BYTES_PER_COMMIT:
+            if report.bytes_read - start > BYTES_PER_COMMIT:
                 yield part
-                part, start = [], self._report.bytes_read
+                part, start = [], report.bytes_read
         yield part
 
     def _by_user(self, items: list[Item]) -> dict[str | None, list[Item]]:
@@ -164,34 +225,16 @@ class _Import:
 
     @contextmanager
     def _admitting(self, place: _Place, item: Item) -> Iterator[None]:
-        """In the rehearsal, treats an item that the store refuses as damage in its file."""
-        with item.file.guard(item.line) if self._dry_run else nullcontext():
+        """In the check, treats an item that the store refuses as damage in its file."""
+        with item.file.guard(item.line) if self._checking else nullcontext():
             try:
                 yield
             except BAD_INPUT:
                 self._refused.add(place)
                 raise
 
-    def _store(self, space: Space, items: dict[_Place, Item]) -> None:
-        taken = self._threads.setdefault(space.owner, set())
-        plan = partial(self._plan, space, items, taken)
-        if self._dry_run:
-            with space.store.read_apart(space.owner) if self._large else space.read() as partition:
-                batch = Batch(partition, space.store.sanitizer)
-                batch.project = space.isolated_project
-                counts, threads = plan(batch)
-        else:
-            indexing = space.indexing(None if self._large else self._progress)
-            counts, threads = space.write(plan, indexing, apart=self._large)
-        taken |= threads
-        for name in ("messages", "already_stored", "traces", "documents", "memories"):
-            setattr(self._imported, name, getattr(self._imported, name) + getattr(counts, name))
-
-    def _plan(
-        self, space: Space, items: dict[_Place, Item], earlier: set[str], batch: Batch
-    ) -> tuple[Imported, set[str]]:
-        """Puts items in a batch. Returns the counts, and the names of the threads that the import has used so far."""
-        counts, taken = self._plan_facts(space, items, batch), set(earlier)
+    def _plan(self, space: Space, items: dict[_Place, Item], batch: Batch) -> _Planned:
+        counts, taken = self._plan_facts(space, items, batch), set(self._threads.get(space.owner, ()))
         logs = {place: item for place, item in items.items() if isinstance(item, Transcript)}
         note_new_threads(batch, list(logs.values()))
         for place, log in logs.items():
@@ -203,7 +246,7 @@ class _Import:
                 elsewhere = {message.id or id(message) for branch in log.branches for message in branch} - current
                 counts.messages += editor.new_messages
                 counts.already_stored += len(log.messages) + len(elsewhere) - editor.new_messages
-        return counts, taken
+        return _Planned(counts, taken)
 
     def _plan_facts(self, space: Space, items: dict[_Place, Item], batch: Batch) -> Imported:
         facts, given, retractions = Facts(space), list[dict[str, Any]](), Retractions.of(batch.partition)
@@ -212,7 +255,8 @@ class _Import:
                 details = facts.checked(fact.details)
                 batch.sanitizer.serialize(details.get("metadata"))
                 if retractions and retractions.with_digest(digest("", batch.sanitizer.text(details["text"]))):
-                    fact.file.leave_out("memories that have been forgotten or corrected here")
+                    if self._checking:
+                        fact.file.leave_out("memories that have been forgotten or corrected here")
                 else:
                     given.append(details)
         records = {record.id: record for record in facts.plan_remember(batch, given)}

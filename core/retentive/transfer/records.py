@@ -118,7 +118,8 @@ class _Cursor:
                 return Damage(self.line, _not_json(f"{error!s:.60}"))
             else:
                 if end < len(self._text) or not self._read_more():
-                    return Damage(self.line, NOT_UTF_8) if UNDECODED.search(self._text, self._at, end) else (value, end)
+                    undecoded = not self._text.isascii() and UNDECODED.search(self._text, self._at, end)
+                    return Damage(self.line, NOT_UTF_8) if undecoded else (value, end)
         return Damage(
             self.line, f"one conversation or line has over {RECORD_CHARS:,} characters, or is never closed. Split it."
         )

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from retentive.data.space import thread_key
+from retentive.search.indexing.passages import passages
 from retentive.search.language.terms import words
-from retentive.storage.entry import RESULT_PASSAGES, Document, Entry
+from retentive.storage.entry import ANSWER_PASSAGES, RESULT_PASSAGES, Document, Entry
 from retentive.storage.ids import derived_id, hashed
 from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
@@ -145,8 +146,7 @@ class Node(
         message, text = self.message, text_with_calls(self.message)
         if self.revised or message.is_receipt or message.role == "system" or not text.strip():
             return None
-        has_results = message.role == "tool" or message.server_calls
-        return Document(text, message.name or "", RESULT_PASSAGES if has_results else None)
+        return Document(text, message.name or "", _embedded_passages(message))
 
     def hit(self) -> Hit:
         message = self.message
@@ -342,6 +342,17 @@ class StoredSummary(
             thread=self.thread,
             tier=summary.tier,
         )
+
+
+def _embedded_passages(message: Message) -> int | None:
+    """Spends the embedder on all of the user's words, and on only the start of what a model or a tool wrote."""
+    if message.role == "user":
+        return None
+    if message.role == "tool":
+        return RESULT_PASSAGES
+    only_answers = not message.server_calls and all(call.is_output for call in message.tool_calls)
+    # Calls come after the words, so a short remark leaves little but arguments to embed.
+    return ANSWER_PASSAGES if only_answers or len(passages(message.text)) > 1 else RESULT_PASSAGES
 
 
 def fingerprint(salt: str, message: Message) -> str:
