@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, settings
 from lock_order import LockOrder
 from postgres_server import PostgresServer
 from retentive import Memory
+from retentive.storage import worker
 from retentive.storage.backends import object_store
 from retentive.testing import ScriptedProvider
 from s3 import BUCKET, S3Server
@@ -42,6 +43,17 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _never_the_real_store(tmp_path, monkeypatch):
     monkeypatch.setenv("RETENTIVE_STORE", str(tmp_path / "default-store"))
+
+
+@pytest.fixture(autouse=True)
+def _no_lulls(monkeypatch):
+    """Follow-ups would write at moments that vary. Tests of them use `lulls`, and elsewhere reads catch up."""
+    monkeypatch.setattr(worker, "QUIET_SECONDS", 60)
+
+
+@pytest.fixture
+def lulls(_no_lulls, monkeypatch):
+    monkeypatch.setattr(worker, "QUIET_SECONDS", 0.001)
 
 
 @pytest.fixture(autouse=True)

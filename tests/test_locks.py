@@ -117,16 +117,19 @@ def test_an_erasure_that_is_planned_again_beside_another_ends(open_memory, monke
 
 
 @needs_fork
-@pytest.mark.parametrize("busy_with", ["with loading: pause()", "import slow", "with user_lock: pause()"])
+@pytest.mark.parametrize(
+    "busy_with",
+    ["with loading: pause()", "import slow", "with user_lock: pause()", "with running_a_model(), native: pause()"],
+)
 def test_a_child_forked_while_another_thread_is_busy_goes_on(folder, tmp_path, busy_with):
     (tmp_path / "slow.py").write_text("from __main__ import pause\npause()")
     code = f"""
         import os, signal, threading, time
-        from retentive.locks import Level, Lock
+        from retentive.locks import Level, Lock, running_a_model
         sys.path.append(sys.argv[2])
         memory, is_busy = Memory(sys.argv[1], user="ada", embedder=False, count_tokens=len), threading.Event()
         memory.remember("Likes tea")
-        loading = Lock(Level.LOADING)
+        loading, native = Lock(Level.LOADING), threading.Lock()  # the second stands for one inside ONNX Runtime
         with memory.space.read() as partition:
             user_lock = partition.lock
 

@@ -1,5 +1,6 @@
 """Every lock in Retentive, and the one order in which they are taken."""
 
+import random
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,6 +22,7 @@ class Level(IntEnum):
     LIVE_TRACE = auto()
     BACKLOG = auto()
     STATEMENTS = auto()
+    INDEXING = auto()
     INCOGNITO = auto()
     STAND_IN = auto()
     USER = auto()
@@ -37,12 +39,16 @@ class Level(IntEnum):
     WRITING_CONNECTION = auto()
     CONNECTION = auto()
     LOADING = auto()
+    MODEL = auto()
     LAST = auto()
     """Held for a moment, around code that takes no other lock."""
 
 
 _DROPPED_AT_FORK = frozenset(
-    (Level.LIVE_TRACE, Level.BACKLOG, Level.STATEMENTS, Level.USER, Level.TENANT, Level.SHARED, Level.SETTINGS)
+    (
+        *(Level.LIVE_TRACE, Level.BACKLOG, Level.STATEMENTS, Level.INDEXING),
+        *(Level.USER, Level.TENANT, Level.SHARED, Level.SETTINGS),
+    )
 )
 """A child starts without what these guard, so a fork need not wait for them."""
 _all: "WeakValueDictionary[int, Lock]" = WeakValueDictionary()
@@ -82,6 +88,21 @@ def held_for_fork() -> Iterator[None]:
             for lock in _existing():
                 if lock.level == level:
                     stack.enter_context(lock._lock)
+        yield
+
+
+_model_runs = [Lock(Level.MODEL) for _ in range(32)]
+
+
+@contextmanager
+def running_a_model() -> Iterator[None]:
+    """Keeps a fork waiting, and other threads not. A child would find the native library's own locks held for good."""
+    for lock in _model_runs:
+        with lock.if_free() as taken:
+            if taken:
+                yield
+                return
+    with random.choice(_model_runs):
         yield
 
 

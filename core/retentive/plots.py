@@ -27,7 +27,7 @@ _NO_BUDGET = 10**9
 def window_sizes(thread: Thread) -> Figure:
     """Plots the window at each model call, beside the whole history, with the thread's compactions marked."""
     with viewing(thread.space, thread.id, _NO_BUDGET) as view:
-        budget = next((fold.budget for fold in reversed(view.tree.folds.values()) if fold.budget), None)
+        budget = next((fold.budget for fold in reversed([*view.tree.folds.values()]) if fold.budget), None)
     with viewing(thread.space, thread.id, budget or _NO_BUDGET) as view:
         if not (messages := [view.message(at) for at in range(len(view.branch))]):
             raise InvalidInputError(f"Thread {thread.id!r} has no messages to plot. Check its id and its user.")

@@ -115,7 +115,7 @@ class Memory:
             on_error: Inside an agent's run, "log" survives a fault in recall or recording and "raise" does not.
             durability: "normal" survives a killed process; "full" also survives a power cut.
             retention: Every user's memories, traces and idle threads are deleted once they are this old.
-            cache_mb: The memory that users' indexes may take before the least recently used is dropped.
+            cache_mb: The memory that cached rows, indexes and threads may take before the least recently used go.
             storage_options: LanceDB's options for object storage, or PostgreSQL's `schema` and `pool_size`.
         """
         if llm is not None and not callable(llm):

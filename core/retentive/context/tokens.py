@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ _SPLITS = (
 )
 """Where the encoding cuts text before it merges bytes. A vocabulary file does not say."""
 _SILENCE_SECONDS = 10
-_CHUNK_CHARS = 2000
+_CHUNK_CHARS, _REMEMBERED_CHARS = 2000, 8000
 _LONG_RUN = re.compile(rf"\S{{{_CHUNK_CHARS}}}|\s{{{_CHUNK_CHARS}}}")
 """Tokenisers take more than linear time on a run without a break."""
 _ESTIMATED_TOKEN = re.compile(rb" ?[A-Za-z][a-z]{0,2}|\d{1,3}|.", re.DOTALL)
@@ -42,7 +43,15 @@ def count_tokens(text: str) -> int:
     if len(text) > 10 * _CHUNK_CHARS and _LONG_RUN.search(text):
         starts = range(0, len(text), _CHUNK_CHARS)
         return sum(len(encoding.encode_ordinary(text[at : at + _CHUNK_CHARS])) + 1 for at in starts)
-    return len(encoding.encode_ordinary(text))
+    return _count(text) if len(text) > _REMEMBERED_CHARS else _count_again(text)
+
+
+def _count(text: str) -> int:
+    return len(_encoding().encode_ordinary(text))
+
+
+_count_again = lru_cache(256)(_count)
+"""A block is counted when it is packed and again in the window, and a profile's lines at every turn."""
 
 
 def estimate_tokens(text: str) -> int:

@@ -22,7 +22,10 @@ def recollect(space: Space, window: Window, asks: Sequence[Ask], options: RunOpt
 
     def build(max_tokens: int, in_view: set[str]) -> Recollection:
         wanted = RecallOptions(
-            max_tokens=max_tokens, profile_tokens=options.profile_tokens, include_reasoning=options.include_reasoning
+            max_tokens=max_tokens,
+            profile_tokens=options.profile_tokens,
+            include_reasoning=options.include_reasoning,
+            thread_in_view=space.thread,
         )
         return recall(space, asks, wanted, in_view)
 

@@ -12,6 +12,7 @@ from typing import Self, TypeVar
 from retentive.concurrency import in_thread
 from retentive.context.recall.pipeline import Recollection, describe_recall
 from retentive.context.recall.request import messages_before, read_request
+from retentive.context.recall.statements import catch_up_soon
 from retentive.context.sizes import PER_MESSAGE, size_of
 from retentive.context.window.compaction import SUMMARY_TOKENS, compact
 from retentive.context.window.fitting import Window
@@ -31,9 +32,11 @@ from retentive.errors import InvalidInputError, StoreError
 from retentive.formats import as_messages
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import BatchIndexer
+from retentive.search.indexing.pending import index_pending
 from retentive.storage.batch import Batch
 from retentive.storage.ids import new_id
 from retentive.storage.outages import impatient
+from retentive.storage.store import one_call
 from retentive.types import Context, Message, MessageLike, ToolCall
 from retentive.types.limits import QUERY_CHARS
 from retentive.types.pairing import awaits_results
@@ -95,11 +98,14 @@ class Run:
         """Returns the id of the run's trace, for `memory.traces.grade`."""
         return self._turn.trace
 
+    @one_call()
     def advance(self, messages: Sequence[Message], mode: HistoryMode = "new") -> None:
         """Stores the messages. If the last user message among them is a new request, opens its trace and recalls."""
-        indexing = self._indexing()
+        # Recall needs the request's vector, so this write is indexed at once.
+        indexing = BatchIndexer(self._space.engine.indexer, survive=self._survives)
         with suppress(StoreError, OSError), impatient():  # the write below reports it
             self._space.warn_if_data_is_outside_tenant()
+            index_pending(self._space.store, self._space.engine.indexer, self._space.owner)  # to keep their order
         if self._space.incognito:
             incognito.begin_turn(self._space, messages)
         else:
@@ -246,16 +252,19 @@ class Run:
     def _advises(self) -> bool:
         return bool(self._options.recall_tokens and self._options.include_reasoning)
 
-    def _indexing(self) -> BatchIndexer:
-        return BatchIndexer(self._space.engine.indexer, survive=self._survives)
-
     def _write(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None) -> T:
-        if self._space.incognito:
-            return incognito.scratch_for(self._space).write(plan, indexing or self._indexing())
+        space = self._space
+        # A run that is to raise the embedder's faults has to wait for it.
+        indexing = indexing or BatchIndexer(space.engine.indexer, survive=self._survives, defer=self._survives)
+        if space.incognito:
+            return incognito.scratch_for(space).write(plan, indexing)
         if self._survives:
-            return write_thread(self._space, plan, indexing or self._indexing())
-        require_saved(self._space)
-        return self._space.write(plan, indexing or self._indexing())
+            result = write_thread(space, plan, indexing)
+        else:
+            require_saved(space)
+            result = space.write(plan, indexing)
+        catch_up_soon(space)
+        return result
 
     def _read(self, activity: str, read: Callable[[Space], T]) -> T:
         return read_thread(self._space, read, activity if self._survives else None)

@@ -15,6 +15,7 @@ from retentive.editing.copies import memory_tool_exchanges
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import Indexer
+from retentive.search.indexing.pending import index_pending
 from retentive.search.language.terms import terms, words
 from retentive.search.searcher import whole_hit
 from retentive.storage.filters import Filter
@@ -36,6 +37,7 @@ def matching(space: Space, query: str, kind: Names = None, **filters: Unpack[Fil
     filters.setdefault("scope", "all")
     wanted, found = filter_for(space, kind, **filters), dict[str, Hit]()
     vector, indexer = query_for(space, query).vector, space.engine.indexer
+    index_pending(space.store, indexer, space.owner)
     needed = list(_of_the_kind_named(space, keywords, wanted))
     with space.read() as partition:
         # The memory tools' own calls and results are only copies, which any forgetting sees to.

@@ -107,7 +107,7 @@ def _correct_message(
     new = editor.revise(position, replace(message, text=changes["text"], native={}))
     editor.save()
     carry_over(batch, current.id, old, new.id, new.message.text)
-    versions = map(editor.tree.source, editor.tree.versions[str(message.id)])
+    versions = map(editor.tree.source, editor.tree.versions(str(message.id)))
     digests = tuple(sorted(editor.tree.digests(versions, unless=new.message.text)))
     batch.put(Retraction(id=new_id(), at=now(), ref=new.id, thread=node.thread, digests=digests, is_correction=True))
     others = {each.text for each in editor.messages_from(0) if each.id != message.id}

@@ -64,7 +64,7 @@ def take_out(space: Space, batch: Batch, targets: Sequence[Target]) -> Loss:
 def _take_out_message(batch: Batch, found: Node, left: str, passages: Sequence[str]) -> list[Node]:
     """Leaves only `left` in every version, since an earlier one may have said the rest in other words."""
     tree = MessageTree.of(batch.partition, found.thread)
-    versions = [tree.source(each) for each in tree.versions[str(found.message.id)]]
+    versions = [tree.source(each) for each in tree.versions(str(found.message.id))]
     # Its statements and its own recalled block are parts of it, and go too.
     batch.delete(*batch.partition.get_many([node.id for node in versions]))
     cut = partial(edited, edits=dict.fromkeys(passages, ""))

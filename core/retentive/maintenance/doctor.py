@@ -11,7 +11,7 @@ from retentive.data.threads.entries import broken_threads
 from retentive.errors import RetentiveError, StoreError
 from retentive.maintenance.erasure import unfinished_erasures
 from retentive.storage.entry import Entry
-from retentive.storage.rows import CHECKPOINTS, Where
+from retentive.storage.rows import CHECKPOINTS, PENDING, Where, pages
 
 _RESTORE = "Restore a backup, or erase what is affected."
 
@@ -76,8 +76,17 @@ def _checkpoints(engine: Engine) -> Iterator[str]:
 
 def _vectors(engine: Engine) -> Iterator[str]:
     recorded = engine.indexer.recorded()
-    if recorded and (lacking := engine.store.backend.count(Where(not_embedded_by=recorded.mark))):
+    if recorded is None:
+        return
+    owners = engine.store.backend.keys(Where(not_embedded_by=recorded.mark))
+    if lacking := sum(_lacking_vectors(engine, owner, ids, recorded.mark) for owner, ids in owners.items()):
         yield f"{lacking} items have no vector from {recorded} and are found by keyword alone. Run `retentive reindex`."
+
+
+def _lacking_vectors(engine: Engine, owner: str, ids: list[str], mark: str) -> int:
+    """Leaves out pending rows, which are no fault: the next search indexes them."""
+    rows = (row for page in pages(ids) for row in engine.store.backend.select(Where(owner=owner, ids=page)))
+    return sum(row.model not in (mark, PENDING) for row in rows)
 
 
 def _erasures(engine: Engine) -> Iterator[str]:

@@ -14,6 +14,7 @@ from retentive.maintenance.idle_threads import IdleThreads, has_model
 from retentive.maintenance.purge import purge, purge_is_due
 from retentive.maintenance.retention import apply_retention
 from retentive.maintenance.rounds import last_round, run_round
+from retentive.search.indexing.pending import index_pending
 from retentive.search.indexing.reindex import fill_missing_vectors
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
@@ -48,6 +49,9 @@ class Schedule:
         if not self._store.is_writer:
             self._extract_statements(self._store.written, stop)  # what a recall began, and had no time to finish
             return True
+        for owner in [*self._store.written] if closing else ():
+            if table_of(owner) == MEMORIES:
+                index_pending(self._store, indexer, owner)
         if time.monotonic() >= self._next:
             self._take_rounds(closing)
             self._next = time.monotonic() + _LOOK_SECONDS

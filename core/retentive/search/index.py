@@ -1,18 +1,18 @@
 """One partition's searchable rows as arrays: exact vector search, and BM25 with this user's own statistics."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from retentive.search.columns import Column
 from retentive.search.indexing.embedders import Vectors
-from retentive.storage.filters import Filter
+from retentive.storage.filters import RETELLING, Filter
 from retentive.storage.labels import Label
-from retentive.storage.rows import Row, dimension_of
+from retentive.storage.rows import PENDING, Row, dimension_of
 
 Slots = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -21,7 +21,8 @@ NOBODY = 0
 """The slot of a row that never matches. It stands in for a missing neighbour, so that no signal needs a branch."""
 
 
-_MOST_SPEAKERS = 4
+_MOST_SPEAKERS, _MOST_MASKS = 4, 32
+_BYTES_PER_SLOT, _BYTES_PER_TERM, _BYTES_PER_POSTING = 200, 250, 10
 
 
 class Index:
@@ -30,11 +31,34 @@ class Index:
     A row has a slot, and one or more passages. A changed row gets a new slot and its old one dies.
     """
 
-    def __init__(self, model: str, unrelated_cosine: float = 0.0) -> None:
+    alive: Mask
+    embedded: Mask
+    lacks_vectors: Mask
+    """Not the same as not being embedded, since some rows need no vector."""
+    at: NDArray[np.float64]
+    due: NDArray[np.float64]
+    discovered: NDArray[np.int32]
+    thread: Slots
+    previous: Slots
+    next: Slots
+    request: Slots
+    """The user's message that this one is, or responds to."""
+    speaker: Slots
+    traits: NDArray[np.int32]
+    novelty: NDArray[np.int32]
+    """How many of its terms no earlier message had."""
+    first_passage: Slots
+    owner: Slots
+    length: Vectors
+    """These two have a value for each passage, and the others for each slot."""
+
+    def __init__(self, model: str, unrelated_cosine: float = 0.0, only_terms: Sequence[str] | None = None) -> None:
         """Starts an empty index.
 
         Only vectors marked with `model` are used. Cosines are rescaled so that unrelated texts score about 0.
+        An index of one query's candidates needs `only_terms`. It cannot tell which words are new, and counts none.
         """
+        self._only_terms = None if only_terms is None else set(only_terms)
         self.model, self._unrelated = model, unrelated_cosine
         self._dimension = dimension_of(model)
         self._arrivals: dict[str, Row] = {}
@@ -44,7 +68,7 @@ class Index:
     def apply(self, row: Row) -> None:
         """Queues a changed row for the next `settle`."""
         self._arrivals.pop(row.id, None)
-        if row.cuts or row.id in self._slots:
+        if is_indexed(row) or row.id in self._slots:
             self._arrivals[row.id] = row
 
     def settle(self) -> None:
@@ -58,20 +82,12 @@ class Index:
             self.alive[slot] = False
             self.rows[slot] = self.rows[NOBODY]
         self._pass_on(orphaned)
-        rows = [row for row in arrivals.values() if row.cuts]
+        rows = [row for row in arrivals.values() if is_indexed(row)]
         if len(self.rows) > 2 * len(self._slots) + 256:
             rows = [self.rows[slot] for slot in self._slots.values()] + rows
             self._clear()
         if rows:
             self._add(rows)
-
-    def __getattr__(self, name: str) -> NDArray[Any]:
-        """Returns the columns, as arrays: see `_clear`."""
-        try:
-            column: Column = self.__dict__["_columns"][name]
-        except KeyError:
-            raise AttributeError(name) from None
-        return column.values
 
     def slot(self, id: str) -> int:
         """Returns a row's slot, or `NOBODY` if it is not indexed."""
@@ -79,10 +95,14 @@ class Index:
 
     def having(self, *labels: str) -> Mask:
         """Returns a mask of the slots that have any of these labels."""
-        mask = np.zeros(len(self.rows), bool)
-        for label in labels:
-            if label in self.labels:
-                mask[np.array(self.labels[label])] = True
+        if (mask := self._masks.get(labels)) is None:
+            mask = np.zeros(len(self.rows), bool)
+            for label in labels:
+                if label in self.labels:
+                    mask[np.frombuffer(self.labels[label], np.int64)] = True
+            mask.flags.writeable = False
+            if len(self._masks) < _MOST_MASKS:
+                self._masks[labels] = mask
         return mask
 
     def allowed(self, wanted: Filter, now: float) -> Mask:
@@ -93,9 +113,12 @@ class Index:
         mask &= ~self.having(*wanted.excluded_labels)
         if wanted.thread is not None:
             mask &= self.thread == self._threads.get(wanted.thread, -1)
+        if wanted.thread_in_view in self._threads:
+            mask &= ~(self.having(*RETELLING) & (self.thread == self._threads[wanted.thread_in_view]))
         for bound in wanted.bounds:
             mask &= bound.holds_for(self)
-        mask[[self.slot(id) for id in wanted.hidden]] = False
+        if wanted.hidden:
+            mask[[self._slots.get(id, NOBODY) for id in wanted.hidden]] = False
         return mask
 
     def cosines(self, vector: Vectors | None) -> Vectors:
@@ -151,37 +174,22 @@ class Index:
         self._speakers: dict[str, int] = {}
         self._speakers_by_word: dict[str, list[int]] = {}
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._terms_held = 0
         self._vectors = Column(np.float32, self._dimension)
-        self._columns = {
-            # For each slot:
-            "alive": Column(bool),
-            "embedded": Column(bool),
-            "at": Column(float),
-            "due": Column(float),
-            "discovered": Column(np.int32),
-            "thread": Column(np.intp),
-            "previous": Column(np.intp),
-            "next": Column(np.intp),
-            "request": Column(np.intp),  # the user's message that this one is, or responds to
-            "speaker": Column(np.intp),
-            "traits": Column(np.int32),
-            "novelty": Column(np.int32),  # how many of its terms no earlier message had
-            "first_passage": Column(np.intp),
-            # For each passage:
-            "owner": Column(np.intp),
-            "length": Column(np.float32),
-        }
+        self._columns: dict[str, Column] = {}
+        self._extend(np.float32, length=[])
         self._add([Row("", "")])
         self.alive[NOBODY] = False
         self._slots.clear()
 
     def _add(self, rows: Sequence[Row]) -> None:
         self._last_query = None
+        self._masks: dict[tuple[str, ...], Mask] = {}
         first_slot, start = len(self.rows), len(self.length)
         firsts: list[int] = []
         owners: list[int] = []
         lengths: list[int] = []
-        postings = self._postings
+        postings, only_terms = self._postings, self._only_terms
         for slot, row in enumerate(rows, first_slot):
             self._slots[row.id] = slot
             firsts.append(start + len(owners))
@@ -191,32 +199,54 @@ class Index:
                 terms = line.split()
                 owners.append(slot)
                 lengths.append(len(terms))
-                for term, count in Counter(terms).items():
-                    postings[term].extend((passage, count))
+                for term in set(terms) if only_terms is None else only_terms.intersection(terms):
+                    postings[term].extend((passage, terms.count(term)))
         self.rows += rows
         # A message starts with no neighbours. Any other row is its own.
         alone = [NOBODY if row.is_message else slot for slot, row in enumerate(rows, first_slot)]
-        for name, values in {
-            "alive": [True] * len(rows),
-            "embedded": [bool(row.vectors) and row.model == self.model for row in rows],
-            "at": [row.at for row in rows],
-            "due": [row.due for row in rows],
-            "discovered": [row.discovered for row in rows],
-            "thread": [self._threads.setdefault(row.thread, len(self._threads)) for row in rows],
-            "previous": alone,
-            "next": alone,
-            "request": [NOBODY] * len(rows),
-            "speaker": [self._speaker(row.label_after(Label.SPEAKER)) for row in rows],
-            "traits": [row.traits for row in rows],
-            "novelty": [0] * len(rows),
-            "first_passage": firsts,
-            "owner": owners,
-            "length": lengths,
-        }.items():
-            self._columns[name].extend(values)
+        self._extend(
+            bool,
+            alive=[True] * len(rows),
+            embedded=[bool(row.vectors) and row.model == self.model for row in rows],
+            lacks_vectors=[row.model != self.model for row in rows],
+        )
+        self._extend(float, at=[row.at for row in rows], due=[row.due for row in rows])
+        self._extend(
+            np.int32,
+            discovered=[row.discovered for row in rows],
+            traits=[row.traits for row in rows],
+            novelty=[0] * len(rows),
+        )
+        self._extend(
+            np.intp,
+            thread=[self._threads.setdefault(row.thread, len(self._threads)) for row in rows],
+            previous=alone,
+            next=alone,
+            request=[NOBODY] * len(rows),
+            speaker=[self._speaker(row.label_after(Label.SPEAKER)) for row in rows],
+            first_passage=firsts,
+            owner=owners,
+        )
+        self._extend(np.float32, length=lengths)
         self._link(rows)
-        self._count_new_terms(first_slot)
+        if only_terms is None:
+            self._count_new_terms(first_slot)
         self._add_vectors(first_slot)
+        self._terms_held += sum(lengths)
+        self.size = (
+            sum(column.size for column in (self._vectors, *self._columns.values()))
+            + _BYTES_PER_SLOT * len(self.rows)
+            + _BYTES_PER_TERM * (len(postings) + len(self.labels))
+            + _BYTES_PER_POSTING * self._terms_held
+        )
+        """An estimate of the bytes that it holds, besides the rows."""
+
+    def _extend(self, dtype: DTypeLike, **columns: Sequence[Any]) -> None:
+        """Appends to the columns of these names."""
+        for name, values in columns.items():
+            column = self._columns.get(name) or self._columns.setdefault(name, Column(dtype))
+            column.extend(values)
+            setattr(self, name, column.values)
 
     def _link(self, rows: Sequence[Row]) -> None:
         previous, following, request = self.previous, self.next, self.request
@@ -270,3 +300,8 @@ class Index:
             offset, vectors = (first - start) * dimension * 2, self.rows[slot].vectors
             packed[offset : offset + len(vectors)] = vectors
         self._vectors.extend(np.frombuffer(packed, np.float16).reshape(len(self.length) - start, dimension))
+
+
+def is_indexed(row: Row) -> bool:
+    """Tells whether a row is searchable, and has been given its keywords."""
+    return bool(row.cuts) and row.model != PENDING

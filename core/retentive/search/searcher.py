@@ -11,6 +11,7 @@ import numpy as np
 from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
 from retentive.search.index import Index, Mask
 from retentive.search.indexing.indexer import Indexer
+from retentive.search.indexing.pending import index_pending
 from retentive.search.large.partition import LargePartition
 from retentive.search.large.snapshots import SnapshotManager
 from retentive.search.query import Query
@@ -22,7 +23,7 @@ from retentive.search.similar import close_memories
 from retentive.storage.entry import Entry
 from retentive.storage.filters import Filter
 from retentive.storage.owners import is_shared
-from retentive.storage.rows import Row, dimension_of
+from retentive.storage.rows import PENDING, Row, dimension_of
 from retentive.storage.store import Store
 from retentive.types import Hit
 from retentive.types.sections import has_sections, heading_of
@@ -55,9 +56,10 @@ class Searcher:
         weights = weights or {**DEFAULT, **self.changed_weights}
         reranker = self._reranker if weights.get("reranker") and not query.only_time else None
         count = max(k, RERANKED) if reranker else k
-        with self._pools(owners, wanted, self._model(query), [query], count) as (pools, samples):
+        unsaved = [row for owner in owners for row in index_pending(self._store, self._indexer, owner)]
+        with self._pools(owners, wanted, self._model(query), query, count, unsaved) as (pools, samples):
             ranked = rank(match(pools, query, samples), query, count, weights) if pools else []
-            lacking = sum(np.count_nonzero(allowed & ~index.embedded) for index, allowed in pools)
+            lacking = sum(np.count_nonzero(allowed & index.lacks_vectors) for index, allowed in pools)
         if lacking and query.vector is not None:
             self._indexer.verify(len(query.vector))
             self._indexer.vectors_missing = True
@@ -74,7 +76,7 @@ class Searcher:
         if not row.model:
             return []
         like = Query("", [], np.frombuffer(row.vectors, np.float16)[: dimension_of(row.model)].astype(np.float32))
-        with self._pools([row.owner], wanted, row.model, [like], 1, [row]) as (pools, _):
+        with self._pools([row.owner], wanted, row.model, like, 1, [row]) as (pools, _):
             return [other for index, allowed in pools for other in close_memories(index, allowed, row, limit)]
 
     @contextmanager
@@ -83,22 +85,27 @@ class Searcher:
         owners: Sequence[str],
         wanted: Filter,
         model: str,
-        queries: Sequence[Query],
+        query: Query,
         k: int,
         seeds: Sequence[Row] = (),
     ) -> Iterator[tuple[list[Pool], list[Sample]]]:
-        """Yields the pools to search: the whole of a resident partition, and what `queries` find in a large one."""
+        """Yields the pools to search: the whole of a resident partition, and what the query finds in a large one."""
         new_index = partial(Index, model, self._indexer.unrelated_cosine(model))
         indexes, samples = [], []
         with ExitStack() as stack:
             for partition in (stack.enter_context(self._store.read(owner)) for owner in owners):
+                if partition.is_empty:
+                    continue
                 if partition.resident:
                     indexes.append(partition.view(f"index {model}", new_index))
+                    for row in seeds:
+                        if (held := partition.peek(row.id)) and (held.seq, held.model) == (row.seq, PENDING):
+                            indexes[-1].apply(row)
                     indexes[-1].settle()
                     continue
                 large = partition.view(f"large {model}", partial(LargePartition, partition, self._store, new_index))
                 indexes.append(
-                    self._search_large(partition.owner, large, partial(large.index_for, queries, wanted, k, seeds))
+                    self._search_large(partition.owner, large, partial(large.index_for, query, wanted, k, seeds))
                 )
                 samples.append(large.sample(wanted))
             masks = ((index, index.allowed(wanted, time.time())) for index in indexes if len(index.rows) > 1)

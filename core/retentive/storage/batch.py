@@ -1,11 +1,12 @@
 """The changes of one write, which are committed together or not at all."""
 
+from array import array
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from retentive.storage.entry import Document, Entry
 from retentive.storage.partition import Partition
-from retentive.storage.rows import Row
+from retentive.storage.rows import PENDING, Row
 from retentive.storage.sanitizer import Sanitizer
 
 E = TypeVar("E", bound=Entry)
@@ -23,6 +24,8 @@ class Batch:
         self.sanitizer = sanitizer
         self.project: str | None = None
         """The isolated project that the write is made in, to which its new threads and traces belong."""
+        self.only_indexes = False
+        """Whether it changes nothing but keywords and vectors, as a process that only reads may."""
 
     def stored_form(self, entry: E) -> E:
         """Returns `entry` as it would be read back, with its secrets masked."""
@@ -30,27 +33,21 @@ class Batch:
 
     def put(self, entry: E, **columns: Any) -> E:
         """Adds or replaces the entry, and returns its stored form."""
-        body = self.sanitizer.serialize(entry)
-        stored = entry.parse(entry.TYPE, body)
-        row = Row(self.partition.owner, type=entry.TYPE, body=body, **stored.index_columns() | columns)
-        self.documents.pop(row.id, None)
-        if document := stored.document():
-            old = self.partition.peek(row.id)
-            if old and old.vectors and Entry.of(old).document() == document:
-                row = row._replace(
-                    terms=old.terms, traits=old.traits, cuts=old.cuts, vectors=old.vectors, model=old.model
-                )
-            else:
-                self.documents[row.id] = document
-        self.rows[row.id] = row
-        return stored
+        return self._put(entry, self.sanitizer.serialize(entry), columns)
 
     def update(self, entry: Entry) -> None:
         """Puts the entry, unless it is already stored as it is."""
         columns = entry.index_columns()
         old = self.get(columns["id"], columns.get("thread", ""), columns.get("lookup", ""))
-        if old is None or old.body != self.sanitizer.serialize(entry):
-            self.put(entry)
+        body = self.sanitizer.serialize(entry)
+        if old is None or old.body != body:
+            self._put(entry, body, {})
+
+    def leave_pending(self) -> None:
+        """Marks the rows that have yet to be indexed, so that they can be committed as they are."""
+        for id, document in self.documents.items():
+            self.rows[id] = self.rows[id]._replace(cuts=array("i", (0, len(document.text))).tobytes(), model=PENDING)
+        self.documents = {}
 
     def get(self, id: str, thread: str = "", lookup: str = "") -> Row | None:
         """Returns the row as it will be once this batch is committed."""
@@ -70,3 +67,18 @@ class Batch:
         for id in ids:
             self.documents.pop(id, None)
             self.rows[id] = Row(self.partition.owner, id)
+
+    def _put(self, entry: E, body: str, columns: dict[str, Any]) -> E:
+        stored = entry.parse(entry.TYPE, body)
+        row = Row(self.partition.owner, type=entry.TYPE, body=body, **stored.index_columns() | columns)
+        self.documents.pop(row.id, None)
+        if document := stored.document():
+            old = self.partition.peek(row.id)
+            if old and old.vectors and Entry.of(old).document() == document:
+                row = row._replace(
+                    terms=old.terms, traits=old.traits, cuts=old.cuts, vectors=old.vectors, model=old.model
+                )
+            else:
+                self.documents[row.id] = document
+        self.rows[row.id] = row
+        return stored

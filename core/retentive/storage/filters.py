@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
 
+RETELLING = (Label.SUMMARY, Label.TRACE)
+"""The labels of rows that only retell a thread's messages."""
 _COMPARISONS = {">=": operator.ge, "<=": operator.le}
 
 
@@ -38,6 +40,8 @@ class Filter:
     bounds: tuple[Bound, ...] = ()
     hidden: Collection[str] = ()
     """Ids of rows to leave out."""
+    thread_in_view: str | None = None
+    """A thread whose summaries and traces are left out, since its window tells of them."""
 
     def admits(self, row: Row) -> bool:
         """Tells whether one row passes. `Index.allowed` tests all of a partition's rows at once."""
@@ -47,4 +51,5 @@ class Filter:
             and self.thread in (None, row.thread)
             and all(bound.holds_for(row) for bound in self.bounds)
             and row.id not in self.hidden
+            and not (row.thread == self.thread_in_view and any(map(row.has, RETELLING)))
         )

@@ -1,5 +1,7 @@
 """One owner's rows, kept in memory and brought up to date from the back end's changes."""
 
+import math
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
@@ -9,17 +11,42 @@ from retentive.locks import Level, Lock
 from retentive.storage.backends.protocol import Backend
 from retentive.storage.labels import Label
 from retentive.storage.owners import lock_level
-from retentive.storage.rows import TOMBSTONE_SECONDS, Row, Where, pages
+from retentive.storage.rows import PENDING, TOMBSTONE_SECONDS, Row, Where, pages
 
-_ROW_OVERHEAD = 1500
-"""Bytes of Python objects around a row, its share of the search index included."""
+_EMPTY_BYTES, _BYTES_PER_ROW = 3000, 1150
+"""What Python's objects take around the data."""
+_MOST_THREADS, _FEW_THREADS = 64, 4
+"""How many threads keep their views, and how many when memory is short."""
+_MOST_LOOSE = 4000
+"""How many rows and answers a partition that is not resident holds, besides the groups that it has fetched whole."""
+_SHED_AGAIN_AFTER = 4 << 20
 
 
 class DerivedView(Protocol):
-    """Something derived from rows and kept current, such as a search index or a thread's tree."""
+    """Something derived from rows and kept current, such as a search index or a thread's tree.
+
+    It may have a method `shed`, which drops what it can work out again.
+    """
+
+    @property
+    def size(self) -> int:
+        """Estimates the bytes that it holds, besides the partition's rows."""
+        ...
 
     def apply(self, row: Row) -> None:
         """Takes in one changed or deleted row."""
+        ...
+
+
+class Shortcut(Protocol):
+    """A quicker way than the back end to the rows of a partition that is not resident."""
+
+    def rows_with_ids(self, ids: Sequence[str]) -> dict[str, Row]:
+        """Returns those of the rows that it has a current copy of, with a tombstone for any that was deleted."""
+        ...
+
+    def ids_with_lookups(self, lookups: Sequence[str]) -> list[str] | None:
+        """Returns the ids of all rows that have these lookups and perhaps of others, or None if it cannot tell."""
         ...
 
 
@@ -29,29 +56,37 @@ V = TypeVar("V", bound=DerivedView)
 class Partition:
     """One owner's rows, cached in memory. Hold `lock` and call `refresh` before reading.
 
-    A partition of more than `max_rows` is not `resident`: it holds what was asked for, and fetches the rest.
+    A partition of more than `max_rows` or `max_bytes` is not `resident`: it fetches what is asked for.
     """
 
     cursor: int
     resident: bool
     _refreshed: float
     _deletions: int
-    _largest_group: int
+    _view_bytes: int
+    _shed_at: int
+    _fetched: set[tuple[str, str]]
+    _loose: set[str]
     _generation: object = None
 
-    def __init__(self, backend: Backend, owner: str, max_rows: int | None, lock: Lock | None = None) -> None:
+    def __init__(
+        self, backend: Backend, owner: str, max_rows: int | None, lock: Lock | None = None, max_bytes: float = math.inf
+    ) -> None:
         self.owner = owner
         self.lock = lock or Lock(lock_level(owner))
         self.deriving = Lock(Level.STATEMENTS)
         """Held while rows are worked out from other rows, so that two threads do not both do it."""
-        self.backend, self._max_rows = backend, max_rows
+        self.indexing = Lock(Level.INDEXING)
+        """Held likewise while pending rows are indexed. A search waits for that, and not for the other."""
+        self.backend, self.max_rows, self._max_bytes = backend, max_rows, max_bytes
         self.clear()
 
     def refresh(self) -> None:
         """Brings the partition up to date with the back end."""
-        most = self._max_rows
+        self._make_room()
+        most = self.max_rows
         # One that has outgrown the limit stays as it is for a good while, so that its search table is ready by then.
-        outgrown = most and len(self._rows) > most + max(most // 2, 2 * self._largest_group)
+        outgrown = most and self.resident and len(self._rows) > most + most // 2
         if outgrown or time.time() - self._refreshed > TOMBSTONE_SECONDS / 2:
             self.clear()
         if most and not self.resident and self._deletions > most // 2:  # the partition may be small now
@@ -73,8 +108,23 @@ class Partition:
         self._refreshed = time.time()
 
     @property
+    def is_empty(self) -> bool:
+        return self.resident and not self._rows
+
+    @property
     def large(self) -> bool:
-        return not self.resident or len(self._rows) > (self._max_rows or len(self._rows))
+        return not self.resident or len(self._rows) > (self.max_rows or len(self._rows))
+
+    @property
+    def size(self) -> int:
+        """Estimates the bytes that it holds, its views included."""
+        while self._unmeasured:
+            thread = self._unmeasured.pop()
+            size = sum(view.size for view in self._views.get(thread, {}).values())
+            self._view_bytes += size - self._sizes.pop(thread, 0)
+            if size:
+                self._sizes[thread] = size
+        return _EMPTY_BYTES + self._row_bytes + self._view_bytes
 
     def apply(self, rows: Iterable[Row], cursor: int) -> None:
         """Takes in committed rows, and passes them to the derived views."""
@@ -114,7 +164,9 @@ class Partition:
     def fetch(self, ids: Sequence[str]) -> None:
         """Brings rows into memory with one request, ahead of many calls to `get`."""
         if not self.resident and (missing := [id for id in ids if self._is_unknown(id)]):
-            for page in pages(missing):
+            known = self.shortcut.rows_with_ids(missing) if self.shortcut else {}
+            self.hold(known.values())
+            for page in pages([id for id in missing if id not in known]):
                 self._load(Where(owner=self.owner, ids=page))
             # A row that is written later arrives with the changes.
             self._fetched.update(("id", id) for id in missing if id not in self._rows)
@@ -159,6 +211,10 @@ class Partition:
         """Returns the rows that every context shows."""
         return self._group("label", Label.ALWAYS, Where(owner=self.owner, label=Label.ALWAYS))
 
+    def pending(self) -> list[Row]:
+        """Returns the rows that have yet to be indexed, in the order of writing."""
+        return self._group("model", PENDING, Where(owner=self.owner, model=PENDING))
+
     def written_after(self, seq: int, types: Sequence[str], label: str | None = None) -> list[Row]:
         """Returns the rows of these types that were written after a change, in the order of writing."""
         if not self.resident and seq < self._arrived_since:
@@ -176,8 +232,11 @@ class Partition:
     def find(self, *lookups: str) -> list[Row]:
         """Returns the rows that have any of these lookup keys."""
         if not self.resident and (missing := [key for key in lookups if ("lookup", key) not in self._fetched]):
-            for page in pages(missing):
-                self._load(Where(owner=self.owner, lookups=page))
+            if self.shortcut and (ids := self.shortcut.ids_with_lookups(missing)) is not None:
+                self.fetch(ids)
+            else:
+                for page in pages(missing):
+                    self._load(Where(owner=self.owner, lookups=page))
             self._fetched.update(("lookup", key) for key in missing)
         return [row for key in lookups for row in self._members("lookup", key)]
 
@@ -196,27 +255,32 @@ class Partition:
         return len(rows) if label is None else sum(row.has(label) and row.due > now for row in rows)
 
     def count_not_embedded_by(self, model: str) -> int:
-        """Counts the searchable rows that have no vectors from this model."""
+        """Counts the indexed rows that have no vectors from this model."""
         if not self.resident:
-            return self.backend.count(Where(owner=self.owner, not_embedded_by=model))
-        return sum(bool(row.cuts) and row.model != model for row in self._rows.values())
+            return max(self.backend.count(Where(owner=self.owner, not_embedded_by=model)) - len(self.pending()), 0)
+        return sum(bool(row.cuts) and row.model not in (model, PENDING) for row in self._rows.values())
 
     def view(
         self, name: str, make: Callable[[], V], thread: str = "", seed: Callable[[], Iterable[Row]] | None = None
     ) -> V:
         """Returns the view called `name`, of one thread's rows or of all. It is built on first use."""
-        views = self._views.setdefault(thread, {})
+        views = self._views[thread] = self._views.pop(thread, {})  # which keeps them in the order of use
+        self._unmeasured.add(thread)
         if name not in views:
             view = make()
-            for row in self.in_thread(thread) if thread else seed() if seed else self._rows.values():
+            for row in seed() if seed else self.in_thread(thread) if thread else self._rows.values():
                 view.apply(row)
             views[name] = view
         found: V = views[name]
         return found
 
+    def drop_view(self, name: str) -> None:
+        """Has a view of all rows built afresh when it is next used."""
+        self._views[""].pop(name, None)
+
     def _group(self, column: str, value: str, where: Where) -> list[Row]:
         if not self.resident and (column, value) not in self._fetched:
-            self._largest_group = max(self._largest_group, self._load(where))
+            self._load(where)
             self._fetched.add((column, value))
         return self._members(column, value)
 
@@ -227,43 +291,91 @@ class Partition:
     def _is_unknown(self, id: str) -> bool:
         return id not in self._rows and id.isalnum() and ("id", id) not in self._fetched
 
-    def _load(self, where: Where) -> int:
-        for row in (rows := self.backend.select(where)):
+    def _load(self, where: Where) -> None:
+        for row in self.backend.select(where):
             self._keep(row)
-        return len(rows)
 
     def _keep(self, row: Row) -> None:
-        if old := self._rows.pop(row.id, None):
-            self.size -= _weight(old)
-            for group in _groups_of(old):
-                del self._groups[group][old.id]
+        if row.id in self._rows:
+            self._drop(row.id)
         if row.type:
             self._rows[row.id] = row
-            self.size += _weight(row)
+            self._row_bytes += bytes_of(row)
             for group in _groups_of(row):
                 self._groups.setdefault(group, {})[row.id] = row
+            if not self.resident:
+                self._loose.add(row.id)
+
+    def _drop(self, id: str) -> None:
+        self._row_bytes -= bytes_of(row := self._rows.pop(id))
+        for group in _groups_of(row):
+            del self._groups[group][id]
+            if not self._groups[group]:
+                del self._groups[group]
+
+    def _make_room(self) -> None:
+        """Lets go of what has gone unused the longest, and of all that it can if it takes more than it may."""
+        if not self.max_rows:
+            return
+        is_over = self.size > max(self._max_bytes, self._shed_at + _SHED_AGAIN_AFTER)
+        self._close_threads(_FEW_THREADS if is_over else _MOST_THREADS)
+        if not self.resident and (is_over or len(self._loose) + len(self._fetched) > _MOST_LOOSE):
+            self._drop_loose()
+        if is_over:
+            for view in (view for views in self._views.values() for view in views.values()):
+                getattr(view, "shed", bool)()
+            self._unmeasured.update(self._views)
+            self._shed_at = self.size
+            if self.resident and self.size > self._max_bytes:
+                self.max_rows = max(len(self._rows) // 2, 1)
+                self.clear()
+
+    def _close_threads(self, kept: int) -> None:
+        if len(self._views) > kept + 1:
+            for thread in [each for each in self._views if each][:-kept]:
+                del self._views[thread]
+                self._unmeasured.add(thread)
+
+    def _drop_loose(self) -> None:
+        """Drops every row but those of the open threads, and of the types and labels that were fetched whole."""
+        closed = {each for each in self._fetched if each[0] == "thread" and each[1] not in self._views}
+        self._fetched = {each for each in self._fetched - closed if each[0] not in ("id", "lookup")}
+        for id in self._loose.union(*(self._groups.get(group, ()) for group in closed)):
+            if (row := self._rows.get(id)) and self._fetched.isdisjoint(_groups_of(row)):
+                self._drop(id)
+        self._loose = set()
+        for id in list(self._arrived)[: -_MOST_LOOSE // 4]:
+            self._arrived_since = self._arrived.pop(id).seq
 
     def clear(self) -> None:
         """Forgets all that is held. Rows and views that were left half changed, as by Ctrl-C, are then read afresh."""
         self.cursor = 0
         self.resident = True
-        self._deletions = self._largest_group = self._arrived_since = 0
+        self.shortcut: Shortcut | None = None
+        self._deletions = self._arrived_since = self._row_bytes = self._view_bytes = self._shed_at = 0
         self._arrived: dict[str, Row] = {}
-        """In a partition that is not resident, the changes since it was opened."""
-        self.size = 0
-        """An estimate of the bytes held."""
+        """In a partition that is not resident, the latest changes."""
+        self._sizes: dict[str, int] = {}
+        """By thread, what its views took when they were last measured."""
+        self._unmeasured: set[str] = set()
+        self._loose = set()
         self._refreshed = time.time()
         self._rows: dict[str, Row] = {}
         self._groups: dict[tuple[str, str], dict[str, Row]] = {}
-        self._fetched: set[tuple[str, str]] = set()
+        self._fetched = set()
         self._views: dict[str, dict[str, Any]] = {"": {}}
 
 
 def _groups_of(row: Row) -> list[tuple[str, str]]:
     groups = [group for group in (("type", row.type), ("thread", row.thread), ("lookup", row.lookup)) if group[1]]
-    return [*groups, ("label", Label.ALWAYS)] if row.has(Label.ALWAYS) else groups
+    if row.model == PENDING:
+        groups.append(("model", PENDING))
+    if Label.ALWAYS in row.labels and row.has(Label.ALWAYS):
+        groups.append(("label", Label.ALWAYS))
+    return groups
 
 
-def _weight(row: Row) -> int:
-    # The index holds each vector again as float32, and a thread's tree holds each body again, decoded.
-    return _ROW_OVERHEAD + 3 * row.size
+def bytes_of(row: Row) -> int:
+    """Estimates the memory that a row takes."""
+    # One character beyond Latin-1 makes Python store a whole text in wider ones.
+    return _BYTES_PER_ROW + sys.getsizeof(row.body) + len(row.blob) + len(row.terms) + len(row.vectors)

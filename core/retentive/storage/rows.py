@@ -15,6 +15,9 @@ TOMBSTONE_SECONDS = 24 * 3600
 HEAD = "head"
 """The id of the typeless row that holds a partition's latest `seq` where there is no journal."""
 
+PENDING = "pending"
+"""The `model` of a searchable row that is stored, and has yet to be given its keywords and vectors."""
+
 MEMORIES, CHECKPOINTS = TABLES = ("memories", "checkpoints")
 _PAGE = 1000
 
@@ -50,7 +53,7 @@ class Row(NamedTuple):
     vectors: bytes = b""
     """A float16 vector for each of the first passages."""
     model: str = ""
-    """The embedder that made the vectors, and their length: "hash/384"."""
+    """The embedder that made the vectors, and their length: "hash/384". Or else `PENDING`."""
     seq: int = 0
     """Rises with every change to the partition, and stays close to the clock in microseconds."""
 
@@ -94,6 +97,7 @@ class Where:
     parents: Sequence[str] | None = None
     label: str | None = None
     after_seq: int | None = None
+    model: str | None = None
     not_embedded_by: str | None = None
     due_by: float | None = None
     older_than: float | None = None
@@ -116,7 +120,7 @@ class Where:
     def sql(self) -> str:
         """Returns a predicate that SQLite and Lance read alike."""
         clauses = [] if self.tombstones else ["type != ''"]
-        for column, value in (("owner", self.owner), ("thread", self.thread)):
+        for column, value in (("owner", self.owner), ("thread", self.thread), ("model", self.model)):
             if value is not None:
                 clauses.append(f"{column} = {quoted(value)}")
         choices = {"id": self.ids, "type": self.types, "lookup": self.lookups, "parent": self.parents}

@@ -53,6 +53,8 @@ class Sanitizer:
 
     def plain(self, value: object, depth: int = 0) -> Any:
         """Returns a value as masked JSON data."""
+        if type(value) is str:
+            return self.text(value)
         if isinstance(value, Enum):
             value = value.value
         if isinstance(value, str):
@@ -91,7 +93,10 @@ class Sanitizer:
         for name, default in _defaults(record.__class__):
             value = getattr(record, name)
             if type(value) is not type(default) or value != default:
-                if isinstance(value, dict | list | Mapping):
+                if type(value) in (int, bool):
+                    plain[name] = value
+                    continue
+                if type(value) is not str and isinstance(value, dict | list | Mapping):
                     require_bounded(value, f"The {name}", METADATA_CHARS if name == "metadata" else ENTRY_CHARS)
                 plain[name] = self._field(record, name, value, depth)
         if "metadata" in plain:
@@ -99,7 +104,7 @@ class Sanitizer:
         return plain
 
     def _field(self, record: Any, name: str, value: object, depth: int) -> Any:
-        if is_dataclass(value):
+        if type(value) is not str and is_dataclass(value):
             return self.plain(value, depth)
         if (
             self.masker is None

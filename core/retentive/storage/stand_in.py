@@ -37,7 +37,7 @@ class StandInStore(Store):
     def _new_partition(self, owner: str) -> Partition:
         return Partition(self.backend, owner, None, self._lock)
 
-    def _note_commit(self, rows: list[Row]) -> None:
+    def _note_commit(self, batch: Batch) -> None:
         """Does nothing: rows that stay in memory are not counted as written, and need no upkeep."""
 
 
@@ -49,6 +49,7 @@ class InMemoryBackend:
     """
 
     generation: object = None
+    commits_quickly = False  # it has no worker to index anything later
 
     def __init__(self, original: Store, thread: str) -> None:
         self._original, self._thread = original, thread

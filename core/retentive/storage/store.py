@@ -4,19 +4,18 @@ import logging
 import math
 import random
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from operator import attrgetter
 from typing import TypeVar
 
 from retentive.errors import StoreError
-from retentive.locks import Level, Lock
 from retentive.storage import outages
 from retentive.storage.backends.protocol import Backend, Busy, Conflict, Housekeeping, SearchTables
 from retentive.storage.backlog import Backlog
 from retentive.storage.batch import Batch
+from retentive.storage.cache import PartitionCache
 from retentive.storage.entry import Entry
 from retentive.storage.partition import Partition
 from retentive.storage.rows import MEMORIES, Row, Where, pages, table_of
@@ -31,9 +30,11 @@ Job = Callable[[bool], bool]
 RESIDENT_ROWS = 50_000
 _CONTENTION_SECONDS, _ATTEMPTS_APART = 120, 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
-_CACHED_AT_LEAST, _CACHED_AT_MOST = 4, 1000
+LEAST_PARTITION_BYTES = 32 << 20
+"""However small the cache, one partition may take this much. A search table would save little on less."""
+_BYTES_PER_ROW = 4000
+"""What a message takes in a resident partition, with its share of the indexes."""
 
-_SIZE = attrgetter("size")
 _REFRESHED: ContextVar[set[Partition] | None] = ContextVar("refreshed", default=None)
 
 logger = logging.getLogger("retentive")
@@ -84,7 +85,6 @@ class Store:
         """Yields the partition as of now, unchanging while the block runs."""
         partition = self._partition(owner)
         with partition.lock:
-            size = partition.size
             try:
                 refreshed = _REFRESHED.get()
                 if refreshed is None or partition not in refreshed or not partition.cursor:
@@ -95,8 +95,7 @@ class Store:
             except KeyboardInterrupt:
                 partition.clear()
                 raise
-        if partition.size > size:
-            self._evict()
+            self.cache.measure(partition)
 
     @contextmanager
     def read_apart(self, owner: str) -> Iterator[Partition]:
@@ -178,12 +177,12 @@ class Store:
 
     def is_large(self, owner: str) -> bool:
         """Tells whether a partition has too many rows to hold in memory."""
-        return self.backend.count(Where(owner=owner, latest=RESIDENT_ROWS + 1)) > RESIDENT_ROWS
+        most = (self.cache.peek(owner) or self._new_partition(owner)).max_rows
+        return most is not None and self.backend.count(Where(owner=owner, latest=most + 1)) > most
 
     def large_partitions(self) -> list[str]:
         """Lists the large partitions among those that this process is using."""
-        with self._cache_lock:
-            return [owner for owner, partition in self._partitions.items() if partition.large]
+        return [partition.owner for partition in self.cache.partitions() if partition.large]
 
     def report(self, activity: str, error: BaseException) -> None:
         """Logs a fault that was survived, and keeps it for `stats()`."""
@@ -200,15 +199,14 @@ class Store:
 
     def cached_rows(self, owner: str) -> list[Row]:
         """Returns what this process last knew of a partition, in the order of writing, without the back end."""
-        if (partition := self._partitions.get(owner)) is None:
+        if (partition := self.cache.peek(owner)) is None:
             return []
         with partition.lock:
             return sorted(partition.rows(), key=lambda row: row.seq)
 
     def clear_cache(self) -> None:
         """Drops every partition that is held in memory."""
-        self._partitions: OrderedDict[str, Partition] = OrderedDict()
-        self._cache_lock = Lock(Level.LAST)
+        self.cache = PartitionCache(self._cache_bytes, self._new_partition)
 
     def close(self) -> None:
         """Finishes the upkeep that is due, and closes the back end. It stays open if writes would be lost."""
@@ -253,33 +251,25 @@ class Store:
         if batch.rows:
             rows = self.backend.commit(batch.partition.owner, list(batch.rows.values()), cursor)
             batch.partition.apply(rows, rows[-1].seq)
-            self._note_commit(rows)
+            self._note_commit(batch)
 
-    def _note_commit(self, rows: list[Row]) -> None:
-        count_rows(len(rows))
-        self.is_writer = self.is_writer or not _is_derived(rows)
-        self.wrote(rows[0].owner, len(rows))
-        self._evict()
+    def _note_commit(self, batch: Batch) -> None:
+        count_rows(len(batch.rows))
+        self.is_writer = self.is_writer or not _is_derived(batch)
+        self.wrote(batch.partition.owner, len(batch.rows))
+        self.cache.measure(batch.partition)
 
     def _partition(self, owner: str) -> Partition:
         if self.closed:
             raise StoreError(f"The memory at {self.location} is closed. Open a new Memory to use it again.")
-        with self._cache_lock:
-            if owner not in self._partitions:
-                self._partitions[owner] = self._new_partition(owner)
-            self._partitions.move_to_end(owner)
-            return self._partitions[owner]
+        self.worker.note_activity()
+        return self.cache.get(owner)
 
     def _new_partition(self, owner: str) -> Partition:
-        # A thread's checkpoints are chains of deltas, which are only quick to follow in memory.
-        return Partition(self.backend, owner, RESIDENT_ROWS if table_of(owner) == MEMORIES else None)
-
-    def _evict(self) -> None:
-        """Drops the least recently used partitions, but never the few that one call works with."""
-        with self._cache_lock:
-            excess = sum(map(_SIZE, self._partitions.values())) - self._cache_bytes
-            while len(self._partitions) > _CACHED_AT_LEAST and (excess > 0 or len(self._partitions) > _CACHED_AT_MOST):
-                excess -= self._partitions.popitem(last=False)[1].size
+        if table_of(owner) != MEMORIES:  # checkpoints are chains of deltas, which are only quick to follow in memory
+            return Partition(self.backend, owner, None)
+        max_bytes = max(self._cache_bytes, LEAST_PARTITION_BYTES)
+        return Partition(self.backend, owner, min(RESIDENT_ROWS, max_bytes // _BYTES_PER_ROW), max_bytes=max_bytes)
 
     @operation("upkeep", "background")
     @outages.impatient()  # a run may be waiting for a lock that this holds
@@ -288,7 +278,8 @@ class Store:
         return (not self.is_writer or self.housekeeping.maintain(wait=False)) and all(finished)
 
 
-def _is_derived(rows: list[Row]) -> bool:
+def _is_derived(batch: Batch) -> bool:
     """Tells whether a batch holds only bookkeeping and what is worked out from other rows, as a read may store."""
-    types = {row.type for row in rows if row.type}
-    return bool(types) and types.issubset(Entry.types_where(lambda lifecycle: not lifecycle.exported))
+    types = {row.type for row in batch.rows.values() if row.type}
+    unexported = Entry.types_where(lambda lifecycle: not lifecycle.exported)
+    return batch.only_indexes or (bool(types) and types.issubset(unexported))

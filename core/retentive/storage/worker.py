@@ -1,10 +1,13 @@
 """Background work that starts after a write and stops when nothing is left to do."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _PAUSE_SECONDS = 5.0
+QUIET_SECONDS, _LONGEST_WAIT = 0.01, 50
+"""Follow-ups begin once the store has gone unused for this long, or after this many such waits."""
 _URGENT_ROWS = 4000
 _RETRIES = 7
 """Each waits twice as long as the last. After them, the next write starts the work again."""
@@ -15,7 +18,7 @@ class _Stopped(BaseException):
 
 
 class Worker:
-    """A background thread that runs upkeep after writes, and a second one for an errand that may take long."""
+    """Background threads: one for upkeep after writes, one for quick follow-ups, and one for a slow errand."""
 
     def __init__(self, work: Callable[[], bool], report: Callable[[Exception], None]) -> None:
         """Sets up an idle worker. `work` says whether it finished."""
@@ -30,6 +33,23 @@ class Worker:
         self._rows = self._pauses = 0
         self._at_work: set[int] = set()
         self._errand: threading.Thread | None = None
+        self._follow_ups: dict[str, Callable[[], bool]] = {}
+        self._following = False
+        self._last_activity = 0.0
+
+    def note_activity(self) -> None:
+        """Notes that the store is in use. Background work would slow that use down, since they share an interpreter."""
+        self._last_activity = time.monotonic()
+
+    def follow_up(self, key: str, task: Callable[[], bool]) -> None:
+        """Runs a short task at the next lull, as when a model is called. It replaces any that waits under this key."""
+        with self._changed:
+            if not self._follow_ups:
+                self._changed.notify_all()
+            self._follow_ups[key] = task
+            if not self._following and not self.stopped:
+                self._following = True
+                threading.Thread(target=self._follow, name="retentive-follow-up", daemon=True).start()
 
     def wrote(self, rows: int) -> None:
         """Notes that rows were written, and starts the thread if it is not running."""
@@ -115,6 +135,21 @@ class Worker:
                 if self.stopped or failures > _RETRIES or (finished and not self._rows):
                     self._running = False
                     return
+
+    def _follow(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self.stopped or self._follow_ups, _PAUSE_SECONDS)
+                if self.stopped or not self._follow_ups:
+                    self._following = False
+                    return
+                for _ in range(_LONGEST_WAIT):
+                    if self.stopped or (left := self._last_activity + QUIET_SECONDS - time.monotonic()) <= 0:
+                        break
+                    self._changed.wait(left)
+                tasks, self._follow_ups = self._follow_ups, {}
+            for task in tasks.values():
+                self._attempt(task)
 
     def _work_once(self) -> bool | None:
         return self._attempt(self._work)

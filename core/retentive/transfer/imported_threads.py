@@ -50,7 +50,7 @@ def place_transcript(space: Space, batch: Batch, log: Transcript, taken: set[str
     given = [log.messages, *log.branches]
     messages, *branches = map(_dated, _as_stored(editor, given) if log.whole else given)
     current = _current_branch(editor, messages, branches, whole=log.whole)
-    if missing := [branch for branch in branches if branch[-1].id not in editor.tree.versions]:
+    if missing := [branch for branch in branches if not editor.tree.versions(branch[-1].id or "")]:
         current = current or editor.messages_from(0)
         editor.head_changes["forked"] = True
     for branch in (*missing, *filter(None, [current])):
@@ -85,7 +85,7 @@ def _as_stored(editor: BranchEditor, branches: list[list[Message]]) -> list[list
 
     One that has been forgotten or corrected since stays as it is stored, whatever the file now says.
     """
-    nodes = [editor.tree.source(each) for versions in editor.tree.versions.values() for each in versions]
+    nodes = [node for node in editor.tree.nodes.values() if isinstance(node, Node)]
     settled = {node.message.id: node.message for node in nodes if _was_retracted(node) and not node.revised}
     return [[settled.get(each.id, each) for each in branch] for branch in _with_stored_ids(editor, nodes, branches)]
 

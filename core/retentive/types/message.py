@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, Protocol
 
 from retentive.errors import NotFoundError
@@ -52,9 +53,7 @@ class Message(Displayed):
     """The provider's own count of the request that this reply answers, cached tokens included."""
 
     def __post_init__(self) -> None:
-        def settle(name: str, value: object) -> None:
-            object.__setattr__(self, name, value)
-
+        settle = partial(object.__setattr__, self)
         if self.role not in ROLES:
             settle("role", one_of(_ROLE_SYNONYMS.get(str(self.role).strip().lower(), self.role), ROLES, "role"))
         settle("text", "" if self.text is None else checked_text(self.text, "A message's text"))
@@ -94,6 +93,13 @@ class Message(Displayed):
         The exception is a name that OpenAI would refuse: "Ada Lovelace" becomes "Ada_Lovelace".
         """
         return openai_message.with_acceptable_name((self.native or {}).get("openai") or self._openai_form())
+
+    def _with_metadata(self, metadata: dict[str, Any]) -> "Message":
+        """Copies the message without checking it again, which a window would do for each of hundreds."""
+        copy = object.__new__(Message)
+        for name in Message.__slots__:
+            object.__setattr__(copy, name, metadata if name == "metadata" else getattr(self, name))
+        return copy
 
     def _openai_form(self) -> dict[str, Any]:
         return openai_message.write(self.role, self.text, self.name, self.tool_calls, self.tool_call_id)

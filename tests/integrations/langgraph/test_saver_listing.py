@@ -28,7 +28,7 @@ def test_the_latest_is_found_without_opening_other_threads(stored, open_memory, 
     save(RetentiveSaver(stored), (empty_checkpoint() for _ in range(6)))
     [latest] = RetentiveSaver(reader := open_memory(location)).list(None, limit=1)
     assert latest.config["configurable"]["thread_id"] == "t5"
-    assert sum(owner.startswith("c") for owner in reader.space.store._partitions) == 1
+    assert sum(each.owner.startswith("c") for each in reader.space.store.cache.partitions()) == 1
 
 
 def test_a_write_from_a_stale_cache_loses_nothing(stored, open_memory, location):

@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from retentive import Message
+from retentive import Message, ToolCall
+from retentive.search.large import building
+from retentive.search.large.snapshots import Snapshot
 from retentive.storage import store
-from retentive.storage.backends import search_table
+from retentive.storage.owners import SETTINGS
 from support import remains, texts
 from synthetic import SumOfWords, questions, sentences
 
@@ -17,7 +19,6 @@ FILLER = sentences(1500, 0)
 @pytest.fixture(autouse=True)
 def _low_thresholds(monkeypatch):
     monkeypatch.setattr(store, "RESIDENT_ROWS", 1000)
-    monkeypatch.setattr(search_table, "_LEAST_VECTORS", 1000)
 
 
 @pytest.fixture
@@ -94,7 +95,7 @@ def test_the_cache_keeps_to_its_cap(open_memory):
     memory = open_memory(cache_mb=2)
     for name in range(12):
         memory.bind(user=name).remember_many(FILLER[:200])
-    held = memory.space.store._partitions.values()
+    held = memory.space.store.cache.partitions()
     assert 1 << 20 < sum(partition.size for partition in held) <= 2 << 20
     assert memory.bind(user=0).search(FILLER[0])[0].text == FILLER[0]
 
@@ -104,7 +105,46 @@ def test_a_purge_leaves_another_machines_build_alone(open_memory, folder):
     memory = open_memory(folder.as_uri(), embedder=False)
     first, *_ = memory.remember_many(FILLER)
     unpublished = memory.space.store.search_tables.search_table(f"{memory.space.owner}-building")
-    unpublished.build([], "")
+    unpublished.build([[(7, b"part")]])
     memory.forget(first.id)
     memory.maintain()
-    assert unpublished.size() == 1
+    assert unpublished.read([7]) == [(7, b"part")]
+
+
+def test_a_turn_reads_what_is_current_and_not_the_tables_copy(large, open_memory, location):
+    for number, task in enumerate(["Reset the quagga router", "Reset the okapi router"]):
+        large.traces.record(task, [ToolCall(f"reset_{number}", {"host": "h"}, result="ok")], success=True)
+    large.thread("old").add([Message("user", "My kettle is copper. My teapot is green.")])
+    large.maintain()
+    reader = open_memory(location, embedder=SumOfWords())
+    assert "succeeded with: reset_0(host)" in reader.context("Reset the quagga router").text
+    assert "copper" in reader.context("My kettle is copper. My teapot is green.").text
+
+    large.traces.grade(large.traces.similar("Reset the quagga router")[0].id, False)
+    large.update(large.thread("old").history()[0].id, "My kettle is steel. My teapot is green.")
+    for memory in (reader, open_memory(location, embedder=SumOfWords())):
+        assert "succeeded with: reset_0" not in memory.context("Reset the quagga router").text
+        context = memory.context("My kettle is copper. My teapot is green.")
+        assert "steel" in context.text and not any("copper" in hit.text for hit in (*context.items, *context.dropped))
+
+
+def test_a_table_of_several_segments_finds_the_same(open_memory, monkeypatch):
+    monkeypatch.setattr(building, "_ROWS_PER_PART", 100)
+    monkeypatch.setattr(building, "_WORDS_PER_SEGMENT", 3000)
+    with open_memory(embedder=SumOfWords()) as writer:
+        writer.thread("t").add([Message(("user", "assistant")[at % 2], said) for at, said in enumerate(FILLER)])
+    for weights in ({"wording": 0}, {"meaning": 0}):
+        memory = open_memory(embedder=SumOfWords(), weights=weights)
+        assert all(memory.search(said)[0].text == said for said in FILLER[::100])
+
+
+def test_a_table_that_version_0_2_built_is_replaced(open_memory, folder):
+    with open_memory(embedder=False) as memory:
+        memory.remember_many(FILLER)
+        owner = memory.space.owner
+    with open_memory(embedder=False) as memory:
+        shutil.rmtree(folder / "search")
+        (older := folder / "search" / f"{owner}-older.lance").mkdir(parents=True)
+        recorded = Snapshot(owner=owner, table=older.stem, model="", size=1500, seq=1)
+        memory.space.store.write(SETTINGS, lambda batch: batch.put(recorded))
+        assert memory.search(FILLER[0])[0].text == FILLER[0] and not older.exists()

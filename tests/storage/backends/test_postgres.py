@@ -13,7 +13,7 @@ from retentive.adapters import address_of
 from retentive.storage import store
 from retentive.storage.backends.postgres import backend
 from support import retentive, texts, user
-from synthetic import SumOfWords, questions, sentences
+from synthetic import SumOfWords, sentences
 
 
 def schema_of(url):
@@ -122,18 +122,6 @@ def test_it_works_through_a_transaction_pooler(postgres, open_memory, monkeypatc
             assert fresh.search(said[7])[0].text == said[7] and fresh.space.store.search_tables.search_table_names()
         assert open_memory(memory.backup(tmp_path / "copy"), embedder=SumOfWords()).stats().memories == 300
         assert memory.erase().memories == 300
-
-
-def test_pgvector_serves_large_partitions_where_it_is_installed(postgres, open_memory, monkeypatch):
-    if not postgres.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
-        pytest.skip("needs pgvector")
-    monkeypatch.setattr(store, "RESIDENT_ROWS", 1000)
-    postgres.execute("CREATE DATABASE vectors")
-    postgres.execute("CREATE EXTENSION vector", "vectors")
-    open_memory(url := postgres.url("vectors"), embedder=SumOfWords()).remember_many(said := sentences(1500, 0))
-    memory = open_memory(url, embedder=SumOfWords(), weights={"wording": 0})
-    assert all(memory.search(question)[0].text.startswith(question) for question in questions(said, 10, 0))
-    assert postgres.execute("SELECT count(*) FROM pg_indexes WHERE indexdef ~ 'ivfflat'", "vectors") == [(1,)]
 
 
 def test_an_export_moves_a_store_in_either_direction(postgres, open_memory, tmp_path):

@@ -9,8 +9,8 @@ import pytest
 
 from postgres_server import PASSWORD
 from retentive import InvalidInputError, RetentiveWarning, StoreError
+from retentive.search.large import layout
 from retentive.storage import store
-from retentive.storage.backends.postgres import search_table
 from support import texts
 from synthetic import SumOfWords, sentences
 
@@ -54,23 +54,6 @@ def test_a_head_that_has_gone_back_is_read_anew(postgres, open_memory):
     assert texts(memory.list()) == ["A"]
 
 
-def test_pgvector_that_the_role_may_not_use_leaves_the_plain_index(postgres, open_memory, monkeypatch):
-    if not postgres.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
-        pytest.skip("needs pgvector")
-    monkeypatch.setattr(store, "RESIDENT_ROWS", 100)
-    postgres.execute("CREATE DATABASE guarded")
-    postgres.execute("CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions", "guarded")
-    role, url = new_role(postgres, database="guarded")
-    postgres.execute(f"GRANT USAGE ON SCHEMA extensions TO {role}", "guarded")
-    with open_memory(url, embedder=SumOfWords()) as memory:
-        memory.remember_many(said := sentences(200, 0))
-    uses_pgvector = "SELECT count(*) FROM pg_indexes WHERE indexdef ~ 'ivfflat'"
-    assert postgres.execute(uses_pgvector, "guarded") == [(1,)]
-    postgres.execute(f"REVOKE USAGE ON SCHEMA extensions FROM {role}", "guarded")
-    assert open_memory(url, embedder=SumOfWords()).search(said[7])[0].text == said[7]
-    assert postgres.execute(uses_pgvector, "guarded") == [(0,)]
-
-
 @pytest.mark.parametrize("isolation", ["serializable", "repeatable read"])
 def test_a_stricter_default_isolation_loses_no_write(postgres, open_memory, isolation):
     _, url = new_role(postgres, f"default_transaction_isolation = '{isolation}'")
@@ -88,9 +71,9 @@ def test_a_stricter_default_isolation_loses_no_write(postgres, open_memory, isol
 def test_upkeep_outlasts_the_servers_timeouts(postgres, open_memory, monkeypatch):
     monkeypatch.setattr(store, "RESIDENT_ROWS", 100)
     _, url = new_role(postgres, "idle_in_transaction_session_timeout = '300ms'")
-    passages = search_table._passages
+    codes_of = layout.codes_of
     monkeypatch.setattr(
-        search_table, "_passages", lambda *given: postgres.execute("SELECT pg_sleep(0.5)") and passages(*given)
+        layout, "codes_of", lambda *given: postgres.execute("SELECT pg_sleep(0.5)") and codes_of(*given)
     )
     memory = open_memory(url, embedder=SumOfWords())
     memory.remember_many(sentences(200, 0))

@@ -1,5 +1,6 @@
 """The few things that are never recalled, however well they match, because they are known to mislead."""
 
+import sys
 from functools import partial
 
 from retentive.context.recall.block import Block
@@ -10,7 +11,6 @@ from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, TraceHead
 from retentive.data.traces.files_and_commands import shows_workspace
 from retentive.data.traces.recording.recorder import task_of
-from retentive.search.language.reader import STATEMENT_KINDS
 from retentive.search.ranking.ranker import EVIDENCE
 from retentive.storage.labels import Label
 from retentive.storage.rows import Row
@@ -42,7 +42,7 @@ def is_old_task(block: Block, candidate: Candidate) -> bool:
         return False
     slots = [candidate.slot] if candidate.source == "statement" else index.slots_from(found.row.id)
     unshown = [slot for slot in slots if candidate.source == "statement" or not block.shows(slot)]
-    tells = index.readings[unshown].of(*STATEMENT_KINDS).max(initial=0) >= 0.5
+    tells = index.telling[unshown].max(initial=0) >= 0.5
     # What came of it, such as the fix for an error, is worth the telling.
     return not tells and not block.statements.withdrawals(slots)
 
@@ -103,6 +103,10 @@ class _FailedRuns:
 
     def __init__(self) -> None:
         self._runs: dict[str, Row] = {}
+
+    @property
+    def size(self) -> int:
+        return sys.getsizeof(self._runs)
 
     def tasks_in(self, thread: str) -> set[str]:
         return {TraceHead.of(row).trace.task for row in self._runs.values() if row.thread == thread}

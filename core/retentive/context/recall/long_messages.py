@@ -7,7 +7,7 @@ import numpy as np
 from retentive.context.recall.sources import Candidate
 from retentive.data.statements.finding import MANY_PARTS
 from retentive.data.statements.index import StatementIndex
-from retentive.search.language.reader import STATEMENT_KINDS, Floats
+from retentive.search.language.reader import Floats
 
 _EVEN_AT, _LOG_ODDS_PER_COSINE = 0.525, 20
 """At that cosine, a sentence of a message that is all the user's own telling is as likely needed as not."""
@@ -18,7 +18,7 @@ def floor_by_likeness(index: StatementIndex, candidates: Sequence[Candidate], co
     telling = {}
     for source in {candidate.row.lookup for candidate in candidates}:
         if len(slots := index.slots_from(source)) >= MANY_PARTS:
-            telling[source] = np.log(index.readings[slots].of(*STATEMENT_KINDS).mean() + 1e-9) / 2
+            telling[source] = np.log(index.telling[slots].mean() + 1e-9) / 2
     of_message = np.array([telling.get(candidate.row.lookup, -np.inf) for candidate in candidates], np.float32)
     floor: Floats = _LOG_ODDS_PER_COSINE * (cosines - _EVEN_AT) + of_message
     return floor

@@ -30,21 +30,27 @@ class Dropped(NamedTuple):
 
     scored: Scored
     reason: Reason
-    source: Row
+    source: Row | None
+    """None for a statement whose source was not in memory, since a large partition would have had to fetch it."""
 
-    def hit(self) -> Hit:
+    @property
+    def ref(self) -> str:
+        candidate = self.scored.candidate
+        return candidate.row.lookup if candidate.source == "statement" else candidate.row.id
+
+    def hit(self, source: Row) -> Hit:
         candidate = self.scored.candidate
         if candidate.source == "statement":
-            hit = statement_hit(Statement.of(candidate.row), self.source)
+            hit = statement_hit(Statement.of(candidate.row), source)
         else:
-            hit = to_hit(candidate.ranked) if candidate.ranked else whole_hit(self.source)
+            hit = to_hit(candidate.ranked) if candidate.ranked else whole_hit(source)
         return hit._with(score=self.scored.score, reason=self.reason, why=_why(candidate))
 
     def note(self) -> RecalledLine:
         """Returns what a run keeps of it, which names it and copies no text."""
         candidate = self.scored.candidate
         return RecalledLine(
-            ref=self.source.id,
+            ref=self.ref,
             section="",
             text="",
             quotes=candidate.row.id if candidate.source == "statement" else "",
@@ -53,17 +59,19 @@ class Dropped(NamedTuple):
         )
 
 
-def pack(block: Block, candidates: Sequence[Scored], request: Ask, hidden: Collection[str] | None) -> list[Dropped]:
+def pack(
+    block: Block, candidates: Sequence[Scored], request: Ask, *, runs: bool, thread_in_view: str | None
+) -> list[Dropped]:
     """Adds what is worth its tokens, the most worthwhile first, and returns the rest.
 
-    `hidden` has the past runs that are in view, and is None if no run is to be told of.
+    `runs` says whether to tell of past runs. Those of `thread_in_view` need no telling.
     """
     partition = block.statements.partition
-    partition.fetch([each.candidate.row.lookup for each in candidates if each.candidate.source == "statement"])
     worthwhile = [each for each in candidates if each.worth >= CUT_OFF]
+    partition.fetch([each.candidate.row.lookup for each in worthwhile if each.candidate.source == "statement"])
     reasons: dict[str, Reason | None] = {}
-    if hidden is not None:
-        reasons |= _add_runs(block, [each for each in worthwhile if each.candidate.source == "run"], hidden)
+    if runs:
+        reasons |= _add_runs(block, [each for each in worthwhile if each.candidate.source == "run"], thread_in_view)
     distilled, calls = _distilled_from(block, worthwhile), 0
     for each in _rows_before_their_statements(block, [each for each in worthwhile if each.candidate.source != "run"]):
         row = each.candidate.row
@@ -74,11 +82,11 @@ def pack(block: Block, candidates: Sequence[Scored], request: Ask, hidden: Colle
         else:
             reasons[row.id] = _add(block, each, request, distilled)
     return [
-        Dropped(each, reason, source)
+        Dropped(each, reason, partition.peek(row.lookup) if each.candidate.source == "statement" else row)
         for each in candidates
-        if (reason := reasons.get(each.candidate.row.id, Reason.IRRELEVANT)) not in (None, Reason.SHOWN_ALREADY)
+        if (reason := reasons.get((row := each.candidate.row).id, Reason.IRRELEVANT))
+        not in (None, Reason.SHOWN_ALREADY)
         and reason
-        and (source := _source(block, each.candidate))
     ]
 
 
@@ -103,11 +111,11 @@ def _add(block: Block, scored: Scored, request: Ask, distilled: Collection[str])
     return block.add_row(candidate.row, hit, candidate.row.passage_span(candidate.ranked.passage))
 
 
-def _add_runs(block: Block, runs: Sequence[Scored], hidden: Collection[str]) -> dict[str, Reason | None]:
+def _add_runs(block: Block, runs: Sequence[Scored], thread_in_view: str | None) -> dict[str, Reason | None]:
     reasons: dict[str, Reason | None] = {each.candidate.row.id: Reason.NOTHING_TO_TEACH for each in runs}
     similar = [each.candidate.ranked._replace(score=each.score) for each in runs if each.candidate.ranked]
     allowance = int(block.budget.max_tokens * _RUNS_SHARE)
-    for hit in accounts(block.space, similar, hidden, block.profile_texts):
+    for hit in accounts(block.space, similar, thread_in_view, block.profile_texts):
         allowance -= (spent := block.add_account(hit._with(reason=Reason.SIMILAR_TASK), allowance))
         reasons[hit.ref] = None if spent else Reason.NO_ROOM
     return reasons

@@ -10,9 +10,11 @@ from retentive.context.recall.scoring import scored
 from retentive.context.recall.sources import search_sources
 from retentive.context.recall.statements import Statements, catch_up
 from retentive.data.space import Space
+from retentive.data.statements.entries import Statement
 from retentive.data.threads.entries import RecalledLine
 from retentive.data.threads.tree import MessageTree
 from retentive.locks import cached_property
+from retentive.storage.rows import Row
 from retentive.storage.store import one_call
 from retentive.telemetry import Operation
 from retentive.types import Context
@@ -32,6 +34,8 @@ class RecallOptions:
     include_reasoning: bool = True
     recent_turns: bool = False
     """Whether to quote the thread's latest turns, for a caller that sends no window."""
+    thread_in_view: str | None = None
+    """The thread whose window is sent, which tells of its summaries and its runs."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Recollection:
     lines: Sequence[RecalledLine] = ()
     """The most important first."""
     dropped: Sequence[Dropped] = ()
+    space: Space | None = None
+    """Where to find the sources that `dropped` lacks."""
 
     @cached_property
     def context(self) -> Context:
@@ -50,16 +56,29 @@ class Recollection:
         if not self.dropped:
             return self.kept
         shown = {(hit.ref, hit.text if hit.partial else None) for hit in self.kept.items}
-        dropped = (each.hit() for each in self.dropped)
+        sources = self._sources()
+        dropped = (each.hit(source) for each in self.dropped if (source := each.source or sources.get(each.ref)))
         return replace(
             self.kept, dropped=[hit for hit in dropped if shown.isdisjoint([(hit.ref, hit.text), (hit.ref, None)])]
         )
+
+    def _sources(self) -> dict[str, Row]:
+        """Fetches the sources that were not in memory. One that has changed since no longer fits its statement."""
+        lacking = (each for each in self.dropped if each.source is None)
+        written = {each.ref: Statement.of(each.scored.candidate.row).written for each in lacking}
+        if not written or self.space is None or self.space.store.closed:
+            return {}
+        with self.space.read() as partition:
+            return {row.id: row for row in partition.get_many(list(written)) if row.seq == written[row.id]}
 
 
 def recall(space: Space, asks: Sequence[Ask], options: RecallOptions, in_view: Collection[str] = ()) -> Recollection:
     """Recalls for a request. `in_view` has the ids of what the model can already see, or must not be shown."""
     catch_up(space, in_view)
-    searches = [search_sources(space, ask, in_view, options.max_tokens, runs=options.include_reasoning) for ask in asks]
+    runs, thread = options.include_reasoning, options.thread_in_view
+    searches = [
+        search_sources(space, ask, in_view, options.max_tokens, runs=runs, thread_in_view=thread) for ask in asks
+    ]
     with space.read() as partition:
         statements = Statements(space, partition, in_view)
         block = Block(space, statements, options.max_tokens, in_view)
@@ -67,8 +86,8 @@ def recall(space: Space, asks: Sequence[Ask], options: RecallOptions, in_view: C
         if options.recent_turns and space.thread:
             block.add_recent_turns(space.thread, int(options.max_tokens * _RECENT_SHARE))
         block.add_profile(min(options.profile_tokens, _room_for_profile(options.max_tokens)))
-        dropped = pack(block, scored(statements, searches), asks[0], in_view if options.include_reasoning else None)
-    return Recollection(*block.budget.close(), dropped)
+        dropped = pack(block, scored(statements, searches), asks[0], runs=runs, thread_in_view=thread)
+    return Recollection(*block.budget.close(), dropped, space)
 
 
 def _room_for_profile(max_tokens: int) -> int:

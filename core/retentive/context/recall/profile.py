@@ -26,12 +26,14 @@ def profile_statements(statements: Statements, user: str) -> Iterator[tuple[int,
     The order depends only on what is stored, so the profile changes only when that does.
     """
     index, allowed = statements.index, statements.in_any_project
-    shown = [slot for slot in index.in_order(np.array(statements.pinned, np.intp)).tolist()[::-1] if allowed[slot]]
+    shown = [slot for slot in sorted(statements.pinned, key=index.moment, reverse=True) if allowed[slot]]
     yield from ((slot, 1.0) for slot in list(shown))
     allowed = allowed & ~index.having(Label.kind("entity"), Label.kind("workflow"))
     if len(stored_cursor(statements.partition).speakers) > 1:  # in a group, only the user's own name is theirs
         allowed &= (index.speaker == 0) | index.having(Label.speaker(words(user)))
-    slots = index.in_order(np.flatnonzero(allowed))[::-1]
+    # Most statements are of other kinds altogether, and a long past has thousands.
+    may_be = (index.profiling >= SURE_ENOUGH - 0.01) | index.having(Label.category("identity"))
+    slots = index.in_order(allowed & may_be)[::-1]
     told = index.readings[slots]
     # A sentence that leans on an earlier message would lose its sense here.
     chances = np.column_stack([told.of(kind) for kind in PROFILE_KINDS]) * (1 - told.of("leans"))[:, None]

@@ -1,6 +1,7 @@
 """What the scorer is told of each candidate. Every cue is a signal here, and none decides anything alone."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from retentive.context.recall.statements import Statements
 from retentive.search.index import Mask, Slots
 from retentive.search.indexing import traits
 from retentive.search.language.network import Signals
-from retentive.search.language.reader import REQUEST_KINDS, STATEMENT_KINDS, Readings
+from retentive.search.language.reader import REQUEST_KINDS, STATEMENT_KINDS
 from retentive.search.query import Query
 from retentive.search.ranking.candidates import in_periods
 from retentive.search.ranking.matching import Values, match
@@ -38,10 +39,10 @@ _TRAITS = {"number": traits.NUMBER, "name": traits.NAME, "question": traits.ENDS
 
 def offers(statements: Statements, searched: Searched, request: Ask) -> Iterator[Offer]:
     """Yields each source's candidates for one ask of a request, with their signals."""
-    beliefs = _beliefs(searched.hits)
+    of_search = _of_search(searched.hits)
     found = [
-        _statements(statements, searched, beliefs),
-        _hits(statements, searched.hits, beliefs, searched.ask.query),
+        _statements(statements, searched, of_search),
+        _hits(statements, searched.hits, of_search, searched.ask.query),
         _runs(searched.runs),
         _last_turns(searched.last_turns),
     ]
@@ -72,14 +73,14 @@ def _of_the_ask(ask: Ask, request: Ask) -> dict[str, Any]:
     }
 
 
-def _statements(statements: Statements, searched: Searched, beliefs: Values) -> Offer:
+def _statements(statements: Statements, searched: Searched, of_search: dict[str, Values]) -> Offer:
     index, allowed, query = statements.index, statements.in_sight, searched.ask.query
     if query.empty or not allowed.any():
         return [], {}
     [matched] = match([(index, allowed)], query)
     field = np.vecdot(index.readings.fields, searched.ask.reading.fields[0])
     closeness, timely = matched.cosine + 0.5 * field, in_periods(query, index.at, 0)
-    kind_asked_for = _kind_asked_for(index.readings, closeness, allowed)
+    kind_asked_for = _kind_asked_for(index.kinds, closeness, allowed)
     slots = shortlist(statements, searched, closeness, (matched.bm25, timely * (closeness + 2)), kind_asked_for)
     rows, told = [index.rows[slot] for slot in slots], index.readings[slots]
     exact = matched.shares * [keyword in query.exact for keyword in query.keywords]
@@ -112,18 +113,18 @@ def _statements(statements: Statements, searched: Searched, beliefs: Values) -> 
         "log told": np.log(told.of(*STATEMENT_KINDS) + 0.01),
         **_of_rows(rows),
         # The last value stands for a source that search did not find.
-        **{name: np.append(values, 0)[sources] for name, values in _of_search(searched.hits, beliefs).items()},
+        **{name: np.append(values, 0)[sources] for name, values in of_search.items()},
     }
 
 
-def _hits(statements: Statements, hits: Sequence[Ranked], beliefs: Values, query: Query) -> Offer:
+def _hits(statements: Statements, hits: Sequence[Ranked], of_search: dict[str, Values], query: Query) -> Offer:
     """Offers what search found, except a row that is all one statement, which stands for it."""
     index = statements.index
     own = [[slot for slot in index.slots_from(hit.row.id) if statements.in_sight[slot]] for hit in hits]
     kept = [at for at, slots in enumerate(own) if not (slots and index.statements[slots[0]].whole)]
-    searched = {name: values[kept] for name, values in _of_search(hits, beliefs).items()}
+    searched = {name: values[kept] for name, values in of_search.items()}
     hits, rows = [hits[at] for at in kept], [hits[at].row for at in kept]
-    told = [index.readings[own[at]].of(*STATEMENT_KINDS).max() if own[at] else 0.0 for at in kept]
+    told = [max((index.telling[slot] for slot in own[at]), default=0.0) for at in kept]
     return [Candidate("search", hit.row, _passage_chars(hit), ranked=hit) for hit in hits], {
         **_of_evidence(hits),
         **_of_rows(rows),
@@ -154,11 +155,11 @@ def _beliefs(hits: Sequence[Ranked]) -> Values:
     return beliefs
 
 
-def _of_search(hits: Sequence[Ranked], beliefs: Values) -> dict[str, Values]:
+def _of_search(hits: Sequence[Ranked]) -> dict[str, Values]:
     """Returns what search makes of each row in its conversation, which a statement inherits from its source."""
     evidence = _evidence(hits)
     return {
-        "search belief": np.maximum(beliefs + _LEAST_LOG_SHARE, 0),
+        "search belief": np.maximum(_beliefs(hits) + _LEAST_LOG_SHARE, 0),
         "search place": 1 / np.sqrt(1 + np.arange(len(hits))),
         "search relevance": np.array([hit.relevance for hit in hits]),
         "speaker named": np.array(["speaker_named" in hit.why for hit in hits]),
@@ -176,23 +177,28 @@ def _evidence(hits: Sequence[Ranked]) -> dict[str, Values]:
 
 
 def _of_rows(rows: Sequence[Row]) -> dict[str, Any]:
-    labels = [set(row.labels.split()) for row in rows]
+    labelled = np.reshape([_labels_among(row.labels) for row in rows], (-1, len(_LABELS)))
     bits = np.array([row.traits for row in rows], np.int64)
     return {
-        **{name: [label in each for each in labels] for name, label in _LABELS.items()},
+        **dict(zip(_LABELS, labelled.T, strict=True)),
         **{name: bits & trait > 0 for name, trait in _TRAITS.items()},
     }
 
 
-def _kind_asked_for(readings: Readings, closeness: Values, allowed: Mask) -> Values:
+@lru_cache(256)
+def _labels_among(labels: str) -> list[bool]:
+    """Tells which of `_LABELS` a row has. Most rows have one of a few sets."""
+    return [label in labels.split() for label in _LABELS.values()]
+
+
+def _kind_asked_for(kinds: Values, closeness: Values, allowed: Mask) -> Values:
     """Measures how much closer to the request than the rest are the statements of each one's kind, on the whole.
 
     "What is on my list?" is near no one errand, but is nearer to plans than to tastes.
     """
-    kinds = readings.values[:, : len(STATEMENT_KINDS)]
-    weights, above = kinds[allowed] ** 2, closeness[allowed] - closeness[allowed].mean()
-    of_kind = np.einsum("ij,i->j", weights, above) / (weights.sum(axis=0) + _FEEDBACK_FROM)
-    asked: Values = np.vecdot(kinds, of_kind)
+    weights, above = np.square(kinds.T, order="C"), (closeness - closeness[allowed].mean()) * allowed
+    of_kind = np.vecdot(weights, above) / (np.vecdot(weights, allowed.astype(np.float32)) + _FEEDBACK_FROM)
+    asked: Values = np.einsum("ij,j->i", kinds, of_kind)
     return asked
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from retentive.context.recall.request import Ask
 from retentive.context.recall.statements import Statements
 from retentive.data.searching import filter_for, without_retired
-from retentive.data.space import Space
+from retentive.data.space import Space, thread_key
 from retentive.data.statements.entries import LASTING
 from retentive.data.threads.entries import Node, ThreadHead, is_sub_thread
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.similar import ranked_traces
+from retentive.search.columns import highest
 from retentive.search.index import Slots
 from retentive.search.ranking.matching import Values
 from retentive.search.ranking.ranker import Ranked
@@ -60,16 +61,19 @@ def visible(space: Space, hidden: Collection[str] = ()) -> Filter:
     return replace(without_retired(filter_for(space)), hidden=hidden)
 
 
-def search_sources(space: Space, ask: Ask, in_view: Collection[str], max_tokens: int, *, runs: bool) -> Searched:
+def search_sources(
+    space: Space, ask: Ask, in_view: Collection[str], max_tokens: int, *, runs: bool, thread_in_view: str | None = None
+) -> Searched:
     """Asks every source but the statements. No partition may be held, since a reranker can be slow."""
     with space.read() as partition:
         # A fact that is in view still competes, or the next best would pass for the answer.
         hidden = {id for id in in_view if not ((row := partition.peek(id)) and row.has(Label.FACT))}
-    searcher, wanted = space.engine.searcher, visible(space, hidden)
+    told = thread_key(thread_in_view) or None
+    searcher, wanted = space.engine.searcher, replace(visible(space, hidden), thread_in_view=told)
     count = min(max(_HITS, max_tokens // _TOKENS_PER_HIT), _MOST_HITS)
     is_whole = ask.origin == "whole"
     resumes = is_whole and not ask.query.periods and ask.chance("resume") >= _MAY_BE
-    past_runs = ranked_traces(space, ask.query, _RUNS, (Label.INSTRUCTIVE,), in_view) if runs and is_whole else []
+    past_runs = ranked_traces(space, ask.query, _RUNS, (Label.INSTRUCTIVE,), told) if runs and is_whole else []
     return Searched(
         ask,
         searcher.ranked(
@@ -85,12 +89,11 @@ def shortlist(
 ) -> Slots:
     """Returns the statements that are worth scoring, oldest first. Arrays have a value for each slot."""
     index, ask = statements.index, searched.ask
-    slots = index.in_order(np.flatnonzero(statements.in_sight))[::-1]  # so that a tie goes to the later one
+    slots = index.in_order(statements.in_sight)[::-1]  # so that a tie goes to the later one
 
     def best(values: Values, count: int) -> Slots:
         positive = slots[values[slots] > 0]
-        chosen: Slots = positive[np.argsort(-values[positive], kind="stable")[:count]]
-        return chosen
+        return positive[highest(values[positive], count)]
 
     chosen = [best(closeness + 2, _CLOSEST), *(best(values, _OTHERS) for values in others)]
     if ask.chance("list") >= _MAY_BE:
@@ -98,15 +101,16 @@ def shortlist(
     if ask.chance("self") >= _MAY_BE:
         chosen.append(best(index.having(LASTING) + index.readings.of("who", "health", "fact"), _CLOSEST))
     of_hits = [slot for hit in searched.hits for slot in index.slots_from(hit.row.id)]
-    listed: Slots = slots[np.isin(slots, np.concatenate([*chosen, of_hits]))][::-1]
-    return listed
+    listed = np.zeros(len(closeness), bool)
+    listed[np.concatenate([*chosen, np.array(of_hits, np.intp)])] = True
+    return index.in_order(listed & statements.in_sight)
 
 
 def _last_conversation(space: Space, wanted: Filter) -> list[Row]:
     """Returns the end of the thread that was last spoken in, unless the current one has a past of its own."""
     with space.read() as partition:
         current = MessageTree.of(partition, space.thread or "")
-        if any(current.message(id).role == "assistant" for id in current.branch):
+        if any(current.message(id).role == "assistant" for id in reversed(current.branch)):
             return []
         every = map(ThreadHead.of, partition.of_type(ThreadHead.TYPE))
         heads = (head for head in every if head.project in (None, space.project))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 from retentive.data.searching import filter_for
 from retentive.data.space import Space
@@ -13,9 +14,14 @@ from retentive.locks import cached_property
 from retentive.search.index import Mask
 from retentive.storage.filters import Filter
 from retentive.storage.labels import Label
+from retentive.storage.outages import impatient
 from retentive.storage.partition import Partition
+from retentive.storage.store import one_call
+from retentive.telemetry import operation
 
 _MOST_WITHDRAWALS = 4
+_MOST_IN_A_LULL = 50
+"""More unread messages are left to upkeep, or other users' follow-ups would wait for them."""
 
 
 def catch_up(space: Space, in_view: Collection[str] = ()) -> None:
@@ -24,6 +30,20 @@ def catch_up(space: Space, in_view: Collection[str] = ()) -> None:
         extract_statements(space.engine, space.owner, in_view, most=MOST_AT_ONCE)
     except (StoreError, EmbedderError) as error:
         space.store.report("Extracting statements", error)
+
+
+def catch_up_soon(space: Space) -> None:
+    """Has the user's latest writes indexed and read while the model thinks, so that the next recall need not."""
+    store = space.store
+
+    @operation("upkeep", "follow-up")
+    def task() -> bool:
+        with suppress(StoreError), impatient(), one_call():  # upkeep tries again, and reports it
+            extract_statements(space.engine, space.owner, stop=store.worker.give_way, most=_MOST_IN_A_LULL)
+        return True
+
+    if store.backend.commits_quickly:
+        store.worker.follow_up(space.owner, task)
 
 
 class Statements:
@@ -65,7 +85,9 @@ class Statements:
 
     def chance_withdrawn(self, slot: int) -> float:
         """Returns how likely the likeliest withdrawal of a statement is, of those in sight."""
-        return max((chance for at, chance in self.index.withdrawing(slot).items() if self.in_sight[at]), default=0.0)
+        if not (withdrawing := self.index.withdrawing(slot)):
+            return 0.0
+        return max((chance for at, chance in withdrawing.items() if self.in_sight[at]), default=0.0)
 
     def _allowed(self, wanted: Filter) -> Mask:
         allowed = self.index.allowed(wanted, time.time())

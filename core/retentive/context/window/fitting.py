@@ -12,13 +12,14 @@ from retentive.context.window.calibration import token_ratio
 from retentive.context.window.folding import SHRINK_BY, FoldPlanner
 from retentive.context.window.long_work import plan_shrinking
 from retentive.context.window.previews import mark_of, preview
-from retentive.context.window.summarize import store_fold
+from retentive.context.window.summarize import drop_absorbed_digest, store_fold
 from retentive.context.window.view import BranchView, Shown, Spans, opening_prompt, total
 from retentive.data.space import Space
 from retentive.data.threads.entries import Shrinking, StoredSummary
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError, RetentiveWarning, StoreError
 from retentive.formats.native import is_bound_to_prefix
+from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
 from retentive.storage.rows import Row
 from retentive.telemetry import operation
@@ -89,7 +90,7 @@ class Window:
         return messages
 
     def in_view(self, reserve: int = 0) -> tuple[set[str], int]:
-        """Returns the rows that recall must skip, and the free tokens: at least `reserve`, if possible."""
+        """Returns the messages and lines that recall must skip, and the free tokens: `reserve` or more, if it can."""
 
         def survey(view: BranchView, shown: Spans) -> tuple[set[str], int]:
             tree = view.tree
@@ -97,7 +98,7 @@ class Window:
             latest = [tree.source(id).id for id in view.branch[-1:]]
             free = self.budget - sum(total(items) for _, items in shown)
             self.summarised = sum(items[0].size for span, items in shown if span.fold)
-            return refs.union(tree.abandoned(), tree.folds, tree.traces, latest), free
+            return refs.union(tree.abandoned(), latest), free
 
         return self._fitted(survey, reserve)
 
@@ -116,7 +117,8 @@ class Window:
                 )
                 folding, room = (None, 0) if enough else FoldPlanner(view, self._count).plan(reserve, attempt)
             fold = folding.fold(self._space, room) if folding else None
-            self._space.write(partial(_store, shrinking, fold, folding.forgotten if folding else 0))
+            later = BatchIndexer(self._space.engine.indexer, defer=True)
+            self._space.write(partial(_store, shrinking, fold, folding.forgotten if folding else 0), later)
         raise StoreError(f"Thread {self._thread!r} kept growing while it was being compacted. Try again.")
 
     def _inline_prompt(self, tree: MessageTree) -> list[Shown]:
@@ -144,9 +146,7 @@ class Window:
         items = [*self._prompt, *(item for _, items in shown for item in items)]
         messages = []
         for item in items:
-            message = (
-                view.tree.copy(item.node) if item.node else replace(item.message, metadata={**item.message.metadata})
-            )
+            message = view.tree.copy(item.node) if item.node else item.message._with_metadata({**item.message.metadata})
             unsigned = item.source in stale and is_bound_to_prefix(message)
             messages.append(replace(message, reasoning="", native=None) if unsigned else message)
         if (
@@ -164,6 +164,7 @@ def _store(shrinking: Shrinking | None, fold: StoredSummary | None, forgotten: i
     if shrinking and batch.get(shrinking.made_at):
         batch.update(shrinking)
     if fold:
+        drop_absorbed_digest(batch, fold)  # first, so that summaries stay in the order in which they were made
         store_fold(batch, fold, forgotten)
 
 

@@ -1,7 +1,7 @@
 """Making a summary of a span, with the application's own model if it has one and with the digest if not."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from retentive.concurrency import result_of
 from retentive.context.digest import Digest
@@ -35,6 +35,8 @@ class SummaryDraft:
 
     thread: str
     parts: list[StoredSummary | Message]
+    digestible: list[StoredSummary | Message]
+    """The same, with no summary that lacks its digest."""
     first: str
     last: str
     request: str
@@ -71,6 +73,7 @@ class SummaryDraft:
         return cls(
             last.thread,
             parts,
+            _digestible(view.tree, parts),
             view.branch[start],
             view.branch[end - 1],
             request,
@@ -131,9 +134,9 @@ class SummaryDraft:
     def outline(self) -> Work:
         """Returns enough of the span's state to tell what kind of work it is, without making the digest."""
         work = Work()
-        for part in (part for part in self.parts if isinstance(part, StoredSummary)):
+        for part in (part for part in self.digestible if isinstance(part, StoredSummary)):
             work.extend(Work.load(part.digest.get("work", {})))
-        for message in as_calls([part for part in self.parts if isinstance(part, Message)]):
+        for message in as_calls([part for part in self.digestible if isinstance(part, Message)]):
             work.hear(message)
             for call in () if work.has_state else message.tool_calls:
                 work.see(WorkStep(call, ""))
@@ -144,7 +147,7 @@ class SummaryDraft:
 
     def _digest(self, space: Space, max_tokens: int) -> Digest:
         digest, pending = Digest(), list[Message]()
-        for part in [*self.parts, None]:
+        for part in [*self.digestible, None]:
             full = (
                 len(pending) >= _MESSAGES_PER_TRIM and isinstance(part, Message) and _starts_a_step(pending[-1], part)
             )
@@ -187,6 +190,33 @@ def store_fold(batch: Batch, fold: StoredSummary, forgotten: int) -> Summary | N
     tree = MessageTree.of(batch.partition, fold.thread)
     still_there = fold.last in tree.nodes and tree.forgotten == forgotten
     return batch.put(fold).summary if still_there else None
+
+
+def drop_absorbed_digest(batch: Batch, fold: StoredSummary) -> None:
+    """Frees the digest of the summary that this one takes over from, which is ten times the size of its text.
+
+    Only a branch that goes back to before the new summary needs it, and then it is made again from the messages.
+    """
+    tree = MessageTree.of(batch.partition, fold.thread)
+    absorbed = tree.folds.get(fold.summary.source_ids[0])
+    if absorbed and absorbed.budget == fold.budget:
+        row = tree.folds.rows[absorbed.summary.id]
+        batch.put_verbatim(row._replace(body=batch.sanitizer.serialize(replace(absorbed, digest={}))))
+
+
+def _digestible(tree: MessageTree, parts: list[StoredSummary | Message]) -> list[StoredSummary | Message]:
+    """Replaces each summary that has no digest with what it was made from."""
+    found, pending = list[StoredSummary | Message](), parts[::-1]
+    while pending:
+        if isinstance(part := pending.pop(), Message) or part.digest:
+            found.append(part)
+            continue
+        for id in reversed(part.summary.source_ids):
+            if id in tree.folds:
+                pending.append(tree.folds[id])
+            elif (position := tree.locate(id)) is not None:
+                pending.append(tree.message(tree.branch[position]))
+    return found
 
 
 def _starts_a_step(before: Message, message: Message) -> bool:

@@ -323,9 +323,10 @@ class BranchView:
         source = self.tree.source(node).id
         cache = {} if node in self._unmasked else self.tree.previews
         if (source, key) not in cache:
-            cache[source, key] = (short := make(source), size_of(short, self._count))
+            cache[source, key] = (short := make(source), size := size_of(short, self._count))
+            self.tree.tokens_rendered += size
         short, size = cache[source, key]
-        return Shown(replace(short, metadata=dict(short.metadata)), size, source=node)
+        return Shown(short._with_metadata(dict(short.metadata)), size, source=node)
 
     def _advice(self, node: str) -> str:
         advice = self.tree.advice.get(node)
@@ -350,8 +351,9 @@ class BranchView:
         current = {row.id: row.seq for row in rows if row}
         while lines:
             if (key := (node, len(lines), lines[0].text)) not in self.tree.shown:
-                block = self._synthetic(Message("user", render(lines), id=f"recalled-{node}"), "recalled")
-                self.tree.shown[key] = block, self._bridge(block.message.id)
+                block = Message("user", render(lines), id=f"recalled-{node}", metadata={MARK: "recalled"})
+                self.tree.shown[key] = Shown(block, size := size_of(block, self._count)), self._bridge(block.id)
+                self.tree.tokens_rendered += size
             shown, joint = self.tree.shown[key]
             if shown.size <= min(self.budget * RECALL_SHARE, room - joint.size):
                 refs = tuple(line.quotes or line.ref for line in lines if line.seq == current[line.ref])
@@ -374,7 +376,7 @@ class BranchView:
     def _synthetic(self, message: Message, kind: str) -> Shown:
         if message.text not in self.tree.sizes:
             self.tree.sizes[message.text] = size_of(message, self._count)
-        return Shown(replace(message, metadata={MARK: kind}), self.tree.sizes[message.text])
+        return Shown(message._with_metadata({MARK: kind}), self.tree.sizes[message.text])
 
     def _fold_ending(self, end: int) -> StoredSummary | None:
         """Finds the widest summary that ends here, the latest on a tie.

@@ -11,6 +11,7 @@ from retentive.storage.partition import Partition
 from retentive.storage.rows import TOMBSTONE_SECONDS, Row
 
 CLAIM, DELETED, POINT, WRITES = "claim", "deleted", "checkpoint", "writes"
+_BYTES_PER_POINT = 2000
 
 
 def partition_of(handle: str, thread: str) -> str:
@@ -90,6 +91,10 @@ class Timeline:
     @classmethod
     def of(cls, partition: Partition) -> "Timeline":
         return partition.view("timeline", cls)
+
+    @property
+    def size(self) -> int:
+        return _BYTES_PER_POINT * len(self.points)
 
     def apply(self, row: Row) -> None:
         if row.type == POINT:

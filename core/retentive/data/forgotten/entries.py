@@ -12,6 +12,7 @@ from retentive.storage.lifecycle import Lifecycle, Retention
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 
+_BYTES_PER_RETRACTION = 1000
 _DISTINCT_WORDS = {"": 0, "user": 3}
 _DISTINCT_REPLY_WORDS = 8
 """A text with fewer, such as "yes" or "Noted, thanks", is too common to be known again by itself."""
@@ -63,6 +64,10 @@ class Retractions:
 
     def __len__(self) -> int:
         return len(self._all)
+
+    @property
+    def size(self) -> int:
+        return _BYTES_PER_RETRACTION * len(self._all)
 
     def apply(self, row: Row) -> None:
         self._all.pop(row.id, None)

@@ -21,6 +21,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.search.indexing.alignment import meanings_of
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import Indexer, unpacked
+from retentive.search.indexing.pending import index_pending
 from retentive.search.indexing.traits import traits
 from retentive.search.language.reader import PROFILE_KINDS
 from retentive.search.language.sentences import LONGEST_SENTENCE
@@ -67,6 +68,7 @@ def extract_statements(
 
     If more than `most` are unread, they are left to upkeep.
     """
+    index_pending(engine.store, engine.indexer, owner)  # which moves them in the feed, so it comes first
     while owner != SETTINGS and not is_shared(owner) and not stop():
         with engine.store.read(owner) as partition:
             cursor, unread = _unread(engine, partition)

@@ -9,6 +9,7 @@ import numpy as np
 
 from retentive.data.statements.entries import LINKER_FILE, StatementCursor
 from retentive.data.statements.index import StatementIndex
+from retentive.search.columns import highest
 from retentive.search.index import Slots
 from retentive.search.indexing import traits
 from retentive.search.indexing.indexer import Indexer
@@ -33,7 +34,7 @@ def link_statements(indexer: Indexer, batch: Batch) -> bool:
     if row is None or (cursor := StatementCursor.of(row)).unlinked_from is None:
         return False
     index = StatementIndex.of(batch.partition, indexer)
-    due = index.in_order(np.flatnonzero(index.alive & (index.at >= cursor.unlinked_from)))
+    due = index.in_order(index.alive & (index.at >= cursor.unlinked_from))
     # Statements of one time go in one batch, as the cursor could not tell them apart.
     left = due[index.at[due] > index.at[due[:_PER_BATCH]].max(initial=-np.inf)]
     for slot in due[: len(due) - len(left)].tolist():
@@ -70,8 +71,8 @@ def link_signals(index: StatementIndex, slot: int) -> tuple[Slots, Signals]:
     field = np.vecdot(index.readings.fields, index.readings.fields[slot])
     affinity = cosine + 0.5 * field + 0.2 * rare_words
 
-    ordered = index.in_order(np.flatnonzero(before))[::-1]
-    closest = ordered[np.argsort(-affinity[ordered], kind="stable")[:_COMPARED]]
+    ordered = index.in_order(before)[::-1]
+    closest = ordered[highest(affinity[ordered], _COMPARED)]
     same_message, last_message = index.slots_from(row.lookup), index.slots_from(row.parent)
     slots = ordered[np.isin(ordered, [*closest, *same_message, *last_message])]
     new, old = index.readings[[slot]], index.readings[slots]

@@ -50,7 +50,7 @@ class Arrivals:
         tree = MessageTree.of(self._batch.partition, retraction.thread or "")
         if retraction.ref not in tree.nodes:
             return FORGOTTEN
-        versions = map(tree.source, tree.versions[str(tree.message(retraction.ref).id)])
+        versions = map(tree.source, tree.versions(str(tree.message(retraction.ref).id)))
         return next((node.message.text for node in versions if not node.revised), FORGOTTEN)
 
     def _of_copies(self, requested: datetime | None, call_ids: set[str | None]) -> Rewrite:

@@ -159,8 +159,9 @@ class BranchEditor:
             return
         if old or tip:
             forked = bool(old and old.forked) or self.kept < len(self._stored)
-            head = replace(old or ThreadHead(thread=self.thread, updated=now()), updated=now(), tip=tip, closed=False)
-            self.batch.put(replace(replace(head, project=self._project, forked=forked), **changes))
+            head = old or ThreadHead(thread=self.thread, updated=now())
+            changes = {"tip": tip, "closed": False, "project": self._project, "forked": forked, **changes}
+            self.batch.put(replace(head, updated=now(), **changes))
 
     def locate(self, message_id: str | None) -> int | None:
         """Returns the position of the message with this id, if it is on the branch."""
@@ -229,7 +230,7 @@ class BranchEditor:
     def _versions(self, message_id: str | None) -> list[Node]:
         if message_id is None:
             return []
-        return [*map(self.tree.source, self.tree.versions.get(message_id, ())), *self._new_versions.get(message_id, ())]
+        return [*map(self.tree.source, self.tree.versions(message_id)), *self._new_versions.get(message_id, ())]
 
     def _make_current(self, source: Node) -> Node:
         """Makes this the one version of its message that search can find."""

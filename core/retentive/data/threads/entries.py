@@ -351,6 +351,8 @@ def _embedded_passages(message: Message) -> int | None:
     if message.role == "tool":
         return RESULT_PASSAGES
     only_answers = not message.server_calls and all(call.is_output for call in message.tool_calls)
+    if not (only_answers or message.server_calls or message.text.strip()):
+        return 0  # a bare call is looked for by its exact words, and its request and its result are embedded
     # Calls come after the words, so a short remark leaves little but arguments to embed.
     return ANSWER_PASSAGES if only_answers or len(passages(message.text)) > 1 else RESULT_PASSAGES
 

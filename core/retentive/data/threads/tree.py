@@ -1,9 +1,8 @@
 """A thread's messages as a tree, kept current as rows change."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, cast
 
 from retentive.data.forgotten.entries import digest
 from retentive.data.space import thread_key
@@ -17,102 +16,112 @@ from retentive.data.threads.entries import (
     Shrinking,
     StoredSummary,
     ThreadHead,
+    message_lookup,
 )
+from retentive.storage.decoded import Decoded
 from retentive.storage.labels import Label
 from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 from retentive.types import Message
 from retentive.workspace.text_actions import is_observation
 
-K = TypeVar("K")
-V = TypeVar("V")
-
 _CACHED = 1000
+_EMPTY_BYTES, _BYTES_PER_NODE, _BYTES_PER_SIZE, _BYTES_PER_SHOWN, _BYTES_PER_TOKEN = 2500, 330, 100, 500, 6
+"""For the estimate of a tree's size."""
 
 
 class MessageTree:
-    """A thread's messages and summaries as a tree. Its objects are shared, so callers get only copies: see `copy`."""
+    """A thread's messages and summaries as a tree. Its objects are shared, so callers get only copies: see `copy`.
+
+    Its shape comes from the rows' columns, so opening a long thread decodes only what is looked at.
+    """
+
+    sizes: dict[str, int]
 
     def __init__(self) -> None:
-        self.head: ThreadHead | None = None
-        self.forgotten = 0
-        """How many times a message has been forgotten, in whole or in part."""
         self.has_overlapping_turns = False
-        """Whether any message names its `turn`."""
-        self.nodes: dict[str, Node | Link] = {}
+        """Whether any message may name its `turn`."""
+        self.nodes: Decoded[Node | Link] = Decoded()
         self.children: dict[str, list[str]] = {}
-        self.versions: dict[str, list[str]] = {}
-        """For each message id, the nodes that hold a version of it."""
-        self.recalled: dict[str, Recalled] = {}
-        self.advice: dict[str, Advice] = {}
+        self.recalled: Decoded[Recalled] = Decoded()
+        self.advice: Decoded[Advice] = Decoded()
         self.shrinkings: dict[tuple[str, int], Shrinking] = {}
         """By the tip and the budget that each was made at."""
-        self.folds: dict[str, StoredSummary] = {}
+        self.folds: Decoded[StoredSummary] = Decoded()
         self.folds_ending: dict[str, list[str]] = {}
         """For a node, the summaries whose span it ends."""
         self.fold_starts: Counter[str] = Counter()
-        self.traces: set[str] = set()
-        """The runs on this thread, which its own messages and summaries already tell of."""
-        self.shown: dict[tuple[object, ...], Any] = {}
-        self.sizes: dict[str, int] = {}
-        self.previews: dict[tuple[str, int], tuple[Message, int]] = {}
-        """What the window has worked out before."""
         self.last_window = ("", 0)
         """The tip at which this process last built a window, and that window's tokens."""
-        self._observations: dict[str, bool] = {}
-        self._rows: dict[str, Row] = {}
-        self._node_ids: dict[str, str] = {}
-        """By row. The two differ only for a forgotten message."""
+        self._heads: Decoded[ThreadHead] = Decoded()
+        self._rows: dict[str, tuple[Row, str]] = {}
+        """By id, each row that is held above, and its key there."""
+        self._parents: dict[str, str] = {}
+        self._versions: dict[str, list[str]] = {}
+        """By the lookup of a message's id, the nodes that hold it under an id of their own."""
+        self._links: dict[str, str] = {}
+        self._linked_from: dict[str, list[str]] = {}
+        self._retractions: dict[str, int] = {}
+        self._spans: dict[str, tuple[str, str]] = {}
         self._branch: list[str] = []
         self._positions: dict[str, int] = {}
+        self._abandoned: tuple[object, list[str]] = (None, [])
+        self._drop_window_caches()
 
     @classmethod
     def of(cls, partition: Partition, thread: str) -> "MessageTree":
         return partition.view("tree", cls, thread_key(thread))
 
+    @property
+    def head(self) -> ThreadHead | None:
+        return self._heads[""] if self._heads.rows else None
+
+    @property
+    def forgotten(self) -> int:
+        """Counts the times that a message has been forgotten or corrected, in whole or in part."""
+        return sum(self._retractions.values())
+
+    @property
+    def size(self) -> int:
+        """Estimates the bytes that it holds, besides the rows."""
+        decoded = self.nodes.size + self.recalled.size + self.advice.size + self.folds.size
+        measured = _BYTES_PER_SIZE * len(self.sizes) + _BYTES_PER_SHOWN * (len(self.shown) + len(self.previews))
+        rendered = _BYTES_PER_TOKEN * self.tokens_rendered
+        return _EMPTY_BYTES + _BYTES_PER_NODE * len(self._rows) + decoded + measured + rendered
+
+    def shed(self) -> None:
+        """Drops all that can be worked out again."""
+        for decoded in (self.nodes, self.recalled, self.advice, self.folds):
+            decoded.shed()
+        self._drop_window_caches()
+
     def apply(self, row: Row) -> None:
         if not row.type:
-            self._remove(self._node_ids.pop(row.id, row.id))
+            self._remove(row.id)
         elif row.type in (Node.TYPE, ForgottenNode.TYPE, Link.TYPE):
-            node = Node.of(row)
-            was_redacted = getattr(node, "earlier", ()) != getattr(self.nodes.get(node.id, node), "earlier", ())
-            if was_redacted:
-                self.sizes, self.previews, self.shown, self._observations = {}, {}, {}, {}
-            self._add(node)
-            self.forgotten += was_redacted or row.type == ForgottenNode.TYPE
-            self._rows[node.id], self._node_ids[row.id] = row, node.id
+            self._add_node(row)
         elif row.type == ThreadHead.TYPE:
-            self.head = ThreadHead.of(row)
-            self._rows[row.id] = row
+            self._hold(self._heads, "", row)
         elif row.type == Recalled.TYPE:
-            self.recalled[row.lookup] = Recalled.of(row)
-            self._rows[row.id] = row
+            self._hold(self.recalled, row.lookup, row)
         elif row.type == Advice.TYPE:
-            self.advice[row.lookup] = Advice.of(row)
-            self._rows[row.id] = row
+            self._hold(self.advice, row.lookup, row)
         elif row.type == Shrinking.TYPE:
             shrinking = Shrinking.of(row)
             self.shrinkings[shrinking.made_at, shrinking.budget] = shrinking
-        elif row.has(Label.TRACE):
-            self.traces.add(row.id)
         elif row.type == StoredSummary.TYPE:
-            self._remove(row.id)
-            self.sizes.pop(row.id, None)
-            self.sizes, self.previews, self.shown = _newest(self.sizes), _newest(self.previews), {}
-            self.folds[row.id] = StoredSummary.of(row)
-            self.fold_starts[self.folds[row.id].first] += 1
-            self.folds_ending.setdefault(self.folds[row.id].last, []).append(row.id)
-            self._rows[row.id] = row
+            self._add_fold(row)
 
     @property
     def branch(self) -> list[str]:
         """Returns the nodes of the current branch, oldest first. Following a new tip costs only what changed."""
         added, id = [], self.head.tip if self.head else ""
-        while id in self.nodes and id not in self._positions:
+        while id in self._parents and id not in self._positions:
             added.append(id)
-            id = self.nodes[id].parent
+            id = self._parents[id]
         shared = self._positions.get(id, -1) + 1
         while len(self._branch) > shared:
+            self._abandoned = None, []
             del self._positions[self._branch.pop()]
         for id in reversed(added):
             self._positions[id] = len(self._branch)
@@ -125,24 +134,27 @@ class MessageTree:
 
     def locate(self, message_id: str) -> int | None:
         """Returns a message's position on the current branch, or None."""
-        for id in self.versions.get(message_id, ()):
-            if (position := self.position(id)) is not None:
-                return position
-        if message_id in self.versions:  # the message may be there through a link
-            return next((at for at, id in enumerate(self.branch) if self.message(id).id == message_id), None)
-        return None
+        versions = self.versions(message_id)
+        links = (link for id in versions for link in self._linked_from.get(id, ()))
+        return next((at for id in (*versions, *links) if (at := self.position(id)) is not None), None)
+
+    def versions(self, message_id: str) -> list[str]:
+        """Returns the nodes that hold a version of a message."""
+        is_node = message_id in self.nodes and message_id not in self._links
+        own = [message_id] if is_node and self.message(message_id).id == message_id else []
+        return own + self._versions.get(message_lookup(message_id), []) if self._versions else own
 
     def source(self, id: str) -> Node:
         """Returns the node that holds this node's message."""
         node = self.nodes[id]
-        return node if isinstance(node, Node) else self.source(node.target)
+        return self.source(node.target) if type(node) is Link else cast(Node, node)
 
     def message(self, id: str) -> Message:
         return self.source(id).message
 
     def is_result(self, id: str) -> bool:
         """Tells whether a node is a tool's result, or a user's message that only returns the output of an action."""
-        message, parent = self.message(id), self.nodes[id].parent
+        message, parent = self.message(id), self._parents[id]
         if message.role != "user" or parent not in self.nodes:
             return message.role == "tool"
         if id not in self._observations:
@@ -153,9 +165,8 @@ class MessageTree:
         """Returns a copy of a node's message, which is safe to hand to a caller."""
         node = self.source(id)
         if node.message.native or node.message.metadata or node.message.tool_calls or node.message.server_calls:
-            return Node.of(self._rows[node.id]).message
-        object.__setattr__(message := copy.copy(node.message), "metadata", {})  # nothing else in it can change
-        return message
+            return Node.of(self.nodes.rows[node.id]).message
+        return node.message._with_metadata({})  # nothing else in it can change
 
     def originals(self, ids: Iterable[str]) -> list[Message]:
         """Returns copies of these nodes' messages, without any that was forgotten."""
@@ -173,58 +184,118 @@ class MessageTree:
         """Yields the nodes that hold the messages from `id` back to the start, on any branch."""
         while id in self.nodes:
             yield self.source(id)
-            id = self.nodes[id].parent
+            id = self._parents[id]
 
     def path(self, first: str, last: str) -> list[str]:
         """Returns the nodes from one to another that descends from it, on any branch."""
         ids = [last]
         while ids[-1] != first:
-            ids.append(self.nodes[ids[-1]].parent)
+            ids.append(self._parents[ids[-1]])
         return ids[::-1]
 
     def abandoned(self) -> list[str]:
         """Returns the ids of messages that an edit or a fork left behind, which are no longer in the conversation."""
         if not (self.head and self.head.forked):
             return []
-        current = {self.source(id).id for id in self.branch}
-        spoken = [id for id in self.branch if self.message(id).role != "system"]
-        pending = [child for id in spoken for child in self.children.get(id, ()) if self.position(child) is None]
+        # A new message at the tip changes nothing, and any other move of the tip clears this.
+        state = len(self.nodes) - len(self.branch), len(self._links)
+        if self._abandoned[0] != state:
+            self._abandoned = state, self._find_abandoned()
+        return self._abandoned[1]
+
+    def _find_abandoned(self) -> list[str]:
+        sources = {id: self._source_id(id) for id in self.branch}
+        spoken = [id for id, source in sources.items() if not self.nodes.rows[source].has(Label.role("system"))]
+        pending = [child for id in spoken for child in self.children.get(id, ()) if child not in sources]
         # An edit of the first message forks above everything that was spoken.
-        versions = (each for id in spoken[:1] for each in self.versions.get(self.message(id).id or "", ()))
-        pending += (id for id in versions if self.position(id) is None)
+        versions = (each for id in spoken[:1] for each in self.versions(self.message(id).id or ""))
+        pending += (id for id in versions if id not in sources)
         left = set()
         while pending:
-            left.add(self.source(id := pending.pop()).id)
+            left.add(self._source_id(id := pending.pop()))
             pending += self.children.get(id, ())
-        return list(left - current)
+        return list(left - set(sources.values()))
 
-    def _add(self, node: Node | Link) -> None:
-        if node.id not in self.nodes:
-            self.children.setdefault(node.parent, []).append(node.id)
+    def _source_id(self, id: str) -> str:
+        while id in self._links:
+            id = self._links[id]
+        return id
+
+    def _add_node(self, row: Row) -> None:
+        id, parent, lookup, retractions = row.id, row.parent, row.lookup, 0
+        # In JSON a quote within a text is escaped, so only a field's name can match.
+        self.has_overlapping_turns |= '"turn":' in row.body
+        if row.type != Node.TYPE or '"earlier":' in row.body:
+            node = Node.of(row)
+            id, parent = node.id, node.parent
             if isinstance(node, Node):
-                self.has_overlapping_turns |= bool(node.turn)
-                self.versions.setdefault(str(node.message.id), []).append(node.id)
-        self.nodes[node.id] = node
+                lookup = "" if node.message.id == id else message_lookup(str(node.message.id))
+                retractions = len(node.earlier) + isinstance(node, ForgottenNode)
+            elif id not in self._links:
+                self._links[id] = node.target
+                self._linked_from.setdefault(node.target, []).append(id)
+        if id not in self.nodes:
+            self.children.setdefault(parent, []).append(id)
+            if lookup:
+                self._versions.setdefault(lookup, []).append(id)
+        if retractions != self._retractions.get(id, 0):
+            self._retractions[id] = retractions
+            self._drop_window_caches()
+        self._parents[id] = parent
+        self._hold(self.nodes, id, row)
 
-    def _remove(self, id: str) -> None:
-        if (row := self._rows.pop(id, None)) is None:
+    def _add_fold(self, row: Row) -> None:
+        self._remove(row.id)
+        fold = StoredSummary.of(row)
+        self._spans[row.id] = fold.first, fold.last
+        self.fold_starts[fold.first] += 1
+        self.folds_ending.setdefault(fold.last, []).append(row.id)
+        # What it covers has left the window.
+        self.folds.shed()
+        self.recalled.shed()
+        sizes = {key: size for key, size in list(self.sizes.items())[-_CACHED:] if key != row.id}
+        self._drop_window_caches()
+        self.sizes = sizes
+        self._hold(self.folds, row.id, row)
+
+    def _hold(self, decoded: Decoded[Any], key: str, row: Row) -> None:
+        decoded.put(key, row)
+        self._rows[row.id] = row, key
+
+    def _remove(self, row_id: str) -> None:
+        if row_id not in self._rows:
             return
+        row, key = self._rows.pop(row_id)
         if row.type == ThreadHead.TYPE:
-            self.head = None
+            self._heads.remove(key)
         elif row.type == Recalled.TYPE:
-            del self.recalled[row.lookup]
+            self.recalled.remove(key)
         elif row.type == Advice.TYPE:
-            del self.advice[row.lookup]
+            self.advice.remove(key)
         elif row.type == StoredSummary.TYPE:
-            self.fold_starts -= Counter([self.folds[id].first])
-            self.folds_ending[self.folds.pop(id).last].remove(id)
-        else:
-            node = self.nodes.pop(id)
-            self.children[node.parent].remove(id)
-            if isinstance(node, Node):
-                self.versions[str(node.message.id)].remove(id)
-            self._branch, self._positions, self.sizes, self.previews, self.shown = [], {}, {}, {}, {}
+            first, last = self._spans.pop(key)
+            self.fold_starts -= Counter([first])
+            self.folds_ending[last].remove(key)
+            self.folds.remove(key)
+        elif self.nodes.rows.get(key) is row:  # a forgotten message's stand-in may have come first
+            self._remove_node(key)
 
+    def _remove_node(self, id: str) -> None:
+        node = self.nodes[id]
+        self.nodes.remove(id)
+        self.children[self._parents.pop(id)].remove(id)
+        if isinstance(node, Link):
+            self._linked_from[self._links.pop(id)].remove(id)
+        elif node.message.id != id:
+            self._versions[message_lookup(str(node.message.id))].remove(id)
+        self._branch, self._positions, self._abandoned = [], {}, (None, [])
+        self._drop_window_caches()
 
-def _newest(cache: dict[K, V]) -> dict[K, V]:
-    return dict(list(cache.items())[-_CACHED:])
+    def _drop_window_caches(self) -> None:
+        self.shown: dict[tuple[object, ...], Any] = {}
+        self.sizes = {}
+        self.previews: dict[tuple[str, int], tuple[Message, int]] = {}
+        """What the window has worked out before."""
+        self.tokens_rendered = 0
+        """The length of the texts among that."""
+        self._observations: dict[str, bool] = {}

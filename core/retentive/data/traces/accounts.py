@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, groupby
 
-from retentive.data.space import Space
+from retentive.data.space import Space, thread_key
 from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
 from retentive.data.traces.files_and_commands import changed_files, is_in_workspace, working_commands
 from retentive.data.traces.lessons.bookmarks import bookmarks, project_key
@@ -25,7 +25,7 @@ _SHOWN, _MOST_STEPS, _MOST_LESSONS, _MOST_ARGUMENTS = 3, 12, 2, 4
 _TASK_CHARS, _WORK_TASK_CHARS, _COMMANDS_CHARS, _FILES_CHARS, _LESSON_CHARS = 140, 80, 200, 160, 240
 
 
-def accounts(space: Space, similar: Sequence[Ranked], hidden: Collection[str], known: Collection[str]) -> list[Hit]:
+def accounts(space: Space, similar: Sequence[Ranked], thread_in_view: str | None, known: Collection[str]) -> list[Hit]:
     """Returns the runs that have something to teach, and no two alike.
 
     The `similar` runs come first, those that succeeded ahead of the rest, and then the current project's latest.
@@ -39,7 +39,7 @@ def accounts(space: Space, similar: Sequence[Ranked], hidden: Collection[str], k
     ]
     hits: dict[str, Hit] = {}
     told: set[str] = set()
-    for hit, trace in chain(runs, _latest_in_project(space, {*hidden, *(trace.id for _, trace in runs)})):
+    for hit, trace in chain(runs, _latest_in_project(space, {trace.id for _, trace in runs}, thread_in_view)):
         if text := account(trace, told):
             hits.setdefault(text, replace(hit, text=f'"{_title(trace, known)}" {text}'))
         if len(hits) == _SHOWN:
@@ -142,7 +142,9 @@ def _worked_elsewhere(head: TraceHead, project: str | None) -> bool:
     return head.in_workspace and None not in (project, head.project) and head.project != project
 
 
-def _latest_in_project(space: Space, hidden: Collection[str]) -> Iterator[tuple[Hit, Trace]]:
+def _latest_in_project(
+    space: Space, hidden: Collection[str], thread_in_view: str | None
+) -> Iterator[tuple[Hit, Trace]]:
     if space.project is None:
         return
     with space.read() as partition:
@@ -150,7 +152,8 @@ def _latest_in_project(space: Space, hidden: Collection[str]) -> Iterator[tuple[
     for mark in marks:
         with space.read() as partition:
             row = None if mark.trace in hidden else partition.get(mark.trace)
-            trace = load_trace(partition, row) if row else None
+            is_in_view = row and thread_in_view is not None and row.thread == thread_key(thread_in_view)
+            trace = load_trace(partition, row) if row and not is_in_view else None
         # A run that is still going changes from step to step, and a block that quotes it would not stay as it is.
         if row and trace and trace.status != "running":
             yield replace(whole_hit(row), score=RELEVANT), trace

@@ -1,6 +1,6 @@
 """Finding past runs that were given a like task."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from retentive.data.space import Space
@@ -14,13 +14,13 @@ from retentive.types import Trace
 
 
 def ranked_traces(
-    space: Space, query: Query, k: int, labels: tuple[str, ...] = (), hidden: Collection[str] = ()
+    space: Space, query: Query, k: int, labels: tuple[str, ...] = (), thread_in_view: str | None = None
 ) -> list[Ranked]:
     """Finds the rows of traces with a similar task, best first. A trace must have one of `labels`, if any are given."""
     wanted = Filter(
         required_labels=tuple(filter(None, ((Label.TRACE,), labels, space.visible_labels()))),
         excluded_labels=(),
-        hidden=hidden,
+        thread_in_view=thread_in_view,
     )
     found: dict[str, Ranked] = {}
     # A trace that the user has shared is found twice.

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import warnings
+from collections import deque
 from collections.abc import Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
@@ -19,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from retentive.concurrency import call_in_thread
 from retentive.errors import EmbedderUnavailableError, InvalidInputError, needs_extra
-from retentive.locks import cached_property, loaded_once
+from retentive.locks import cached_property, loaded_once, running_a_model
 from retentive.search.indexing.foreign import ForeignEmbedder
 
 Vectors = NDArray[np.float32]
@@ -46,6 +47,8 @@ _UNRELATED = (
     "She plays the cello in a quartet.",
     "Simmer the lentils for twenty minutes.",
 )
+_latest_runs: deque[tuple[list[int], list[Vectors]]] = deque(maxlen=8)
+"""The default model's last few inputs and states. A request is read for statements just after it is embedded."""
 
 
 class Embedder(Protocol):
@@ -108,7 +111,8 @@ class OnnxEmbedder:
         pieces = [_pieces(tokenizer, word) for word in words]
         ids, (opening, closing) = [id for each in pieces for id in each], tokenizer.encode("").ids
         windows = np.array_split(np.array(ids, np.int64), len(ids) // (_MAX_TOKENS - 2) + 1)
-        states = np.vstack([np.hstack(_states(session, [opening, *window, closing]))[1:-1] for window in windows])
+        runs = (_states_again(session, [opening, *window.tolist(), closing]) for window in windows)
+        states = np.vstack([np.hstack(run)[1:-1] for run in runs])
         # A line break has no piece, and gets the row of zeros at the end.
         firsts = [
             first if each else -1 for first, each in zip(accumulate(map(len, pieces), initial=0), pieces, strict=False)
@@ -133,7 +137,8 @@ class SentenceTransformerEmbedder:
     def embed(self, texts: Sequence[str], /) -> Vectors:
         """Returns one vector for each text."""
         model = load_transformer("SentenceTransformer", self.name)
-        return np.asarray(model.encode_document(list(texts), prompt=self._passage, show_progress_bar=False))
+        with running_a_model():
+            return np.asarray(model.encode_document(list(texts), prompt=self._passage, show_progress_bar=False))
 
     def fits(self, text: str, /) -> bool:
         """Tells whether the model reads all of a text."""
@@ -158,7 +163,8 @@ class SentenceTransformerEmbedder:
     def embed_query(self, text: str, /) -> Vectors:
         """Returns the vector of a query."""
         model = load_transformer("SentenceTransformer", self.name)
-        return np.asarray(model.encode_query(text, prompt=self._query, show_progress_bar=False))
+        with running_a_model():
+            return np.asarray(model.encode_query(text, prompt=self._query, show_progress_bar=False))
 
 
 def resolve_embedder(given: Embedder | str | None) -> Embedder:
@@ -272,13 +278,20 @@ def _pieces(tokenizer: Any, word: str) -> list[int]:
     return list(tokenizer.encode(word).ids[1:-1])
 
 
+def _states_again(session: Any, tokens: list[int]) -> list[Vectors]:
+    """Returns `_states`, from the run that embedded the same tokens if that was a moment ago."""
+    return next((states for seen, states in _latest_runs.copy() if seen == tokens), None) or _states(session, tokens)
+
+
 def _states(session: Any, tokens: list[int]) -> list[Vectors]:
     """Returns each token's state in the last layer, and in the middle one."""
     ids = np.array([tokens], np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-    return [output[0] for output in session.run(None, inputs)]
+    with running_a_model():
+        return [output[0] for output in session.run(None, inputs)]
 
 
 def _mean_pooled(session: Any, tokens: list[int]) -> Vectors:
-    pooled: Vectors = _states(session, tokens)[0].mean(axis=0)
+    _latest_runs.append((tokens, states := _states(session, tokens)))
+    pooled: Vectors = states[0].mean(axis=0)
     return pooled

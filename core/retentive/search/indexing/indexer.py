@@ -244,8 +244,12 @@ class Indexer:
 class BatchIndexer:
     """An indexer for the batches of one write, which embeds no text twice if the write is planned again."""
 
-    def __init__(self, indexer: Indexer, progress: Progress | None = None, *, survive: bool | None = None) -> None:
+    def __init__(
+        self, indexer: Indexer, progress: Progress | None = None, *, survive: bool | None = None, defer: bool = False
+    ) -> None:
+        """With `defer`, rows are left pending wherever that gets the write acknowledged sooner."""
         self._indexer, self._progress, self._survive = indexer, progress, survive
+        self._defers = defer and indexer.embedder is not None
         self._vectors: dict[str, bytes] = {}
         self._mark = ""
 
@@ -261,6 +265,8 @@ class BatchIndexer:
         return passages(document.text, fits, document.embedded_passages)
 
     def __call__(self, batch: Batch) -> None:
+        if self._defers and batch.partition.backend.commits_quickly:
+            batch.leave_pending()
         cuts = {id: self._cuts(document) for id, document in batch.documents.items()}
         texts = {id: _passage_texts(document, cuts[id]) for id, document in batch.documents.items()}
         inputs = {id: list(map(_readable, texts[id][: doc.embedded_passages])) for id, doc in batch.documents.items()}
@@ -268,6 +274,8 @@ class BatchIndexer:
         self._vectors.update(self._indexer.embed(list(wanted), self._progress, self._survive))
         if inputs and self._vectors and not self._mark:
             self._claim()
+        # A row of which nothing is to be embedded has the mark all the same, or it would seem to lack its vectors.
+        mark = self._mark or (self._indexer.current_mark() if not all(inputs.values()) else "")
         for id, each in inputs.items():
             complete = all(text in self._vectors for text in each)
             self._indexer.vectors_missing |= not complete and self._indexer.embedder is not None
@@ -276,7 +284,7 @@ class BatchIndexer:
                 traits=traits(batch.documents[id].text),
                 cuts=np.array(cuts[id], np.int32).tobytes(),
                 vectors=b"".join(self._vectors[text] for text in each) if complete else b"",
-                model=self._mark if complete else "",
+                model=mark if complete else "",
             )
 
     def _claim(self) -> None:

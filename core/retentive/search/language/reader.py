@@ -45,7 +45,9 @@ class Readings:
 
     def of(self, *outputs: str) -> Floats:
         """Returns the sum of these probabilities for each row."""
-        total: Floats = self.values[:, [_COLUMN[name] for name in outputs]].sum(axis=1)
+        if len(outputs) == 1:
+            return self.values[:, _COLUMN[outputs[0]]]
+        total: Floats = self.values.take([_COLUMN[name] for name in outputs], axis=1).sum(axis=1)
         return total
 
     @property

@@ -5,118 +5,148 @@ statistics of the whole. The ranker then scores them all as it would any rows.
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
-from itertools import islice
+from contextlib import suppress
 
 import numpy as np
 
-from retentive.search.index import Index
+from retentive.errors import StoreError
+from retentive.search.index import Index, Mask, Slots
+from retentive.search.large import layout
+from retentive.search.large.finder import Finder
+from retentive.search.large.layout import Kind
 from retentive.search.large.snapshots import Snapshot
 from retentive.search.query import Query
 from retentive.search.ranking.candidates import Candidates
 from retentive.search.ranking.matching import Sample, match
-from retentive.storage.backends.protocol import Found
-from retentive.storage.filters import Bound, Filter
-from retentive.storage.partition import Partition
-from retentive.storage.rows import Row, Where
+from retentive.storage.filters import Filter
+from retentive.storage.partition import Partition, bytes_of
+from retentive.storage.rows import Row
 from retentive.storage.store import Store
 
-_SAMPLE_ROWS = 2000
-_LEAST_CANDIDATES, _WITH_NEIGHBOURS = 40, 20
-_FILTER_AFTERWARDS_FROM = 0.8
-"""A filter that admits this share of the rows is cheaper to apply to the candidates than inside the index."""
+_SAMPLE_ROWS = 1000
+_LEAST_CANDIDATES, _WITH_NEIGHBOURS = 16, 10
 _MOST_PERIODS = 2
 
 
 class LargePartition:
-    """The search state of a large partition. It is a `DerivedView`, so it is told of every change."""
+    """The search state of a large partition. It is a `DerivedView`, so it is told of every change.
 
-    def __init__(self, partition: Partition, store: Store, new_index: Callable[[], Index]) -> None:
+    If its table has copies of the rows, it also serves the partition as a `Shortcut` to them.
+    """
+
+    def __init__(self, partition: Partition, store: Store, new_index: Callable[..., Index]) -> None:
         self._partition, self._store, self._new_index = partition, store, new_index
         self.snapshot: Snapshot | None = None
-        self._tail = new_index()
-        self._changed: set[str] = set()
-        """The rows of which the table's copy may be stale."""
+        self._start_tail()
+
+    @property
+    def size(self) -> int:
+        return self._finder.size + self._sample_bytes + self._tail.size + self._changed_bytes if self.snapshot else 0
 
     def apply(self, row: Row) -> None:
         if self.snapshot and row.seq > self.snapshot.seq:
             self._tail.apply(row)
-            self._changed.add(row.id)
+            self._changed_bytes += bytes_of(row) - (bytes_of(self._changed[row.id]) if row.id in self._changed else 0)
+            self._changed[row.id] = row
+            if row.lookup:
+                self._changed_by_lookup[row.lookup].append(row.id)
 
     def use(self, snapshot: Snapshot) -> None:
         """Switches to a snapshot's search table, and indexes the changes since in memory."""
+        self.snapshot = self._partition.shortcut = None
         self._table = self._store.search_tables.search_table(snapshot.table)
-        self._sample = self._indexed(self._rows(self._table.sample(_SAMPLE_ROWS)))
-        self._frequencies = self._table.frequencies()
-        changes = self._store.backend.select(snapshot.changes)
-        self._tail, self._changed = self._indexed(changes), {row.id for row in changes}
+        self._finder, changes = Finder(self._table), self._store.backend.select(snapshot.changes)
+        self._start_tail()
         self.snapshot = snapshot
+        try:
+            for row in changes:
+                self.apply(row)
+            self._partition.shortcut = self if self._table.keeps_copies else None
+            sample = self._partition.get_many(self._finder.ids(self._finder.sample(_SAMPLE_ROWS)))
+        except BaseException:
+            self.snapshot = self._partition.shortcut = None
+            raise
+        self._sample = self._indexed(sample)
+        self._sample_bytes = self._sample.size + sum(map(bytes_of, sample))
+
+    def rows_with_ids(self, ids: Sequence[str]) -> dict[str, Row]:
+        """Returns those of the rows that it has a current copy of, or knows to be deleted."""
+        known = {id: self._changed[id] for id in ids if id in self._changed}
+        if wanted := set(ids) - known.keys():
+            with suppress(StoreError):  # the table has been replaced, and the rows are in the store
+                copies = self._table.read([layout.key(Kind.ID, id) for id in wanted])
+                known.update((row.id, row) for _, blob in copies if (row := layout.unpacked_row(blob)).id in wanted)
+        return known
+
+    def ids_with_lookups(self, lookups: Sequence[str]) -> list[str] | None:
+        """Returns the ids of all rows that have these lookups and perhaps of others, or None if it cannot tell."""
+        try:
+            found = self._table.read([layout.key(Kind.LOOKUP, lookup) for lookup in lookups])
+        except StoreError:
+            return None
+        changed = (id for lookup in lookups for id in self._changed_by_lookup.get(lookup, ()))
+        return [*(id for _, blob in found for id in blob.decode().split()), *changed]
 
     def sample(self, wanted: Filter) -> Sample:
         """Returns the sample that stands in for the statistics of the whole partition."""
-        assert self.snapshot
         allowed = self._sample.allowed(wanted, time.time())
-        share, weight = allowed.mean(), self.snapshot.size / len(self._sample.length)
-        return Sample(self._sample, allowed, weight, lambda term: share * self._frequencies.get(term, 0))
+        share, weight = allowed.mean(), self._finder.passages / len(self._sample.length)
+        return Sample(self._sample, allowed, weight, lambda term: share * self._finder.holders(term))
 
-    def index_for(self, queries: Sequence[Query], wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
-        """Builds an index of the `seeds`, and of the rows that may be among the best `k` for any of the queries."""
-        count = max(_LEAST_CANDIDATES, k) + min(len(wanted.hidden), _LEAST_CANDIDATES // 2)
-        searches = [search for query in queries for search in self._searches(query, wanted, count)]
-        with ThreadPoolExecutor(2) as pool:
-            pending = [pool.submit(search) for search in searches]
-            recent = [row for query in queries for row in self._recent(query, wanted, count)]
-            found = {id: row for each in pending for id, row in each.result().items() if id not in self._changed}
-        leading = {id for each in pending for id in islice(each.result(), _WITH_NEIGHBOURS)}
-        self._partition.hold(filter(None, found.values()))
-        rows = {row.id: row for row in (*self._rows(found), *recent, *seeds)}
-        self._partition.fetch([row.parent for row in rows.values() if row.is_message and row.parent])
-        rows.update((row.id, row) for row in self._neighbours([*filter(None, map(rows.get, leading)), *recent, *seeds]))
-        self._partition.hold(rows.values())
-        return self._indexed(sorted(rows.values(), key=lambda row: row.seq))
+    def index_for(self, query: Query, wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
+        """Builds an index of the `seeds`, and of the rows that may be among the best `k` for the query."""
+        finder, count = self._finder, max(_LEAST_CANDIDATES, k)
+        found = [np.zeros(0, np.intp), *self._searches(query, finder.allowed(wanted), count)]
+        beside = finder.neighbours(np.concatenate([rows[:_WITH_NEIGHBOURS] for rows in found]))
+        recent = self._recent(query, wanted, count)
+        ids = [*finder.ids(np.concatenate([*found, beside])), *(row.parent for row in recent if row.is_message)]
+        rows = {row.id: row for row in (*self._partition.get_many(list(dict.fromkeys(filter(None, ids)))), *recent)}
+        self._partition.hold(recent)
+        rows |= {row.id: row for row in seeds if row.owner == self._partition.owner}
+        return self._indexed(sorted(rows.values(), key=lambda row: row.seq), only_terms=query.keywords)
 
-    def _searches(self, query: Query, wanted: Filter, count: int) -> Iterator[Callable[[], Found]]:
+    def _searches(self, query: Query, allowed: Mask, count: int) -> Iterator[Slots]:
         assert self.snapshot
+        finder = self._finder
         periods = [
-            replace(wanted, bounds=(*wanted.bounds, Bound("at", ">=", start), Bound("at", "<=", end)))
-            for start, end, _ in query.periods[:_MOST_PERIODS]
+            allowed & (finder.at >= start) & (finder.at <= end) for start, end, _ in query.periods[:_MOST_PERIODS]
         ]
+        finder.read_postings(query.keywords)
         if query.only_time:
-            yield from (partial(self._table.first, count, period) for period in periods)
+            for rows in map(np.flatnonzero, periods):
+                yield rows[np.argsort(finder.at[rows], kind="stable")[:count]]
             return
-        for narrowed in (wanted, *periods):
-            share = (np.count_nonzero(self.sample(narrowed).allowed) + 1) / len(self._sample.rows)
-            where = None if share >= _FILTER_AFTERWARDS_FROM else narrowed
+        for narrowed in filter(np.any, (allowed, *periods)):
             if query.vector is not None and self.snapshot.model == self._tail.model:
-                yield partial(self._table.nearest, query.vector, count, where, share if where else 1.0)
+                yield finder.nearest(query.vector, count, narrowed)
             if query.keywords:
-                yield partial(self._table.matching, query.keywords, count, where)
-            if query.exact:  # a row that holds an identifier comes first, however little else it shares
-                yield partial(self._table.matching, sorted(query.exact), count, where)
+                yield finder.matching(query.keywords, count, narrowed)
+            # A row that holds an identifier comes first, however little else it shares.
+            if exact := [keyword for keyword in query.keywords if keyword in query.exact]:
+                yield finder.matching(exact, count, narrowed)
 
     def _recent(self, query: Query, wanted: Filter, count: int) -> list[Row]:
-        self._tail.settle()
-        if not (allowed := self._tail.allowed(wanted, time.time())).any():
+        """Returns the best of the rows that the table lacks, with their neighbours."""
+        tail = self._tail
+        tail.settle()
+        if not (allowed := tail.allowed(wanted, time.time())).any():
             return []
-        [matched] = match([(self._tail, allowed)], query)
-        return [self._tail.rows[slot] for slot in Candidates(matched, query, count // 2).slots]
+        [matched] = match([(tail, allowed)], query)
+        best = Candidates(matched, query, count // 2).slots
+        slots = np.unique(np.concatenate([best, tail.previous[best], tail.next[best]]))
+        return [tail.rows[slot] for slot in slots[tail.alive[slots]].tolist()]
 
-    def _neighbours(self, rows: Sequence[Row]) -> list[Row]:
-        if not (messages := [row for row in rows if row.is_message]):
-            return []
-        with ThreadPoolExecutor(1) as pool:
-            after = Where(owner=self._partition.owner, parents=[row.id for row in messages])
-            replies = pool.submit(self._store.backend.select, after)
-            return [*self._partition.get_many([row.parent for row in messages if row.parent]), *replies.result()]
+    def _start_tail(self) -> None:
+        self._tail = self._new_index()
+        self._changed: dict[str, Row] = {}
+        """The rows that were written or deleted after the table was built."""
+        self._changed_by_lookup: dict[str, list[str]] = defaultdict(list)
+        self._changed_bytes = 0
 
-    def _rows(self, found: Found) -> list[Row]:
-        return [*filter(None, found.values()), *self._partition.get_many([id for id in found if not found[id]])]
-
-    def _indexed(self, rows: Sequence[Row]) -> Index:
-        index = self._new_index()
+    def _indexed(self, rows: Sequence[Row], only_terms: Sequence[str] | None = None) -> Index:
+        index = self._new_index(only_terms=only_terms)
         for row in rows:
             index.apply(row)
         index.settle()

@@ -1,17 +1,19 @@
 """Building and replacing the search tables of partitions that are too large to hold in memory."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from retentive.search.indexing.indexer import Indexer
+from retentive.search.large.building import TableBuilder
+from retentive.search.large.layout import LAYOUT
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Entry
 from retentive.storage.ids import new_id
 from retentive.storage.lifecycle import BOOKKEEPING
 from retentive.storage.owners import SETTINGS
-from retentive.storage.rows import Row, Where
+from retentive.storage.rows import Where
 from retentive.storage.store import Store
 
 _STALE_SHARE, _STALE_FROM, _STALE_BY = 0.05, 2000, 50_000
@@ -28,6 +30,7 @@ class Snapshot(Entry, type="coverage", lifecycle=BOOKKEEPING):
     model: str
     size: int
     seq: int
+    layout: int = 1
 
     def index_columns(self) -> dict[str, Any]:
         return {"id": self.owner}
@@ -75,15 +78,12 @@ class SnapshotManager:
         return fresh
 
     def purge(self, owners: Collection[str]) -> None:
-        """Replaces or drops every table that holds a deleted row, and any that a killed builder left."""
+        """Replaces or drops these partitions' tables, which may hold deleted text, and a killed builder's."""
         with self._tables.locked():
             for snapshot in filter(None, map(self.of, owners)):
-                deleted = self._backend.keys(
-                    Where(owner=snapshot.owner, types=[""], tombstones=True, after_seq=snapshot.seq)
-                )
                 if not self._store.is_large(snapshot.owner):
                     self._store.write(SETTINGS, partial(Batch.delete_ids, ids=[snapshot.owner]))
-                elif deleted:
+                elif self._backend.count(snapshot.changes):
                     self._build(snapshot.owner)
             for name in self._tables.search_table_names():
                 owner = name.rpartition("-")[0]
@@ -100,7 +100,9 @@ class SnapshotManager:
 
     def _within(self, owner: str, changes: int) -> Snapshot | None:
         snapshot = self.of(owner)
-        if snapshot is None or snapshot.model != self._model() or not self._tables.search_table(snapshot.table).open():
+        if snapshot is None or (snapshot.model, snapshot.layout) != (self._model(), LAYOUT):
+            return None
+        if not self._tables.search_table(snapshot.table).open():
             return None
         return snapshot if self._backend.count(snapshot.changes) < changes else None
 
@@ -114,25 +116,21 @@ class SnapshotManager:
 
     def _build(self, owner: str) -> Snapshot:
         """Builds a new table beside the old one, which serves until the new one is whole."""
-        table, model, latest = self._tables.search_table(f"{owner}-{new_id()}"), self._model(), 0
-
-        def pages() -> Iterator[list[Row]]:
-            nonlocal latest
-            for page in self._tables.stream(Where(owner=owner, tombstones=True)):
-                latest = max([latest, *(row.seq for row in page)])
-                yield page
-
+        table, model = self._tables.search_table(f"{owner}-{new_id()}"), self._model()
+        builder = TableBuilder(model, with_copies=table.keeps_copies)
         try:
-            table.build(pages(), model)
+            table.build(builder.parts(self._tables.stream(Where(owner=owner, tombstones=True))))
         except BaseException:
             table.drop()
             raise
-        built = Snapshot(owner=owner, table=table.name, model=model, size=table.size(), seq=latest)
+        built = Snapshot(
+            owner=owner, table=table.name, model=model, size=builder.passages, seq=builder.seq, layout=LAYOUT
+        )
 
         def publish(batch: Batch) -> tuple[Snapshot, Snapshot | None]:
             """Returns the table to keep and the one to drop. Another machine may have built a later one."""
             held = Snapshot.of(row) if (row := batch.get(owner)) else None
-            return (held, built) if held and held.seq > built.seq else (batch.put(built), held)
+            return (held, built) if held and (held.layout, held.seq) > (LAYOUT, built.seq) else (batch.put(built), held)
 
         kept, spare = self._store.write(SETTINGS, publish)
         if spare:

@@ -12,7 +12,7 @@ from retentive.search.query import Query
 
 Values = NDArray[Any]
 
-_K1, _B = 1.2, 0.6
+K1, _B = 1.2, 0.6
 _PRIOR_ROWS = 20
 _PRIOR_COSINE = (0.15, 0.12)
 _PRIOR_BM25 = (0.02, 0.08)
@@ -47,8 +47,7 @@ class Match:
 
     def weigh(self, shares: Values, mean_length: float) -> None:
         """Computes the BM25 scores, given each keyword's share of the query's weight."""
-        damping = _K1 * (1 - _B) + (_K1 * _B / mean_length) * self.index.length[self.passage]
-        gains = shares[self.keyword] * (_K1 + 1) * self.count / (self.count + damping)
+        gains = shares[self.keyword] * bm25_gains(self.count, self.index.length[self.passage], mean_length)
         self.shares = shares
         self.bm25_by_passage = np.bincount(self.passage, gains, len(self.index.length)).astype(np.float32)
         self.bm25 = self.index.best_of_each(self.bm25_by_passage)
@@ -97,6 +96,12 @@ def match(pools: Sequence[tuple[Index, Mask]], query: Query, samples: Sequence[S
         each.meaning = (each.cosine - cosine_mean) / cosine_spread * (each.index.embedded & each.allowed)
         each.wording = (each.bm25 - bm25_mean) / bm25_spread * each.allowed
     return matches
+
+
+def bm25_gains(counts: Values, lengths: Values, mean_length: float) -> Values:
+    """Returns what BM25 gives a term for occurring so often in passages of these lengths. It is below `K1 + 1`."""
+    gains: Values = (K1 + 1) * counts / (counts + (K1 * (1 - _B) + (K1 * _B / mean_length) * lengths))
+    return gains
 
 
 def _scale(groups: list[tuple[Values, float]], prior_mean: float, prior_spread: float) -> tuple[float, float]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from retentive.errors import EmbedderError
+from retentive.locks import running_a_model
 from retentive.search.indexing.embedders import load_transformer, require_sentence_transformers
 from retentive.search.ranking.ranker import Ranked
 
@@ -21,7 +22,9 @@ def cross_encoder(name: str) -> Reranker:
 
     def score(query: str, texts: Sequence[str]) -> ArrayLike:
         pairs = [(query, text) for text in texts]
-        return np.asarray(load_transformer("CrossEncoder", name).predict(pairs, show_progress_bar=False))
+        model = load_transformer("CrossEncoder", name)
+        with running_a_model():
+            return np.asarray(model.predict(pairs, show_progress_bar=False))
 
     return score
 

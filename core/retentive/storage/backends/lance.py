@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 NO_VERSIONS = timedelta(milliseconds=1)
 """Keeps only the latest. Readers retry when their version goes, which is what LanceDB's warning at zero is about."""
-_INDEX_CACHE_BYTES, _METADATA_CACHE_BYTES = 400 << 20, 64 << 20
+_INDEX_CACHE_BYTES, _METADATA_CACHE_BYTES = 32 << 20, 16 << 20
 """For each table. LanceDB's own limits run to gigabytes."""
 _READ_ATTEMPTS = 6
 _CONFLICTS = (

@@ -18,7 +18,7 @@ from retentive.storage.backends.journal import Journal
 from retentive.storage.backends.lance import NO_VERSIONS
 from retentive.storage.backends.protocol import START
 from retentive.storage.backends.row_table import RowTable
-from retentive.storage.backends.search_table import LanceSearchTable
+from retentive.storage.backends.search_file import SearchFile
 from retentive.storage.rows import TABLES, Row, Where, by_owner, table_of
 from retentive.storage.versions import check_format, current_format
 
@@ -39,7 +39,7 @@ class LocalBackend:
     Everything that writes to Lance holds one file lock. Reads and journal writes never take it.
     """
 
-    lock_reaches_all = True
+    lock_reaches_all = commits_quickly = True
     generation: object = None
 
     def __init__(self, location: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:
@@ -123,11 +123,11 @@ class LocalBackend:
         self._identity.require_same()
         return self.journal.exclusive(owner)
 
-    def search_table(self, name: str) -> LanceSearchTable:
-        return LanceSearchTable(str(self.folder / "search"), name, _SYNCED)
+    def search_table(self, name: str) -> SearchFile:
+        return SearchFile(self.folder / "search", name)
 
     def search_table_names(self) -> list[str]:
-        return [path.stem for path in self.folder.glob("search/*.lance")]
+        return sorted({path.stem for path in self.folder.glob("search/*")})
 
     def maintain(self, *, wait: bool) -> bool:
         if not self.journal.backlog():

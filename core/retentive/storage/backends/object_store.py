@@ -34,7 +34,7 @@ class ObjectStoreBackend:
     Every commit also rewrites its partition's head row, so that the later of two racing writers is refused.
     """
 
-    lock_reaches_all = False
+    lock_reaches_all = commits_quickly = False
     generation: object = None
 
     def __init__(self, uri: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:

@@ -5,17 +5,13 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from retentive.storage.filters import Filter
 from retentive.storage.rows import Row, Where
 
 START = 1
 """The cursor of a partition that was read and had never been written."""
 
-Found = dict[str, Row | None]
-"""Rows by id. The value is None where a search table has no copy of the row."""
+Blobs = list[tuple[int, bytes]]
+"""Each with its key."""
 
 
 class Conflict(Exception):
@@ -35,6 +31,9 @@ class Backend(Protocol):
 
     generation: object
     """Changes when the data may have gone back to an earlier state, so that no cursor from before can be trusted."""
+
+    commits_quickly: bool
+    """Whether a commit costs less than an embedding, so that it pays to store a row first and index it later."""
 
     def select(self, where: Where) -> list[Row]:
         """Returns the rows that match, in the order of writing."""
@@ -86,36 +85,23 @@ class Housekeeping(Protocol):
 
 
 class SearchTable(Protocol):
-    """Vector and keyword indexes over one large partition as of one moment. It is built once and never changed."""
+    """Blobs by key, from which one large partition is searched. It is built once and never changed."""
 
     name: str
+    keeps_copies: bool
+    """Whether scattered rows are so slow to read from the back end that the table should hold copies of them."""
 
     def open(self) -> bool:
         """Tells whether the table exists."""
 
-    def build(self, pages: Iterable[Sequence[Row]], model: str) -> None:
-        """Indexes the rows, with those of their vectors that `model` made."""
+    def build(self, parts: Iterable[Blobs]) -> None:
+        """Stores the blobs. Several may have one key."""
+
+    def read(self, keys: Sequence[int]) -> Blobs:
+        """Returns every blob that has one of these keys, in any order."""
 
     def drop(self) -> None:
         """Deletes the table, if it exists."""
-
-    def size(self) -> int:
-        """Counts the passages."""
-
-    def frequencies(self) -> dict[str, int]:
-        """Returns how many passages hold each of the commoner terms."""
-
-    def sample(self, count: int) -> Found:
-        """Returns rows spread evenly over the table."""
-
-    def nearest(self, vector: NDArray[np.float32], count: int, wanted: Filter | None, share: float) -> Found:
-        """Finds the rows closest to a vector. `share` is how much of the table the filter admits."""
-
-    def matching(self, terms: Sequence[str], count: int, wanted: Filter | None) -> Found:
-        """Finds the rows that best match the keywords."""
-
-    def first(self, count: int, wanted: Filter) -> Found:
-        """Returns the first rows that the filter admits."""
 
 
 class SearchTables(Protocol):

@@ -9,9 +9,11 @@ from retentive.data.traces.lessons.bookmarks import bookmark, cause_key
 from retentive.data.traces.lessons.fixes import REACH, assessed, fixed_by
 from retentive.locks import cached_property
 from retentive.storage.batch import Batch
+from retentive.storage.partition import Partition
 from retentive.storage.rows import Row
 
 _KEPT = 2 * REACH
+_BYTES_PER_CALL = 1500
 
 
 class LatestCalls:
@@ -19,6 +21,10 @@ class LatestCalls:
 
     def __init__(self, calls: Iterable[TraceCall] = ()) -> None:
         self.calls = {entry.id: entry for entry in calls}
+
+    @property
+    def size(self) -> int:
+        return _BYTES_PER_CALL * len(self.calls)
 
     def apply(self, row: Row) -> None:
         if row.type == TraceCall.TYPE:
@@ -67,6 +73,14 @@ class Learner:
     def _latest(self) -> LatestCalls:
         partition = self._batch.partition
         if self._thread is not None:
-            return LatestCalls(partition.view("latest calls", LatestCalls, thread_key(self._thread)).calls.values())
+            thread = thread_key(self._thread)
+            latest = partition.view("latest calls", LatestCalls, thread, lambda: _latest_in(partition, thread))
+            return LatestCalls(latest.calls.values())
         rows = [row for row in partition.find(self._trace) if row.type == TraceCall.TYPE]
         return LatestCalls(map(TraceCall.of, rows[-_KEPT:]))
+
+
+def _latest_in(partition: Partition, thread: str) -> list[Row]:
+    """Returns the calls of a thread's latest traces, which are at least as many as are kept."""
+    calls = sorted((row for row in partition.in_thread(thread) if row.type == TraceCall.TYPE), key=lambda row: row.at)
+    return [row for row in calls if row.at >= calls[-_KEPT:][0].at]

@@ -43,7 +43,7 @@ class PostgresBackend:
     only one that a write takes, so writers for different users never wait for each other.
     """
 
-    lock_reaches_all = True
+    lock_reaches_all = commits_quickly = True
     generation: object = None
 
     def __init__(self, url: str, /, *, options: Mapping[str, str], sync_each_write: bool) -> None:

@@ -70,6 +70,7 @@ def condition(where: Where) -> tuple[str, list[Any]]:
         "owner = %s": where.owner,
         "thread = %s": where.thread,
         "strpos(' ' || labels || ' ', %s) > 0": where.label and f" {where.label} ",
+        "model = %s": where.model,
         "cuts != '' AND model != %s": where.not_embedded_by,
         "seq > %s": where.after_seq,
         "due <= %s": where.due_by,
@@ -95,7 +96,7 @@ def _statements(schema: str) -> list[str]:
     statements = [
         f"CREATE TABLE {schema}.store AS SELECT {current_format()} AS format",
         f'CREATE TABLE {schema}.heads (owner text COLLATE "C" PRIMARY KEY, seq int8) WITH (fillfactor = 70)',
-        f"CREATE TABLE {schema}.search_tables (name text PRIMARY KEY, size int8, centres bytea, frequencies bytea)",
+        f"CREATE TABLE {schema}.search_tables (name text PRIMARY KEY)",
     ]
     for table in TABLES:
         # The planner's statistics would keep samples of users' text after it was erased.

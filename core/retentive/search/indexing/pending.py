@@ -1,0 +1,48 @@
+"""Indexing the rows that a run stored without waiting for their keywords and vectors."""
+
+from retentive.errors import StoreError
+from retentive.search.indexing.indexer import BatchIndexer, Indexer
+from retentive.storage.batch import Batch
+from retentive.storage.entry import Entry
+from retentive.storage.outages import impatient
+from retentive.storage.rows import Row
+from retentive.storage.store import Store
+
+
+def index_pending(store: Store, indexer: Indexer, owner: str) -> list[Row]:
+    """Indexes a partition's pending rows, whichever process stored them. Call it with no partition held.
+
+    Returns any that it could index and not store: because the store takes no writes, or because this process lacks
+    the store's embedder and so leaves them to one that has it.
+    """
+    with store.read(owner) as partition:
+        if not partition.pending():
+            return []
+    recorded = indexer.recorded()
+    if indexer.embedder is None or (recorded and recorded.name != indexer.embedder.name):
+        return _indexed_in_memory(store, owner, BatchIndexer(Indexer(store, None)))
+    indexing = BatchIndexer(indexer, survive=True)
+    try:
+        with partition.indexing, impatient():
+            store.write(owner, _rewrite, indexing)
+    except StoreError as error:
+        rows = _indexed_in_memory(store, owner, indexing)
+        store.report("Indexing", error)
+        return rows
+    store.mended("Indexing")
+    return []
+
+
+def _indexed_in_memory(store: Store, owner: str, indexing: BatchIndexer) -> list[Row]:
+    with store.read(owner) as partition:
+        _rewrite(batch := Batch(partition, store.sanitizer))
+    indexing(batch)
+    return list(batch.rows.values())
+
+
+def _rewrite(batch: Batch) -> None:
+    batch.only_indexes = True
+    for row in batch.partition.pending():
+        document = Entry.of(row).document()
+        assert document
+        batch.rows[row.id], batch.documents[row.id] = row, document
