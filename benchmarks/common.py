@@ -2,14 +2,11 @@
 
 import json
 import re
-import tempfile
 import time
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from statistics import median
 
-from peers import Peer
 from retentive import Message, ToolCall
 from vocabulary import use_installed_vocabulary
 
@@ -80,12 +77,6 @@ def timed(function, *arguments, **options):
     started = time.perf_counter()
     function(*arguments, **options)
     return time.perf_counter() - started
-
-
-def unit_seconds(python, texts=tuple(f"What did we decide about order {number}?" for number in range(200))):
-    """The unit of every speed figure: one bare sentence-transformers call."""
-    with tempfile.TemporaryDirectory() as folder, Peer(python, "unit", folder) as unit:
-        return median(unit.search("", text, 1)[1] for text in texts)
 
 
 def whole_turn(memory, thread, request, reply):

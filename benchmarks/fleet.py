@@ -11,10 +11,10 @@ import tempfile
 import time
 
 from common import print_table
+from ordinary_user import turn
 from postgres_server import PostgresServer
 from retentive import Memory
 from synthetic import SumOfWords, questions, sentences
-from turns import turn
 
 TEXTS = sentences(2000, 0)
 ASKED = questions(TEXTS, 200, 0)

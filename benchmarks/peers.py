@@ -1,6 +1,7 @@
 """Other memory stores, each driven in a process of its own so that its packages and memory stay apart from ours.
 
-`Peer` runs this file as a worker, under a Python that has peers-requirements.txt.
+`Peer` runs this file as a worker, under a Python that has peers-requirements.txt. Every store is given Retentive's
+own embedder, so that the comparison is of the stores.
 """
 
 import contextlib
@@ -9,10 +10,11 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DIMENSIONS = 384
 ENVIRONMENT = {
     "MEM0_TELEMETRY": "False",
@@ -25,7 +27,7 @@ ENVIRONMENT = {
 
 
 class Peer:
-    """One of "mem0", "langgraph", "retentive" or "unit". Calls return (value, seconds), timed inside the worker.
+    """One of "mem0", "langgraph" or "retentive". Calls return (value, seconds), timed inside the worker.
 
     The constructor does not wait for the worker, so a cold start is the time from it to the first result.
     """
@@ -49,6 +51,9 @@ class Peer:
 
     def search(self, user, query, k):
         return self._call("search", user, query, k)
+
+    def embed(self, text):
+        return self._call("embed", text)
 
     def peak_mb(self):
         return self._call("peak_mb")
@@ -75,7 +80,26 @@ def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # macOS counts bytes
 
 
+def default_embedder():
+    sys.path.append(str(Path(__file__).parent.parent / "core"))  # a peer's Python has no Retentive installed
+    from retentive.search.indexing.embedders import OnnxEmbedder
+
+    return OnnxEmbedder()
+
+
+def unit_vectors(embedder, texts):
+    vectors = embedder.embed(list(texts))
+    return (vectors / (vectors**2).sum(axis=1, keepdims=True) ** 0.5).tolist()
+
+
 class Store:
+    def __init__(self):
+        self.embedder = default_embedder()
+
+    def embed(self, text):
+        """Embeds a text and does no more, which is the unit of speed."""
+        self.embedder.embed([text])
+
     peak_mb = staticmethod(peak_mb)
 
     def close(self):
@@ -88,6 +112,7 @@ class Retentive(Store):
     def __init__(self, folder):
         from retentive import Memory
 
+        super().__init__()
         self.memory = Memory(folder)
         self.close = self.memory.close
 
@@ -101,23 +126,6 @@ class Retentive(Store):
         return f"Retentive {version('retentive')}"
 
 
-class Unit(Store):
-    def __init__(self, folder):
-        from sentence_transformers import SentenceTransformer
-
-        self.model = SentenceTransformer(MODEL)
-
-    def add_many(self, user, items):
-        self.model.encode([text for _, text in items])
-
-    def search(self, user, query, k):
-        self.model.encode(query)
-        return []
-
-    def describe(self):
-        return f"sentence-transformers {version('sentence-transformers')}, one encode call"
-
-
 class LangGraph(Store):
     def __init__(self, folder):
         import sqlite3
@@ -129,8 +137,8 @@ class LangGraph(Store):
         from langgraph.store.base import PutOp
         from langgraph.store.sqlite import SqliteStore
 
-        model = Unit(folder).model
-        index = {"dims": DIMENSIONS, "embed": lambda texts: model.encode(texts).tolist(), "text_fields": ["text"]}
+        super().__init__()
+        index = {"dims": DIMENSIONS, "embed": partial(unit_vectors, self.embedder), "text_fields": ["text"]}
         connection = sqlite3.connect(str(folder / "store.db"), check_same_thread=False, isolation_level=None)
         self.put, self.store = PutOp, SqliteStore(connection, index=index)
         self.store.setup()
@@ -155,10 +163,16 @@ class Mem0(Store):
         qdrant = {"path": str(folder / "qdrant"), "on_disk": True, "embedding_model_dims": DIMENSIONS}
         self.memory = Memory.from_config(
             {
-                "embedder": {"provider": "huggingface", "config": {"model": MODEL, "embedding_dims": DIMENSIONS}},
+                "embedder": {"provider": "openai", "config": {"api_key": "unused", "embedding_dims": DIMENSIONS}},
                 "vector_store": {"provider": "qdrant", "config": qdrant},
                 "llm": {"provider": "openai", "config": {"api_key": "unused"}},  # always built, never called
             }
+        )
+        super().__init__()
+        self.memory.embedding_model = SimpleNamespace(
+            embed=lambda text, action=None: unit_vectors(self.embedder, [text])[0],
+            embed_batch=lambda texts, action=None: unit_vectors(self.embedder, texts),
+            config=self.memory.embedding_model.config,
         )
         # mem0 carries on without BM25 if it cannot download the stop words, so give it the same encoder ready-made.
         self.memory.vector_store._bm25_encoder = SparseTextEmbedding(
@@ -188,7 +202,7 @@ def serve(name, folder):
     os.dup2(2, 1)  # whatever a library prints, even from C, goes to stderr
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        store = {"mem0": Mem0, "langgraph": LangGraph, "unit": Unit, "retentive": Retentive}[name](folder)
+        store = {"mem0": Mem0, "langgraph": LangGraph, "retentive": Retentive}[name](folder)
     except Exception as error:
         print(json.dumps({"error": f"could not start: {error!r}"}), file=replies)
         raise

@@ -1,8 +1,8 @@
-"""Search in stores of up to a million rows, as many users of 2,000 rows and as one shared knowledge base.
+"""Search in stores of many users of 2,000 rows, and in one shared knowledge base of up to a million.
 
-python benchmarks/scale.py FOLDER --peers PYTHON
+python benchmarks/scale.py FOLDER
 
-The stores are built in FOLDER, about 7 GB in all, and are used again if they are there. Each is served by a new
+The stores are built in FOLDER, about 4 GB in all, and are used again if they are there. Each is served by a new
 process. The embedder is a cheap stand-in, so the default model's time for one query is added to every search.
 """
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import fmean, median
 from unittest.mock import patch
 
-from common import folder_mb, print_table, timed, unit_seconds
+from common import folder_mb, print_table, timed
 from peers import peak_mb
 from retentive import Memory, Message
 from synthetic import SumOfWords, questions, sentences
@@ -74,7 +74,7 @@ def serve_knowledge(path, rows):
 def search_exactly(path, rows):
     """The same ranker over every row. It is the one place that reaches past the public interface, and needs 6 GB."""
     with patch("retentive.storage.store.RESIDENT_ROWS", 2 * rows):
-        memory = Memory(path, user="ada", embedder=SumOfWords())
+        memory = Memory(path, user="ada", embedder=SumOfWords(), cache_mb=100_000)
         return [[hit.id for hit in memory.search(question, K)] for question in knowledge_questions(rows, 1)]
 
 
@@ -98,19 +98,19 @@ def built(build, path, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--peers", metavar="PYTHON", required=True, help="has benchmarks/peers-requirements.txt")
+    parser.add_argument("--user-rows", type=int, nargs="+", default=[10_000, 200_000])
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     options = parser.parse_args()
-    users = {rows: built(build_users, options.folder / f"users-{rows}", rows) for rows in options.rows}
+    users = {rows: built(build_users, options.folder / f"users-{rows}", rows) for rows in options.user_rows}
     knowledge = {rows: built(build_knowledge, options.folder / f"knowledge-{rows}", rows) for rows in options.rows}
-    unit, embedding = unit_seconds(options.peers), apart(embedding_seconds, options.folder / "empty")
-    print(f"One unit is {1000 * unit:.1f} ms. Each search includes {1000 * embedding:.1f} ms for its embedding.\n")
+    embedding = apart(embedding_seconds, options.folder / "empty")
+    print(f"Each search includes {1000 * embedding:.1f} ms for its embedding.\n")
 
     def cells(rows, path, first, warm, peak):
         first, warm = first + embedding, warm + embedding
-        return f"{rows:,}", first / unit, warm / unit, 1000 * warm, round(peak), round(folder_mb(path))
+        return f"{rows:,}", round(1000 * first), 1000 * warm, round(peak), round(folder_mb(path))
 
-    header = ("first search, units", "later, units", "later, ms", "peak MB", "disk MB")
+    header = ("first search, ms", "later, ms", "peak MB", "disk MB")
     served = [cells(rows, path, *apart(serve_users, path, rows)) for rows, path in users.items()]
     print_table(("rows, as users of 2,000", *header), served, 2)
     served = []

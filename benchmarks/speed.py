@@ -12,12 +12,14 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
 
-from common import folder_mb, print_table, read_locomo, timed, unit_seconds, whole_turn
+from common import folder_mb, print_table, read_locomo, timed
 from peers import Peer
 from retentive import Memory, Message
 from retentive.search.indexing.embedders import OnnxEmbedder
 
 ROWS, ROUNDS, WRITES, COLD_STARTS = 3000, 100, 20_000, 3
+REST_SECONDS = 30
+"""For background work to come to rest after a bulk write."""
 STORES = {"retentive": "Retentive", "mem0": "mem0", "langgraph": "SqliteStore"}
 
 
@@ -33,10 +35,13 @@ def measure(python, name, folder, texts, asked):
     with Peer(python, name, folder) as peer:
         peer.add("ada", *items[0])  # loads the model
         rate = (ROWS - 1) / peer.add_many("ada", items[1:ROWS])[1]
-        adds, searches = [], []
-        for item, question in zip(items[ROWS:], asked, strict=False):
-            adds.append(peer.add("ada", *item)[1])
-            searches.append(peer.search("ada", question, 10)[1])
+        peer.search("ada", asked[-1], 10)
+        time.sleep(REST_SECONDS)
+        # A unit is taken on the same texts in the other order, since the model is quicker on what it has just seen.
+        added, questions, adds, searches = items[ROWS:], asked[:ROUNDS], [], []
+        for at, (item, question) in enumerate(zip(added, questions, strict=True)):
+            adds.append((peer.add("ada", *item)[1], peer.embed(added[-1 - at][1])[1]))
+            searches.append((peer.search("ada", question, 10)[1], peer.embed(questions[-1 - at])[1]))
         peak, description = peer.peak_mb()[0], peer.describe()[0]
     starts = []
     for _ in range(COLD_STARTS):
@@ -46,18 +51,6 @@ def measure(python, name, folder, texts, asked):
             starts.append(time.perf_counter() - started)
     print(description, file=sys.stderr)
     return {"add": adds, "search": searches}, (round(rate), median(starts), round(peak), folder_mb(folder))
-
-
-def turns(folder, texts, asked):
-    with Memory(folder, user="ada") as memory:
-        memory.context(asked[0])
-        return {
-            "context": [timed(memory.context, question, max_tokens=1000) for question in asked[:ROUNDS]],
-            "whole turn": [
-                timed(whole_turn, memory, f"turns {number // 20}", question, text)
-                for number, (question, text) in enumerate(zip(asked[ROUNDS : 2 * ROUNDS], texts, strict=False))
-            ],
-        }
 
 
 def bulk_share(folder, texts):
@@ -79,7 +72,7 @@ def ageing(folder, texts, asked):
             thread = memory.thread("t")
             for batch in [said[:WRITES]] if name == "imported at once" else zip(said[:WRITES]):
                 thread.add(Message("user", text) for text in batch)
-            time.sleep(15)  # for upkeep to come to rest
+            time.sleep(REST_SECONDS)
             disk = folder_mb(folder / name)
             pairs = [
                 (timed(thread.add, Message("user", text)), timed(memory.search, question, 10))
@@ -98,19 +91,15 @@ def main():
     conversations = read_locomo(options.locomo)
     texts = [message.text for each in conversations for message in each.turns]
     asked = [question for each in conversations for question, _ in each.questions]
-    added = list(islice(varied(texts), ROWS, ROWS + ROUNDS))
-    by_message, by_question = unit_seconds(options.peers, added), unit_seconds(options.peers, asked[:ROUNDS])
-    print(f"One unit is {1000 * by_message:.1f} ms for an added message, {1000 * by_question:.1f} ms for a question.\n")
     with tempfile.TemporaryDirectory() as scratch:
         folder, timings, totals = Path(scratch), [], []
         for name, label in islice(STORES.items(), 1 if options.quick else None):
             ours = name == "retentive"
             steps, whole = measure(sys.executable if ours else options.peers, name, folder / name, texts, asked)
-            steps |= turns(folder / name, texts, asked) if ours else {}
             totals.append((label, *whole))
-            for step, seconds in steps.items():
-                p50, p95 = median(seconds), quantiles(seconds, n=20)[-1]
-                unit = by_message if step == "add" else by_question
+            for step, pairs in steps.items():
+                seconds, units = zip(*pairs, strict=True)
+                p50, p95, unit = median(seconds), quantiles(seconds, n=20)[-1], median(units)
                 timings.append((step, label, p50 / unit, p95 / unit, 1000 * p50, 1000 * p95))
         print_table(
             ("step", "store", "p50, units", "p95, units", "p50, ms", "p95, ms"),

@@ -1,4 +1,4 @@
-"""Kills writers at random, in the middle of writes, flushes, erasures and reindexing, then checks every promise.
+"""Kills writers at random, in the middle of writes, turns, flushes, erasures and reindexing, then checks every promise.
 
 python benchmarks/torture.py --kills 200 --writers 4
 """
@@ -45,15 +45,19 @@ def write(folder, store, name):
         Memory(store, user="ada", embedder=False).remember(f"unembedded {mark}")
         memory.reindex()
 
+    def turn(mark):
+        memory.after_run(memory.before_run(f"asked {mark}", thread=f"run {name}"), f"answered {mark}")
+
     steps = {
         "add": lambda mark: memory.thread("t").add([{"role": "user", "content": f"{mark} {n}"} for n in range(BATCH)]),
         "revise": lambda mark: memory.remember(mark, key="contended"),
         "maintain": lambda mark: memory.maintain(),
         "erase": erase,
         "reindex": reindex,
+        "turn": turn,
     }
     for number in count():
-        [step], mark = dice.choices(list(steps), [60, 30, 4, 2, 2]), f"{name}.{number}"
+        [step], mark = dice.choices(list(steps), [50, 25, 4, 2, 2, 15]), f"{name}.{number}"
         os.write(log, f"began {step} {mark}\n".encode())
         try:
             steps[step](mark)
@@ -96,6 +100,9 @@ def audit(folder, store):
     notes = [line.split() for line in (folder / "log").read_text().splitlines()]
     done = {mark: step for state, step, mark in notes if state == "done"}
     interrupted = Counter(step for state, step, mark in notes if mark not in done)
+    with Memory(store, user="ada", embedder=Checksum()) as memory:
+        answers = (f"answered {mark}" for mark, step in done.items() if step == "turn")
+        unfound = sum(answer not in [hit.text for hit in memory.search(answer, role="assistant")] for answer in answers)
     with Memory(store, user="ada", embedder=Checksum(), reindex=True) as memory:
         said = [message.text.split() for message in memory.thread("t").history()]
         versions = memory.versions(memory.get(key="contended").id)
@@ -106,6 +113,7 @@ def audit(folder, store):
         faults = {
             "erased but listed": len(erased.intersection(memory.users())),
             "lost": sum(step in ("add", "revise", "reindex") and not stored[mark] for mark, step in done.items()),
+            "answers not found": unfound,
             "doubled": sum(times > 1 for times in stored.values()),
             "torn batches": sum(one != other for one, other in zip(said, whole, strict=False))
             + abs(len(said) - len(whole)),

@@ -1,102 +1,107 @@
-"""What a turn and a search cost, in embeddings of the query, as a user's past grows.
+"""What a turn and a search cost as a user's past, a thread or the number of users grows.
 
-    python benchmarks/turns.py locomo.json [--sizes 3000 60000 200000] [--store URL]
+    python benchmarks/turns.py DATA [--store PLACE] [--sizes 3000 30000 60000 200000] [--turns 5000] [--users 5000]
 
-A turn is `before_run`, two windows, one tool call and `after_run`, with 50 ms left for each model call and not counted.
+DATA is the folder that holds life.jsonl and preferences.jsonl. A turn is `before_run`, two windows, one tool call and
+`after_run`. 50 ms are left for each model call and between turns, and are not counted. A unit is one embedding of the
+request. Each row is measured in a process of its own.
 """
 
 import argparse
 import tempfile
 import time
-from itertools import cycle
-from statistics import median
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from statistics import mean, median
 
-from common import print_table, read_locomo, timed
-from retentive import Memory, Message, ToolCall
+import psutil
+
+from common import print_table, timed
+from ordinary_user import MODEL_SECONDS, RememberingEmbedder, Script, turn
+from retentive import Memory
 from retentive.search.indexing.embedders import OnnxEmbedder
-from synthetic import SumOfWords
 
-ROUNDS, MODEL_SECONDS, PER_THREAD, REAL_MESSAGES = 60, 0.05, 500, 3000
-
-
-class Filler(OnnxEmbedder):
-    """Stands in for the default embedder while a long past is stored, which would otherwise take an hour."""
-
-    def embed(self, texts):
-        return SumOfWords().embed(texts)
+ROUNDS, TURNS_PER_THREAD, LONG_THREAD = 100, 20, "long"
 
 
-def turn(memory, thread, question, answer, pause=MODEL_SECONDS):
-    """Returns the seconds that Retentive took."""
-    started = time.perf_counter()
-    run = memory.before_run(question, thread=thread)
-    run.window()
-    waited = timed(time.sleep, pause)
-    run.record(Message("assistant", tool_calls=[ToolCall("look_up", {"about": question[-30:]}, id="c")]))
-    run.record(Message("tool", f"Found: {answer[:80]}", tool_call_id="c"))
-    run.window()
-    waited += timed(time.sleep, pause)
-    memory.after_run(run, answer)
-    return time.perf_counter() - started - waited
+def store_past(options, user, messages):
+    with Memory(options.store, user=user, embedder=RememberingEmbedder(), cache_mb=4000) as memory:
+        Script(options.data).store_past(memory, messages)
+        memory.maintain()
 
 
-def store_past(location, user, texts, messages, one_thread=False):
-    """Stores the messages, and a trace for every tenth. The last 3,000 get real vectors."""
-    said = (
-        Message(("user", "assistant")[at % 2], f"{text} ({at // len(texts)})") for at, text in enumerate(cycle(texts))
-    )
-    for embedder, count in ((Filler(), messages - REAL_MESSAGES), (None, REAL_MESSAGES)):
-        with Memory(location, user=user, embedder=embedder) as memory:
-            for start in range(0, count, PER_THREAD):
-                batch = [next(said) for _ in range(PER_THREAD)]
-                memory.thread("long" if one_thread else f"past {count} {start}").add(batch)
-                for message in batch[:: 10 if embedder else 100]:
-                    memory.traces.record(message.text, [ToolCall("look_up", {"about": start}, result="ok")])
-            memory.maintain()
+def take_turns(options, user, count, *, user_each_turn=False):
+    """Returns the megabytes by which the process grew after the first turn: at the end, and at most."""
+    script, sizes = Script(options.data), []
+    with Memory(options.store, cache_mb=options.cache_mb) as memory:
+        for number in range(count):
+            name = f"{user} {number}" if user_each_turn else user
+            turn(memory.bind(user=name), LONG_THREAD, *script.exchange(number), pause=0)
+            sizes.append(psutil.Process().memory_info().rss / 2**20)
+    return [sizes[-1] - sizes[0], max(sizes) - sizes[0]]
 
 
-def measure(location, user, asked, answers, thread=None):
-    embed = OnnxEmbedder().embed
-    with Memory(location, user=user) as memory:
-        embed(["warm up"])
-        first = turn(memory, thread or "warm up", asked[-1], answers[-1])
-        rounds = [
-            (
-                turn(memory, thread or f"now {time.time() // 1000} {at // 20}", question, answers[at]),
-                timed(embed, [question]),
-            )
-            for at, question in enumerate(asked[:ROUNDS])
+def measure(options, user, thread=None):
+    script, embed = Script(options.data), OnnxEmbedder().embed
+    with Memory(options.store, user=user, cache_mb=options.cache_mb) as memory:
+        taken = 4 * ROUNDS * sum(name.startswith("first") for name in memory.threads())
+        first = turn(memory, thread or f"first {taken}", *script.exchange(taken + ROUNDS))
+        cpu, turns, units = time.process_time(), [], []
+        for number in range(taken, taken + ROUNDS):
+            request, answer = script.exchange(number)
+            turns.append(turn(memory, thread or f"now {number // TURNS_PER_THREAD}", request, answer))
+            time.sleep(MODEL_SECONDS)
+            units.append(timed(embed, [request]))
+        cpu = (time.process_time() - cpu - sum(units)) / ROUNDS
+        asked = [script.exchange(taken + ROUNDS + number)[0] for number in range(1, 2 * ROUNDS)]
+        # The unit is taken on another request, since the model is quicker on what it has just seen.
+        pairs = [
+            (timed(memory.search, one), timed(embed, [other])) for one, other in zip(asked, asked[::-1], strict=True)
         ]
-        time.sleep(1)
-        searches = [
-            (timed(memory.search, question), timed(embed, [question])) for question in asked[ROUNDS : 3 * ROUNDS]
-        ]
-        listing = median(timed(memory.traces.list, limit=5) + timed(memory.list, limit=5) for _ in range(5))
-    (turns, unit), (search, search_unit) = (map(median, zip(*pairs, strict=True)) for pairs in (rounds, searches))
-    return [1000 * turns, turns / unit, search / search_unit, 1000 * listing, first]
+    search, search_unit = map(median, zip(*pairs, strict=True))
+    milliseconds = [1000 * seconds for seconds in (median(units), median(turns), mean(turns), cpu)]
+    return [median(turns) / median(units), *milliseconds, search / search_unit, first]
+
+
+def apart(function, *arguments, **keywords):
+    """Calls a function in a new process."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments, **keywords).result()
+
+
+def report(options):
+    with Memory(options.store, embedder=False) as memory:
+        stored = set(memory.users())
+    pasts, growth = {f"{size:,} messages": size for size in options.sizes}, []
+    for user, size in pasts.items():
+        if user not in stored:
+            apart(store_past, options, user, size)
+    threads: dict[str, str | None] = dict.fromkeys(pasts)
+    if options.turns:
+        threads[user := f"one thread of {options.turns:,} turns"] = LONG_THREAD
+        if user not in stored:
+            growth.append([user, *apart(take_turns, options, user, options.turns)])
+    if options.users and f"small {options.users - 1}" not in stored:
+        grown = apart(take_turns, options, "small", options.users, user_each_turn=True)
+        growth.append([f"{options.users:,} users of one turn", *grown])
+    if growth:
+        print_table([f"With cache_mb={options.cache_mb}, after", "Grown by, MB", "At most, MB"], growth, 0)
+    columns = ["Turn, units", "Unit, ms", "Turn, ms", "Mean, ms", "CPU, ms", "Search, units", "First turn, s"]
+    print_table(["Past", *columns], [[user, *apart(measure, options, user, threads[user])] for user in threads], 2)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("locomo")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[3000, 20_000, 60_000, 200_000])
-    parser.add_argument("--one-thread", type=int, nargs="*", default=[40_000], help="sizes to store as one thread")
+    parser.add_argument("data")
     parser.add_argument("--store", help="a folder or a URL. Users that it already has are not stored again.")
+    parser.add_argument("--sizes", type=int, nargs="*", default=[3000, 30_000, 60_000, 200_000])
+    parser.add_argument("--turns", type=int, default=5000, help="the length of the long thread")
+    parser.add_argument("--users", type=int, default=5000, help="how many small users take a turn")
+    parser.add_argument("--cache-mb", type=int, default=512)
     options = parser.parse_args()
-    conversations = read_locomo(options.locomo)
-    texts = [message.text for each in conversations for message in each.turns]
-    asked = [question for each in conversations for question, _ in each.questions]
-    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        location = options.store or scratch
-        for size, one_thread in [(n, False) for n in options.sizes] + [(n, True) for n in options.one_thread]:
-            user = f"{size:,} messages" + " in one thread" * one_thread
-            with Memory(location, embedder=False) as memory:
-                stored = user in memory.users()
-            if not stored:
-                store_past(location, user, texts, size, one_thread)
-            rows.append([user, *measure(location, user, asked, texts, "long" if one_thread else None)])
-    print_table(["Past", "Turn, ms", "Turn, units", "Search, units", "Two listings, ms", "First turn, s"], rows, 2)
+        options.store = options.store or scratch
+        report(options)
 
 
 if __name__ == "__main__":
