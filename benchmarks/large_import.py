@@ -52,10 +52,9 @@ def main():
             "none",
         ]
         seconds = timed(subprocess.run, command, check=True, stderr=subprocess.DEVNULL)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
-    print_table(
-        ["MB", "Messages", "Seconds", "Peak MB"], [[round(size / 1e6), 2 * TURNS * count, round(seconds), round(peak)]]
-    )
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    figures = (size / 1e6, 2 * TURNS * count, seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
+    print_table(["MB", "Messages", "Seconds", "CPU seconds", "Peak MB"], [list(map(round, figures))])
 
 
 if __name__ == "__main__":

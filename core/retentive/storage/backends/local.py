@@ -23,8 +23,9 @@ from retentive.storage.rows import TABLES, Row, Where, by_owner, table_of
 from retentive.storage.versions import check_format, current_format
 
 MARKER = "retentive.json"
-_FLUSH_ROWS, _FLUSH_BYTES = 10_000, 16_000_000
-_APPENDED_FROM_ROWS = 1000
+_FLUSH_ROWS, _FLUSH_BYTES = 10_000, 4_000_000
+"""Lance copies a write several times over, and the allocator keeps that memory."""
+_APPENDED_FROM_ROWS = 500
 """For so many, it pays to ask whether all are new: an append takes far less memory than an upsert."""
 _SHRINK_SECONDS = 60
 _SPARE_FRAGMENTS = 24
