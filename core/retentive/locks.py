@@ -96,7 +96,7 @@ _model_runs = [Lock(Level.MODEL) for _ in range(32)]
 
 @contextmanager
 def running_a_model() -> Iterator[None]:
-    """Keeps a fork waiting, and other threads not. A child would find the native library's own locks held for good."""
+    """Makes a fork wait, or its child would find the native library's locks held for good. Other threads still run."""
     for lock in _model_runs:
         with lock.if_free() as taken:
             if taken:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from retentive import InvalidInputError, Message, StoreError
+from retentive import InvalidInputError, Message, StoreError, ToolCall
 from retentive.search.index import Index
 from retentive.testing.messages import is_paired, size
 from support import WordEmbedder, assistant, call, result, run_python, texts, user
@@ -145,6 +145,13 @@ def test_metadata_that_json_cannot_hold_costs_no_turn(memory):
     run = memory.before_run("Rate this", thread="t")
     run.record(Message("assistant", "Hard to say", metadata={"score": math.nan}))
     assert memory.thread("t").history()[-1].metadata == {"score": "NaN"}
+
+
+def test_nor_does_an_argument(memory):
+    run = memory.before_run("Scale this", thread="t")
+    run.record(Message("assistant", tool_calls=[call := ToolCall("scale", {"by": math.inf}, id="c")]))
+    run.record_tool_call(call)
+    assert memory.thread("t").history()[-1].tool_calls[0].args == {"by": "Infinity"} and not memory.stats().problems
 
 
 def test_a_callers_mistake_raises_at_once(memory):

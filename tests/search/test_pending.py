@@ -6,6 +6,7 @@ import time
 import pytest
 
 from retentive import EmbedderMismatchError, Message, StoreError, ToolCall
+from retentive.search.indexing.pending import index_pending
 from retentive.storage.rows import PENDING, Where
 from support import WordEmbedder, remains, run_python, texts
 
@@ -123,3 +124,37 @@ def test_a_run_that_raises_faults_meets_the_embedders_itself(open_memory):
     memory = open_memory(on_error="raise")
     take_a_turn(memory)
     assert pending(memory) == 0
+
+
+class Gated(WordEmbedder):
+    """Runs a step of the test in the middle of embedding the tool's result."""
+
+    step = None
+
+    def embed(self, given):
+        if RESULT.text in given and self.step:
+            step, self.step = self.step, None
+            step()
+        return super().embed(given)
+
+
+def test_a_cache_that_is_cleared_during_the_indexing_is_read_anew(open_memory):
+    def interrupt():
+        with pytest.raises(KeyboardInterrupt), memory.space.read():
+            raise KeyboardInterrupt
+
+    memory = open_memory(embedder=(embedder := Gated()))
+    take_a_turn(memory)
+    embedder.step = interrupt
+    assert memory.search("kettle")[0].text == ANSWER and embedder.step is None
+    take_a_turn(memory, request="And now?")
+    assert len(open_memory().thread("t").history()) == 8
+
+
+def test_indexing_that_loses_a_race_embeds_nothing_under_the_lock(open_memory):
+    memory = open_memory(embedder=(embedder := Gated()))
+    run = memory.before_run("Where is my parcel?", thread="t")
+    run.record([CALL, RESULT])
+    embedder.step = lambda: run.record(Message("assistant", ANSWER))
+    index_pending(memory.space.store, memory.space.engine.indexer, memory.space.owner)
+    assert pending(memory) == 1

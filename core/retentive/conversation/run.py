@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from operator import is_not
 from typing import Self, TypeVar
 
 from retentive.concurrency import in_thread
@@ -192,11 +193,11 @@ class Run:
 
     def record_tool_call(self, call: ToolCall) -> None:
         """Records how a tool call ended and how long it took. Call it as soon as the call ends."""
-        self._turn = self._write(partial(self._planner.note_call, call=call))
+        self._turn = self._write(partial(self._planner.note_call, call=_storable_call(call)))
 
     def record_tool_calls(self, calls: Sequence[ToolCall]) -> None:
         """Records how calls ended, for a framework that reports them only afterwards or keeps them out of messages."""
-        self._turn = self._write(partial(self._planner.merge_calls, calls=list(calls)))
+        self._turn = self._write(partial(self._planner.merge_calls, calls=list(map(_storable_call, calls))))
 
     def advised(self, call: ToolCall, shown: str) -> str:
         """Returns what is `shown` for a call's result, with the known fix if it failed as one did before.
@@ -303,8 +304,17 @@ class Run:
 
 
 def _storable(messages: Iterable[Message]) -> list[Message]:
-    """Turns metadata that JSON cannot hold, such as NaN, into text: a score beside a message is not worth a turn."""
-    return [replace(each, metadata=jsonable(each.metadata)) if each.metadata else each for each in messages]
+    """Turns what JSON cannot hold, such as NaN, into text: a score or an odd argument is not worth a turn."""
+    storable = []
+    for message in messages:
+        calls = tuple(map(_storable_call, message.tool_calls))
+        changes = message.metadata or any(map(is_not, calls, message.tool_calls))
+        storable.append(replace(message, metadata=jsonable(message.metadata), tool_calls=calls) if changes else message)
+    return storable
+
+
+def _storable_call(call: ToolCall) -> ToolCall:
+    return call if (args := jsonable(call.args)) == call.args else replace(call, args=args)
 
 
 def request_messages(prompt: str | MessageLike | Iterable[MessageLike]) -> list[Message]:

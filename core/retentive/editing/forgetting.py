@@ -142,6 +142,8 @@ def _remove_copies(space: Space, batch: Batch, losses: Sequence[Loss]) -> _Forgo
 
 def _note_retractions(batch: Batch, losses: Sequence[Loss], calls: Collection[str]) -> None:
     gone = tuple(id for id, row in batch.rows.items() if not row.type)
+    # A purge goes by tombstones, and cutting a sentence out of a row leaves none of its own.
+    batch.delete_ids([] if gone else [new_id()])
     for loss in losses:
         thread = loss.versions[0].thread if loss.versions else None
         if thread is None:

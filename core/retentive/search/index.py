@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate, count, pairwise
 from typing import Any
 
 import numpy as np
@@ -186,24 +187,24 @@ class Index:
         self._last_query = None
         self._masks: dict[tuple[str, ...], Mask] = {}
         first_slot, start = len(self.rows), len(self.length)
-        firsts: list[int] = []
-        owners: list[int] = []
-        lengths: list[int] = []
-        postings, only_terms = self._postings, self._only_terms
+        counts = [row.terms.count("\n") + 1 for row in rows]
+        lengths = self._add_postings([line for row in rows for line in row.terms.split("\n")], start)
+        firsts = list(accumulate(counts, initial=start))[:-1]
+        owners = np.repeat(np.arange(first_slot, first_slot + len(rows)), counts)
+        by_labels: dict[str, list[int]] = defaultdict(list)
         for slot, row in enumerate(rows, first_slot):
             self._slots[row.id] = slot
-            firsts.append(start + len(owners))
+            by_labels[row.labels].append(slot)
+        alone = np.arange(first_slot, first_slot + len(rows))
+        speakers = np.zeros(len(rows), np.intp)
+        for slots in by_labels.values():  # most rows have one of a few sets
+            row, places = rows[slots[0] - first_slot], np.subtract(slots, first_slot)
             for label in row.labels.split():
-                self.labels[label].append(slot)
-            for passage, line in enumerate(row.terms.split("\n"), firsts[-1]):
-                terms = line.split()
-                owners.append(slot)
-                lengths.append(len(terms))
-                for term in set(terms) if only_terms is None else only_terms.intersection(terms):
-                    postings[term].extend((passage, terms.count(term)))
+                self.labels[label].extend(slots)
+            speakers[places] = self._speaker(row.label_after(Label.SPEAKER))
+            if row.is_message:  # it starts with no neighbours, where any other row is its own
+                alone[places] = NOBODY
         self.rows += rows
-        # A message starts with no neighbours. Any other row is its own.
-        alone = [NOBODY if row.is_message else slot for slot, row in enumerate(rows, first_slot)]
         self._extend(
             bool,
             alive=[True] * len(rows),
@@ -223,25 +224,42 @@ class Index:
             previous=alone,
             next=alone,
             request=[NOBODY] * len(rows),
-            speaker=[self._speaker(row.label_after(Label.SPEAKER)) for row in rows],
+            speaker=speakers,
             first_passage=firsts,
             owner=owners,
         )
         self._extend(np.float32, length=lengths)
         self._link(rows)
-        if only_terms is None:
+        if self._only_terms is None:
             self._count_new_terms(first_slot)
         self._add_vectors(first_slot)
         self._terms_held += sum(lengths)
         self.size = (
             sum(column.size for column in (self._vectors, *self._columns.values()))
             + _BYTES_PER_SLOT * len(self.rows)
-            + _BYTES_PER_TERM * (len(postings) + len(self.labels))
+            + _BYTES_PER_TERM * (len(self._postings) + len(self.labels))
             + _BYTES_PER_POSTING * self._terms_held
         )
         """An estimate of the bytes that it holds, besides the rows."""
 
-    def _extend(self, dtype: DTypeLike, **columns: Sequence[Any]) -> None:
+    def _add_postings(self, lines: list[str], first: int) -> list[int]:
+        """Takes in each passage's line of terms, and returns how many each has."""
+        numbers: dict[str, int] = {}
+        lengths, kept, numbered, serial = [], [], array("q"), count()
+        for terms in map(str.split, lines):
+            wanted = terms if self._only_terms is None else [term for term in terms if term in self._only_terms]
+            numbered.extend(map(numbers.setdefault, wanted, serial))
+            lengths.append(len(terms))
+            kept.append(len(wanted))
+        words, holders = np.frombuffer(numbered, np.int64), np.repeat(np.arange(first, first + len(lines)), kept)
+        pairs, times = np.unique(words << 32 | holders, return_counts=True)
+        packed = np.column_stack((pairs & 0xFFFFFFFF, times)).astype(np.int32).tobytes()
+        starts = np.searchsorted(pairs >> 32, list(numbers.values())) * 8
+        for term, (start, end) in zip(numbers, pairwise([*starts.tolist(), len(packed)]), strict=True):
+            self._postings[term].frombytes(packed[start:end])
+        return lengths
+
+    def _extend(self, dtype: DTypeLike, **columns: Sequence[Any] | NDArray[Any]) -> None:
         """Appends to the columns of these names."""
         for name, values in columns.items():
             column = self._columns.get(name) or self._columns.setdefault(name, Column(dtype))

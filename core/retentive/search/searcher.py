@@ -89,7 +89,10 @@ class Searcher:
         k: int,
         seeds: Sequence[Row] = (),
     ) -> Iterator[tuple[list[Pool], list[Sample]]]:
-        """Yields the pools to search: the whole of a resident partition, and what the query finds in a large one."""
+        """Yields the pools to search: the whole of a resident partition, and what the query finds in a large one.
+
+        `seeds` are searched whether or not an index has them, as a pending row that was indexed and not stored.
+        """
         new_index = partial(Index, model, self._indexer.unrelated_cosine(model))
         indexes, samples = [], []
         with ExitStack() as stack:
@@ -120,7 +123,7 @@ class Searcher:
                     large.use(snapshot)
                 return search()
             except StoreError:
-                if snapshot == self.snapshots.of(owner):  # otherwise the table was replaced during the search
+                if snapshot == self.snapshots.usable(owner):  # otherwise the table was lost, or replaced meanwhile
                     raise
 
     def _model(self, query: Query) -> str:

@@ -77,7 +77,7 @@ class Partition:
         self.deriving = Lock(Level.STATEMENTS)
         """Held while rows are worked out from other rows, so that two threads do not both do it."""
         self.indexing = Lock(Level.INDEXING)
-        """Held likewise while pending rows are indexed. A search waits for that, and not for the other."""
+        """Held while pending rows are indexed. It is not `deriving`, which a search must not have to wait for."""
         self.backend, self.max_rows, self._max_bytes = backend, max_rows, max_bytes
         self.clear()
 
@@ -323,7 +323,8 @@ class Partition:
             self._drop_loose()
         if is_over:
             for view in (view for views in self._views.values() for view in views.values()):
-                getattr(view, "shed", bool)()
+                if hasattr(view, "shed"):
+                    view.shed()
             self._unmeasured.update(self._views)
             self._shed_at = self.size
             if self.resident and self.size > self._max_bytes:
@@ -367,7 +368,11 @@ class Partition:
 
 
 def _groups_of(row: Row) -> list[tuple[str, str]]:
-    groups = [group for group in (("type", row.type), ("thread", row.thread), ("lookup", row.lookup)) if group[1]]
+    groups = [("type", row.type)]
+    if row.thread:
+        groups.append(("thread", row.thread))
+    if row.lookup:
+        groups.append(("lookup", row.lookup))
     if row.model == PENDING:
         groups.append(("model", PENDING))
     if Label.ALWAYS in row.labels and row.has(Label.ALWAYS):

@@ -250,7 +250,8 @@ class Store:
     def _commit(self, batch: Batch, cursor: int) -> None:
         if batch.rows:
             rows = self.backend.commit(batch.partition.owner, list(batch.rows.values()), cursor)
-            batch.partition.apply(rows, rows[-1].seq)
+            if batch.partition.cursor == cursor:  # or it was cleared while the batch was indexed, and must be read anew
+                batch.partition.apply(rows, rows[-1].seq)
             self._note_commit(batch)
 
     def _note_commit(self, batch: Batch) -> None:

@@ -31,7 +31,9 @@ def decoded(data: bytes, path: Path, report: Report) -> str:
         if text.count("\ufffd") > data.count("\ufffd".encode()):
             report.warnings.append(f"{path} is UTF-8, but some of its bytes are not. They were read as \ufffd.")
     elif (found := _best_reading(data)) is None:
-        raise BinaryFileError(f"{path} is a binary file, or text in an unusual encoding. Save it as UTF-8 text.")
+        raise BinaryFileError(
+            f"{path} is a binary file, or text in an unusual encoding. Unpack it, or save it as UTF-8 text."
+        )
     else:
         text = str(found)
         if not found.encoding.startswith(("utf", "ascii")):

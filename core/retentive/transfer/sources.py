@@ -115,7 +115,9 @@ def _in_folder(folder: Path, report: Report) -> Iterator[Source]:
             if stat.S_ISREG(status.st_mode):
                 yield Source(path, status.st_size, partial(_opened, path))
             elif not stat.S_ISDIR(status.st_mode):
-                report.leave_out("links and special files", f"{path} is not followed. Name it by itself to import it.")
+                report.leave_out(
+                    "links and special files", f"{path} is not followed. If it leads to a file, name that."
+                )
 
 
 def _unpacked(source: Source, stack: ExitStack, report: Report) -> list[Source]:

@@ -1,6 +1,7 @@
 """A thread's turn costs the same however long the thread is."""
 
 from retentive import Message
+from retentive.context.window import summarize
 from retentive.data.threads.entries import StoredSummary
 from retentive.storage.entry import Entry
 from support import texts
@@ -15,11 +16,15 @@ def talk(memory, numbers, **options):
             run.record(Message("assistant", "It has left the warehouse, and is on its way to you by the usual road."))
 
 
-def test_only_the_latest_summary_keeps_its_digest(memory):
+def test_only_the_latest_summary_and_every_so_many_keep_their_digests(memory, monkeypatch):
+    monkeypatch.setattr(summarize, "LEVELS_PER_KEPT_DIGEST", 3)
     talk(memory, range(60), recall_tokens=0)
     with memory.space.read() as partition:
         folds = list(map(StoredSummary.of, partition.of_type(StoredSummary.TYPE)))
-    assert len(folds) > 3 and [bool(fold.digest) for fold in folds] == [False] * (len(folds) - 1) + [True]
+    assert len(folds) > 3 and [fold.summary.level for fold in folds if fold.digest] == [
+        *range(3, len(folds), 3),
+        len(folds),
+    ]
     assert [each.level for each in memory.thread("t").summaries()] == list(range(1, len(folds) + 1))
 
 

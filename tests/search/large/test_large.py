@@ -1,16 +1,18 @@
 """Partitions too large to be resident. The threshold is lowered, and resident search is the reference."""
 
 import shutil
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from retentive import Message, ToolCall
+from retentive.editing.forgetting import forget
+from retentive.editing.targets import Part
 from retentive.search.large import building
 from retentive.search.large.snapshots import Snapshot
 from retentive.storage import store
 from retentive.storage.owners import SETTINGS
-from support import remains, texts
+from support import clock_ahead, remains, texts
 from synthetic import SumOfWords, questions, sentences
 
 FILLER = sentences(1500, 0)
@@ -148,3 +150,37 @@ def test_a_table_that_version_0_2_built_is_replaced(open_memory, folder):
         recorded = Snapshot(owner=owner, table=older.stem, model="", size=1500, seq=1)
         memory.space.store.write(SETTINGS, lambda batch: batch.put(recorded))
         assert memory.search(FILLER[0])[0].text == FILLER[0] and not older.exists()
+
+
+@pytest.mark.parametrize("how", ["forgotten", "expired"])
+def test_rows_that_have_gone_take_no_place_among_the_candidates(open_memory, how):
+    with open_memory(embedder=SumOfWords()) as writer:
+        writer.remember_many([*FILLER, "A parcel came by the quiet northern road"])
+        ttl = timedelta(hours=1) if how == "expired" else None
+        doomed = [writer.remember(f"parcel depot {number}", expires=ttl) for number in range(40)]
+    memory = open_memory(embedder=SumOfWords())
+    assert "depot" in memory.search("parcel depot")[0].text
+    for record in doomed if how == "forgotten" else ():
+        memory.forget(record.id)
+    with clock_ahead(7200):
+        assert memory.search("parcel depot")[0].text.startswith("A parcel")
+
+
+def test_a_table_that_is_deleted_while_in_use_is_built_again(open_memory, folder):
+    with open_memory(embedder=False) as writer:
+        writer.remember_many(FILLER)
+    memory = open_memory(embedder=False)
+    assert memory.search(FILLER[0])[0].text == FILLER[0]
+    shutil.rmtree(folder / "search")
+    assert memory.search(FILLER[1])[0].text == FILLER[1]
+
+
+def test_a_sentence_that_is_cut_from_an_answer_leaves_the_disk(open_memory, folder):
+    with open_memory(embedder=False) as writer:
+        writer.remember_many(FILLER)
+        [said] = writer.thread("t").add(Message("assistant", "It is ready. The code word is quagga."))
+        writer.maintain()
+    memory = open_memory(embedder=False)
+    forget(memory.space, Part(said.id, "The code word is quagga."))
+    memory.maintain()
+    assert remains(folder, "quagga") == [] and memory.search("ready")[0].text == "It is ready."

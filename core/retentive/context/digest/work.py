@@ -121,7 +121,11 @@ class Work:
         said.sort(key=lambda each: bool(_RULE.search(each[1])) or each in self.instructions[-_LATEST_INSTRUCTIONS:])
         quoted = _within([f"- {text}" for _, text in reversed(said)], max_tokens * 0.4, count)
         said = [each for each in self.instructions if f"- {each[1]}" in quoted]
-        since = f" ({self.changes_since_checks} edits since)" if self.changes_since_checks else ""
+        since = (
+            f" ({self.changes_since_checks} edit{'s' * (self.changes_since_checks > 1)} since)"
+            if self.changes_since_checks
+            else ""
+        )
         changed = _within(self.changed[::-1], max_tokens * 0.5, count)
         more = f", and {len(self.changed) - len(changed)} more" if len(changed) < len(self.changed) else ""
         sections = _within(

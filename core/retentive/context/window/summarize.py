@@ -27,6 +27,7 @@ _MESSAGES_PER_TRIM = 200
 _CHARS_PER_TEXT, _CHARS_FOR_A_MODEL = 8_000, 200_000
 _LEAST_FOR_A_MODEL = 20
 _STATE_SHARE = 0.7
+LEVELS_PER_KEPT_DIGEST = 16
 
 
 @dataclass(slots=True)
@@ -195,11 +196,12 @@ def store_fold(batch: Batch, fold: StoredSummary, forgotten: int) -> Summary | N
 def drop_absorbed_digest(batch: Batch, fold: StoredSummary) -> None:
     """Frees the digest of the summary that this one takes over from, which is ten times the size of its text.
 
-    Only a branch that goes back to before the new summary needs it, and then it is made again from the messages.
+    It is needed again only if the new summary is lost to a forgetting or a fork. Then it is made from the messages
+    since the last digest that was kept.
     """
     tree = MessageTree.of(batch.partition, fold.thread)
     absorbed = tree.folds.get(fold.summary.source_ids[0])
-    if absorbed and absorbed.budget == fold.budget:
+    if absorbed and absorbed.budget == fold.budget and absorbed.summary.level % LEVELS_PER_KEPT_DIGEST:
         row = tree.folds.rows[absorbed.summary.id]
         batch.put_verbatim(row._replace(body=batch.sanitizer.serialize(replace(absorbed, digest={}))))
 

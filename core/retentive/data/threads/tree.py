@@ -26,7 +26,7 @@ from retentive.types import Message
 from retentive.workspace.text_actions import is_observation
 
 _CACHED = 1000
-_EMPTY_BYTES, _BYTES_PER_NODE, _BYTES_PER_SIZE, _BYTES_PER_SHOWN, _BYTES_PER_TOKEN = 2500, 330, 100, 500, 6
+_EMPTY_BYTES, _BYTES_PER_NODE, _BYTES_PER_SIZE, _BYTES_PER_SHOWN, _BYTES_PER_TOKEN = 2500, 290, 100, 500, 6
 """For the estimate of a tree's size."""
 
 
@@ -54,8 +54,9 @@ class MessageTree:
         self.last_window = ("", 0)
         """The tip at which this process last built a window, and that window's tokens."""
         self._heads: Decoded[ThreadHead] = Decoded()
-        self._rows: dict[str, tuple[Row, str]] = {}
-        """By id, each row that is held above, and its key there."""
+        self._rows: dict[str, Row] = {}
+        self._node_ids: dict[str, str] = {}
+        """By row, the ids of forgotten nodes. Any other has its row's."""
         self._parents: dict[str, str] = {}
         self._versions: dict[str, list[str]] = {}
         """By the lookup of a message's id, the nodes that hold it under an id of their own."""
@@ -205,7 +206,7 @@ class MessageTree:
 
     def _find_abandoned(self) -> list[str]:
         sources = {id: self._source_id(id) for id in self.branch}
-        spoken = [id for id, source in sources.items() if not self.nodes.rows[source].has(Label.role("system"))]
+        spoken = [id for id, source in sources.items() if self._role(source) != "system"]
         pending = [child for id in spoken for child in self.children.get(id, ()) if child not in sources]
         # An edit of the first message forks above everything that was spoken.
         versions = (each for id in spoken[:1] for each in self.versions(self.message(id).id or ""))
@@ -215,6 +216,9 @@ class MessageTree:
             left.add(self._source_id(id := pending.pop()))
             pending += self.children.get(id, ())
         return list(left - set(sources.values()))
+
+    def _role(self, id: str) -> str:
+        return self.nodes.rows[id].label_after(Label.ROLE) or self.message(id).role  # a forgotten one has no labels
 
     def _source_id(self, id: str) -> str:
         while id in self._links:
@@ -228,6 +232,7 @@ class MessageTree:
         if row.type != Node.TYPE or '"earlier":' in row.body:
             node = Node.of(row)
             id, parent = node.id, node.parent
+            self._node_ids |= {row.id: id} if id != row.id else {}
             if isinstance(node, Node):
                 lookup = "" if node.message.id == id else message_lookup(str(node.message.id))
                 retractions = len(node.earlier) + isinstance(node, ForgottenNode)
@@ -260,18 +265,18 @@ class MessageTree:
 
     def _hold(self, decoded: Decoded[Any], key: str, row: Row) -> None:
         decoded.put(key, row)
-        self._rows[row.id] = row, key
+        self._rows[row.id] = row
 
     def _remove(self, row_id: str) -> None:
         if row_id not in self._rows:
             return
-        row, key = self._rows.pop(row_id)
+        row, key = self._rows.pop(row_id), self._node_ids.pop(row_id, row_id)
         if row.type == ThreadHead.TYPE:
-            self._heads.remove(key)
+            self._heads.remove("")
         elif row.type == Recalled.TYPE:
-            self.recalled.remove(key)
+            self.recalled.remove(row.lookup)
         elif row.type == Advice.TYPE:
-            self.advice.remove(key)
+            self.advice.remove(row.lookup)
         elif row.type == StoredSummary.TYPE:
             first, last = self._spans.pop(key)
             self.fold_starts -= Counter([first])

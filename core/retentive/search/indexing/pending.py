@@ -1,5 +1,8 @@
 """Indexing the rows that a run stored without waiting for their keywords and vectors."""
 
+from collections.abc import Collection
+from functools import partial
+
 from retentive.errors import StoreError
 from retentive.search.indexing.indexer import BatchIndexer, Indexer
 from retentive.storage.batch import Batch
@@ -24,7 +27,10 @@ def index_pending(store: Store, indexer: Indexer, owner: str) -> list[Row]:
     indexing = BatchIndexer(indexer, survive=True)
     try:
         with partition.indexing, impatient():
-            store.write(owner, _rewrite, indexing)
+            with store.read(owner) as current:
+                due = {(row.id, row.seq) for row in current.pending()}
+            # A write that is planned again holds the partition, so it must find nothing new to embed.
+            store.write(owner, partial(_rewrite, only=due), indexing)
     except StoreError as error:
         rows = _indexed_in_memory(store, owner, indexing)
         store.report("Indexing", error)
@@ -40,9 +46,10 @@ def _indexed_in_memory(store: Store, owner: str, indexing: BatchIndexer) -> list
     return list(batch.rows.values())
 
 
-def _rewrite(batch: Batch) -> None:
+def _rewrite(batch: Batch, only: Collection[tuple[str, int]] | None = None) -> None:
     batch.only_indexes = True
     for row in batch.partition.pending():
-        document = Entry.of(row).document()
-        assert document
-        batch.rows[row.id], batch.documents[row.id] = row, document
+        if only is None or (row.id, row.seq) in only:
+            document = Entry.of(row).document()
+            assert document
+            batch.rows[row.id], batch.documents[row.id] = row, document

@@ -73,6 +73,7 @@ class TableBuilder:
         found = order[np.minimum(np.searchsorted(ids, parents, sorter=order), len(ids) - 1)]
         return {
             "previous": np.where(ids[found] == parents, found, -1).astype(np.int32),
+            "order of ids": order.astype(np.int32),
             "centre": np.zeros(self._dimension, np.float32) if self._centre is None else self._centre,
         }
 
@@ -88,12 +89,14 @@ class _Segment:
         """The checksum of each word of each passage, each passage's length, and the row of each code."""
         self.codes: list[NDArray[np.uint64]] = []
         self._at, self._discovered, self._threads, self._owners = array("d"), array("i"), array("I"), array("i")
+        self._due = array("d")
         self._labels: dict[str, array[int]] = defaultdict(lambda: array("i"))
 
     def add(self, number: int, row: Row) -> None:
         self.ids.append(row.id.encode())
         self.parents.append(row.parent.encode())
         self._at.append(row.at)
+        self._due.append(row.due)
         self._discovered.append(row.discovered)
         self._threads.append(layout.checksum(row.thread))
         for label in row.labels.split():
@@ -108,6 +111,7 @@ class _Segment:
             "first": np.array([self.first_row]),
             "id": np.array(self.ids, np.bytes_),
             "at": np.array(self._at),
+            "due": np.array(self._due),
             "discovered": np.array(self._discovered),
             "thread": np.array(self._threads),
             "owner": np.array(self._owners),

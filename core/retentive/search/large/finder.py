@@ -1,6 +1,6 @@
 """Naming the rows of a search table that a query may want. It is rough and quick, and the ranker then reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,16 +34,19 @@ class Finder:
         self._table = table
         found = table.read([layout.SEGMENT, layout.SUMMARY])
         if not (summaries := [layout.unpacked_arrays(blob) for key, blob in found if key == layout.SUMMARY]):
-            raise StoreError(f"The search table {table.name} is not whole. Search again.")
+            raise StoreError(f"The search table {table.name} is not whole. Delete it, and it is built again.")
         segments = [layout.unpacked_arrays(blob) for key, blob in found if key == layout.SEGMENT]
         segments.sort(key=lambda segment: (segment["first"][0], len(segment["id"])))
         self._columns = columns = {name: np.concatenate([each[name] for each in segments]) for name in segments[0]}
         columns["code"] = np.ascontiguousarray(columns["code"].T)  # a word of every code is compared at a time
         columns |= summaries[0]
+        columns["sorted id"] = columns["id"][columns["order of ids"]]
         columns["next"] = np.full_like(previous := columns["previous"], -1)
         columns["next"][previous[previous >= 0]] = np.flatnonzero(previous >= 0)
         self.at, self.discovered = columns["at"], columns["discovered"]
         self.passages = len(columns["owner"])
+        self._current = np.ones(len(self.at), bool)
+        self._first_due = float(columns["due"].min(initial=np.inf))
         self._masks: dict[tuple[str, ...], Mask] = {}
         self._postings: dict[str, NDArray[Any]] = {}
         self._distances: tuple[Vectors, NDArray[np.uint16]] | None = None
@@ -66,9 +69,16 @@ class Finder:
         """Returns rows spread evenly over the table."""
         return np.unique(np.linspace(0, len(self.at) - 1, min(count, len(self.at))).astype(np.intp))
 
-    def allowed(self, wanted: Filter) -> Mask:
-        """Returns a mask of the rows that pass a filter. Expiry and hidden rows are left to `Index.allowed`."""
-        mask = ~self._having(wanted.excluded_labels)
+    def retire(self, ids: Collection[str]) -> None:
+        """Notes that rows have changed or gone, so that they take no place among the candidates."""
+        self._current[self._numbers(ids)] = False
+
+    def allowed(self, wanted: Filter, now: float) -> Mask:
+        """Returns a mask of the current, unexpired rows that pass a filter."""
+        mask = self._current & ~self._having(wanted.excluded_labels)
+        mask[self._numbers(wanted.hidden)] = False
+        if self._first_due <= now:
+            mask &= self._columns["due"] > now
         for group in wanted.required_labels:
             mask &= self._having(group)
         if wanted.thread is not None:
@@ -114,6 +124,14 @@ class Finder:
         if not self._postings.keys() >= set(terms):
             blobs = self._read(Kind.TERM, terms)
             self._postings = {term: np.frombuffer(blobs[term], layout.POSTING) for term in terms}
+
+    def _numbers(self, ids: Collection[str]) -> Slots:
+        """Returns the numbers of those of the rows that the table has."""
+        held, order = self._columns["id"], self._columns["order of ids"]
+        wanted = np.array([each for id in ids if len(each := id.encode()) <= held.itemsize], held.dtype)
+        places = np.searchsorted(self._columns["sorted id"], wanted)
+        found: Slots = order[places[within := places < len(held)]]
+        return found[held[found] == wanted[within]]
 
     def _distances_to(self, vector: Vectors) -> NDArray[np.uint16]:
         """Counts the bits in which each code differs from the vector's. A recall searches twice with one vector."""

@@ -50,6 +50,7 @@ class LargePartition:
             self._tail.apply(row)
             self._changed_bytes += bytes_of(row) - (bytes_of(self._changed[row.id]) if row.id in self._changed else 0)
             self._changed[row.id] = row
+            self._to_retire.add(row.id)
             if row.lookup:
                 self._changed_by_lookup[row.lookup].append(row.id)
 
@@ -98,7 +99,9 @@ class LargePartition:
     def index_for(self, query: Query, wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
         """Builds an index of the `seeds`, and of the rows that may be among the best `k` for the query."""
         finder, count = self._finder, max(_LEAST_CANDIDATES, k)
-        found = [np.zeros(0, np.intp), *self._searches(query, finder.allowed(wanted), count)]
+        finder.retire(self._to_retire)
+        self._to_retire.clear()
+        found = [np.zeros(0, np.intp), *self._searches(query, finder.allowed(wanted, time.time()), count)]
         beside = finder.neighbours(np.concatenate([rows[:_WITH_NEIGHBOURS] for rows in found]))
         recent = self._recent(query, wanted, count)
         ids = [*finder.ids(np.concatenate([*found, beside])), *(row.parent for row in recent if row.is_message)]
@@ -143,6 +146,7 @@ class LargePartition:
         self._changed: dict[str, Row] = {}
         """The rows that were written or deleted after the table was built."""
         self._changed_by_lookup: dict[str, list[str]] = defaultdict(list)
+        self._to_retire: set[str] = set()
         self._changed_bytes = 0
 
     def _indexed(self, rows: Sequence[Row], only_terms: Sequence[str] | None = None) -> Index:
