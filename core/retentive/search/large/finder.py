@@ -130,8 +130,9 @@ class Finder:
         held, order = self._columns["id"], self._columns["order of ids"]
         wanted = np.array([each for id in ids if len(each := id.encode()) <= held.itemsize], held.dtype)
         places = np.searchsorted(self._columns["sorted id"], wanted)
-        found: Slots = order[places[within := places < len(held)]]
-        return found[held[found] == wanted[within]]
+        nearest = order[places[within := places < len(held)]]
+        found: Slots = nearest[held[nearest] == wanted[within]]
+        return found
 
     def _distances_to(self, vector: Vectors) -> NDArray[np.uint16]:
         """Counts the bits in which each code differs from the vector's. A recall searches twice with one vector."""
