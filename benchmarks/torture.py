@@ -12,7 +12,7 @@ import tempfile
 import time
 import zlib
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
@@ -31,10 +31,18 @@ class Checksum:
         return [np.random.default_rng(zlib.crc32(text.encode())).normal(size=16) for text in texts]
 
 
+def opened(store):
+    """Tries again on PostgreSQL, since opening does not wait out a server that is down."""
+    for _ in range(0 if isinstance(store, Path) else 20):
+        with suppress(StoreError):
+            return Memory(store, user="ada", embedder=Checksum())
+    return Memory(store, user="ada", embedder=Checksum())
+
+
 def write(folder, store, name):
     """Each step is noted in a log before it starts and once it has returned."""
     log, dice = os.open(folder / "log", os.O_WRONLY | os.O_APPEND | os.O_CREAT), random.Random(name)
-    memory = Memory(store, user="ada", embedder=Checksum())
+    memory = opened(store)
 
     def erase(mark):
         guest = memory.bind(user=mark)

@@ -1,7 +1,7 @@
 import pytest
 
 from retentive import InvalidInputError
-from support import needs_torch, texts, user
+from support import assistant, call, needs_torch, texts, user
 
 
 def test_meaning_and_wording_both_count(real):
@@ -71,3 +71,18 @@ def test_a_sentence_transformers_model_by_name(open_memory):
     memory = open_memory(embedder="sentence-transformers/all-MiniLM-L6-v2")
     memory.remember_many(["The automobile needs new tyres", "Tax deadline is in April"])
     assert memory.search("car repair")[0].text == "The automobile needs new tyres"
+
+
+def test_the_first_word_of_a_line_in_a_calls_arguments_is_found(memory):
+    memory.thread("t").add(assistant(None, call("c", "write_file", content="first line\nquagga\tokapi")))
+    assert all(
+        "wording" in memory.search(word)[0].why and memory.search(word)[0].score > 0.3 for word in ("quagga", "okapi")
+    )
+
+
+def test_the_passage_that_matches_is_shown_although_it_has_no_vector(memory):
+    opening = "The kettle is in the kitchen, and the kettle is hot. " * 30
+    memory.thread("t").add(
+        assistant(f"{opening}\n\n{'Some other words go here. ' * 30}\n\nThe kettle cost ninety crowns.")
+    )
+    assert "ninety" in memory.search("kettle crowns")[0].text

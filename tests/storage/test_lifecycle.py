@@ -9,11 +9,12 @@ from retentive import Erased, Message
 from retentive.adapters import Sessions, SessionState
 from retentive.context.sizes import size_of
 from retentive.context.tokens import count_tokens
+from retentive.data.statements.entries import ImportUnderWay
 from retentive.storage.entry import Entry
 from support import assistant, call, result
 
 ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "erased_at", "probe", "purged", "round"}
-NOT_EXPORTED = {"user", "statement", "extracted", "shrinking", "ratio"}
+NOT_EXPORTED = {"user", "statement", "extracted", "shrinking", "ratio", "importing"}
 """An export names the user on every line, and the rest is worked out again."""
 
 
@@ -26,6 +27,7 @@ def full(memory):
     memory.forget(memory.thread("brief").add(Message("user", "Oops"))[0].id)
     memory.thread("brief").add(Message("user", "I am allergic to peanuts"))
     memory.pin(memory.profile().items[0].statement)
+    memory.space.write(lambda batch: batch.put(ImportUnderWay(until=0)))
     sessions, state = Sessions(memory, "app"), SessionState(user={"seat": "aisle"})
     sessions.create("s", "app/s", state, 0)
     sessions.append("s", ["{}"], state, 1, messages={}, check=float)
@@ -52,7 +54,7 @@ def test_every_kind_is_exported_and_comes_back(full, open_memory, tmp_path):
     elsewhere = open_memory(tmp_path / "elsewhere")
     elsewhere.import_files(tmp_path / "all.jsonl")
     elsewhere.profile()
-    assert stored_types(elsewhere) == stored_types(full) - {"shrinking", "ratio"}
+    assert stored_types(elsewhere) == stored_types(full) - {"shrinking", "ratio", "importing"}
 
 
 def test_every_kind_is_erased_and_each_count_has_a_kind(full):

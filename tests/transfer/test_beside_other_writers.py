@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from retentive.data.statements.extraction import stored_cursor
 from retentive.testing.embedder import WordEmbedder
 from retentive.transfer import importing
 from support import assistant, run_python, texts, user
@@ -100,3 +101,20 @@ def test_progress_only_rises_and_moves_within_a_part(open_memory, chats, in_part
     open_memory(embedder=embedder).import_files(chats, lambda *step: steps.append(step))
     assert steps == sorted(steps) and steps[-1] == (chats.stat().st_size,) * 2
     assert len([done for done, total in steps if done > total / 10]) >= 2 * CHATS
+
+
+def test_no_recall_waits_to_read_what_is_being_imported(open_memory, chats, in_parts):
+    live, cursors = open_memory(), []
+    live.space.store.worker.stop()  # upkeep would read them too, at a moment that varies
+
+    def recall():
+        live.context("Which locker is mine?")
+        with live.space.read() as partition:
+            cursors.append(stored_cursor(partition).seq)
+
+    importer = open_memory(embedder=Meanwhile(recall))
+    importer.space.store.worker.stop()
+    importer.import_files(chats)
+    assert cursors == [0] * CHATS and "L500" in live.context("My locker is L500").text
+    with live.space.read() as partition:
+        assert stored_cursor(partition).seq

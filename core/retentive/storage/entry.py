@@ -10,7 +10,7 @@ from retentive.storage.lifecycle import Lifecycle
 from retentive.storage.rows import Row
 from retentive.types import Hit
 
-RESULT_PASSAGES = 1
+RESULT_PASSAGES, RESULT_CHARS = 1, 256
 """How much of a tool's result or arguments is embedded. They can be megabytes, and are looked for by exact words."""
 ANSWER_PASSAGES = 2
 """How much of an answer is embedded. Its start says what it is about."""
@@ -26,6 +26,8 @@ class Document(NamedTuple):
     """Passages past this many are found by keyword alone."""
     has_sections: bool = False
     """Whether it has Markdown headings, which no passage should cross."""
+    embedded_chars: int | None = None
+    """How much of each passage is embedded."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -224,6 +224,12 @@ class Partition:
         )
         return [row for row in later if row.type in types and (label is None or row.has(label))][::-1]
 
+    def count_written_after(self, seq: int, types: Sequence[str], label: str | None = None) -> int:
+        """Counts what `written_after` would return, without fetching it."""
+        if not self.resident and seq < self._arrived_since:
+            return self.backend.count(Where(owner=self.owner, types=types, after_seq=seq, label=label))
+        return len(self.written_after(seq, types, label))
+
     def labelled(self, label: str) -> list[Row]:
         if not self.resident:
             return self.backend.select(Where(owner=self.owner, label=label))

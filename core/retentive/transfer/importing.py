@@ -1,6 +1,7 @@
 """Importing files. All of them are checked before anything is stored."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from retentive.conversation.stand_in import stand_in_for
 from retentive.data.facts import Facts
 from retentive.data.forgotten.entries import Retractions, digest
 from retentive.data.space import DEFAULT_USER, Space
+from retentive.data.statements.entries import ImportUnderWay
 from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
@@ -25,6 +27,7 @@ from retentive.transfer.restoring import restore
 from retentive.transfer.sources import Source, found_in
 
 BYTES_PER_COMMIT = 8_000_000
+_SECONDS_PER_PART = 600
 _STATEMENTS_UP_TO_BYTES = 100_000_000
 _CHECKS_PER_IMPORT = 10
 """Progress counts the check as the first tenth of a large import."""
@@ -142,6 +145,8 @@ class _Import:
         """Stores what has been checked. The check has reported all that this will meet."""
         self._checking, self._threads = False, {}
         imported = self._run(self._shares(Report()) if self._large or self._refused else self._checked, self._write)
+        for space in self._spaces.values():
+            self._announce(space, 0)
         for space in () if self._size > _STATEMENTS_UP_TO_BYTES else self._spaces.values():
             extract_statements(space.engine, space.owner, most=MOST_AT_ONCE)  # or the first request would wait for it
         return imported
@@ -169,7 +174,13 @@ class _Import:
             batch.project = space.isolated_project
             return share.plan(batch)
 
+    def _announce(self, space: Space, seconds: float) -> None:
+        """Tells every process that a large import will be adding to a user for this long."""
+        if self._large:
+            space.write(lambda batch: batch.put(ImportUnderWay(until=time.time() + seconds)), apart=True)
+
     def _write(self, share: _Share) -> _Planned:
+        self._announce(share.space, _SECONDS_PER_PART)
         indexing = share.space.indexing(
             partial(self._advance, share.start, share.end) if self._large else self._progress
         )

@@ -44,7 +44,9 @@ async def test_structured_content_is_escaped_and_called_data(memory):
 
 def test_the_embedder_may_be_none(folder, monkeypatch):
     opened = []
-    monkeypatch.setattr(command, "load_embedder", lambda memory: opened.append(memory.space.engine.indexer.embedder))
+    monkeypatch.setattr(
+        "retentive.adapters.load_embedder", lambda memory: opened.append(memory.space.engine.indexer.embedder)
+    )
     monkeypatch.setattr(server, "serve_http", lambda *arguments: None)
     assert CliRunner().invoke(command.app, ["--store", str(folder), "--embedder", "none", "--http"]).exit_code == 0
     assert opened == [None]

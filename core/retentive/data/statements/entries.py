@@ -49,6 +49,17 @@ class Statement(Entry, type="statement", lifecycle=Lifecycle(exported=False)):
         return {"id": self.id, "lookup": self.source}
 
 
+@dataclass(frozen=True, kw_only=True)
+class ImportUnderWay(Entry, type="importing", lifecycle=BOOKKEEPING):
+    """Says that a large import is adding messages, so that no recall waits to read them for statements."""
+
+    until: float
+    """It lapses by itself, in case the import is killed."""
+
+    def index_columns(self) -> dict[str, Any]:
+        return {"id": self.TYPE}
+
+
 def statement_id(said_in: object, text: str, start: int, end: int) -> str:
     """Returns the id of a span of a text. It stays the same when the rest of the text is corrected or forgotten."""
     return derived_id(said_in, text[start:end], text.count(text[start:end], 0, start))

@@ -1,6 +1,7 @@
 """Storing the statements of what has been written. It is done after a write, or else before the next recall."""
 
 import math
+import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,15 @@ import numpy as np
 from retentive.data.facts import StoredFact
 from retentive.data.space import Engine
 from retentive.data.statements.choices import choices_on
-from retentive.data.statements.entries import EVENT, LASTING, Statement, StatementCursor, models_version, statement_id
+from retentive.data.statements.entries import (
+    EVENT,
+    LASTING,
+    ImportUnderWay,
+    Statement,
+    StatementCursor,
+    models_version,
+    statement_id,
+)
 from retentive.data.statements.finding import Draft, FoundStatement
 from retentive.data.statements.linking import link_statements
 from retentive.data.statements.superseding import drop_superseded
@@ -66,13 +75,14 @@ def extract_statements(
 ) -> None:
     """Catches up with a user's writes, unless all that is unread is among the `unneeded` ids or `stop` says so.
 
-    If more than `most` are unread, they are left to upkeep.
+    Given `most`, they are left to upkeep if more than that are unread or a large import is adding to them.
     """
     index_pending(engine.store, engine.indexer, owner)  # which moves them in the feed, so it comes first
     while owner != SETTINGS and not is_shared(owner) and not stop():
         with engine.store.read(owner) as partition:
-            cursor, unread = _unread(engine, partition)
-        if len(unread) > most:
+            cursor = stored_cursor(partition)
+            unread = None if most < math.inf and _is_importing(partition) else _unread(engine, partition, cursor, most)
+        if unread is None:
             engine.store.wrote(owner, 0)
             return
         if any(row.id not in unneeded for row in unread):
@@ -97,14 +107,22 @@ def stored_cursor(partition: Partition) -> StatementCursor:
     return StatementCursor.of(row) if row else StatementCursor()
 
 
-def _unread(engine: Engine, partition: Partition) -> tuple[StatementCursor, list[Row]]:
-    cursor, model = stored_cursor(partition), engine.indexer.current_mark()
+def _is_importing(partition: Partition) -> bool:
+    return any(ImportUnderWay.of(row).until > time.time() for row in partition.of_type(ImportUnderWay.TYPE))
+
+
+def _unread(engine: Engine, partition: Partition, cursor: StatementCursor, most: float) -> list[Row] | None:
+    """Returns the rows to read, or None if there are more than `most`."""
+    model = engine.indexer.current_mark()
     start = cursor.seq if cursor.version == models_version() else 0
     if model and not engine.indexer.unavailable:
         start = 0 if model != cursor.model else start if cursor.embedded_to is None else min(start, cursor.embedded_to)
+    if most < math.inf and partition.count_written_after(start, [Node.TYPE], Label.USER) > most:
+        return None
     rows = partition.written_after(start, [Node.TYPE], Label.USER) + partition.written_after(start, [StoredFact.TYPE])
     rows.sort(key=lambda row: row.seq)
-    return cursor, [row for row in rows if row.has(Label.USER) or any(map(row.has, _FACT_KINDS))]
+    unread = [row for row in rows if row.has(Label.USER) or any(map(row.has, _FACT_KINDS))]
+    return unread if len(unread) <= most else None
 
 
 def _read_all(engine: Engine, owner: str, unread: list[Row], cursor: StatementCursor, stop: Callable[[], bool]) -> None:

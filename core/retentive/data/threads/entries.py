@@ -8,7 +8,7 @@ from typing import Any, Self
 from retentive.data.space import thread_key
 from retentive.search.indexing.passages import passages
 from retentive.search.language.terms import words
-from retentive.storage.entry import ANSWER_PASSAGES, RESULT_PASSAGES, Document, Entry
+from retentive.storage.entry import ANSWER_PASSAGES, RESULT_CHARS, RESULT_PASSAGES, Document, Entry
 from retentive.storage.ids import derived_id, hashed
 from retentive.storage.labels import Label, labelled
 from retentive.storage.lifecycle import Lifecycle, Retention, TableLayout
@@ -146,7 +146,9 @@ class Node(
         message, text = self.message, text_with_calls(self.message)
         if self.revised or message.is_receipt or message.role == "system" or not text.strip():
             return None
-        return Document(text, message.name or "", _embedded_passages(message))
+        embedded = _embedded_passages(message)
+        is_tool_text = embedded == RESULT_PASSAGES
+        return Document(text, message.name or "", embedded, embedded_chars=RESULT_CHARS if is_tool_text else None)
 
     def hit(self) -> Hit:
         message = self.message

@@ -38,6 +38,7 @@ _RETRY_SECONDS = 300
 _SLOW_SECONDS, _PAUSE_PER_SECOND = 0.1, 10
 """An embedder that is slow to fail is left alone for a while, or every step of a run would wait for it."""
 _QUERY_CHARS, _HEADING_CHARS = 2000, 60
+_AFTER_AN_ESCAPE = re.compile(r"\\[nrt](\w[\w.@/-]*)")
 _JSON_PUNCTUATION = re.compile(r'[\[\]{}",:_]+')
 
 
@@ -269,7 +270,10 @@ class BatchIndexer:
             batch.leave_pending()
         cuts = {id: self._cuts(document) for id, document in batch.documents.items()}
         texts = {id: _passage_texts(document, cuts[id]) for id, document in batch.documents.items()}
-        inputs = {id: list(map(_readable, texts[id][: doc.embedded_passages])) for id, doc in batch.documents.items()}
+        inputs = {
+            id: [_readable(text)[: document.embedded_chars] for text in texts[id][: document.embedded_passages]]
+            for id, document in batch.documents.items()
+        }
         wanted = dict.fromkeys(text for each in inputs.values() for text in each if text not in self._vectors)
         self._vectors.update(self._indexer.embed(list(wanted), self._progress, self._survive))
         if inputs and self._vectors and not self._mark:
@@ -280,7 +284,7 @@ class BatchIndexer:
             complete = all(text in self._vectors for text in each)
             self._indexer.vectors_missing |= not complete and self._indexer.embedder is not None
             batch.rows[id] = batch.rows[id]._replace(
-                terms="\n".join(term_lines(texts[id])),
+                terms="\n".join(term_lines(map(_with_escaped_words, texts[id]))),
                 traits=traits(batch.documents[id].text),
                 cuts=np.array(cuts[id], np.int32).tobytes(),
                 vectors=b"".join(self._vectors[text] for text in each) if complete else b"",
@@ -309,6 +313,11 @@ def _packed(vector: Vectors) -> bytes:
 def _passage_texts(document: Document, cuts: list[tuple[int, int]]) -> list[str]:
     heading = f"{document.heading}: " if document.heading else ""
     return [heading + document.text[start:end] for start, end in cuts]
+
+
+def _with_escaped_words(text: str) -> str:
+    """Adds each word that follows one of JSON's escapes, such as a line break's, which would be read as part of it."""
+    return " ".join((text, *_AFTER_AN_ESCAPE.findall(text))) if "\\" in text else text
 
 
 def _readable(text: str) -> str:

@@ -11,7 +11,7 @@ from retentive.search.ranking.matching import Match, Values
 from retentive.search.ranking.signals import SIGNALS
 from retentive.search.ranking.weights import Weights
 from retentive.storage.labels import Label
-from retentive.storage.rows import Row
+from retentive.storage.rows import Row, dimension_of
 
 SHORTLIST = 150
 RELEVANT = 0.3
@@ -104,9 +104,13 @@ def _relevance(c: Candidates, measures: Values) -> Values:
 
 
 def _best_passage(match: Match, slot: int) -> int:
-    count = len(match.index.rows[slot].cuts) // 8
+    row = match.index.rows[slot]
+    count = len(row.cuts) // 8
     if count == 1:
         return 0
     start = int(match.index.first_passage[slot])
     span = slice(start, start + count)
-    return int((match.cosine_by_passage[span] + 1.5 * match.bm25_by_passage[span]).argmax())
+    cosines = match.cosine_by_passage[span].copy()
+    if match.index.embedded[slot]:  # a passage that has no vector must not lose for that
+        cosines[len(row.vectors) // (2 * dimension_of(row.model)) :] = cosines.max()
+    return int((cosines + 1.5 * match.bm25_by_passage[span]).argmax())

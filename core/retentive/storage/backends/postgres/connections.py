@@ -117,7 +117,8 @@ class Connections:
             try:
                 return self._connection_class.connect(**self._settings)
             except self._psycopg.OperationalError as error:
-                is_starting, is_refused = "the database system is" in str(error), "refused" in str(error)
+                is_starting = "the database system is" in str(error)
+                is_refused = "refused" in str(error) or "closed the connection unexpectedly" in str(error)
                 patience = outages.PATIENCE_SECONDS if is_starting else _REFUSED_SECONDS if is_refused else 0
                 if time.monotonic() - started >= patience:
                     raise
