@@ -98,7 +98,7 @@ def built(build, path, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--user-rows", type=int, nargs="+", default=[10_000, 200_000])
+    parser.add_argument("--user-rows", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     options = parser.parse_args()
     users = {rows: built(build_users, options.folder / f"users-{rows}", rows) for rows in options.user_rows}

@@ -1,4 +1,4 @@
-"""Time, memory and disk at 3,000 rows, beside mem0 and LangGraph's SqliteStore; then 20,000 single writes.
+"""Time, memory and disk at 3,000 rows, beside mem0 and LangGraph's SqliteStore.
 
 python benchmarks/speed.py locomo.json --peers PYTHON
 """
@@ -8,16 +8,16 @@ import json
 import sys
 import tempfile
 import time
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
 from statistics import median, quantiles
 
 from common import folder_mb, print_table, read_locomo, timed
 from peers import Peer
-from retentive import Memory, Message
+from retentive import Memory
 from retentive.search.indexing.embedders import OnnxEmbedder
 
-ROWS, ROUNDS, WRITES, COLD_STARTS = 3000, 100, 20_000, 3
+ROWS, ROUNDS, COLD_STARTS = 3000, 100, 3
 REST_SECONDS = 30
 """For background work to come to rest after a bulk write."""
 STORES = {"retentive": "Retentive", "mem0": "mem0", "langgraph": "SqliteStore"}
@@ -64,29 +64,11 @@ def bulk_share(folder, texts):
     return median(shares)
 
 
-def ageing(folder, texts, asked):
-    """The same rows, written one by one with no manual upkeep and imported at once."""
-    said, rows = list(islice(varied(texts), WRITES + ROUNDS)), []
-    for name in ("imported at once", "written one by one"):
-        with Memory(folder / name, user="ada") as memory:
-            thread = memory.thread("t")
-            for batch in [said[:WRITES]] if name == "imported at once" else zip(said[:WRITES]):
-                thread.add(Message("user", text) for text in batch)
-            time.sleep(REST_SECONDS)
-            disk = folder_mb(folder / name)
-            pairs = [
-                (timed(thread.add, Message("user", text)), timed(memory.search, question, 10))
-                for text, question in zip(said[WRITES:], cycle(asked))
-            ]
-        rows.append((name, *(1000 * median(seconds) for seconds in zip(*pairs, strict=True)), disk))
-    print_table((f"{WRITES:,} messages", "add, ms", "search, ms", "disk MB"), rows, 2)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("locomo")
     parser.add_argument("--peers", metavar="PYTHON", required=True, help="has benchmarks/peers-requirements.txt")
-    parser.add_argument("--quick", action="store_true", help="Retentive alone, without the 20,000 writes")
+    parser.add_argument("--quick", action="store_true", help="Retentive alone")
     options = parser.parse_args()
     conversations = read_locomo(options.locomo)
     texts = [message.text for each in conversations for message in each.turns]
@@ -108,8 +90,6 @@ def main():
         )
         print_table(("store", "bulk rows a second", "cold start, s", "peak MB", "disk MB"), totals, 1)
         print(f"Bulk import runs at {bulk_share(folder / 'bulk', texts):.0%} of the embedder's own rate.\n")
-        if not options.quick:
-            ageing(folder, texts, asked)
 
 
 if __name__ == "__main__":

@@ -21,12 +21,14 @@ from retentive.search.query import Query
 from retentive.search.ranking.candidates import Candidates
 from retentive.search.ranking.matching import Sample, match
 from retentive.storage.filters import Filter
+from retentive.storage.labels import Label
 from retentive.storage.partition import Partition, bytes_of
 from retentive.storage.rows import Row
 from retentive.storage.store import Store
 
 _SAMPLE_ROWS = 1000
-_LEAST_CANDIDATES, _WITH_NEIGHBOURS = 16, 10
+_LEAST_CANDIDATES, _LEAST_TRACES, _WITH_NEIGHBOURS = 48, 16, 10
+"""Every turn looks for similar tasks, and needs some good ones rather than the very best."""
 _MOST_PERIODS = 2
 
 
@@ -98,7 +100,8 @@ class LargePartition:
 
     def index_for(self, query: Query, wanted: Filter, k: int, seeds: Sequence[Row] = ()) -> Index:
         """Builds an index of the `seeds`, and of the rows that may be among the best `k` for the query."""
-        finder, count = self._finder, max(_LEAST_CANDIDATES, k)
+        finder = self._finder
+        count = max(_LEAST_TRACES if (Label.TRACE,) in wanted.required_labels else _LEAST_CANDIDATES, k)
         finder.retire(self._to_retire)
         self._to_retire.clear()
         found = [np.zeros(0, np.intp), *self._searches(query, finder.allowed(wanted, time.time()), count)]
