@@ -8,6 +8,7 @@ import pytest
 from pyarrow.fs import FileType
 
 from retentive import StoreError
+from retentive.storage.backends.row_table import RowTable
 from s3 import BUCKET
 from support import python_command, retentive, texts
 
@@ -53,3 +54,12 @@ def test_a_wrong_key_is_a_clear_error(s3, open_memory):
 def test_reading_a_mistyped_location_creates_nothing(s3, s3_location):
     assert "There is no store" in retentive("stats", "--store", s3_location, expect=1)
     assert s3.files.get_file_info(s3_location.removeprefix("s3://")).type == FileType.NotFound
+
+
+def test_a_table_that_a_racing_creator_has_prepared_can_be_prepared_again(tmp_path):
+    first, second = (RowTable(str(tmp_path), "memories", {}) for _ in range(2))
+    first.create()
+    assert second.format() is None
+    first.set_format(3)
+    second.set_format(3)
+    assert second.format() == 3

@@ -25,7 +25,6 @@ _CONFLICTS = (
     "retryable",
     "concurrent writers",
     "incompatible transaction",
-    "primary key is already set",  # a racing creator set it first
     "divide by zero",  # see `RowTable.upsert`
 )
 _MOVED = ("not found", "no such file", "nosuchkey")

@@ -40,8 +40,12 @@ class RowTable(LanceTable):
         """Records the format and sets the primary key, which makes the table ready for writers."""
 
         def change(table: Any) -> None:
-            if not any(b"primary-key" in name for name in _key_metadata(table)):
+            try:
                 table.set_unenforced_primary_key("key")
+            except ValueError:
+                # It can be set only once. Looking first would not do, as a racing creator may set it in between.
+                if not any(b"primary-key" in name for name in _key_metadata(table)):
+                    raise
             table.update_field_metadata({"path": "key", "metadata": {_FORMAT_KEY: str(version)}})
 
         self._write("prepare", change)
