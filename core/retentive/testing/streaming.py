@@ -6,6 +6,7 @@ from contextlib import aclosing
 from retentive.api.memory import Memory
 from retentive.testing.driver import StreamingDriver
 from retentive.testing.harness import Harness, in_event_loop, order, statuses
+from retentive.testing.provider import ScriptedProvider
 
 
 class StreamingContract(Harness):
@@ -25,11 +26,12 @@ class StreamingContract(Harness):
 
     @in_event_loop
     async def test_an_abandoned_stream_leaves_the_request_and_a_trace_that_says_so(
-        self, make_agent: Callable[..., StreamingDriver], memory: Memory
+        self, make_agent: Callable[..., StreamingDriver], memory: Memory, provider: ScriptedProvider
     ) -> None:
         agent = make_agent()
-        async with aclosing(agent.stream("Tell me a story", "t")) as chunks:
-            await anext(chunks)
+        with provider._holding_streams_open():  # or a framework that runs by itself might finish first
+            async with aclosing(agent.stream("Tell me a story", "t")) as chunks:
+                await anext(chunks)
         await agent.say("Never mind", "t")
         assert [message.text for message in memory.thread("t").history() if message.role == "user"] == [
             "Tell me a story",
