@@ -43,6 +43,12 @@ class Batch:
         if old is None or old.body != body:
             self._put(entry, body, {})
 
+    def index_again(self, rows: Iterable[Row]) -> None:
+        """Adds stored rows as they are, to be given new keywords and vectors."""
+        for row in rows:
+            if document := Entry.of(row).document():
+                self.rows[row.id], self.documents[row.id] = row, document
+
     def leave_pending(self) -> None:
         """Marks the rows that have yet to be indexed, so that they can be committed as they are."""
         for id, document in self.documents.items():

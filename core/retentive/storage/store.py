@@ -32,7 +32,7 @@ _CONTENTION_SECONDS, _ATTEMPTS_APART = 120, 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
 LEAST_PARTITION_BYTES = 32 << 20
 """However small the cache, one partition may take this much. A search table would save little on less."""
-_BYTES_PER_ROW = 4000
+_RESIDENT_BYTES_PER_ROW = 4000
 """What a message takes in a resident partition, with its share of the indexes."""
 
 _REFRESHED: ContextVar[set[Partition] | None] = ContextVar("refreshed", default=None)
@@ -270,7 +270,9 @@ class Store:
         if table_of(owner) != MEMORIES:  # checkpoints are chains of deltas, which are only quick to follow in memory
             return Partition(self.backend, owner, None)
         max_bytes = max(self._cache_bytes, LEAST_PARTITION_BYTES)
-        return Partition(self.backend, owner, min(RESIDENT_ROWS, max_bytes // _BYTES_PER_ROW), max_bytes=max_bytes)
+        return Partition(
+            self.backend, owner, min(RESIDENT_ROWS, max_bytes // _RESIDENT_BYTES_PER_ROW), max_bytes=max_bytes
+        )
 
     @operation("upkeep", "background")
     @outages.impatient()  # a run may be waiting for a lock that this holds

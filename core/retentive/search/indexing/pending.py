@@ -6,7 +6,6 @@ from functools import partial
 from retentive.errors import StoreError
 from retentive.search.indexing.indexer import BatchIndexer, Indexer
 from retentive.storage.batch import Batch
-from retentive.storage.entry import Entry
 from retentive.storage.outages import impatient
 from retentive.storage.rows import Row
 from retentive.storage.store import Store
@@ -48,8 +47,4 @@ def _indexed_in_memory(store: Store, owner: str, indexing: BatchIndexer) -> list
 
 def _rewrite(batch: Batch, only: Collection[tuple[str, int]] | None = None) -> None:
     batch.only_indexes = True
-    for row in batch.partition.pending():
-        if only is None or (row.id, row.seq) in only:
-            document = Entry.of(row).document()
-            assert document
-            batch.rows[row.id], batch.documents[row.id] = row, document
+    batch.index_again(row for row in batch.partition.pending() if only is None or (row.id, row.seq) in only)

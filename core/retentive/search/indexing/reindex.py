@@ -6,7 +6,6 @@ from functools import partial
 from retentive.errors import EmbedderUnavailableError
 from retentive.search.indexing.indexer import BatchIndexer, Indexer, Progress
 from retentive.storage.batch import Batch
-from retentive.storage.entry import Entry
 from retentive.storage.rows import Where, pages
 from retentive.storage.store import Store
 
@@ -52,6 +51,4 @@ def fill_missing_vectors(store: Store, indexer: Indexer, stop: Callable[[], bool
 
 
 def _rewrite(ids: list[str], batch: Batch) -> None:
-    for row in batch.partition.get_many(ids):
-        if document := Entry.of(row).document():
-            batch.rows[row.id], batch.documents[row.id] = row, document
+    batch.index_again(batch.partition.get_many(ids))
