@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from retentive.conversation.options import RunOptions
     from retentive.conversation.run import Run
     from retentive.conversation.thread import Thread
+    from retentive.conversation.transcript import ThreadOverview, TranscriptEntry
     from retentive.data.traces.lessons.grouping import Lesson
     from retentive.data.traces.statistics import ToolStats
     from retentive.errors import (
@@ -51,6 +52,7 @@ else:
             "conversation.options": ["RunOptions"],
             "conversation.run": ["Run"],
             "conversation.thread": ["Thread"],
+            "conversation.transcript": ["ThreadOverview", "TranscriptEntry"],
             "data.traces.lessons.grouping": ["Lesson"],
             "data.traces.statistics": ["ToolStats"],
             "errors": [
@@ -112,6 +114,7 @@ __all__ = [
     "StoreError",
     "Summary",
     "Thread",
+    "ThreadOverview",
     "ThreadOwnerError",
     "Tool",
     "ToolCall",
@@ -119,6 +122,7 @@ __all__ = [
     "ToolContext",
     "ToolStats",
     "Trace",
+    "TranscriptEntry",
     "UserRequiredError",
     "evaluate",
 ]

@@ -1,12 +1,36 @@
-"""Running a command-line program, so that warnings and errors read as plain messages."""
+"""What the command-line programs share: the options that open a store, and errors that read as plain messages."""
 
+import ipaddress
 import sys
 import warnings
 from collections.abc import Callable
 from functools import cache
+from typing import Annotated
+
+from typer import Option
 
 from retentive.errors import InvalidInputError, RetentiveError
 from retentive.types.text import printable
+
+Store = Annotated[
+    str | None,
+    Option(metavar="DIR", help="A folder or a URL. Default: $RETENTIVE_STORE, else the platform's data folder."),
+]
+User = Annotated[str | None, Option(metavar="NAME", help="Whose memory. Default: the default user.")]
+Tenant = Annotated[str | None, Option(metavar="NAME", help="The user's tenant. Default: none.")]
+Project = Annotated[str | None, Option(metavar="NAME", help="The current project.")]
+IsolateProjects = Annotated[
+    bool, Option("--isolate-projects", help="Keep what is written to --project, and other projects out of sight.")
+]
+Embedder = Annotated[
+    str | None,
+    Option(
+        metavar="MODEL", envvar="RETENTIVE_EMBEDDER", help="A sentence-transformers model, or none for keywords alone."
+    ),
+]
+Timezone = Annotated[
+    str, Option(metavar="ZONE", envvar="RETENTIVE_TIMEZONE", help="Where days start and dates are shown.")
+]
 
 
 def run_command(command: Callable[..., object], name: str) -> None:
@@ -20,6 +44,14 @@ def run_command(command: Callable[..., object], name: str) -> None:
     except RetentiveError as error:
         note(f"Error: {error}")
         sys.exit(2 if isinstance(error, InvalidInputError) else 1)
+
+
+def is_loopback(host: str) -> bool:
+    """Tells whether only this machine can reach an address."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def note(message: str) -> None:

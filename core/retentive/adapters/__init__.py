@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         AdapterBase,
         Options,
         ToolOptions,
+        api_keys,
         as_memory,
         capped_result,
         framed_data,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         recalled_hits,
         run_tenant,
         run_user,
+        served_tools,
         tool_context,
     )
     from retentive.adapters.call_outcomes import FailureWatch, ToolTimer
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from retentive.context.window.previews import mark_of
     from retentive.context.window.scaffolding import BRIDGE, is_summary, without_advice
     from retentive.conversation.new_messages import HistoryMode
+    from retentive.data.api_keys import ApiKey, ApiKeys
     from retentive.data.checkpoints.threads import CheckpointThread, Saved, Write
     from retentive.data.checkpoints.values import Codec
     from retentive.data.file_tree import FileTree
@@ -66,6 +69,7 @@ else:
                 "AdapterBase",
                 "Options",
                 "ToolOptions",
+                "api_keys",
                 "as_memory",
                 "capped_result",
                 "framed_data",
@@ -75,6 +79,7 @@ else:
                 "recalled_hits",
                 "run_tenant",
                 "run_user",
+                "served_tools",
                 "tool_context",
             ],
             "adapters.call_outcomes": ["FailureWatch", "ToolTimer"],
@@ -95,6 +100,7 @@ else:
             "context.window.previews": ["mark_of"],
             "context.window.scaffolding": ["BRIDGE", "is_summary", "without_advice"],
             "conversation.new_messages": ["HistoryMode"],
+            "data.api_keys": ["ApiKey", "ApiKeys"],
             "data.checkpoints.threads": ["CheckpointThread", "Saved", "Write"],
             "data.checkpoints.values": ["Codec"],
             "data.file_tree": ["FileTree"],
@@ -119,6 +125,8 @@ __all__ = [
     "RESULT_TOKENS",
     "AdapterBase",
     "Address",
+    "ApiKey",
+    "ApiKeys",
     "AppMemories",
     "Change",
     "CheckpointThread",
@@ -142,6 +150,7 @@ __all__ = [
     "ToolTimer",
     "Write",
     "address_of",
+    "api_keys",
     "as_memory",
     "as_text",
     "awaited_results",
@@ -172,6 +181,7 @@ __all__ = [
     "run_command",
     "run_tenant",
     "run_user",
+    "served_tools",
     "strict_ready",
     "sub_thread",
     "tool_context",

@@ -13,6 +13,7 @@ from retentive.context.window.fitting import SMALLEST_BUDGET
 from retentive.context.window.previews import shorten_text
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run
+from retentive.data.api_keys import ApiKeys
 from retentive.data.space import Names
 from retentive.errors import InvalidInputError, RetentiveError, RetentiveWarning, UserRequiredError
 from retentive.tools.chooser import MAX_TOOLS, ToolChooser
@@ -131,6 +132,17 @@ def names_in_choice(tool_choice: object) -> list[str]:
     if isinstance(tool_choice, list | tuple):
         return [name for each in tool_choice for name in names_in_choice(each)]
     return [tool_choice] if isinstance(tool_choice, str) else []
+
+
+def served_tools(memory: Memory, preset: str = "default", *, read_only: bool = False) -> list[Tool]:
+    """Returns the tools for a client that has no hooks, and so must ask for the profile itself."""
+    beyond_the_preset = ("memory_profile", "memory_recent", "memory_statements", "memory_forget")
+    return memory.tools(beyond_the_preset, preset=preset, read_only=read_only)
+
+
+def api_keys(memory: Memory) -> ApiKeys:
+    """Returns the keys by which a server lets callers into the memory's store."""
+    return ApiKeys(memory.space)
 
 
 def load_embedder(memory: Memory) -> None:

@@ -24,8 +24,8 @@ from retentive.context.tokens import TokenCounter
 from retentive.context.tokens import count_tokens as count_o200k_tokens
 from retentive.context.window import compaction
 from retentive.conversation.options import RunOptions
-from retentive.conversation.run import Run, request_messages
-from retentive.conversation.thread import Thread, thread_names
+from retentive.conversation.run import Run, request_messages, resumed_run
+from retentive.conversation.thread import Thread, project_names, thread_names
 from retentive.data.browsing import listed
 from retentive.data.facts import Details, Facts
 from retentive.data.heartbeats import paused_until
@@ -347,6 +347,10 @@ class Memory:
         """Lists the ids of the user's threads, the last written first."""
         return thread_names(self._space)
 
+    def projects(self) -> builtins.list[str]:
+        """Lists the projects that any of the user's threads or memories are kept to, sorted."""
+        return project_names(self._space)
+
     def expand(self, summary_id: str) -> Listing[Message]:
         """Returns the original messages behind a summary, in order, through any nested summaries.
 
@@ -408,6 +412,10 @@ class Memory:
         run = Run(self._space, thread, RunOptions(**options))
         run.advance(request_messages(prompt))
         return run
+
+    def resume_run(self, /, trace_id: str, **options: Any) -> Run:
+        """Returns the run with this `trace_id`, to go on with it in any process. The request's secrets are masked."""
+        return resumed_run(self._space, trace_id, RunOptions(**options))
 
     def after_run(
         self, run: Run, messages: str | Iterable[MessageLike] = (), error: BaseException | str | None = None

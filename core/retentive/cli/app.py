@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from retentive.cli.output import Result
+from retentive.command_line import Embedder, IsolateProjects, Project, Store, Tenant, Timezone, User
 from retentive.errors import InvalidInputError, StoreError
 
 if TYPE_CHECKING:
@@ -40,29 +41,14 @@ app = typer.Typer(
 class Session:
     """The options that every command shares: the store, whose memory, the embedder and the output format."""
 
-    store: Annotated[
-        str | None,
-        typer.Option(metavar="DIR", help="The store. Default: $RETENTIVE_STORE, else the platform's data folder."),
-    ] = None
-    user: Annotated[str | None, typer.Option(metavar="NAME", help="Whose memory. Default: the default user.")] = None
-    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="The user's tenant. Default: none.")] = None
+    store: Store = None
+    user: User = None
+    tenant: Tenant = None
     shared: Annotated[bool, typer.Option("--shared", help="Use the tenant's shared space, else the store's.")] = False
-    project: Annotated[str | None, typer.Option(metavar="NAME", help="The current project.")] = None
-    isolate_projects: Annotated[
-        bool,
-        typer.Option("--isolate-projects", help="Keep what is written to --project, and other projects out of sight."),
-    ] = False
-    embedder: Annotated[
-        str | None,
-        typer.Option(
-            metavar="MODEL",
-            envvar="RETENTIVE_EMBEDDER",
-            help="A sentence-transformers model, or none for keywords alone.",
-        ),
-    ] = None
-    timezone: Annotated[
-        str, typer.Option(metavar="ZONE", envvar="RETENTIVE_TIMEZONE", help="Where days start and dates are shown.")
-    ] = "UTC"
+    project: Project = None
+    isolate_projects: IsolateProjects = False
+    embedder: Embedder = None
+    timezone: Timezone = "UTC"
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Commands that show users, conversations, traces and tools."""
 
+from dataclasses import astuple
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -36,20 +37,8 @@ def tenants(session: Session) -> Result:
 def threads(session: Session, limit: Limit = None) -> Result:
     """List threads, the last written first."""
     with session.look() as memory:
-        histories = {name: memory.thread(name).history() for name in memory.threads()[:limit]}
-        titles = {name: memory.thread(name).title for name in histories}
-    found = [
-        {
-            "thread": name,
-            "messages": len(history),
-            "last": session.local(history[-1].at) if history and history[-1].at else None,
-            "opening": next((clip(message.text, 80) for message in history if message.role == "user"), ""),
-            "title": titles[name],
-        }
-        for name, history in histories.items()
-    ]
-    rows = ([*each.values()] for each in found)
-    return Result(found, table(("thread", "messages", "last", "opening", "title"), rows, "No threads."))
+        found = [memory.thread(name).overview() for name in memory.threads()[:limit]]
+    return Result(found, table(("thread", "messages", "last", "opening", "title"), map(astuple, found), "No threads."))
 
 
 @command("history")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from retentive.context.recall.past import as_recalled
 from retentive.context.recall.pipeline import RecallOptions, Recollection, recall
 from retentive.context.recall.request import Ask
 from retentive.context.sizes import PER_MESSAGE, size_of
@@ -12,7 +13,9 @@ from retentive.conversation.options import RunOptions
 from retentive.data.forgotten.entries import Retractions
 from retentive.data.space import Space
 from retentive.data.threads.entries import Recalled
+from retentive.data.threads.tree import MessageTree
 from retentive.storage.batch import Batch
+from retentive.types import Context
 
 _NEARLY = 5
 
@@ -49,6 +52,14 @@ def _share_of(window: Window, options: RunOptions) -> int:
     A share of the whole would leave a small window no room to grow, and every turn would fold it and break its prefix.
     """
     return max(min(options.recall_tokens, int((window.budget - window.summarised) * RECALL_SHARE) - PER_MESSAGE), 1)
+
+
+def recalled_for(space: Space, request: str) -> Context:
+    """Returns the block that was stored with a request's node, which is empty if there is none."""
+    with space.read() as partition:
+        tree = MessageTree.of(partition, space.thread or "")
+        block = tree.recalled.get(request)
+    return (block and as_recalled(space, block)) or Context()
 
 
 def keep_recollection(batch: Batch, thread: str, request: str, found: Recollection) -> None:

@@ -23,23 +23,24 @@ from retentive.conversation import incognito
 from retentive.conversation.fallback import read_thread, read_window, require_saved, write_thread
 from retentive.conversation.new_messages import HistoryMode
 from retentive.conversation.options import RunOptions
-from retentive.conversation.recalling import keep_recollection, recollect
+from retentive.conversation.recalling import keep_recollection, recalled_for, recollect
 from retentive.conversation.thread import Thread
-from retentive.conversation.turns import Turn, TurnPlanner
+from retentive.conversation.turns import Turn, TurnPlanner, turn_of
 from retentive.conversation.unstored_calls import UnstoredCalls
 from retentive.data.space import Space
+from retentive.data.threads.editor import Stamp
 from retentive.data.threads.tree import MessageTree
-from retentive.errors import InvalidInputError, StoreError
+from retentive.errors import InvalidInputError, NotFoundError, StoreError
 from retentive.formats import as_messages
 from retentive.search.indexing.embedders import Vectors
 from retentive.search.indexing.indexer import BatchIndexer
 from retentive.search.indexing.pending import index_pending
 from retentive.storage.batch import Batch
-from retentive.storage.ids import new_id
+from retentive.storage.ids import derived_id, new_id
 from retentive.storage.outages import impatient
 from retentive.storage.store import one_call
 from retentive.types import Context, Message, MessageLike, ToolCall
-from retentive.types.limits import QUERY_CHARS
+from retentive.types.limits import QUERY_CHARS, checked_name
 from retentive.types.pairing import awaits_results
 from retentive.types.plain import jsonable
 
@@ -100,8 +101,16 @@ class Run:
         return self._turn.trace
 
     @one_call()
-    def advance(self, messages: Sequence[Message], mode: HistoryMode = "new") -> None:
-        """Stores the messages. If the last user message among them is a new request, opens its trace and recalls."""
+    def advance(
+        self, messages: Sequence[Message], mode: HistoryMode = "new", *, idempotency_key: str | None = None
+    ) -> None:
+        """Stores the messages. If the last user message among them is a new request, opens its trace and recalls.
+
+        If a turn was begun with this `idempotency_key` before, nothing is stored and the run joins that turn.
+        """
+        planner = self._planner
+        if idempotency_key is not None:
+            planner = replace(planner, stamp=Stamp(derived_id(self.thread.id, idempotency_key)), repeatable=True)
         # Recall needs the request's vector, so this write is indexed at once.
         indexing = BatchIndexer(self._space.engine.indexer, survive=self._survives)
         with suppress(StoreError, OSError), impatient():  # the write below reports it
@@ -111,7 +120,7 @@ class Run:
             incognito.begin_turn(self._space, messages)
         else:
             messages = incognito.on_the_record(self._space, messages)
-        advanced = self._write(partial(self._planner.advance, messages=_storable(messages), mode=mode), indexing)
+        advanced = self._write(partial(planner.advance, messages=_storable(messages), mode=mode), indexing)
         self._turn, self._finished, request = advanced.turn, False, advanced.recall_for
         if request is not None and self._options.recall_tokens:
             with self._surviving("Recall"):
@@ -123,6 +132,8 @@ class Run:
                     self._write(
                         partial(keep_recollection, thread=self.thread.id, request=self._turn.request, found=found)
                     )
+        elif advanced.how == "repeated":
+            self.context = self._read("Recall", partial(recalled_for, request=self._turn.request))
 
     def restart(self, history: Sequence[Message]) -> None:
         """Makes `history` the conversation. It opens a trace only if that ends with a request."""
@@ -224,6 +235,10 @@ class Run:
         else:
             self.finish(messages)
 
+    def flush(self) -> None:
+        """Saves any of the thread's writes that wait in memory because the store failed, or raises `StoreError`."""
+        require_saved(self._space)
+
     async def awindow(self, max_tokens: int | None = None) -> list[Message]:
         """Returns the `window` without blocking the event loop."""
         return await in_thread(self.window, max_tokens)
@@ -301,6 +316,17 @@ class Run:
             if not self._survives:
                 raise
             self._space.store.report(activity, error)
+
+
+def resumed_run(space: Space, trace_id: str, options: RunOptions) -> Run:
+    """Returns the run that has this trace, whichever process began it, or raises `NotFoundError`."""
+    with space.read() as partition:
+        found = turn_of(partition, checked_name(trace_id, "The trace's id"))
+    if found is None:
+        raise NotFoundError(f"No run has the trace {trace_id!r}. It may be another user's, or have been erased.")
+    run = Run(space, found[0], options)
+    run._turn = found[1]
+    return run
 
 
 def _storable(messages: Iterable[Message]) -> list[Message]:

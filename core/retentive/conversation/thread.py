@@ -8,6 +8,8 @@ from retentive.context.window import compaction
 from retentive.conversation.fallback import read_thread, read_window, require_saved
 from retentive.conversation.incognito import on_the_record
 from retentive.conversation.new_messages import HistoryMode, place
+from retentive.conversation.transcript import ThreadOverview, TranscriptEntry, overview, transcript
+from retentive.data.facts import StoredFact
 from retentive.data.space import Space
 from retentive.data.threads.editor import BranchEditor, require_in_project
 from retentive.data.threads.entries import ThreadHead
@@ -76,6 +78,19 @@ class Thread(Displayed):
 
         return read_thread(self._space, read)
 
+    def overview(self) -> ThreadOverview:
+        """Returns the thread's length, opening and last time, or raises `NotFoundError`."""
+        return overview(self._space, self.id)
+
+    def transcript(
+        self, limit: int | None = None, *, offset: int = 0, around: str | None = None
+    ) -> list[TranscriptEntry]:
+        """Returns a page of messages, oldest first, each with what was recalled for it and the summary that folds it.
+
+        Given a message's id or a hit's `ref` as `around`, the page is centred on that.
+        """
+        return transcript(self._space, self.id, limit, offset, around)
+
     def window(self, max_tokens: int) -> Listing[Message]:
         """Returns the messages to send to a model: within the budget, and with every tool call and result paired.
 
@@ -135,3 +150,12 @@ def thread_names(space: Space) -> list[str]:
     with space.read() as partition:
         rows = sorted(partition.of_type(ThreadHead.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
     return [head.thread for head in map(ThreadHead.of, rows) if head.project in (None, space.project)]
+
+
+def project_names(space: Space) -> list[str]:
+    """Lists the projects that any of the user's threads or memories are kept to, sorted."""
+    with space.read() as partition:
+        heads, facts = partition.of_type(ThreadHead.TYPE), partition.of_type(StoredFact.TYPE)
+    names = {ThreadHead.of(row).project for row in heads}
+    names |= {StoredFact.of(row).record.project for row in facts if not row.has(Label.GLOBAL)}
+    return sorted(filter(None, names))

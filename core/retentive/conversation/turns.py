@@ -12,9 +12,12 @@ from retentive.conversation.new_messages import HistoryMode, Placed, place
 from retentive.data.threads.arrivals import Arrivals
 from retentive.data.threads.editor import BranchEditor, Stamp
 from retentive.data.threads.entries import ForgottenNode
+from retentive.data.threads.tree import MessageTree
+from retentive.data.traces.entries import TraceHead
 from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
+from retentive.storage.partition import Partition
 from retentive.types import Message, ToolCall, Trace
 from retentive.workspace.text_actions import is_observation
 
@@ -39,7 +42,7 @@ class Advanced:
     """The outcome of `TurnPlanner.advance`: the turn, how it continued, and what to recall for."""
 
     turn: Turn
-    how: Literal["new", "resumed", "retried", "no request"]
+    how: Literal["new", "resumed", "retried", "repeated", "no request"]
     recall_for: str | None
     """The request's text, if nothing has been recalled for it yet."""
 
@@ -55,10 +58,14 @@ class TurnPlanner:
     project: str | None = None
     advises: bool = False
     """Whether a result that fails as one did before is given the known fix."""
+    repeatable: bool = False
+    """Whether the stamp comes from the caller, who may have sent it before."""
 
     def advance(self, batch: Batch, messages: Sequence[Message], mode: HistoryMode) -> Advanced:
         """Stores the messages, and opens a trace if the last user message among them is a new request."""
         editor = BranchEditor(batch, self.thread, stamp=self.stamp)
+        if self.repeatable and (opened := Recorder.resume(batch, derived_id(self.stamp.seed), self.is_error)):
+            return _repeated(editor, opened, messages)
         placed = self._place(editor, messages, mode)
         asked = next(
             (at for at, message in reversed(placed) if message.role == "user" and not _is_result(editor, at)), None
@@ -72,7 +79,7 @@ class TurnPlanner:
         if recorder and how == "retried":
             recorder.save(status="running", success=None, outcome=None)
         elif asked is not None and how == "new":
-            recorder = self._open_trace(batch, editor.node_at(asked).message, abandoning=recorder)
+            recorder = self._open_trace(batch, request, editor.node_at(asked).message, abandoning=recorder)
         editor.head_changes["step_shift"] = _step_shift(editor, recorder) + (moved.by if moved else 0)
         if recorder:
             unchanged = moved.to if moved else max(0 if how == "new" else editor.kept, asked or 0)
@@ -108,7 +115,7 @@ class TurnPlanner:
         return turn
 
     def note_call(self, batch: Batch, call: ToolCall) -> Turn:
-        """Adds how a call of the thread's latest step ended to the trace."""
+        """Adds how a call ended to the trace. It is looked for first in the thread's latest step."""
         turn, editor, recorder = self._resume(batch)
         step = _last_exchange(editor, len(editor))
         asked = editor.node_at(step).message.tool_calls if len(editor) else ()
@@ -116,6 +123,8 @@ class TurnPlanner:
         if recorder and index is not None:
             step += _step_shift(editor, recorder)
             recorder.call(step, index, self._admitted(batch, recorder, call), in_thread=True)
+        elif recorder:
+            recorder.merge([self._admitted(batch, recorder, call)])
         return turn
 
     def merge_calls(self, batch: Batch, calls: Sequence[ToolCall]) -> Turn:
@@ -146,7 +155,7 @@ class TurnPlanner:
         done = editor.tree.head and editor.tree.head.last_write == self.stamp.seed
         return [] if done else place(editor, messages, mode, request)
 
-    def _open_trace(self, batch: Batch, request: Message, abandoning: Recorder | None) -> Recorder:
+    def _open_trace(self, batch: Batch, node: str, request: Message, abandoning: Recorder | None) -> Recorder:
         if abandoning:
             abandoning.abandon()
         trace = Trace(
@@ -157,6 +166,7 @@ class TurnPlanner:
             status="running",
         )
         recorder = Recorder(batch, trace, self.is_error, project=self.project)
+        recorder.request = node
         recorder.save()
         return recorder
 
@@ -189,6 +199,28 @@ class TurnPlanner:
         if self.advises:  # only the last step's results, since the model has answered the others already
             step = _last_exchange(editor, len(editor))
             recorder.advise(step + shift, len(editor.node_at(step).message.tool_calls) or 1)
+
+
+def turn_of(partition: Partition, trace_id: str) -> tuple[str, Turn] | None:
+    """Returns the thread and the turn of the run that has this trace, or None."""
+    row = partition.get(trace_id)
+    head = TraceHead.of(row) if row and row.type == TraceHead.TYPE else None
+    if head is None or not head.request or head.trace.thread is None:
+        return None
+    thread = MessageTree.of(partition, head.trace.thread).head
+    # A framework that rewrites the history moves the latest request.
+    request = thread.prompt if thread and thread.trace == trace_id else head.request
+    return head.trace.thread, Turn(request=request, trace=trace_id, stored=True)
+
+
+def _repeated(editor: BranchEditor, recorder: Recorder, messages: Sequence[Message]) -> Advanced:
+    """Returns the turn that the same write began before. Its process may have been killed before it could recall."""
+    turn = Turn(request=recorder.request, trace=recorder.trace.id, stored=True)
+    at = editor.tree.position(turn.request)
+    if at is None or at != len(editor) - 1:
+        return Advanced(turn, "repeated", None)
+    turn = replace(turn, unmasked=_masked(editor, [Placed(at, each) for each in messages[-1:]]))
+    return Advanced(turn, "repeated", None if turn.request in editor.tree.recalled else editor.node_at(at).message.text)
 
 
 class _Move(NamedTuple):

@@ -25,7 +25,7 @@ _TOKENS = (
     (("xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-"), r"[\w-]{10,}+"),  # Slack
     (("xapp-",), r"\d-[\w-]{10,}+"),
     (("hf_", "gsk_", "npm_", "r8_", "shpat_", "dop_v1_", "ntn_", "lin_api_"), r"[A-Za-z\d]{30,}+"),
-    (("xai-", "pplx-", "tvly-", "nvapi-"), r"[\w-]{30,}+"),
+    (("rtv_", "xai-", "pplx-", "tvly-", "nvapi-"), r"[\w-]{30,}+"),
     (("lsv2_pt_", "lsv2_sk_", "pcsk_"), r"\w{30,}+"),  # LangSmith, Pinecone
     (("pypi-AgE",), r"[\w-]{40,}+"),
     (("dapi",), r"[a-f\d]{32}(?!\w)"),  # Databricks

@@ -1,6 +1,5 @@
 """The `retentive-mcp` command. Settings are flags, because MCP clients do not pass their environment on."""
 
-import ipaddress
 import os
 import threading
 from typing import Annotated, Literal
@@ -9,25 +8,30 @@ import typer
 from typer import Option
 
 from retentive import InvalidInputError
-from retentive.adapters import run_command
+from retentive.command_line import (
+    IsolateProjects,
+    Project,
+    Store,
+    Tenant,
+    Timezone,
+    User,
+    is_loopback,
+    run_command,
+)
 
 TOKEN_VARIABLE = "RETENTIVE_MCP_TOKEN"
-_BEYOND_THE_PRESET = ("memory_profile", "memory_recent", "memory_statements", "memory_forget")
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 @app.command()
 def serve(
-    store: Annotated[str | None, Option(metavar="DIR", help="Default: $RETENTIVE_STORE, else the data folder.")] = None,
-    user: Annotated[str | None, Option(metavar="NAME", help="Whose memory. Default: the default user.")] = None,
-    tenant: Annotated[str | None, Option(metavar="NAME", help="The user's tenant. Default: none.")] = None,
+    store: Store = None,
+    user: User = None,
+    tenant: Tenant = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="The current agent, for that scope.")] = None,
-    project: Annotated[str | None, Option(metavar="NAME", help="The current project, for that scope.")] = None,
-    isolate_projects: Annotated[
-        bool, Option("--isolate-projects", help="Keep what is written to --project, and other projects out of sight.")
-    ] = False,
+    project: Project = None,
+    isolate_projects: IsolateProjects = False,
     embedder: Annotated[str | None, Option(metavar="MODEL", help="A sentence-transformers model, or none.")] = None,
     preset: Annotated[str, Option(help="default, single or memgpt.")] = "default",
     read_only: Annotated[bool, Option("--read-only", help="Leave out every tool that writes.")] = False,
@@ -35,10 +39,11 @@ def serve(
     host: Annotated[str, Option(help=f"Beyond loopback it needs ${TOKEN_VARIABLE} and --allowed-host.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535, help="For --http.")] = 8000,
     allowed_host: Annotated[list[str] | None, Option(help="A name that clients use for it. May be repeated.")] = None,
+    timezone: Timezone = "UTC",
 ) -> None:
     """Serve one user's memory to an MCP client."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
-    if not _is_loopback(host) and not (token and allowed_host):
+    if not is_loopback(host) and not (token and allowed_host):
         raise InvalidInputError(
             f"Other machines could reach {host}. Set ${TOKEN_VARIABLE} to a long random bearer token, "
             "and give --allowed-host for each name that clients will use."
@@ -46,18 +51,25 @@ def serve(
     import asyncio  # these wait until now, so that help is instant
 
     from retentive import Memory
-    from retentive.adapters import load_embedder
+    from retentive.adapters import load_embedder, served_tools
     from retentive_integrations.mcp.server import build_server, serve_http, serve_stdio
 
     model: str | Literal[False] | None = False if embedder == "none" else embedder
     with Memory(
-        store, user=user, tenant=tenant, agent=agent, project=project, isolate_projects=isolate_projects, embedder=model
+        store,
+        user=user,
+        tenant=tenant,
+        agent=agent,
+        project=project,
+        isolate_projects=isolate_projects,
+        embedder=model,
+        timezone=timezone,
     ) as memory:
-        server = build_server(memory.tools(_BEYOND_THE_PRESET, preset=preset, read_only=read_only))
+        server = build_server(served_tools(memory, preset, read_only=read_only))
         warming = threading.Thread(target=load_embedder, args=[memory], daemon=True)
         warming.start()  # the handshake does not wait for the model
         if http:
-            serve_http(server, host, port, allowed_host or (*_LOOPBACK, host), token)
+            serve_http(server, host, port, allowed_host or (), token)
         else:
             asyncio.run(serve_stdio(server))
         warming.join(5)  # native code must not be cut off by the interpreter's exit
@@ -66,10 +78,3 @@ def serve(
 def main() -> None:
     """Runs the `retentive-mcp` command."""
     run_command(app, "retentive-mcp")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

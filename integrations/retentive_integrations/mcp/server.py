@@ -1,8 +1,7 @@
 """The memory tools over the Model Context Protocol."""
 
 import copy
-import hmac
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any, get_type_hints
 
@@ -17,8 +16,9 @@ with needs_extra("mcp"):
     from mcp.server import Server
     from mcp.server.stdio import stdio_server
     from mcp.server.transport_security import TransportSecuritySettings
-    from starlette.responses import PlainTextResponse
     from starlette.types import ASGIApp, Receive, Scope, Send
+
+    from retentive.server.guards import LOOPBACK, HostCheck, given_key, is_same_key, refusal
 
 INSTRUCTIONS = (
     "This is the user's long-term memory, shared with their other agents. Read memory_profile when a conversation "
@@ -33,20 +33,28 @@ _PROFILE = types.Resource(
 
 def build_server(tools: Sequence[Tool]) -> Server[Any]:
     """Builds an MCP server. The tools are already bound to a user, so no argument can name another."""
-    by_name, listed = {tool.name: tool for tool in tools}, [_described(tool) for tool in tools]
+    return build_server_for(lambda context: tools, read_only=all(tool.read_only for tool in tools))
+
+
+def build_server_for(tools_for: Callable[[Any], Sequence[Tool]], *, read_only: bool = False) -> Server[Any]:
+    """Builds an MCP server whose tools depend on each request's context."""
+
+    def named(context: Any) -> dict[str, Tool]:
+        return {tool.name: tool for tool in tools_for(context)}
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=listed)
+        return types.ListToolsResult(tools=list(map(_described, tools_for(context))))
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        by_name = named(context)
         if params.name not in by_name:
             unknown = f"There is no tool {params.name!r:.80}. Use one of: {', '.join(by_name)}."
             raise MCPError(types.INVALID_PARAMS, unknown)
         tool, arguments = by_name[params.name], params.arguments or {}
         for name, value in _unavailable(tool):
             if arguments.get(name) == value:
-                refusal = f"Error: this server has no {name} {value!r}. Leave `{name}` out."
-                return types.CallToolResult(content=[types.TextContent(text=refusal)], is_error=True)
+                lack = f"Error: this server has no {name} {value!r}. Leave `{name}` out."
+                return types.CallToolResult(content=[types.TextContent(text=lack)], is_error=True)
         reply = await tool.acall(arguments)
         data = None if reply.data is None else framed_data(reply.data)
         return types.CallToolResult(
@@ -54,9 +62,10 @@ def build_server(tools: Sequence[Tool]) -> Server[Any]:
         )
 
     async def list_resources(context: Any, params: Any) -> types.ListResourcesResult:
-        return types.ListResourcesResult(resources=[_PROFILE] if "memory_profile" in by_name else [])
+        return types.ListResourcesResult(resources=[_PROFILE] if "memory_profile" in named(context) else [])
 
     async def read_resource(context: Any, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        by_name = named(context)
         if str(params.uri) != _PROFILE.uri or "memory_profile" not in by_name:
             raise MCPError(types.INVALID_PARAMS, f"There is no resource {params.uri!s:.80}.")
         reply = await by_name["memory_profile"].acall({})
@@ -65,11 +74,10 @@ def build_server(tools: Sequence[Tool]) -> Server[Any]:
         profile = types.TextResourceContents(uri=_PROFILE.uri, mime_type="text/plain", text=reply.data["context"])
         return types.ReadResourceResult(contents=[profile])
 
-    instructions = INSTRUCTIONS + ("" if all(tool.read_only for tool in tools) else _WRITING)
     return Server(
         "retentive",
         version=version("retentive"),
-        instructions=instructions,
+        instructions=INSTRUCTIONS + ("" if read_only else _WRITING),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=list_resources,
@@ -85,21 +93,18 @@ async def serve_stdio(server: Server[Any]) -> None:
 
 def serve_http(server: Server[Any], host: str, port: int, allowed_hosts: Sequence[str], token: str | None) -> None:
     """Serves MCP over HTTP, requiring `token` if one is given."""
-    hosts = [spelling for name in allowed_hosts for spelling in (name, f"{name}:*")]
-    origins = [f"{scheme}://{name}" for scheme in ("http", "https") for name in hosts]
-    app = server.streamable_http_app(
-        transport_security=TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+    app: ASGIApp = server.streamable_http_app(
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False)  # HostCheck does that
     )
+    app = HostCheck(app, trusted_hosts=allowed_hosts or (*LOOPBACK, host))
     uvicorn.run(_requiring(token, app) if token else app, host=host, port=port, log_level="warning")
 
 
 def _requiring(token: str, app: ASGIApp) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
-        if scope["type"] == "lifespan" or (scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode())):
-            return await app(scope, receive, send)
-        refusal = PlainTextResponse("Send the server's bearer token.", 401, {"WWW-Authenticate": "Bearer"})
-        return await refusal(scope, receive, send)
+        is_let_in = scope["type"] == "lifespan" or is_same_key(given_key(scope), token)
+        answer = app if is_let_in else refusal(401, "Send the server's bearer token.", {"WWW-Authenticate": "Bearer"})
+        await answer(scope, receive, send)
 
     return guarded
 

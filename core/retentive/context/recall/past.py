@@ -8,7 +8,7 @@ from retentive.context.recall.render import render
 from retentive.data.space import Space
 from retentive.data.statements.entries import Statement
 from retentive.data.threads.editor import require_in_project
-from retentive.data.threads.entries import RecalledLine
+from retentive.data.threads.entries import Recalled, RecalledLine
 from retentive.data.threads.tree import MessageTree
 from retentive.search.searcher import whole_hit
 from retentive.types import Context, Hit, Message
@@ -36,14 +36,16 @@ def past_recalls(space: Space, thread: str) -> list[Recall]:
         require_in_project(tree.head, space.isolated_project)
         sources = (tree.source(id).id for id in tree.branch)
         blocks = [(tree.copy(id), tree.recalled[id]) for id in sources if id in tree.recalled]
-    recalls = []
-    for request, block in blocks:
-        text, items = render(block.lines), [hit for line in block.lines if (hit := _as_shown(space, line))]
-        if len(items) == len(block.lines):  # otherwise it is only waiting for the purge
-            dropped = [hit for line in block.nearly if (hit := _as_shown(space, line))]
-            context = Context(text=text, tokens=space.settings.count_tokens(text), items=items, dropped=dropped)
-            recalls.append(Recall(request, context))
-    return recalls
+    return [Recall(request, context) for request, block in blocks if (context := as_recalled(space, block))]
+
+
+def as_recalled(space: Space, block: Recalled) -> Context | None:
+    """Returns a stored block as a context, or None if it quotes something forgotten and only waits for the purge."""
+    text, items = render(block.lines), [hit for line in block.lines if (hit := _as_shown(space, line))]
+    if len(items) < len(block.lines):
+        return None
+    dropped = [hit for line in block.nearly if (hit := _as_shown(space, line))]
+    return Context(text=text, tokens=space.settings.count_tokens(text), items=items, dropped=dropped)
 
 
 def _as_shown(space: Space, line: RecalledLine) -> Hit | None:

@@ -50,6 +50,8 @@ class MessageTree:
         self.folds: Decoded[StoredSummary] = Decoded()
         self.folds_ending: dict[str, list[str]] = {}
         """For a node, the summaries whose span it ends."""
+        self.spans: dict[str, tuple[str, str]] = {}
+        """For a summary, the first and the last node that it covers."""
         self.fold_starts: Counter[str] = Counter()
         self.last_window = ("", 0)
         """The tip at which this process last built a window, and that window's tokens."""
@@ -63,7 +65,6 @@ class MessageTree:
         self._links: dict[str, str] = {}
         self._linked_from: dict[str, list[str]] = {}
         self._retractions: dict[str, int] = {}
-        self._spans: dict[str, tuple[str, str]] = {}
         self._branch: list[str] = []
         self._positions: dict[str, int] = {}
         self._abandoned: tuple[object, list[str]] = (None, [])
@@ -252,7 +253,7 @@ class MessageTree:
     def _add_fold(self, row: Row) -> None:
         self._remove(row.id)
         fold = StoredSummary.of(row)
-        self._spans[row.id] = fold.first, fold.last
+        self.spans[row.id] = fold.first, fold.last
         self.fold_starts[fold.first] += 1
         self.folds_ending.setdefault(fold.last, []).append(row.id)
         # What it covers has left the window.
@@ -278,7 +279,7 @@ class MessageTree:
         elif row.type == Advice.TYPE:
             self.advice.remove(row.lookup)
         elif row.type == StoredSummary.TYPE:
-            first, last = self._spans.pop(key)
+            first, last = self.spans.pop(key)
             self.fold_starts -= Counter([first])
             self.folds_ending[last].remove(key)
             self.folds.remove(key)

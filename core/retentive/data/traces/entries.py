@@ -43,6 +43,8 @@ class TraceHead(
     """Whether it is kept to its project."""
     in_workspace: bool = False
     """Whether it ran a command or changed a file."""
+    request: str = ""
+    """For a run's trace, the node of the message that began it."""
 
     def index_columns(self) -> dict[str, Any]:
         trace = self.trace

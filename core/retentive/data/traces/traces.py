@@ -16,7 +16,7 @@ from retentive.data.traces.statistics import ToolStats, tool_stats
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.formats import as_messages
 from retentive.storage.batch import Batch
-from retentive.storage.ids import new_id
+from retentive.storage.ids import derived_id, new_id
 from retentive.storage.labels import Label
 from retentive.types import MessageLike, Step, ToolCall, Trace
 from retentive.types.limits import checked_count, checked_name, checked_text
@@ -41,11 +41,22 @@ class Traces:
         thread: str | None = None,
         at: When | None = None,
         metadata: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
     ) -> Trace:
-        """Stores a finished run. Each of `tool_calls` becomes a step of its own, after any `steps`."""
+        """Stores a finished run. Each of `tool_calls` becomes a step of its own, after any `steps`.
+
+        If a trace was recorded with this `idempotency_key` before, that is returned and nothing is stored.
+        """
         every = [*steps, *(Step(action=_checked_call(call).name, tool_calls=(call,)) for call in tool_calls)]
         trace = self._new(task, thread, at, outcome=outcome, success=success, metadata=dict(metadata or {}))
-        self._space.write(lambda batch: self._recorder(batch, trace).steps(every))
+        if idempotency_key is not None:
+            trace = replace(trace, id=derived_id(self._space.owner, TraceHead.TYPE, idempotency_key))
+
+        def plan(batch: Batch) -> None:
+            if idempotency_key is None or batch.get(trace.id) is None:
+                self._recorder(batch, trace).steps(every)
+
+        self._space.write(plan)
         return self._existing(trace.id)
 
     def from_messages(
@@ -76,7 +87,13 @@ class Traces:
 
         if not self._space.write(plan):
             raise _not_found(trace_id)
-        replace(self._space, shared=True).write(plan)  # the shared copy too, if there is one
+
+        def plan_shared_copy(batch: Batch) -> None:
+            # An import can give a user's trace any id, so the id alone does not show that the copy is theirs.
+            if (row := batch.get(trace_id)) and row.lookup == self._space.owner:
+                plan(batch)
+
+        replace(self._space, shared=True).write(plan_shared_copy)
         return self._existing(trace_id)
 
     def share(self, trace_id: str) -> Trace:

@@ -39,6 +39,8 @@ class Recorder:
     ) -> None:
         self._batch, self.trace, self._is_error, self._shared_by = batch, trace, is_error, shared_by
         self._project, self._acted, self._in_workspace = project, False, False
+        self.request = ""
+        """For a run's trace, the node of the message that began it."""
         row = batch.get(trace.id, thread_key(trace.thread))
         self._isolated = not row.has(Label.GLOBAL) if row else bool(batch.project and not shared_by)
         if self._isolated:
@@ -55,6 +57,7 @@ class Recorder:
         head = TraceHead.of(row)
         recorder = cls(batch, head.trace, is_error, head.shared_by, head.project)
         recorder._acted, recorder._in_workspace = head.acted, head.in_workspace
+        recorder.request = head.request
         return recorder
 
     def save(self, **changes: Any) -> None:
@@ -68,6 +71,7 @@ class Recorder:
                 project=self._project,
                 isolated=self._isolated,
                 in_workspace=self._in_workspace,
+                request=self.request,
             )
         )
 
