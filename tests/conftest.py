@@ -1,8 +1,10 @@
+import gc
 import inspect
 import json
 import os
 import re
 import shutil
+import ssl
 from functools import cache
 from pathlib import Path
 from uuid import uuid4
@@ -31,6 +33,18 @@ def starts_a_process(test):
     return re.search(starters, inspect.getsource(test)) is not None
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks' modules hold millions of objects that never go, and each full collection would visit them all."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
 def pytest_collection_modifyitems(items):
     """Marks as slow each test that uses object storage or the public data, or starts a process."""
     for item in items:
@@ -38,6 +52,19 @@ def pytest_collection_modifyitems(items):
         places = {value for value in given if isinstance(value, str)} & {"s3", "direct"}
         if places or starts_a_process(item.function) or {"s3", "data"} & set(item.fixturenames):
             item.add_marker("slow")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _certificates_read_once():
+    """Each provider's client reads all the trusted certificates, up to three times, only to speak plain HTTP."""
+    fresh, shared = ssl.create_default_context, cache(ssl.create_default_context)
+
+    def create(*arguments, **options):
+        return (shared if options.get("cafile") else fresh)(*arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ssl, "create_default_context", create)
+        yield
 
 
 @pytest.fixture(autouse=True)
