@@ -10,8 +10,12 @@ demo: $(VENV)/.all
 # The tests run side by side, and the maths libraries' idle threads would spin on each other's cores.
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
+# Syncing and deleting thousands of small stores is slow on a disk, so they go in memory if it has 2 GB to spare.
+# The slow tests, which kill processes and share folders between them, stay on the disk.
+IN_MEMORY = $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 2000000 { print "TMPDIR=/dev/shm" }')
+
 test: $(VENV)/.test
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(IN_MEMORY) $(PYTEST) -o tmp_path_retention_count=1 -m "not slow" $(ARGS)
 
 test-slow: $(VENV)/.test
 	$(PYTEST) -m "slow and not release" $(ARGS)
