@@ -54,6 +54,7 @@ def test_an_id_that_two_threads_have_is_refused(memory):
         memory.bind(user="bob").forget("1")
 
 
+@pytest.mark.slow
 def test_the_rest_still_makes_a_valid_window(memory):
     turn = [
         user("Find it"),

@@ -1,6 +1,7 @@
 """One reader serves any embedder."""
 
 import numpy as np
+import pytest
 
 from retentive.search.indexing.alignment import meanings_of
 from retentive.search.indexing.embedders import OnnxEmbedder
@@ -22,6 +23,7 @@ def meanings(memory, text):
     return meanings_of(engine.store, engine.indexer, engine.indexer.vectors([text]))
 
 
+@pytest.mark.slow
 def test_another_embedder_is_mapped_once_and_then_reads_like_the_default(open_memory, tmp_path):
     memory, default = open_memory(embedder=Rotated()), open_memory(tmp_path / "default", embedder=None)
     memory.thread("t").add([user("I am allergic to walnuts."), user("Why is the sea salty?")])

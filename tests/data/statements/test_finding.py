@@ -1,5 +1,6 @@
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,6 +33,7 @@ def found(text, earlier=(), **options):
     return list(Draft(text, earlier, OnnxEmbedder().word_states, **options).statements({}, lambda vectors: None))
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(PARTS), max_size=8), st.lists(st.sampled_from(PARTS), max_size=2))
 def test_any_text_gives_spans_in_order_that_hold_their_gists(parts, earlier):
     text = "".join(parts)

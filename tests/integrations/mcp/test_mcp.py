@@ -69,6 +69,7 @@ async def test_a_client_drives_it_as_a_subprocess(real, folder):
         await work_beside(real, client)
 
 
+@pytest.mark.slow
 async def test_a_client_drives_it_over_http_with_the_token(real, folder):
     authorised = {"Authorization": "Bearer a-test-token"}
     async with http_server(folder, "a-test-token") as url, httpx2.AsyncClient(headers=authorised) as http:

@@ -113,6 +113,7 @@ def test_a_purge_leaves_another_machines_build_alone(open_memory, folder):
     assert unpublished.read([7]) == [(7, b"part")]
 
 
+@pytest.mark.slow
 def test_a_turn_reads_what_is_current_and_not_the_tables_copy(large, open_memory, location):
     for number, task in enumerate(["Reset the quagga router", "Reset the okapi router"]):
         large.traces.record(task, [ToolCall(f"reset_{number}", {"host": "h"}, result="ok")], success=True)
@@ -175,6 +176,7 @@ def test_a_table_that_is_deleted_while_in_use_is_built_again(open_memory, folder
     assert memory.search(FILLER[1])[0].text == FILLER[1]
 
 
+@pytest.mark.slow
 def test_a_sentence_that_is_cut_from_an_answer_leaves_the_disk(open_memory, folder):
     with open_memory(embedder=False) as writer:
         writer.remember_many(FILLER)
