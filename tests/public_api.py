@@ -11,6 +11,7 @@ import re
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Protocol, is_typeddict
 
 from typer.main import get_command
@@ -23,6 +24,8 @@ from retentive.data.facts import Details
 from retentive.data.searching import Filters
 from retentive.data.traces.recording.live import LiveTrace
 from retentive.data.traces.traces import Traces
+from retentive.server.app import create_app
+from retentive.server.settings import ServerSettings
 from retentive.storage.entry import Entry
 from retentive.tools.builtin.catalogue import BUILT_IN
 from retentive.tools.toolbox import Toolbox
@@ -43,7 +46,7 @@ MODULES = [
     *(f"retentive_integrations.{name}" for name in ADAPTERS),
 ]
 REACHED_THROUGH = {"memory.traces": Traces, "memory.traces.start(…)": LiveTrace, "memory.toolbox": Toolbox}
-HANDED_OUT = (retentive.Thread, retentive.Run, adapters.CheckpointThread, adapters.KeyValueStore)
+HANDED_OUT = (retentive.Thread, retentive.Run, adapters.CheckpointThread, adapters.KeyValueStore, adapters.ApiKeys)
 KEYWORDS = {"details": Details, "filters": Filters, "options": Options}
 _INTERNAL = {f"{owner}.space" for owner in ("Memory", "AsyncMemory", "Thread")}
 
@@ -104,6 +107,20 @@ def pins():
     for name, command in {**get_command(app).commands, "retentive-mcp": get_command(mcp_app)}.items():
         yield f"command {name} requires {[each.name for each in command.params if each.required]}"
         yield from (f"command {name} {flag}" for each in command.params for flag in each.opts)
+    yield from _route_pins()
+
+
+def _route_pins():
+    """A line for each route, parameter and field that a client of the server may rely on."""
+    with TemporaryDirectory() as folder, retentive.Memory(folder, embedder=False) as memory:
+        description = create_app(memory, ServerSettings(operator_key="key")).openapi()
+    for path, methods in description["paths"].items():
+        for method, operation in methods.items():
+            given = operation.get("parameters", ())
+            yield f"route {method} {path} requires {[each['name'] for each in given if each['required']]}"
+            yield from (f"route {method} {path} {each['name']}" for each in given)
+    for name, schema in description["components"]["schemas"].items():
+        yield from (f"schema {name} {field}" for field in schema.get("properties", ()))
 
 
 def _pins_of(name, value):

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from serving import ok, served
 from support import ROOT, run_python, user
 
 
@@ -47,6 +48,26 @@ def test_it_installs_and_works_outside_the_checkout(tmp_path, source):
         code = f"import retentive_integrations.{extra.replace('-', '_')}"
         missing = subprocess.run([scripts / "python", "-c", code], capture_output=True, text=True)
         assert f"retentive[{extra}]" in missing.stderr
+    assert (
+        "retentive[server]" in subprocess.run([scripts / "retentive", "serve"], capture_output=True, text=True).stderr
+    )
+
+
+@pytest.mark.slow
+def test_the_server_extra_alone_serves_the_api_and_the_page(tmp_path):
+    uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
+    [wheel] = tmp_path.glob("*.whl")
+    uv("venv", "--python", sys.executable, tmp_path / "venv")
+    uv("pip", "install", "--python", tmp_path / "venv", f"{wheel}[server]")
+
+    with served(tmp_path / "store", command=[tmp_path / "venv/bin/retentive"], env={"PYTHONPATH": ""}) as client:
+        ok(client.post("/api/v1/memories?user=ada", json={"text": "My bike is a green Brompton"}))
+        assert "Brompton" in client.post("/api/v1/search?user=ada", json={"query": "bicycle"}).text
+        assert "memory_search" in client.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).text
+        files = [path for path in (ROOT / "core/retentive/server/static").rglob("*") if path.is_file()]
+        served_as = [str(path.relative_to(ROOT / "core/retentive/server")) for path in files]
+        assert [client.get(path).content for path in served_as] == [path.read_bytes() for path in files]
+        assert "<title>" in client.get("/").text
 
 
 def test_importing_and_asking_for_help_load_nothing_heavy():

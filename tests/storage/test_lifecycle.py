@@ -13,7 +13,7 @@ from retentive.data.statements.entries import ImportUnderWay
 from retentive.storage.entry import Entry
 from support import assistant, call, result
 
-ABOUT_THE_STORE = {"coverage", "embedder", "erasure", "erased", "erased_at", "probe", "purged", "round"}
+ABOUT_THE_STORE = {"apikey", "coverage", "embedder", "erasure", "erased", "erased_at", "probe", "purged", "round"}
 NOT_EXPORTED = {"user", "statement", "extracted", "shrinking", "ratio", "importing"}
 """An export names the user on every line, and the rest is worked out again."""
 

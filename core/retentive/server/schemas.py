@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Depends, Header, Query
 from pydantic import BaseModel, Field, model_validator
 
-from retentive import Message, ToolCall
+from retentive import ToolCall
 from retentive.adapters import derived_id
-from retentive.formats import as_messages
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -24,7 +23,7 @@ Scope = Literal["auto", "all", "global", "session", "agent", "project"]
 Messages = Annotated[
     list[Json],
     Field(
-        description="Messages, or whole replies, in any provider's format.",
+        description="Messages, or a provider's whole reply.",
         examples=[[{"role": "user", "content": "I am allergic to peanuts."}]],
     ),
 ]
@@ -146,13 +145,3 @@ class CallOutcome(Body):
 
     def as_call(self) -> ToolCall:
         return ToolCall(**dict(self))
-
-
-def read_messages(given: str | Sequence[Json], role: str, seed: str | None = None) -> list[Message]:
-    """Reads a request's messages, or a text from `role`. With a `seed` they get ids by which a retry is known."""
-    messages = [Message(role, given)] if isinstance(given, str) else as_messages(given)
-    # The client sends a window on as it is, so a system message that it gave us has to be in there.
-    messages = [replace(each, inline=True) if each.role == "system" else each for each in messages]
-    if seed is None:
-        return messages
-    return [replace(each, id=each.id or derived_id(seed, at)) for at, each in enumerate(messages)]

@@ -82,29 +82,24 @@ class Mem0View:
         return self.memory.list([*_FACT_KINDS, "conversational"])
 
     def search(self, query: str, count: int) -> list[Mem0Memory]:
-        """Returns what an agent would be reminded of, and the `count` facts and user's messages that are most alike.
-
-        A message is quoted whole, unless a part of it is recalled or has been taken back.
-        """
+        """Returns the statements and facts that an agent might need, and the `count` messages and facts most alike."""
         told: dict[str, list[Hit]] = {}
         for hit in self.memory.statements():
             told.setdefault(hit.ref, []).append(hit)
-        recalled = self._recalled(query)
-        alike = self.memory.search(query, count, role="user") + self.memory.search(query, count, kind=_FACT_KINDS)
-        recalled_refs, found = {hit.ref for hit in recalled}, dict[str, Mem0Memory]()
-        for hit in sorted([*recalled, *alike], key=lambda hit: -hit.score):
-            said = told.get(hit.ref, [])
-            if not hit.role:
-                items: list[Hit | Record] = list(filter(None, [self.memory.get(hit.ref)]))
-            elif hit.statement:
-                items = [each for each in said if each.statement == hit.statement and not each.withdrawn_by]
-            elif hit.ref in recalled_refs or any(each.withdrawn_by or each.text == hit.text for each in said):
-                items = [each for each in said if not each.withdrawn_by] if said else [hit]
-            else:
-                items = [hit]
-            for shown in (self.present(item, hit.score) for item in items):
-                found.setdefault(shown.id, shown)
-        return list(found.values())
+        context = self.memory.context(query, None, _RECALL_TOKENS, include_reasoning=False, profile_tokens=0)
+        needed = {hit.statement or hit.ref: hit.score for hit in (*context.dropped, *context.items)}
+        scored: list[tuple[Hit | Record | None, float]] = [
+            (hit, needed[id])
+            for said in told.values()
+            for hit in said
+            if hit.role and not hit.withdrawn_by and (id := hit.statement or "") in needed
+        ]
+        for hit in self.memory.search(query, count, role="user"):
+            scored.append((_standing_for(hit, told.get(hit.ref, []), needed), hit.score))
+        for hit in (*context.items, *self.memory.search(query, count, kind=_FACT_KINDS)):
+            scored.append((self.memory.get(hit.ref) if hit.kind in _FACT_KINDS else None, hit.score))
+        shown = [self.present(item, score) for item, score in sorted(scored, key=lambda each: each[1]) if item]
+        return list({each.id: each for each in shown}.values())  # the highest score of each comes last, and stays
 
     def find(self, id: str) -> Hit | Record:
         """Returns the fact, the statement or the message with this id, or raises `NotFoundError`."""
@@ -130,9 +125,16 @@ class Mem0View:
         item = self.find(id)
         self.memory.forget(item.id if isinstance(item, Record) else item.statement or item.ref)
 
-    def _recalled(self, query: str) -> list[Hit]:
-        context = self.memory.context(query, None, _RECALL_TOKENS, include_reasoning=False, profile_tokens=0)
-        return [hit for hit in context.items if hit.role == "user" or hit.kind in _FACT_KINDS]
+
+def _standing_for(message: Hit, said: list[Hit], needed: dict[str, float]) -> Hit | None:
+    """Returns a message whole if it says more than its statements, and else the most needed one that still stands."""
+    beyond = message.text
+    for hit in said:
+        beyond = beyond.replace(hit.text, "")
+    if beyond.strip() and not any(hit.withdrawn_by for hit in said):
+        return message
+    standing = (hit for hit in said if not hit.withdrawn_by)
+    return max(standing, key=lambda hit: needed.get(hit.statement or "", 0), default=None)
 
 
 def _key_of(id: str) -> str:

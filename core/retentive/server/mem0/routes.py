@@ -13,7 +13,8 @@ from retentive import Hit, InvalidInputError, Message, Record
 from retentive.server.access import Caller, CurrentCaller
 from retentive.server.mem0.filters import ANY, ENTITIES, as_test, users_named
 from retentive.server.mem0.memories import DEFAULT_USER, Mem0Memory, Mem0View, split_id
-from retentive.server.schemas import MOST_ITEMS, Body, IdempotencyKey, Json, Messages, Reply, Text, read_messages
+from retentive.server.messages import read_messages
+from retentive.server.schemas import MOST_ITEMS, Body, IdempotencyKey, Json, Messages, Reply, Text
 
 router = APIRouter(tags=["mem0"])
 
@@ -161,7 +162,7 @@ def mem0_add(body: Mem0Add, caller: CurrentCaller, idempotency_key: IdempotencyK
         raise InvalidInputError(f"To add, name the memory's owner with plain values of: {', '.join(ENTITIES)}.")
     view = Mem0View(caller.memory(ids.pop("user_id", caller.user or DEFAULT_USER)))
     event, metadata = body.seed(idempotency_key) or uuid4().hex, (body.metadata or {}) | ids
-    messages = read_messages(body.messages, "user", event)
+    messages = read_messages(body.messages, "user", seed=event)
     if not body.infer:
         texts = [message.text for message in messages if message.role != "system" and message.text.strip()]
         facts = view.memory.remember_many(texts, metadata=metadata, at=body.timestamp, expires=body.expiration_date)

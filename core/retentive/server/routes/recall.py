@@ -7,8 +7,8 @@ from pydantic import Field
 
 from retentive import Context, Hit, Page
 from retentive.server.access import UserMemory
+from retentive.server.messages import DEFAULTS
 from retentive.server.schemas import MOST_ITEMS, MOST_OFFSET, MOST_TOKENS, Body, Filters, Paged, Paging, Tokens, When
-from retentive.server.windows import DEFAULTS
 
 router = APIRouter(tags=["recall"])
 

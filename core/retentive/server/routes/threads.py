@@ -8,22 +8,13 @@ from pydantic import Field
 
 from retentive import Erased, Memory, Message, NotFoundError, Summary, ThreadOverview, TranscriptEntry
 from retentive.server.access import UserMemory
-from retentive.server.schemas import (
-    MOST_OFFSET,
-    Body,
-    CurrentPage,
-    IdempotencyKey,
-    Messages,
-    Paged,
-    Reply,
-    read_messages,
-)
-from retentive.server.windows import Window, WindowOptions
+from retentive.server.messages import InFormat, Window, WindowOptions, read_messages
+from retentive.server.schemas import MOST_OFFSET, Body, CurrentPage, IdempotencyKey, Messages, Paged, Reply
 
 router = APIRouter(tags=["threads"])
 
 
-class NewMessages(Body):
+class NewMessages(InFormat):
     """Messages to append, all or none."""
 
     messages: Messages
@@ -71,7 +62,7 @@ def add_messages(
     thread: str, body: NewMessages, memory: UserMemory, idempotency_key: IdempotencyKey = None
 ) -> list[Message]:
     """Appends messages outside any turn, and returns them as stored."""
-    return memory.thread(thread).add(read_messages(body.messages, "user", body.seed(idempotency_key)))
+    return memory.thread(thread).add(read_messages(body.messages, "user", body.format, body.seed(idempotency_key)))
 
 
 @router.get("/threads/{thread:path}/summaries")

@@ -11,8 +11,8 @@ from retentive import Context, InvalidInputError, Memory, Message, NotFoundError
 from retentive.adapters import open_run
 from retentive.server.access import UserMemory
 from retentive.server.errors import Error
-from retentive.server.schemas import Body, CallOutcome, IdempotencyKey, Messages, Reply, Tokens, read_messages
-from retentive.server.windows import DEFAULTS, Window, WindowOptions
+from retentive.server.messages import DEFAULTS, InFormat, Window, WindowOptions, read_messages
+from retentive.server.schemas import CallOutcome, IdempotencyKey, Messages, Reply, Tokens
 
 router = APIRouter(tags=["turns"])
 
@@ -48,7 +48,7 @@ class Step(WindowOptions):
     """How calls ended and how long they took, where the messages do not say."""
 
 
-class Ending(Body):
+class Ending(InFormat):
     """How a turn ended."""
 
     messages: str | Messages = Field(default_factory=list)
@@ -102,7 +102,7 @@ Runs = Annotated[OpenRuns, Depends(_open_runs)]
 @router.post("/turns")
 def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None) -> Turn:
     """Stores the user's request, recalls for it, and returns the window to send to the model."""
-    messages, seed = read_messages(body.messages, "user"), body.seed(idempotency_key)
+    messages, seed = read_messages(body.messages, "user", body.format), body.seed(idempotency_key)
     if not any(message.role == "user" for message in messages):
         raise InvalidInputError("A turn begins with a request. Send the user's text, or a message of theirs.")
     options = RunOptions(
@@ -125,7 +125,8 @@ def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: I
 @router.post("/turns/{id}/steps", responses={409: {"model": Error, "description": "The turn has ended."}})
 def record_step(id: str, body: Step, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None) -> Turn:
     """Stores a round of tool calls with their results, and returns the next window."""
-    messages = read_messages(body.messages, "assistant", body.seed(idempotency_key and f"{id} {idempotency_key}"))
+    seed = body.seed(idempotency_key and f"{id} {idempotency_key}")
+    messages = read_messages(body.messages, "assistant", body.format, seed)
     calls = [call.as_call() for call in body.tool_calls]
     RunOptions(max_tokens=body.max_tokens)  # refuses a budget that is too small, before anything is stored
     if _trace(memory, id).status in _ENDED:
@@ -141,7 +142,7 @@ def record_step(id: str, body: Step, memory: UserMemory, runs: Runs, idempotency
 @router.post("/turns/{id}/finish", status_code=204)
 def finish_turn(id: str, body: Ending, memory: UserMemory, runs: Runs) -> None:
     """Stores the answer and closes the trace. A turn that has ended already is left as it is."""
-    messages = read_messages(body.messages, "assistant")
+    messages = read_messages(body.messages, "assistant", body.format)
     if _trace(memory, id).status not in _ENDED:
         run = runs.take(memory, id)
         run.finish(messages, body.error)
