@@ -260,10 +260,21 @@ class Memory:
         return Listing(repeats(self._space, _ids_of(id)))
 
     def statements(
-        self, limit: int | None = None, *, offset: int = 0, disowned: bool = False, **filters: Unpack[Filters]
+        self,
+        limit: int | None = None,
+        *,
+        offset: int = 0,
+        disowned: bool = False,
+        about: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Listing[Hit]:
-        """Lists all that the user has told of themselves, newest first, or else what they have `disowned`."""
-        return self._listing(lambda: told(self._space, limit, offset, PROFILE_TOKENS, disowned=disowned, **filters))
+        """Lists all that the user has told of themselves, newest first, or else what they have `disowned`.
+
+        With `about`, those closest to that text come first, and `score` is how close.
+        """
+        return self._listing(
+            lambda: told(self._space, limit, offset, PROFILE_TOKENS, disowned=disowned, about=about, **filters)
+        )
 
     def pin(self, statement: str, pinned: bool = True) -> None:
         """Puts a statement in the profile ahead of all others, or with False leaves that to Retentive again."""

@@ -12,7 +12,6 @@ from retentive.server.schemas import MOST_TOKENS, Json, Reply
 DEFAULT_USER = "default"
 _IN_METADATA = ENTITIES[1:]
 """The ids that are kept in an item's metadata, where importing mem0's export puts them too."""
-_RECALL_TOKENS = 4000
 _FACT_KINDS = ("knowledge_base", "entity", "workflow", "persona")
 _KEY_PREFIX = "mem0:"
 
@@ -82,24 +81,19 @@ class Mem0View:
         return self.memory.list([*_FACT_KINDS, "conversational"])
 
     def search(self, query: str, count: int) -> list[Mem0Memory]:
-        """Returns the statements and facts that an agent might need, and the `count` messages and facts most alike."""
-        told: dict[str, list[Hit]] = {}
-        for hit in self.memory.statements():
-            told.setdefault(hit.ref, []).append(hit)
-        context = self.memory.context(query, None, _RECALL_TOKENS, include_reasoning=False, profile_tokens=0)
-        needed = {hit.statement or hit.ref: hit.score for hit in (*context.dropped, *context.items)}
-        scored: list[tuple[Hit | Record | None, float]] = [
-            (hit, needed[id])
-            for said in told.values()
-            for hit in said
-            if hit.role and not hit.withdrawn_by and (id := hit.statement or "") in needed
-        ]
+        """Returns the `count` closest of each: statements that still stand, facts, and the user's other messages."""
+        told = [hit for hit in self.memory.statements(about=query) if hit.role]
+        found = [self.present(hit, hit.score) for hit in [hit for hit in told if not hit.withdrawn_by][:count]]
+        by_message: dict[str, list[Hit]] = {}
+        for hit in told:
+            by_message.setdefault(hit.ref, []).append(hit)
         for hit in self.memory.search(query, count, role="user"):
-            scored.append((_standing_for(hit, told.get(hit.ref, []), needed), hit.score))
-        for hit in (*context.items, *self.memory.search(query, count, kind=_FACT_KINDS)):
-            scored.append((self.memory.get(hit.ref) if hit.kind in _FACT_KINDS else None, hit.score))
-        shown = [self.present(item, score) for item, score in sorted(scored, key=lambda each: each[1]) if item]
-        return list({each.id: each for each in shown}.values())  # the highest score of each comes last, and stays
+            if _says_more(hit, by_message.get(hit.ref, [])):
+                found.append(self.present(hit, hit.score))
+        for hit in self.memory.search(query, count, kind=_FACT_KINDS):
+            if fact := self.memory.get(hit.ref):
+                found.append(self.present(fact, hit.score))
+        return found
 
     def find(self, id: str) -> Hit | Record:
         """Returns the fact, the statement or the message with this id, or raises `NotFoundError`."""
@@ -126,15 +120,12 @@ class Mem0View:
         self.memory.forget(item.id if isinstance(item, Record) else item.statement or item.ref)
 
 
-def _standing_for(message: Hit, said: list[Hit], needed: dict[str, float]) -> Hit | None:
-    """Returns a message whole if it says more than its statements, and else the most needed one that still stands."""
+def _says_more(message: Hit, said: list[Hit]) -> bool:
+    """Tells whether a message holds more than these statements of it, and none that has been taken back."""
     beyond = message.text
     for hit in said:
         beyond = beyond.replace(hit.text, "")
-    if beyond.strip() and not any(hit.withdrawn_by for hit in said):
-        return message
-    standing = (hit for hit in said if not hit.withdrawn_by)
-    return max(standing, key=lambda hit: needed.get(hit.statement or "", 0), default=None)
+    return bool(beyond.strip()) and not any(hit.withdrawn_by for hit in said)
 
 
 def _key_of(id: str) -> str:

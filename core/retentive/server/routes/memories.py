@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from retentive import Hit, InvalidInputError, NotFoundError, Record
@@ -66,9 +66,17 @@ class Forgetting(Body):
 
 
 @router.get("/statements", tags=["statements"])
-def list_statements(memory: UserMemory, page: CurrentPage, filters: QueryFilters, disowned: bool = False) -> Paged[Hit]:
+def list_statements(
+    memory: UserMemory,
+    page: CurrentPage,
+    filters: QueryFilters,
+    disowned: bool = False,
+    about: Annotated[str | None, Query(description="Put those closest to this text first.")] = None,
+) -> Paged[Hit]:
     """Lists all that the user has told of themselves, newest first, or else what they have `disowned`."""
-    return page.read(lambda limit, offset: memory.statements(limit, offset=offset, disowned=disowned, **filters))
+    return page.read(
+        lambda limit, offset: memory.statements(limit, offset=offset, disowned=disowned, about=about, **filters)
+    )
 
 
 @router.patch("/statements/{id}", tags=["statements"], status_code=204)
