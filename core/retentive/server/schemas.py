@@ -50,7 +50,7 @@ class Body(BaseModel, extra="forbid", use_attribute_docstrings=True):
 
     def seed(self, idempotency_key: str | None) -> str | None:
         """Returns what is the same only for a retry: a key that comes again with another body is a new write."""
-        return idempotency_key and derived_id(idempotency_key, self.model_dump())
+        return idempotency_key and derived_id(idempotency_key, self.model_dump(mode="json"))
 
 
 class Reply(BaseModel, use_attribute_docstrings=True):
