@@ -5,13 +5,14 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
-from typing import Any, Protocol, TypeVar
+from typing import Protocol
 
 from retentive.locks import Level, Lock
 from retentive.storage.backends.protocol import Backend
 from retentive.storage.labels import Label
 from retentive.storage.owners import lock_level
 from retentive.storage.rows import PENDING, TOMBSTONE_SECONDS, Row, Where, pages
+from retentive.storage.views import V, Views
 
 _EMPTY_BYTES, _BYTES_PER_ROW = 3000, 1150
 """What Python's objects take around the data."""
@@ -20,22 +21,6 @@ _MOST_THREADS, _FEW_THREADS = 64, 4
 _MOST_LOOSE = 4000
 """How many rows and answers a partition that is not resident holds, besides the groups that it has fetched whole."""
 _SHED_AGAIN_AFTER = 4 << 20
-
-
-class DerivedView(Protocol):
-    """Something derived from rows and kept current, such as a search index or a thread's tree.
-
-    It may have a method `shed`, which drops what it can work out again.
-    """
-
-    @property
-    def size(self) -> int:
-        """Estimates the bytes that it holds, besides the partition's rows."""
-        ...
-
-    def apply(self, row: Row) -> None:
-        """Takes in one changed or deleted row."""
-        ...
 
 
 class Shortcut(Protocol):
@@ -50,9 +35,6 @@ class Shortcut(Protocol):
         ...
 
 
-V = TypeVar("V", bound=DerivedView)
-
-
 class Partition:
     """One owner's rows, cached in memory. Hold `lock` and call `refresh` before reading.
 
@@ -63,7 +45,7 @@ class Partition:
     resident: bool
     _refreshed: float
     _deletions: int
-    _view_bytes: int
+    _views: Views
     _shed_at: int
     _fetched: set[tuple[str, str]]
     _loose: set[str]
@@ -118,13 +100,7 @@ class Partition:
     @property
     def size(self) -> int:
         """Estimates the bytes that it holds, its views included."""
-        while self._unmeasured:
-            thread = self._unmeasured.pop()
-            size = sum(view.size for view in self._views.get(thread, {}).values())
-            self._view_bytes += size - self._sizes.pop(thread, 0)
-            if size:
-                self._sizes[thread] = size
-        return _EMPTY_BYTES + self._row_bytes + self._view_bytes
+        return _EMPTY_BYTES + self._row_bytes + self._views.size
 
     def apply(self, rows: Iterable[Row], cursor: int) -> None:
         """Takes in committed rows, and passes them to the derived views."""
@@ -135,11 +111,7 @@ class Partition:
                 if not self.resident:
                     self._arrived.pop(row.id, None)
                     self._arrived[row.id] = row
-                for view in self._views[""].values():
-                    view.apply(row)
-                if thread:
-                    for view in self._views.get(thread, {}).values():
-                        view.apply(row)
+                self._views.apply(row, thread)
                 self._deletions += not row.type
             self.cursor = cursor
         except BaseException:
@@ -270,19 +242,13 @@ class Partition:
         self, name: str, make: Callable[[], V], thread: str = "", seed: Callable[[], Iterable[Row]] | None = None
     ) -> V:
         """Returns the view called `name`, of one thread's rows or of all. It is built on first use."""
-        views = self._views[thread] = self._views.pop(thread, {})  # which keeps them in the order of use
-        self._unmeasured.add(thread)
-        if name not in views:
-            view = make()
-            for row in seed() if seed else self.in_thread(thread) if thread else self._rows.values():
-                view.apply(row)
-            views[name] = view
-        found: V = views[name]
-        return found
+        return self._views.get(
+            name, thread, make, seed or (lambda: self.in_thread(thread) if thread else self._rows.values())
+        )
 
     def drop_view(self, name: str) -> None:
         """Has a view of all rows built afresh when it is next used."""
-        self._views[""].pop(name, None)
+        self._views.drop(name)
 
     def _group(self, column: str, value: str, where: Where) -> list[Row]:
         if not self.resident and (column, value) not in self._fetched:
@@ -324,28 +290,19 @@ class Partition:
         if not self.max_rows:
             return
         is_over = self.size > max(self._max_bytes, self._shed_at + _SHED_AGAIN_AFTER)
-        self._close_threads(_FEW_THREADS if is_over else _MOST_THREADS)
+        self._views.close_threads(_FEW_THREADS if is_over else _MOST_THREADS)
         if not self.resident and (is_over or len(self._loose) + len(self._fetched) > _MOST_LOOSE):
             self._drop_loose()
         if is_over:
-            for view in (view for views in self._views.values() for view in views.values()):
-                if hasattr(view, "shed"):
-                    view.shed()
-            self._unmeasured.update(self._views)
+            self._views.shed()
             self._shed_at = self.size
             if self.resident and self.size > self._max_bytes:
                 self.max_rows = max(len(self._rows) // 2, 1)
                 self.clear()
 
-    def _close_threads(self, kept: int) -> None:
-        if len(self._views) > kept + 1:
-            for thread in [each for each in self._views if each][:-kept]:
-                del self._views[thread]
-                self._unmeasured.add(thread)
-
     def _drop_loose(self) -> None:
         """Drops every row but those of the open threads, and of the types and labels that were fetched whole."""
-        closed = {each for each in self._fetched if each[0] == "thread" and each[1] not in self._views}
+        closed = {each for each in self._fetched if each[0] == "thread" and not self._views.is_open(each[1])}
         self._fetched = {each for each in self._fetched - closed if each[0] not in ("id", "lookup")}
         for id in self._loose.union(*(self._groups.get(group, ()) for group in closed)):
             if (row := self._rows.get(id)) and self._fetched.isdisjoint(_groups_of(row)):
@@ -359,18 +316,15 @@ class Partition:
         self.cursor = 0
         self.resident = True
         self.shortcut: Shortcut | None = None
-        self._deletions = self._arrived_since = self._row_bytes = self._view_bytes = self._shed_at = 0
+        self._deletions = self._arrived_since = self._row_bytes = self._shed_at = 0
         self._arrived: dict[str, Row] = {}
         """In a partition that is not resident, the latest changes."""
-        self._sizes: dict[str, int] = {}
-        """By thread, what its views took when they were last measured."""
-        self._unmeasured: set[str] = set()
         self._loose = set()
         self._refreshed = time.time()
         self._rows: dict[str, Row] = {}
         self._groups: dict[tuple[str, str], dict[str, Row]] = {}
         self._fetched = set()
-        self._views: dict[str, dict[str, Any]] = {"": {}}
+        self._views = Views()
 
 
 def _groups_of(row: Row) -> list[tuple[str, str]]:
