@@ -196,11 +196,13 @@ class Partition:
         )
         return [row for row in later if row.type in types and (label is None or row.has(label))][::-1]
 
-    def count_written_after(self, seq: int, types: Sequence[str], label: str | None = None) -> int:
-        """Counts what `written_after` would return, without fetching it."""
-        if not self.resident and seq < self._arrived_since:
-            return self.backend.count(Where(owner=self.owner, types=types, after_seq=seq, label=label))
-        return len(self.written_after(seq, types, label))
+    def few_written_after(self, seq: int, types: Sequence[str], label: str, most: float) -> list[Row] | None:
+        """Returns what `written_after` does, or None, without fetching them, if that is more than `most` rows."""
+        if not self.resident and seq < self._arrived_since and most < math.inf:
+            where = Where(owner=self.owner, types=types, after_seq=seq, label=label)
+            return None if self.backend.count(where) > most else self.backend.select(where)
+        rows = self.written_after(seq, types, label)
+        return None if len(rows) > most else rows
 
     def labelled(self, label: str) -> list[Row]:
         if not self.resident:

@@ -117,9 +117,9 @@ def _unread(engine: Engine, partition: Partition, cursor: StatementCursor, most:
     start = cursor.seq if cursor.version == models_version() else 0
     if model and not engine.indexer.unavailable:
         start = 0 if model != cursor.model else start if cursor.embedded_to is None else min(start, cursor.embedded_to)
-    if most < math.inf and partition.count_written_after(start, [Node.TYPE], Label.USER) > most:
+    if (messages := partition.few_written_after(start, [Node.TYPE], Label.USER, most)) is None:
         return None
-    rows = partition.written_after(start, [Node.TYPE], Label.USER) + partition.written_after(start, [StoredFact.TYPE])
+    rows = messages + partition.written_after(start, [StoredFact.TYPE])
     rows.sort(key=lambda row: row.seq)
     unread = [row for row in rows if row.has(Label.USER) or any(map(row.has, _FACT_KINDS))]
     return unread if len(unread) <= most else None
