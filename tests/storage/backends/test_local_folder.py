@@ -100,3 +100,13 @@ def test_a_large_flush_that_is_repeated_or_has_a_known_row_doubles_nothing(open_
     keys = backend.keys(Where(tombstones=True))
     assert all(len(ids) == len(set(ids)) for ids in keys.values())
     assert texts(open_memory().list()) == ["Second"]
+
+
+def test_freed_memory_is_released_after_a_flush_and_not_when_idle(memory, monkeypatch):
+    released, release = [], local.release_freed_memory
+    monkeypatch.setattr(local, "release_freed_memory", lambda: released.append(release()))
+    memory.space.store.worker.stop()
+    memory.remember("Kept")
+    for _ in range(2):
+        memory.space.store.backend.maintain(wait=True)
+    assert len(released) == 1

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from retentive.errors import StoreError
 from retentive.locks import Level, Lock
+from retentive.storage.backends.allocator import release_freed_memory
 from retentive.storage.backends.folder_identity import FolderIdentity
 from retentive.storage.backends.journal import Journal
 from retentive.storage.backends.lance import NO_VERSIONS
@@ -135,11 +136,13 @@ class LocalBackend:
             return True
         try:
             with self.locked(wait=wait):
-                for table in self._flush():
+                for table in (flushed := self._flush()):
                     if table.needs_merging(_SPARE_FRAGMENTS):
                         table.merge_files(keep=NO_VERSIONS)
                         table.release()  # its cache would keep the pages of the indexes that were replaced
                 self.journal.shrink()
+                if flushed:
+                    release_freed_memory()
         except Timeout:
             return False
         return not self.journal.backlog()
