@@ -42,11 +42,11 @@ def main():
         allergy = next(hit for hit in ok(api.get("/api/v1/statements"))["items"] if "peanuts" in hit["text"])
         ok(api.patch(f"/api/v1/statements/{allergy['statement']}", json={"pinned": True}))
 
-        page = browser.new_page(viewport={"width": 1280, "height": 760}, device_scale_factor=1.5, locale="en-GB")
+        page = browser.new_page(viewport={"width": 1280, "height": 720}, device_scale_factor=1.5, locale="en-GB")
         page.goto(f"{api.url}/#/known?user=ada")
         page.get_by_label("Key").fill(OPERATOR)
         page.keyboard.press("Enter")
-        expect(page.locator("[aria-busy=false]")).to_have_count(3)
+        expect(page.locator("[aria-busy=false]")).to_have_count(2)
         page.screenshot(path=PICTURE, animations="disabled")
 
 

@@ -19,8 +19,8 @@ export const path = (parts, ...values) => String.raw(parts, ...values.map(encode
 export async function request(method, route, { query = {}, json, body, signal, secret = key.get() } = {}) {
   const headers = { Authorization: `Bearer ${secret}`, ...(json && { "Content-Type": "application/json" }) };
   const options = { method, headers, signal, body: json ? JSON.stringify(json) : body };
-  const response = await fetch(`api/v1/${route}?${queryOf(query)}`, options).catch(() => {
-    throw new Error("The server did not answer. Check that it is still running.");
+  const response = await fetch(`api/v1/${route}?${queryOf(query)}`, options).catch((error) => {
+    throw signal?.aborted ? error : new Error("The server did not answer. Check that it is still running.");
   });
   if (response.ok) return response;
   if (response.status === 401 && secret === key.get()) dispatchEvent(new Event("key-refused"));

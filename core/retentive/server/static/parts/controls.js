@@ -10,7 +10,7 @@ async function working(control, work, report) {
   try {
     await work();
   } catch (error) {
-    report(error.message);
+    if (error.name !== "AbortError") report(error.message); // or the reader has moved on
   } finally {
     control.ariaDisabled = null;
   }

@@ -22,7 +22,10 @@ export function ask({ title, body, confirm, destructive = false, work, done }) {
   }
 
   async function finish(values) {
-    const result = await work(values);
+    const result = await work(values).catch((error) => {
+      if (!dialog.open) notify(error.message); // Back, or a second Escape, has closed it meanwhile
+      throw error;
+    });
     dialog.close();
     done(result);
   }

@@ -3,7 +3,7 @@
 import { path } from "../api.js";
 import { h } from "../dom.js";
 import { count } from "../words.js";
-import { button, checkbox, field } from "./controls.js";
+import { button, checkbox, disclosure, field } from "./controls.js";
 import { ask, changed } from "./dialog.js";
 import { idOf } from "./hit.js";
 import { region } from "./region.js";
@@ -41,7 +41,9 @@ export function forgetButton(api, hit, done = () => changed("Forgotten.")) {
         quotes([hit]),
         isPassage(hit) && h("p", "That is one passage. The whole text will be forgotten."),
         h("p.hint", FOR_GOOD),
-        region(() => repeatsOf(api, hit)),
+        checkbox("Also forget the replies that repeat it", "repeats"),
+        // Only when asked: finding them reads all of the user's messages.
+        disclosure("See those replies", () => region(() => repeatsOf(api, hit))),
       ],
       confirm: "Forget",
       destructive: true,
@@ -71,7 +73,5 @@ export function forgetAll(api, hits) {
 async function repeatsOf(api, hit) {
   const { items, next_offset } = await api.get(path`memories/${idOf(hit)}/repeats`, { limit: REPEATS_SHOWN });
   if (!items.length) return h("p.hint", "No reply repeats it.");
-  const these = count(items.length, "reply that repeats it", "replies that repeat it");
-  const label = `Also forget ${these}${next_offset === null ? "" : ", and more that are not shown"}`;
-  return h("div.stack", checkbox(label, "repeats"), quotes(items));
+  return [quotes(items), next_offset !== null && h("p.hint", "There are more, which would go too.")];
 }

@@ -10,15 +10,16 @@ export const idOf = (hit) => hit.statement ?? hit.ref;
 
 export const kindOf = (hit) => (hit.kind === "conversational" && ROLES[hit.role]) || KINDS[hit.kind] || hit.kind;
 
-export function sourceLink({ kind, thread, ref, shared }) {
-  const isMessage = kind === "conversational" && thread && !shared;
-  return isMessage ? linkTo("conversation", { thread, around: ref }) : linkTo("item", { id: ref });
+const isInConversation = (hit) => hit.role && hit.thread && !hit.shared;
+
+export function sourceLink(hit) {
+  const { thread, ref } = hit;
+  return isInConversation(hit) ? linkTo("conversation", { thread, around: ref }) : linkTo("item", { id: ref });
 }
 
 export function origin(hit) {
-  const isMessage = hit.kind === "conversational" && hit.thread;
   const place = [hit.title ?? hit.source, hit.section].filter(Boolean).join(", ");
-  const label = isMessage ? ["in ", h("bdi", clip(hit.thread, 24))] : place ? name(place) : "Source";
+  const label = isInConversation(hit) ? ["in ", h("bdi", clip(hit.thread, 24))] : place ? name(place) : "Source";
   return [
     date(hit.at),
     h("a", { href: sourceLink(hit), title: "See where this came from" }, label),

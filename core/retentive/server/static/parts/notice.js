@@ -6,11 +6,11 @@ const SHOWN_MS = 8000;
 const notice = document.querySelector("#notice");
 let timer;
 
-/** Shows a short message, with a control such as Undo if one is given. */
+/** Shows a short message. One with a control, such as Undo, stays until the next, so there is time to reach it. */
 export function notify(message, control) {
   clearNotice();
   fill(notice, h("div", h("span", message), control));
-  timer = setTimeout(() => notice.matches(":hover, :focus-within") || clearNotice(), SHOWN_MS);
+  if (!control) timer = setTimeout(clearNotice, SHOWN_MS);
 }
 
 export function clearNotice() {

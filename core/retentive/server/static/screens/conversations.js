@@ -11,7 +11,7 @@ export function conversations({ place, api }) {
   return [
     heading("Conversations", `The last written first.${note}`),
     paged({
-      limit: 25,
+      limit: 15, // the server opens each one to outline it
       fetch: (page) => api.get("threads", page),
       show: (overviews) => rows(overviews, entry),
       none: empty("There is no conversation yet.", h("a", { href: linkTo("data") }, "Import a history")),

@@ -5,6 +5,7 @@ import { fill, h } from "../dom.js";
 import { button, checkbox, form, input, submit } from "../parts/controls.js";
 import { ask } from "../parts/dialog.js";
 import { announce, notify } from "../parts/notice.js";
+import { refresh, region } from "../parts/region.js";
 import { heading, name, storedCode } from "../parts/text.js";
 import { go, href, isOneMemory, linkTo } from "../place.js";
 import { number, tally } from "../words.js";
@@ -25,6 +26,7 @@ export function data({ place, api, me }) {
   const afterwards = href({ screen: "users", tenant: isOneMemory(place) && place.tenant });
   return [
     heading("Data", ["Bring in, take out or erase what is stored for ", whose(), "."]),
+    isOneMemory(place) && region(() => totals(api)),
     card(
       "Import",
       h("p.hint", "A chat export, a coding agent's log, a document, a zip or our own export. Repeats are skipped."),
@@ -44,6 +46,15 @@ export function data({ place, api, me }) {
   ];
 }
 
+async function totals(api) {
+  const stats = await api.get("stats", { project: null, isolate_projects: false });
+  return h("p", `Stored: ${amounts(stats) || "nothing"}.`);
+}
+
+function amounts({ threads, messages, memories, traces }) {
+  return tally([threads, "conversation"], [messages, "message"], [memories, "fact"], [traces, "run"]);
+}
+
 function importForm(api, place) {
   const status = h("div.stack");
 
@@ -56,7 +67,10 @@ function importForm(api, place) {
       const response = await request("POST", "import", { query: { ...query, dry_run: Boolean(dry_run) }, body: file });
       for await (const { done, total, imported, error } of jsonLines(response)) {
         if (error) throw new Error(error.detail);
-        if (imported) return fill(status, report(imported, dry_run));
+        if (imported) {
+          fill(status, report(imported, dry_run));
+          return status.isConnected && refresh();
+        }
         if (!total) continue;
         bar.value = done / total;
         fill(words, `${number(done)} of ${number(total)}. It goes on if you leave this page.`);
@@ -129,8 +143,8 @@ function erase(query, owner, whose, afterwards) {
 }
 
 /** Leaves a screen whose subject is gone, and says on the next one what went. */
-export function afterErasing({ messages, threads, memories, traces }, link) {
-  const gone = tally([threads, "conversation"], [messages, "message"], [memories, "fact"], [traces, "run"]);
+export function afterErasing(erased, link) {
+  const gone = amounts(erased);
   addEventListener("hashchange", () => notify(gone ? `Erased ${gone}.` : "Erased."), { once: true });
   go(link);
 }

@@ -36,7 +36,7 @@ function fact(api, record) {
       date(record.at),
       h("span", record.kind === "knowledge_base" ? capital(record.category) : KINDS[record.kind]),
       record.source && h("span", "from ", name(record.source)),
-      record.key && h("code", name(record.key)),
+      record.key && record.kind !== "file" && h("code", name(record.key)),
       pinned && badge("Pinned", "good"),
       record.project && badge(["Project ", name(record.project)]),
       record.tier !== "durable" && badge(capital(record.tier)),

@@ -10,7 +10,7 @@ import { paged, row, rows } from "../parts/list.js";
 import { region } from "../parts/region.js";
 import { badge, date, empty, heading, storedText } from "../parts/text.js";
 import { linkTo } from "../place.js";
-import { count, moment, tally } from "../words.js";
+import { count, moment } from "../words.js";
 
 export function known({ place, api }) {
   const { disowned, until } = place;
@@ -28,7 +28,7 @@ export function known({ place, api }) {
     heading("What is known", "In the user's own words, newest first."),
     h(
       "div.beside",
-      h("aside.card", h("h2", "Profile"), region(() => profile(api)), region(() => totals(api))),
+      h("aside.card", h("h2", "Profile"), region(() => profile(api))),
       h(
         "section",
         { "aria-label": "Statements" },
@@ -50,12 +50,6 @@ async function profile(api) {
     return h("li", storedText(hit.text), h("a", { href: link, title: "Go to this line" }, date(hit.at)));
   };
   return [h("p.hint", `Given with every request, in ${count(tokens, "token")}.`), h("ul.profile", items.map(line))];
-}
-
-async function totals(api) {
-  const { messages, threads, memories } = await api.get("stats");
-  const stored = tally([messages, "message"], [threads, "conversation"], [memories, "saved fact"]);
-  return stored && h("p.hint.totals", `Stored: ${stored}.`);
 }
 
 function statement(api, hit, page, isDisowned) {

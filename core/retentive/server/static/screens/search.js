@@ -6,7 +6,7 @@ import { button, checkbox, form, input, select, submit } from "../parts/controls
 import { correctButton, forgetAll, forgetButton } from "../parts/edits.js";
 import { idOf, kindOf, origin, score } from "../parts/hit.js";
 import { paged, row, rows } from "../parts/list.js";
-import { announce, notify } from "../parts/notice.js";
+import { announce, clearNotice, notify } from "../parts/notice.js";
 import { empty, heading, storedText } from "../parts/text.js";
 import { go, linkTo } from "../place.js";
 import { clip, count, KINDS, ROLES } from "../words.js";
@@ -16,7 +16,7 @@ const FILTERS = ["kind", "role", "since", "until", "tag", "thread", "subject"];
 const DERIVED_KINDS = ["tool_log", "toolbox", "summary"];
 
 /** What is derived goes with its source, and what is shared is changed in the shared space. */
-const isEditable = (hit, api) => !DERIVED_KINDS.includes(hit.kind) && (!hit.shared || api.owner.shared);
+const isEditable = (hit, api) => (hit.role || !DERIVED_KINDS.includes(hit.kind)) && (!hit.shared || api.owner.shared);
 
 export function search({ place, api }) {
   return [
@@ -61,7 +61,9 @@ function results({ q, kind, role, tag, since, until, thread, subject }, api) {
   const find = (route, page) => api.ask(route, { ...asked, scope: api.scope, ...page });
 
   async function forgetSubject() {
+    notify("Finding everything on the subject, for you to look over…");
     const { items } = await find("matching", { limit: MOST_ITEMS });
+    clearNotice();
     if (items.length) forgetAll(api, items);
     else notify("Nothing of this user's is on that subject.");
   }

@@ -11,9 +11,9 @@ import { count } from "../words.js";
 
 const NAMES_ON_A_PAGE = 48; // fills the last line at two, three or four columns
 const TYPING_MS = 150;
-const FIRST_LINES = `from retentive import Memory
+const firstLines = (tenant) => `from retentive import Memory
 
-memory = Memory("./store", user="ada")
+memory = Memory("./store", user="ada"${tenant ? `, tenant=${JSON.stringify(tenant)}` : ""})
 memory.thread("monday").add({"role": "user", "content": "I am allergic to peanuts."})`;
 
 export function users({ place, api, me }) {
@@ -44,7 +44,7 @@ export function users({ place, api, me }) {
 
   async function noUsers() {
     const hasTenants = listsTenants && (await api.get("tenants", { limit: 1 })).items.length;
-    return hasTenants ? empty("Every user is in a tenant.", "Choose one below.") : howToBegin();
+    return hasTenants ? empty("Every user is in a tenant.", "Choose one below.") : howToBegin(tenant);
   }
 
   function oninput({ target }) {
@@ -66,14 +66,14 @@ export function users({ place, api, me }) {
   ];
 }
 
-function howToBegin() {
+function howToBegin(tenant) {
   return h(
     "div.card.stack",
     h("h2", "Nothing is stored yet"),
     h("p", "Bring in a history that you have, such as an export from ChatGPT or Claude, or a coding agent's logs."),
     h("p", h("a.button.primary", { href: linkTo("data") }, "Import a file")),
     h("p", "Or store a first message from Python, in the store that this server was started with:"),
-    h("pre.stored", FIRST_LINES),
+    h("pre.stored", firstLines(tenant)),
     h("p", "Other languages use the HTTP API, which ", h("a", { href: "openapi.json" }, "openapi.json"), " describes."),
   );
 }
