@@ -70,6 +70,7 @@ def _certificates_read_once():
 @pytest.fixture(autouse=True)
 def _never_the_real_store(tmp_path, monkeypatch):
     monkeypatch.setenv("RETENTIVE_STORE", str(tmp_path / "default-store"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))  # where `doctor` looks for coding agents' hooks
 
 
 @pytest.fixture(autouse=True)

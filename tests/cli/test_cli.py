@@ -49,8 +49,9 @@ def test_a_reading_command_prints_a_table_or_json_and_creates_no_store(memory, r
 
 
 def test_every_command_takes_the_common_options():
+    of_their_own = {"serve": {"--store"}, "install": {"--store", "--user"}, "uninstall": set()}
     for name, command in get_command(app).commands.items():
-        common = {"--store"} if name == "serve" else {"--store", "--user", "--json"}  # it serves every user
+        common = of_their_own.get(name, {"--store", "--user", "--json"})
         assert common <= {flag for each in command.params for flag in each.opts}
 
 

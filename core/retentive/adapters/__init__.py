@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from retentive.adapters.payloads import packed, payload_text, unpacked
     from retentive.adapters.private_names import require_private_names
     from retentive.adapters.sessions import Sessions, SessionState, StoredSession
+    from retentive.coding.session import CodingSession
     from retentive.command_line import run_command
     from retentive.concurrency import in_thread
     from retentive.context.window.previews import mark_of
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from retentive.types.limits import one_of
     from retentive.types.openai_message import HIDDEN_REASONING, read_content
     from retentive.types.plain import as_text, jsonable
+    from retentive.workspace.repository import project_of
 else:
     __getattr__, __dir__ = lazy_names(
         __name__,
@@ -95,6 +97,7 @@ else:
             "adapters.payloads": ["packed", "payload_text", "unpacked"],
             "adapters.private_names": ["require_private_names"],
             "adapters.sessions": ["Sessions", "SessionState", "StoredSession"],
+            "coding.session": ["CodingSession"],
             "command_line": ["run_command"],
             "concurrency": ["in_thread"],
             "context.window.previews": ["mark_of"],
@@ -115,6 +118,7 @@ else:
             "types.limits": ["one_of"],
             "types.openai_message": ["HIDDEN_REASONING", "read_content"],
             "types.plain": ["as_text", "jsonable"],
+            "workspace.repository": ["project_of"],
         },
     )
 
@@ -132,6 +136,7 @@ __all__ = [
     "CheckpointThread",
     "Checkpoints",
     "Codec",
+    "CodingSession",
     "Edits",
     "FailureWatch",
     "FileTree",
@@ -173,6 +178,7 @@ __all__ = [
     "originals",
     "packed",
     "payload_text",
+    "project_of",
     "read_blocks",
     "read_content",
     "recalled_hits",

@@ -3,7 +3,7 @@
 Help loads every module here, so each command imports the parts of the core that it uses when it runs.
 """
 
-from retentive.cli import browsing, facts, maintenance, search, serving, transfer  # noqa: F401  # each adds commands
+from retentive.cli import browsing, coding_agents, facts, maintenance, search, serving, transfer  # noqa: F401  # each adds commands
 from retentive.cli.app import app
 from retentive.command_line import run_command
 

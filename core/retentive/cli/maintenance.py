@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Abort, Argument, Option, confirm
 
 from retentive.cli.app import Session, command
+from retentive.cli.coding_agents import coding_agents
 from retentive.cli.output import Result, counted, progress_bar, table, working
+from retentive.command_line import note
 from retentive.errors import InvalidInputError, StoreError
 
 
@@ -66,7 +68,7 @@ def backup(session: Session, folder: Annotated[str, Argument(help="A new folder.
 
 @command("doctor")
 def doctor(session: Session) -> Result:
-    """Check the whole store, and say what to do about any fault."""
+    """Check the whole store and any coding agents' hooks, and say what to do about any fault."""
     from retentive.maintenance.doctor import Finding
 
     try:
@@ -74,6 +76,11 @@ def doctor(session: Session) -> Result:
             findings = memory.doctor()
     except StoreError as error:
         findings = [Finding("opening", (str(error),))]
+    with working("Trying the hooks"):
+        of_hooks, remarks = coding_agents("examine")()
+    findings += of_hooks
+    for remark in remarks:
+        note(remark)
     rows = [(finding.check, problem) for finding in findings for problem in finding.problems or ["ok"]]
     data = [{**asdict(finding), "ok": finding.ok} for finding in findings]
     return Result(data, table(("check", "result"), rows), failed=not all(finding.ok for finding in findings))

@@ -149,7 +149,7 @@ def thread_names(space: Space) -> list[str]:
     """Lists the ids of the user's threads that are in no other project, the last written first."""
     with space.read() as partition:
         rows = sorted(partition.of_type(ThreadHead.TYPE), key=lambda row: (row.at, row.seq), reverse=True)
-    return [head.thread for head in map(ThreadHead.of, rows) if head.project in (None, space.project)]
+    return [head.thread for head in map(ThreadHead.of, rows) if head.is_in_sight(space)]
 
 
 def project_names(space: Space) -> list[str]:

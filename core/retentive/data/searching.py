@@ -145,4 +145,6 @@ def _scope_labels(space: Space, scope: str) -> tuple[str, ...]:
         return space.visible_labels()
     if scope == "project" and space.second_project:
         return tuple(map(Label.project, filter(None, (space.project, space.second_project))))
+    if scope == "global" and not space.isolated:
+        return Label.GLOBAL, Label.LOGGED
     return () if scope == "all" else (Label.scope(scope, space.within(scope)),)

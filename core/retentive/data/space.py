@@ -220,7 +220,8 @@ class Space:
 
     def visible_labels(self) -> tuple[str, ...]:
         """Returns the labels of the scopes that this space can see."""
-        return tuple(Label.scope(*visible) for visible in self.visible_scopes())
+        labels = tuple(Label.scope(*visible) for visible in self.visible_scopes())
+        return labels if self.isolated else (*labels, Label.LOGGED)
 
     def in_sight(self, rows: Iterable[Row]) -> list[Row]:
         """Returns the rows that are in a scope which this space can see."""

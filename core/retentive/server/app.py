@@ -1,7 +1,7 @@
 """Putting the server together."""
 
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from importlib.metadata import entry_points
 from typing import Any
@@ -28,8 +28,8 @@ LIVE_PATH, DESCRIPTION_PATH = "/api/v1/live", "/openapi.json"
 _WARMING_SECONDS = 5
 
 
-def create_app(memory: Memory, settings: ServerSettings) -> FastAPI:
-    """Builds the app for an open store, which it closes when it stops."""
+def create_app(memory: Memory, settings: ServerSettings, extensions: Sequence[Extension] | None = None) -> FastAPI:
+    """Builds the app for an open store, which it closes when it stops. By default it has every installed extension."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -40,8 +40,8 @@ def create_app(memory: Memory, settings: ServerSettings) -> FastAPI:
             running.push_async_callback(
                 in_thread, warming.join, _WARMING_SECONDS
             )  # an exit must not cut native code off
-            for extension in extensions:
-                await running.enter_async_context(extension)
+            for service in services:
+                await running.enter_async_context(service)
             yield
 
     app = _DescribedApp(
@@ -58,7 +58,9 @@ def create_app(memory: Memory, settings: ServerSettings) -> FastAPI:
     app.get(LIVE_PATH, tags=["store"], openapi_extra={"security": []})(is_live)
     app.include_router(_native_routes(), prefix="/api/v1", responses=RESPONSES)
     app.include_router(mem0.router, responses=RESPONSES)
-    extensions = [point.load()(app) for point in entry_points(group=EXTENSIONS)]
+    if extensions is None:
+        extensions = [point.load() for point in entry_points(group=EXTENSIONS)]
+    services = [extension(app) for extension in extensions]
     add_viewer(app)
     explain_errors(app)
     _guard(app, memory, settings)

@@ -26,6 +26,8 @@ class Label:
     GLOBAL = "in:global"
     ISOLATED = "in:isolated"
     """Written in an isolated project. What it tells of the user is still part of their profile everywhere."""
+    LOGGED = "in:logged"
+    """From a coding agent's log. It is out of sight in other isolated projects, and in sight of every other handle."""
     USER = "role:user"
     ROLE, SPEAKER = "role:", "by:"
     """Prefixes, for `Row.label_after`."""

@@ -8,14 +8,13 @@ from itertools import count
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.editor import BranchEditor
 from retentive.data.threads.entries import ForgottenNode, Node
-from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.storage.sanitizer import well_formed
 from retentive.transfer.readers.base import Transcript
-from retentive.types import Message, Trace
+from retentive.types import Message
 from retentive.types.limits import NAME_CHARS
-from retentive.types.times import now
+from retentive.workspace.repository import project_of
 
 
 def joined(logs: Sequence[Transcript]) -> list[Transcript]:
@@ -61,23 +60,9 @@ def place_transcript(space: Space, batch: Batch, log: Transcript, taken: set[str
     return editor
 
 
-def derive_trace(space: Space, editor: BranchEditor, log: Transcript) -> bool:
-    """Writes one trace for a transcript, or updates it if the transcript was imported before."""
-    nodes = [editor.node_at(at) for at in range(len(editor))]
-    messages = [node.message for node in nodes]
-    request = next((message for message in messages if message.role == "user" and message.text.strip()), None)
-    head = editor.tree.head
-    if request is None or (head and head.trace):  # a thread that was run here has its own traces
-        return False
-    trace = Trace(
-        id=derived_id("imported", editor.thread), task=task_of(request), at=request.at or now(), thread=editor.thread
-    )
-    recorder = Recorder.resume(editor.batch, trace.id, space.settings.is_error) or Recorder(
-        editor.batch, trace, space.settings.is_error, project=space.project or log.project
-    )
-    recorder.save(outcome=outcome_of(messages), success=recorder.trace.success if log.success is None else log.success)
-    recorder.derive(messages, 0, [node.id for node in nodes])
-    return True
+def project_of_log(space: Space, log: Transcript) -> str | None:
+    """Returns the project of a coding agent's log: the handle's, or else the repository that it began in."""
+    return log.folder and (space.project or project_of(log.folder)[:NAME_CHARS])
 
 
 def _as_stored(editor: BranchEditor, branches: list[list[Message]]) -> list[list[Message]]:
@@ -176,14 +161,15 @@ def _editor_for(space: Space, batch: Batch, log: Transcript, taken: set[str]) ->
 
     A transcript that names no thread is known by its file and opening, so that it is recognised once it grows.
     """
+    project = project_of_log(space, log)
     if log.thread:
-        return BranchEditor(batch, space.name(log.thread, "The thread's id"))
+        return BranchEditor(batch, space.name(log.thread, "The thread's id"), logged_in=project)
     opening = next((message for message in log.messages if message.role != "system"), Message("system"))
     stem = f"{well_formed(log.file.path.stem)}-{derived_id(batch.sanitizer.text(opening.text))[:6]}"
     for number in count(1):
         name = stem if number == 1 else f"{stem}-{number}"
         if name not in taken:
-            editor = BranchEditor(batch, name)
+            editor = BranchEditor(batch, name, logged_in=project)
             if editor.agreement(log.messages) == min(len(editor), len(log.messages)):
                 taken.add(name)
                 return editor

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from retentive.conversation.stand_in import stand_in_for
@@ -18,7 +19,8 @@ from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
 from retentive.storage.batch import Batch
 from retentive.transfer.file_formats import holds_an_export, read_all
-from retentive.transfer.imported_threads import derive_trace, joined, note_new_threads, place_transcript
+from retentive.transfer.imported_threads import joined, note_new_threads, place_transcript
+from retentive.transfer.imported_traces import derive_traces
 from retentive.transfer.input_file import BAD_INPUT
 from retentive.transfer.kept_plan import KeptPlan
 from retentive.transfer.readers.base import Fact, Item, Transcript
@@ -92,6 +94,14 @@ def import_files(
         if not dry_run:
             imported = run.store()
         return replace(imported, formats=dict(report.formats), left_out=dict(report.left_out), reasons=report.reasons)
+
+
+def import_growing_log(space: Space, path: Path) -> None:
+    """Imports all that can be read of a log that is still being written, whose last line may be torn."""
+    with found_in([path], report := Report()) as sources:
+        run = _Import(space, [replace(source, named=False) for source in sources], None)
+        run.check(report)
+        run.store()
 
 
 def _nothing_to_import(report: Report) -> str:
@@ -251,7 +261,7 @@ class _Import:
         for place, log in logs.items():
             with self._admitting(place, log):
                 editor = place_transcript(space, batch, log, taken)
-                counts.traces += derive_trace(space, editor, log)
+                counts.traces += derive_traces(space, editor, log)
                 taken.add(editor.thread)
                 current = {message.id or id(message) for message in log.messages}
                 elsewhere = {message.id or id(message) for branch in log.branches for message in branch} - current

@@ -16,8 +16,8 @@ _WRITERS = {"tee", "touch", "rm", "mv", "patch", "create"}
 _ONLY_LOOKS = {*_READERS, "ls", "find", "tree", "wc", "pwd", "echo", "which", "sort", "uniq", "cut", "cd", "sleep"}
 _GIT_LOOKS = {"diff", "log", "show", "status", "grep"}
 _CHECKS = re.compile(
-    r"\b(?:pytest|unittest|runtests?|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|tsc|mypy|ruff|eslint"
-    r"|(?:npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?|dotnet|mix|swift|deno|manage\.py|node)"
+    r"\b(?:pytest|unittest|runtests?|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|tsc|mypy|pyright|ruff|eslint"
+    r"|(?:npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?|dotnet|mix|swift|deno|manage\.py|node|ty|just)"
     r"(?: run)? -*(?:test|check)s?|bin/test)\b(?![./_-]\w*[/_])"
 )
 

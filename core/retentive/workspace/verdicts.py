@@ -41,7 +41,7 @@ _EXCEPTION = re.compile(
     r"(?:(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception)(?: \[\w+\])?(?:: |$)|(?:\w+\.)+(?:error|[A-Z]\w+): )"
 )
 _DIAGNOSTIC = re.compile(
-    r"(?:\S+?(?:\(\d+(?:,\d+)?\)|:\d+(?::\d+)?)(?::| -) (?:fatal )?error\b|error(?:\[E\d+\]| TS\d+):"
+    r"(?: {0,4}\S+?(?:\(\d+(?:,\d+)?\)|:\d+(?::\d+)?)(?::| -) (?:fatal )?error\b|error(?:\[[\w-]+\]| TS\d+):"
     r"|\S+\.go:\d+:\d+: |\[ERROR\] \S+:\[\d+|panic: |thread '.*' (?:\(\d+\) )?panicked at|.*: undefined reference to )"
 )
 _FAILED_TEST = re.compile(

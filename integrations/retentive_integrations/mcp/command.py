@@ -2,6 +2,7 @@
 
 import os
 import threading
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -40,6 +41,9 @@ def serve(
     port: Annotated[int, Option(min=1, max=65535, help="For --http.")] = 8000,
     allowed_host: Annotated[list[str] | None, Option(help="A name that clients use for it. May be repeated.")] = None,
     timezone: Timezone = "UTC",
+    in_repository: Annotated[
+        bool, Option("--in-repository", help="Keep to the project of the current folder, as a coding agent's hooks do.")
+    ] = False,
 ) -> None:
     """Serve one user's memory to an MCP client."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
@@ -51,9 +55,11 @@ def serve(
     import asyncio  # these wait until now, so that help is instant
 
     from retentive import Memory
-    from retentive.adapters import load_embedder, served_tools
+    from retentive.adapters import load_embedder, project_of, served_tools
     from retentive_integrations.mcp.server import build_server, serve_http, serve_stdio
 
+    if in_repository:
+        project, isolate_projects = project or project_of(str(Path.cwd())), True
     model: str | Literal[False] | None = False if embedder == "none" else embedder
     with Memory(
         store,

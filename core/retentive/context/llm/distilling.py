@@ -60,7 +60,7 @@ def distil(space: Space, thread: str, renew: Callable[[], object] = bool) -> boo
         size = len(fresh) if space.settings.extractor else _MESSAGES_PER_PROMPT
         parts = [(part[-1], tree.originals(part)) for part in pages(fresh, max(size, 1))]
         forgotten, after = tree.forgotten, tree.head.distilled if tree.head else ""
-        if tree.head and tree.head.project:  # upkeep comes with no project of its own
+        if tree.head and tree.head.project and not tree.head.logged:  # upkeep comes with no project of its own
             space = replace(space, project=tree.head.project, isolated=True)
     who, ask = ("The extractor", _ask_extractor) if space.settings.extractor else ("The model", _ask_llm)
     for last, messages in parts:

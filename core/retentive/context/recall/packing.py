@@ -7,7 +7,7 @@ from retentive.context.recall.block import SMALLEST_LINE, TURN_CHARS, Block
 from retentive.context.recall.exclusions import exclusion, is_old_task
 from retentive.context.recall.quoting import excerpt, shortened, statement_hit
 from retentive.context.recall.request import Ask
-from retentive.context.recall.scoring import CUT_OFF, Scored
+from retentive.context.recall.scoring import Scored
 from retentive.context.recall.sources import Candidate
 from retentive.data.facts import StoredFact
 from retentive.data.statements.entries import Statement
@@ -60,14 +60,14 @@ class Dropped(NamedTuple):
 
 
 def pack(
-    block: Block, candidates: Sequence[Scored], request: Ask, *, runs: bool, thread_in_view: str | None
+    block: Block, candidates: Sequence[Scored], request: Ask, cut_off: float, *, runs: bool, thread_in_view: str | None
 ) -> list[Dropped]:
     """Adds what is worth its tokens, the most worthwhile first, and returns the rest.
 
     `runs` says whether to tell of past runs. Those of `thread_in_view` need no telling.
     """
     partition = block.statements.partition
-    worthwhile = [each for each in candidates if each.worth >= CUT_OFF]
+    worthwhile = [each for each in candidates if each.worth >= cut_off]
     partition.fetch([each.candidate.row.lookup for each in worthwhile if each.candidate.source == "statement"])
     reasons: dict[str, Reason | None] = {}
     if runs:

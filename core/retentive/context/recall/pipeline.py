@@ -1,13 +1,13 @@
 """Choosing what goes into a context. `context()`, every adapter and the memory tools all choose here."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from retentive.context.recall.block import Block
 from retentive.context.recall.packing import Dropped, pack
 from retentive.context.recall.request import Ask, messages_before, read_request
-from retentive.context.recall.scoring import scored
-from retentive.context.recall.sources import search_sources
+from retentive.context.recall.scoring import CUT_OFF, scored
+from retentive.context.recall.sources import Candidate, search_sources
 from retentive.context.recall.statements import Statements, catch_up
 from retentive.data.space import Space
 from retentive.data.statements.entries import Statement
@@ -36,6 +36,8 @@ class RecallOptions:
     """Whether to quote the thread's latest turns, for a caller that sends no window."""
     thread_in_view: str | None = None
     """The thread whose window is sent, which tells of its summaries and its runs."""
+    cut_off: float = CUT_OFF
+    admits: Callable[[Statements, Candidate], bool] = lambda statements, candidate: True
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ def recall(space: Space, asks: Sequence[Ask], options: RecallOptions, in_view: C
         if options.recent_turns and space.thread:
             block.add_recent_turns(space.thread, int(options.max_tokens * _RECENT_SHARE))
         block.add_profile(min(options.profile_tokens, _room_for_profile(options.max_tokens)))
-        dropped = pack(block, scored(statements, searches), asks[0], runs=runs, thread_in_view=thread)
+        candidates = [each for each in scored(statements, searches) if options.admits(statements, each.candidate)]
+        dropped = pack(block, candidates, asks[0], options.cut_off, runs=runs, thread_in_view=thread)
     return Recollection(*block.budget.close(), dropped, space)
 
 

@@ -113,7 +113,7 @@ def _last_conversation(space: Space, wanted: Filter) -> list[Row]:
         if any(current.message(id).role == "assistant" for id in reversed(current.branch)):
             return []
         every = map(ThreadHead.of, partition.of_type(ThreadHead.TYPE))
-        heads = (head for head in every if head.project in (None, space.project))
+        heads = (head for head in every if head.is_in_sight(space))
         others = [head for head in heads if head.thread != space.thread and not is_sub_thread(head.thread)]
         tips = partition.get_many([head.tip for head in others])
         if (last := max(tips, key=lambda row: (row.at, row.seq), default=None)) is None:

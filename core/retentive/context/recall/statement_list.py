@@ -27,7 +27,7 @@ from retentive.types import Hit
 from retentive.types.hit import Reason
 from retentive.types.limits import checked_count
 
-_LIKELY_TOLD = 0.2
+LIKELY_TOLD = 0.2
 """It is low, since a line too many costs the reader less than one that is recalled and cannot be seen."""
 _ROWS_PER_LISTED, _ROWS_PER_FETCH = 8, 400
 
@@ -85,7 +85,7 @@ class _Listing:
         remaining = iter(ordered or _newest_first(in_thread))
         while page := list(islice(remaining, _ROWS_PER_FETCH)):
             chosen = {row.id: self._chosen(row) for row in page}
-            page = [row for row in page if chosen[row.id] or row.id in notable or _chance_told(row) >= _LIKELY_TOLD]
+            page = [row for row in page if chosen[row.id] or row.id in notable or _chance_told(row) >= LIKELY_TOLD]
             page = [row for row in page if ("disowned" in chosen[row.id]) == disowned]
             self._partition.fetch([row.lookup for row in page])
             for row in page:

@@ -12,7 +12,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.errors import InvalidInputError
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id, new_id
-from retentive.storage.labels import Label
+from retentive.storage.labels import Label, labelled
 from retentive.types import Message
 from retentive.types.times import now
 
@@ -32,15 +32,26 @@ class BranchEditor:
     Methods that place messages return their positions on that branch. Call `save` last.
     """
 
-    def __init__(self, batch: Batch, thread: str, scope: str = Label.GLOBAL, stamp: Stamp | None = None) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        thread: str,
+        scope: str = Label.GLOBAL,
+        stamp: Stamp | None = None,
+        logged_in: str | None = None,
+    ) -> None:
+        """`logged_in` is the project of the coding agent's log that a new thread comes from."""
         self.batch, self.thread = batch, thread
         self.tree = MessageTree.of(batch.partition, thread)
         require_in_project(self.tree.head, batch.project)
-        if self.tree.head and self.tree.head.project:  # whoever goes on with a project's thread writes in that project
-            self._project: str | None = self.tree.head.project
+        if (head := self.tree.head) and head.project:  # whoever goes on with a project's thread writes in that project
+            self.project: str | None = head.project
+            self._logged = head.logged
         else:
-            self._project = batch.project
-        self._scope = Label.project(self._project) if scope == Label.GLOBAL else scope
+            self._logged = not (head or batch.project or logged_in is None)
+            self.project = logged_in if self._logged else batch.project
+        in_project = labelled(Label.project(self.project), Label.LOGGED if self._logged else None)
+        self._scope = in_project if scope == Label.GLOBAL else scope
         self._stored = self.tree.branch
         self.kept = len(self._stored)
         self.added: list[tuple[str, Node]] = []
@@ -160,8 +171,8 @@ class BranchEditor:
         if old or tip:
             forked = bool(old and old.forked) or self.kept < len(self._stored)
             head = old or ThreadHead(thread=self.thread, updated=now())
-            changes = {"tip": tip, "closed": False, "project": self._project, "forked": forked, **changes}
-            self.batch.put(replace(head, updated=now(), **changes))
+            changes = {"tip": tip, "closed": False, "forked": forked, **changes}
+            self.batch.put(replace(head, updated=now(), project=self.project, logged=self._logged, **changes))
 
     def locate(self, message_id: str | None) -> int | None:
         """Returns the position of the message with this id, if it is on the branch."""
@@ -202,7 +213,7 @@ class BranchEditor:
             message = replace(message, id=message_id, at=message.at or stamp.at)
             node = Node(id=id, thread=self.thread, parent=parent, scope=self._scope, message=message)
             node = replace(node, turn=self.turn) if self._needs_turn(message) else node
-            source = self.batch.put(replace(node, project=self._project, earlier=tuple(dict.fromkeys(earlier))))
+            source = self.batch.put(replace(node, project=self.project, earlier=tuple(dict.fromkeys(earlier))))
             self._new_versions.setdefault(str(source.message.id), []).append(source)
             self.new_messages += 1
         return self._place(id, self._make_current(source))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
-from retentive.data.space import thread_key
+from retentive.data.space import Space, thread_key
 from retentive.search.indexing.passages import passages
 from retentive.search.language.terms import words
 from retentive.storage.entry import ANSWER_PASSAGES, RESULT_CHARS, RESULT_PASSAGES, Document, Entry
@@ -70,10 +70,15 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
     """The stamp of the run's step that last added messages, so that a write which is tried again is made once."""
     calibration: Calibration = field(default_factory=Calibration)
     project: str | None = None
-    """The isolated project that the thread belongs to."""
+    """The isolated project that the thread belongs to, or that of its log."""
+    logged: bool = False
+    """Whether it is from a coding agent's log, and so in sight of any handle that does not isolate projects."""
     lease: Lease | None = None
     undistilled_since: float | None = None
     """When it was closed, if that left messages which no extractor or model had read."""
+
+    def is_in_sight(self, space: Space) -> bool:
+        return self.project in (None, space.project) or (self.logged and not space.isolated)
 
     def index_columns(self) -> dict[str, Any]:
         once_closed = NEVER if self.undistilled_since is None else DUE_FOR_A_MODEL
@@ -105,6 +110,7 @@ class Node(
     message: Message
     parent: str = ""
     scope: str = Label.GLOBAL
+    """The labels that say who can see it."""
     revised: bool = False
     """Whether another version of the message has taken its place."""
     project: str | None = None
@@ -137,7 +143,7 @@ class Node(
                 Label.speaker(words(message.name)) if message.name and message.role != "tool" else None,
                 *map(Label.tag, message.tags),
                 self.scope,
-                Label.ISOLATED if self.project and self.scope == Label.project(self.project) else None,
+                Label.ISOLATED if self.project and Label.project(self.project) in self.scope.split() else None,
             ),
             "at": message.at.timestamp(),
         }

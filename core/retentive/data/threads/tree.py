@@ -206,7 +206,7 @@ class MessageTree:
         return self._abandoned[1]
 
     def _find_abandoned(self) -> list[str]:
-        sources = {id: self._source_id(id) for id in self.branch}
+        sources = {id: self.source_id(id) for id in self.branch}
         spoken = [id for id, source in sources.items() if self._role(source) != "system"]
         pending = [child for id in spoken for child in self.children.get(id, ()) if child not in sources]
         # An edit of the first message forks above everything that was spoken.
@@ -214,14 +214,15 @@ class MessageTree:
         pending += (id for id in versions if id not in sources)
         left = set()
         while pending:
-            left.add(self._source_id(id := pending.pop()))
+            left.add(self.source_id(id := pending.pop()))
             pending += self.children.get(id, ())
         return list(left - set(sources.values()))
 
     def _role(self, id: str) -> str:
         return self.nodes.rows[id].label_after(Label.ROLE) or self.message(id).role  # a forgotten one has no labels
 
-    def _source_id(self, id: str) -> str:
+    def source_id(self, id: str) -> str:
+        """Returns the id of the node that holds this node's message, without decoding either."""
         while id in self._links:
             id = self._links[id]
         return id

@@ -41,6 +41,8 @@ class TraceHead(
     project: str | None = None
     isolated: bool = False
     """Whether it is kept to its project."""
+    logged: bool = False
+    """Whether it was read from a coding agent's log."""
     in_workspace: bool = False
     """Whether it ran a command or changed a file."""
     request: str = ""
@@ -56,8 +58,7 @@ class TraceHead(
                 Label.TRACE,
                 Label.graded(trace.success),
                 Label.INSTRUCTIVE if self._instructive() else None,
-                None if self.isolated else Label.GLOBAL,
-                _project_label(self.project),
+                _scopes(self),
             ),
             "at": trace.at.timestamp(),
         }
@@ -145,6 +146,8 @@ class TraceCall(
     project: str | None = None
     isolated: bool = False
     """Whether it is kept to its project."""
+    logged: bool = False
+    """Whether it was read from a coding agent's log."""
     failure: Failure | None = None
     """On a call whose status is "error", unless it was stored in format 1."""
     doubtful: bool = False
@@ -179,8 +182,7 @@ class TraceCall(
                 Label.kind("tool_log"),
                 Label.tier("durable"),
                 Label.status(self.call.status),
-                None if self.isolated else Label.GLOBAL,
-                _project_label(self.project),
+                _scopes(self),
             ),
             "at": self.at.timestamp(),
         }
@@ -208,9 +210,10 @@ class TraceCall(
         return replace(self.call, result=Node.of(row).message.text) if row else self.call
 
 
-def _project_label(project: str | None) -> str | None:
-    """Returns the label that a project's facts have. A trace that is not isolated is global too."""
-    return None if project is None else Label.scope("project", project)
+def _scopes(entry: TraceHead | TraceCall) -> str:
+    """Returns the label that its project's facts have, and unless it is isolated, that of who else can see it."""
+    beyond = None if entry.isolated else Label.LOGGED if entry.logged else Label.GLOBAL
+    return labelled(beyond, None if entry.project is None else Label.project(entry.project))
 
 
 def calls_in(rows: Iterable[Row]) -> list[TraceCall]:

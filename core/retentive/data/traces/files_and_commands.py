@@ -33,8 +33,11 @@ def changed_files(calls: Sequence[TraceCall]) -> list[str]:
     return [path for path in files if not _SCRATCH.match(path) and removed.isdisjoint(PurePosixPath(path).parts)]
 
 
-def working_commands(calls: Sequence[TraceCall]) -> list[str]:
-    """Lists the commands that worked and may be of use again: one of each kind, checks and setting up first."""
+def working_commands(calls: Sequence[TraceCall], *, plainest: bool = False) -> list[str]:
+    """Lists the commands that worked and may be of use again: one of each kind, checks and setting up first.
+
+    It is the latest of its kind, or the `plainest`, which is the least particular to one task.
+    """
     scratch = _removed(calls)
     found: dict[Words, tuple[int, str]] = {}
     for entry in reversed(calls):
@@ -45,7 +48,8 @@ def working_commands(calls: Sequence[TraceCall]) -> list[str]:
             text = " ".join(("cd", enters[1], "&&", *part) if enters else part)
             if _is_reusable(part, text) and scratch.isdisjoint(PurePosixPath(word).name for word in text.split()):
                 rank = 0 if runs_checks(ToolCall("shell", {"command": text})) else 1 if sets_up(part) else 2
-                found.setdefault(_kind(part), (rank, text))
+                if len(text) < len(found.setdefault(kind := _kind(part), (rank, text))[1]) and plainest:
+                    found[kind] = rank, text
     return [text for _, text in sorted(found.values(), key=lambda each: each[0])]
 
 

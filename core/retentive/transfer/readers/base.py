@@ -10,6 +10,8 @@ from retentive.transfer.input_file import InputFile
 from retentive.transfer.records import FileRecord
 from retentive.types import Message
 
+REJECTS = "rejects"
+"""In the metadata of a user's message: the id of the call that they turned down with it."""
 _MOST_BRANCH_MESSAGES = 200_000
 
 
@@ -24,7 +26,8 @@ class Transcript:
     success: bool | None = None
     title: str | None = None
     user: str | None = None
-    project: str | None = None
+    folder: str | None = None
+    """In a coding agent's log, where the session began."""
     branches: list[list[Message]] = field(default_factory=list)
     """The branches that an edit, a retry or a rollback left behind, each from the conversation's start."""
     whole: bool = False
@@ -60,6 +63,11 @@ class FormatReader(NamedTuple):
     name: str
     recognises: Callable[[Any], object]
     read: Callable[[LogFile, Iterable[FileRecord]], Iterator[Item]]
+
+
+def is_request(message: Message) -> bool:
+    """Tells whether a message begins a turn. The reason that a user gives for rejecting a call does not."""
+    return message.role == "user" and bool(message.text.strip()) and REJECTS not in message.metadata
 
 
 def has(value: Any, *keys: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from retentive.data.threads.entries import sub_thread
 from retentive.formats import anthropic
 from retentive.locks import cached_property
-from retentive.transfer.readers.base import LogFile, Transcript, from_tree, has, name_in
+from retentive.transfer.readers.base import REJECTS, LogFile, Transcript, from_tree, has, name_in
 from retentive.transfer.readers.prompts import (
     ADDED,
     COMMANDS,
@@ -36,6 +36,11 @@ _APPENDED = re.compile(
 )
 """Matches an element that ends a line and is no part of a sentence, or else a block of code, which may quote one."""
 _COMMAND_PART = re.compile(r"<command-(name|message|args|contents)>(.*?)</command-\1>\s*", re.DOTALL)
+_REJECTION = re.compile(
+    r"(?:The user doesn't want to (?:proceed with this tool use|take this action right now)"
+    r"|Permission for this tool use was denied)"
+    r"(?:.*?(?:reason for the rejection|[Tt]he user said):(?P<reason>(?s:.*?))(?:\nNote: The user's next.*)?\s*\Z)?"
+)
 _TITLES = ("customTitle", "aiTitle", "summary")
 
 
@@ -119,7 +124,7 @@ def read(file: LogFile, records: Iterable[FileRecord]) -> Iterator[Transcript]:
             thread = name_in(line.get("sessionId")) or (session and session.log.thread) or ""
             if line.get("isSidechain") and line.get("sessionId"):
                 thread = sub_thread(thread, str(line.get("agentId") or file.path.stem))
-            log = Transcript(file, record.line, thread or None, [], project=name_in(line.get("cwd")))
+            log = Transcript(file, record.line, thread or None, [], folder=name_in(line.get("cwd")))
             session, id = sessions.setdefault(thread, _Session(log)), str(line.get("uuid") or f"line-{record.line}")
             if id in session.nodes:
                 file.leave_out("repeated lines")
@@ -171,7 +176,7 @@ def _add_user_line(file: LogFile, session: _Session, line: dict[str, Any], id: s
     for part, block in enumerate(each for each in blocks if each.get("type") == "tool_result"):
         [result] = anthropic.read([{"role": "user", "content": [block]}])
         if node := session.nodes.get(block["tool_use_id"], session.tip):  # results do not come in the calls' order
-            session.messages[node].append(replace(result, id=f"{id}-{part}", at=at))
+            _add_result(session.messages[node], replace(result, id=f"{id}-{part}", at=at))
         else:
             file.leave_out("results with no call")
     if not (said := [block for block in blocks if block.get("type") != "tool_result"]):
@@ -184,6 +189,17 @@ def _add_user_line(file: LogFile, session: _Session, line: dict[str, Any], id: s
         del session.messages[parent][0]  # the queued prompt was written again when it was sent
     session.add(id, [message], parent)
     session.queued = id if line.get("isQueued") else None
+
+
+def _add_result(step: list[Message], result: Message) -> None:
+    """Adds a result to its step. The user's reason for rejecting the call is their own message, after all results."""
+    rejection = _REJECTION.match(result.text) if result.status == "error" else None
+    reasons = sum(REJECTS in message.metadata for message in step)
+    step.insert(len(step) - reasons, replace(result, status="denied") if rejection else result)
+    if rejection and (reason := _typed(rejection["reason"] or "")):
+        step.append(
+            Message("user", reason, id=f"{result.id}-said", at=result.at, metadata={REJECTS: result.tool_call_id})
+        )
 
 
 def _prompt(file: LogFile, line: dict[str, Any], blocks: list[dict[str, Any]]) -> str:

@@ -34,6 +34,7 @@ _LEADING = re.compile(
     + r"|Warning: (?:apply_patch was requested via|The maximum number of unified exec|Your account was flagged).*"
 )
 _ANY_ELEMENT = re.compile(element(r"[\w-]+"))
+_REJECTED = re.compile(r"(?:exec_command failed .*Rejected\W+)?(?:exec command|patch) rejected by user\W*")
 _GOAL = re.compile(r'<codex_internal_context source="user_goal">\s*User set the goal: (".*")')
 _CITATION = re.compile(r"<oai-mem-citation>(?:(?!<oai-mem-citation>).)*?</oai-mem-citation>[ \t]*$", re.DOTALL | re.M)
 
@@ -92,7 +93,7 @@ def _add_line(session: _Session, line: dict[str, Any]) -> None:
     log, at = session.log, line.get("timestamp") or session.began
     kind, payload = (line.get("type"), line["payload"]) if "payload" in line else (_kind_of_bare(line), line)
     if kind == "session_meta" and not log.thread:
-        log.thread, log.project = name_in(payload.get("id")), name_in(payload.get("cwd"))
+        log.thread, log.folder = name_in(payload.get("id")), name_in(payload.get("cwd"))
         session.began = Message("user", at=at).at
         if log.thread and has(payload.get("source"), "subagent"):
             log.thread = sub_thread(log.thread, "codex")
@@ -220,7 +221,8 @@ def _agents_message(file: LogFile, item: dict[str, Any]) -> Message | None:
         output = item.get("output", item.get("tools"))
         if isinstance(output, list) and all(has(each, "type") and "name" not in each for each in output):
             output = "\n".join(each.get("text") or "[image]" for each in output)
-        return Message("tool", as_text(output), tool_call_id=item["call_id"])
+        status = "denied" if _REJECTED.fullmatch(text := as_text(output)) else None
+        return Message("tool", text, tool_call_id=item["call_id"], status=status)
     file.leave_out("instructions to the model" if kind == "message" else f"items of the type {kind!r}")
     return None
 

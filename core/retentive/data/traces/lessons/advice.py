@@ -1,6 +1,6 @@
 """Telling a model, with a result that failed, what got past the same failure before."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from retentive.data.threads.entries import Advice
@@ -32,16 +32,25 @@ def known_fix(batch: Batch, failed: TraceCall, unstored: Sequence[TraceCall] = (
     key, calls = cause_key(failed), {entry.id: entry for entry in unstored}
     cases = [entry for entry in reversed(unstored) if entry.failure and cause_key(entry) == key]
     cases += _stored(batch, [each.call for each in bookmarks(batch, key) if each.call != failed.id])[::-1]
-    cases = [case for case in cases if not case.isolated or case.project == failed.project]
+    cases = [case for case in cases if case.project == failed.project or not _is_kept_apart(case, failed)]
     for case in sorted(cases, key=lambda each: each.project != failed.project):
         if case.failure and (fix := case.failure.fix):
             named = [fix.retry, *fix.steps]
             calls |= {entry.id: entry for entry in _stored(batch, [id for id in named if id not in calls])}
-            if (words := fix_in_words(case, calls)) and _carries_over(case, [calls[id] for id in fix.steps], failed):
-                what = quoted(command) if (command := main_part(case.call)) else case.call.name
+            if (text := advice_from(case, calls)) and _carries_over(case, [calls[id] for id in fix.steps], failed):
                 sources = dict.fromkeys((case.trace, *(calls[id].trace for id in named)))
-                return KnownFix(f"{what} failed like this before, and {words}.", tuple(sources))
+                return KnownFix(text, tuple(sources))
     return None
+
+
+def advice_from(case: TraceCall, calls: Mapping[str, TraceCall]) -> str | None:
+    """Puts a past failure's fix as advice, or returns None if `calls` lacks one that the fix names."""
+    what = quoted(command) if (command := main_part(case.call)) else case.call.name
+    return (words := fix_in_words(case, calls)) and f"{what} failed like this before, and {words}."
+
+
+def _is_kept_apart(case: TraceCall, failed: TraceCall) -> bool:
+    return case.isolated or (case.logged and failed.isolated)
 
 
 def _carries_over(case: TraceCall, steps: Sequence[TraceCall], failed: TraceCall) -> bool:

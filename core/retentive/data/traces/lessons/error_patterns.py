@@ -48,6 +48,11 @@ def _of_a_command(call: ToolCall, line: str, code: int | None) -> str:
     searched = only_looks(call) or main_part(call)[0] in ("diff", "cmp")
     if searched and code == 1 and not re.match(r"[\w./-]+: ", line):
         return ""  # the exit code is its answer: the last search found nothing, or the files differ
+    return masked_cause(line)
+
+
+def masked_cause(line: str) -> str:
+    """Masks the places, ids and numbers in a line that a command printed."""
     return _INCIDENTAL.sub(
         lambda found: found[0] if found.lastgroup == "code" else f"<{found.lastgroup}>", _PLACE.sub("", line)
     )

@@ -21,6 +21,7 @@ _MOST_STEPS, _SOON = 3, 6
 _ALIKE = 0.5
 """The share of their words that two commands must have in common to be tries at one thing."""
 _INTERPRETERS = ("python", "python3", "node", "bash", "sh", "ruby")
+_PROSE = (".md", ".rst", ".adoc")
 _MISSING = re.compile(
     r"no module named|not found|cannot find (?:module|package)|not installed|not recognized|ImportError", re.IGNORECASE
 )
@@ -38,7 +39,10 @@ def assessed(entry: TraceCall, text: str) -> TraceCall:
     call, step = entry.call, WorkStep(entry.call, text)
     if call.status == "error":
         fix = entry.failure.fix if entry.failure else None
-        return replace(entry, failure=Failure(pattern=error_pattern(step), example=step.cause, fix=fix))
+        # A coding agent's own tools fail by its harness's rules, which say nothing of the project.
+        is_the_harness = entry.logged and step.command is None and not call.name.startswith("mcp__")
+        pattern = "" if is_the_harness else error_pattern(step)
+        return replace(entry, failure=Failure(pattern=pattern, example=step.cause, fix=fix))
     doubtful = call.status == "success" and step.ends_badly
     return replace(entry, failure=None, doubtful=doubtful)
 
@@ -124,7 +128,8 @@ def _fix(calls: Sequence[TraceCall]) -> Fix:
 
 def _remedies(failed: TraceCall, tried: Sequence[TraceCall], pattern: str) -> list[TraceCall]:
     """Picks the calls that changed something. The last call is the retry, which may begin with a remedy of its own."""
-    done = [each for each in tried[:-1] if each.worked and not only_looks(each.call)] + [tried[-1]]
+    acted = (each for each in tried[:-1] if each.worked and not only_looks(each.call))
+    done = [each for each in acted if not _only_rewords(each.call, failed)] + [tried[-1]]
     known = parts_of(failed.call)
     added = {each.id: [part for part in parts_of(each.call) if part not in known] for each in done}
     installed = [each for each in done if any(map(installs, added[each.id]))]
@@ -147,6 +152,14 @@ def _remedies(failed: TraceCall, tried: Sequence[TraceCall], pattern: str) -> li
     ]
     unknown = [each for each in done[:-1] if not runs_checks(each.call) and _may_enable(each, failed.call)]
     return changes[-_MOST_STEPS:] or unknown[-1:]
+
+
+def _only_rewords(step: ToolCall, failed: TraceCall) -> bool:
+    """Tells whether a step only edits documents that the failure does not name, and so merely came in between."""
+    files = [PurePosixPath(path) for path in files_changed(step)]
+    named = failed.call.arguments + (failed.failure.example if failed.failure else "")
+    is_prose = all(file.suffix.lower() in _PROSE and file.name not in named for file in files)
+    return bool(files) and is_prose and not any(map(sets_up, parts_of(step)))
 
 
 def _may_enable(step: TraceCall, failed: ToolCall) -> bool:

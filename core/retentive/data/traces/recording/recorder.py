@@ -41,8 +41,12 @@ class Recorder:
         self._project, self._acted, self._in_workspace = project, False, False
         self.request = ""
         """For a run's trace, the node of the message that began it."""
+        self.logged = False
+        """Whether the trace is read from a coding agent's log."""
         row = batch.get(trace.id, thread_key(trace.thread))
-        self._isolated = not row.has(Label.GLOBAL) if row else bool(batch.project and not shared_by)
+        self._isolated = (
+            not (row.has(Label.GLOBAL) or row.has(Label.LOGGED)) if row else bool(batch.project and not shared_by)
+        )
         if self._isolated:
             self._project = project or batch.project
         # In the shared space, threads of one name may be different users'.
@@ -57,8 +61,12 @@ class Recorder:
         head = TraceHead.of(row)
         recorder = cls(batch, head.trace, is_error, head.shared_by, head.project)
         recorder._acted, recorder._in_workspace = head.acted, head.in_workspace
-        recorder.request = head.request
+        recorder.request, recorder.logged = head.request, head.logged
         return recorder
+
+    def follow(self, earlier: "Recorder") -> None:
+        """Lets this trace's calls fix the failures of an earlier one of its thread, which is in the same batch."""
+        self._learner = earlier._learner
 
     def save(self, **changes: Any) -> None:
         """Applies changes to the trace's head, and writes it."""
@@ -72,6 +80,7 @@ class Recorder:
                 isolated=self._isolated,
                 in_workspace=self._in_workspace,
                 request=self.request,
+                logged=self.logged,
             )
         )
 
@@ -126,6 +135,7 @@ class Recorder:
             call=call,
             project=self._project,
             isolated=self._isolated,
+            logged=self.logged,
             **placement,
         )
         self._note_activity(entry)
