@@ -31,6 +31,9 @@ RELEASED_PAGES = [
 RUNNER = """
     import ast, asyncio, contextlib, io, re
 
+    def without_ids(text):
+        return re.sub(r"\\[[a-z2-7]{10}\\]", "[id]", text)
+
     async def main():
         scope = {"__name__": "__main__"}
         for code, shown in re.findall(r"```python\\n(.*?)```(?:\\s*```text\\n(.*?)```)?", sys.stdin.read(), re.DOTALL):
@@ -38,7 +41,7 @@ RUNNER = """
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 if awaitable := await asyncio.to_thread(eval, compiled, scope):
                     await awaitable
-            assert not shown or printed.getvalue() == shown, printed.getvalue()
+            assert not shown or without_ids(printed.getvalue()) == without_ids(shown), printed.getvalue()
 
     asyncio.run(main())
 """
