@@ -8,7 +8,7 @@ from retentive.data.forgotten.redaction import Redaction, redacted_call, redacte
 from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import Advice, Node, Recalled, ThreadHead, quoted_by
 from retentive.data.threads.tree import MessageTree
-from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
+from retentive.data.traces.entries import TraceCall, TraceHead, load_traces
 from retentive.data.traces.recording.recorder import OUTCOME_CHARS, outcome_of, task_of
 from retentive.editing.cutting import Loss
 from retentive.search.language.terms import STOP_WORDS, words
@@ -23,7 +23,7 @@ from retentive.types.plain import as_text
 from retentive.types.text import clip
 from retentive.workspace.text_actions import written_call
 
-_SHORTEST_WORD = 3
+_SHORTEST_WORD, _FEW_WORDS = 3, 30
 
 
 def delete_derived(space: Space, batch: Batch, loss: Loss) -> list[str]:
@@ -33,11 +33,8 @@ def delete_derived(space: Space, batch: Batch, loss: Loss) -> list[str]:
         return []
     partition, thread, message_id = batch.partition, versions[0].thread, versions[0].message.id
     in_thread, lost = partition.in_thread(thread_key(thread)), {*words(" ".join(removed))} - {*words(left)}
-    traces = [
-        row.id
-        for row in in_thread
-        if row.type == TraceHead.TYPE and any(_copies(load_trace(partition, row), node.message) for node in versions)
-    ]
+    held = load_traces(partition, [row for row in in_thread if row.type == TraceHead.TYPE])
+    traces = [trace.id for trace in held if any(_copies(trace, node.message) for node in versions)]
     records = (StoredFact.of(row).record for row in in_thread if row.type == StoredFact.TYPE)
     facts = [
         record.id
@@ -59,7 +56,7 @@ def survey(batch: Batch, removed: Iterable[str], threads: Collection[str]) -> tu
     staying, keys = set(), set(map(thread_key, threads))
     results = {node.id for node, _ in memory_tool_exchanges(batch.partition) if node.message.role == "tool"}
     for row in (*_as_written(batch, Node.TYPE), *_as_written(batch, StoredFact.TYPE)):
-        if row.id in results or not (row.thread in keys or lost.intersection(words_in(row.body))):
+        if row.id in results or not (row.thread in keys or _has_any(row.body, lost)):
             continue
         text = StoredFact.of(row).record.text if row.type == StoredFact.TYPE else _own_words(Node.of(row).message)
         lost.difference_update(words_in(text))
@@ -118,6 +115,15 @@ def memory_tool_exchanges(partition: Partition) -> Iterator[tuple[Node, Sequence
 def _as_written(batch: Batch, type: str) -> list[Row]:
     """Lists the rows of a type as they will be once the batch is committed."""
     return [now for row in batch.partition.of_type(type) if (now := batch.get(row.id))]
+
+
+def _has_any(text: str, wanted: set[str]) -> bool:
+    """Tells whether a text has any of these words. Looking for a few is far quicker than splitting it."""
+    if len(wanted) <= _FEW_WORDS:
+        folded = text.casefold() if wanted else ""
+        if not any(word.casefold() in folded for word in wanted):
+            return False
+    return not wanted.isdisjoint(words_in(text))
 
 
 def _own_words(message: Message) -> str:

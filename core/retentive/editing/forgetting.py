@@ -8,14 +8,14 @@ from retentive.data.facts import Facts
 from retentive.data.forgotten import in_progress
 from retentive.data.forgotten.entries import Retraction, digest
 from retentive.data.forgotten.redaction import WORD, Redaction
-from retentive.data.space import Space
+from retentive.data.space import Space, thread_key
 from retentive.data.statements.extraction import extract_statements
 from retentive.data.threads.editor import BranchEditor
 from retentive.data.threads.entries import FORGOTTEN, ForgottenNode
 from retentive.data.threads.tree import MessageTree
 from retentive.editing import copies, framework_copies
 from retentive.editing.cutting import Loss, by_source, take_out
-from retentive.editing.targets import Part, Target, find_target, text_of
+from retentive.editing.targets import Part, Target, find_targets, text_of
 from retentive.errors import NotFoundError
 from retentive.search.language.terms import words
 from retentive.storage.batch import Batch
@@ -52,9 +52,12 @@ def _forget(space: Space, named: Sequence[str | Part], on_request: bool) -> list
     catch_up_for(space, named)
 
     def plan(batch: Batch) -> _Forgotten:
-        targets = [find_target(space, batch.partition, id) for id in named]
+        targets = find_targets(space, batch.partition, named)
         refs[:] = dict.fromkeys(target.ref for target in targets)
         targets += _asking_words(space, batch.partition, targets) if on_request else []
+        # A large partition would otherwise fetch each one's thread and parts with requests of their own.
+        batch.partition.fetch_threads(thread_key(target.node.thread) for target in targets if target.node)
+        batch.partition.find(*refs)
         return _remove_copies(space, batch, [take_out(space, batch, group) for group in by_source(targets)])
 
     try:
@@ -101,7 +104,7 @@ def catch_up_for(space: Space, ids: Iterable[str | Part]) -> None:
     """Makes the writes that wait, and reads any message again whose statement one of the ids may name."""
     space.store.backlog.require_saved(space.owner)
     with space.read() as partition:
-        targets = [find_target(space, partition, id) for id in ids]
+        targets = find_targets(space, partition, list(ids))
         all_found = all(each.node or text_of(partition, each) for each in targets)
     if not all_found:
         extract_statements(space.engine, space.owner)

@@ -1,5 +1,6 @@
 """Finding what an id names: a message, a memory, or one statement within a message."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from retentive.data.facts import StoredFact
@@ -43,6 +44,12 @@ def find_target(space: Space, partition: Partition, id: str | Part) -> Target:
             return Target(source.id, node, None if statement.whole else (statement.start, statement.end))
     node = find_message(space, partition, id)
     return Target(node.id if node else id, node)
+
+
+def find_targets(space: Space, partition: Partition, ids: Sequence[str | Part]) -> list[Target]:
+    """Returns what each id names. Their rows are fetched together."""
+    partition.fetch([id.id if isinstance(id, Part) else id for id in ids])
+    return [find_target(space, partition, id) for id in ids]
 
 
 def text_of(partition: Partition, target: Target) -> str:

@@ -143,6 +143,13 @@ class Partition:
             # A row that is written later arrives with the changes.
             self._fetched.update(("id", id) for id in missing if id not in self._rows)
 
+    def fetch_threads(self, threads: Iterable[str]) -> None:
+        """Brings whole threads into memory with one request, ahead of many calls to `in_thread`."""
+        if not self.resident:
+            for page in pages([thread for thread in set(threads) if ("thread", thread) not in self._fetched]):
+                self._load(Where(owner=self.owner, threads=page))
+                self._fetched.update(("thread", thread) for thread in page)
+
     def newest(self, type: str, count: int | None, keep: Callable[[list[Row]], Iterable[Row]]) -> list[Row]:
         """Returns the latest rows of a type that `keep` lets through, reading further back only as it must."""
         reach = count and 2 * count

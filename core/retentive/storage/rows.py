@@ -93,6 +93,7 @@ class Where:
     ids: Sequence[str] | None = None
     types: Sequence[str] | None = None
     thread: str | None = None
+    threads: Sequence[str] | None = None
     lookups: Sequence[str] | None = None
     parents: Sequence[str] | None = None
     label: str | None = None
@@ -111,6 +112,17 @@ class Where:
         """Returns the name of the table to read."""
         return table_of(self.owner) if self.owner else self.table
 
+    @property
+    def choices(self) -> dict[str, Sequence[str] | None]:
+        """Gives, by column, the values of which a row must have one."""
+        return {
+            "id": self.ids,
+            "type": self.types,
+            "thread": self.threads,
+            "lookup": self.lookups,
+            "parent": self.parents,
+        }
+
     def last_of(self, rows: list[Row]) -> list[Row]:
         """Applies `latest` to rows that match, and returns them in the order of writing."""
         if self.latest is not None:
@@ -123,8 +135,7 @@ class Where:
         for column, value in (("owner", self.owner), ("thread", self.thread), ("model", self.model)):
             if value is not None:
                 clauses.append(f"{column} = {quoted(value)}")
-        choices = {"id": self.ids, "type": self.types, "lookup": self.lookups, "parent": self.parents}
-        for column, values in choices.items():
+        for column, values in self.choices.items():
             if values is not None:
                 clauses.append(f"{column} IN ({', '.join(map(quoted, values))})" if values else "seq < 0")
         if self.label is not None:

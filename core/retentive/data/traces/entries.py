@@ -1,6 +1,6 @@
 """The rows of a trace. Steps and calls are rows of their own, so that each is safe as soon as it happens."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -219,6 +219,12 @@ def _scopes(entry: TraceHead | TraceCall) -> str:
 def calls_in(rows: Iterable[Row]) -> list[TraceCall]:
     """Returns the calls among some rows, in the order in which they were made."""
     return sorted((TraceCall.of(row) for row in rows if row.type == TraceCall.TYPE), key=lambda entry: entry.order)
+
+
+def load_traces(partition: Partition, heads: Sequence[Row]) -> list[Trace]:
+    """Assembles several traces, whose parts are fetched together."""
+    partition.find(*(head.id for head in heads))
+    return [load_trace(partition, head) for head in heads]
 
 
 def load_trace(partition: Partition, head: Row) -> Trace:

@@ -7,7 +7,7 @@ from typing import Any
 
 from retentive.data.searching import query_for
 from retentive.data.space import Space, thread_key
-from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
+from retentive.data.traces.entries import TraceCall, TraceHead, load_trace, load_traces
 from retentive.data.traces.lessons.grouping import Lesson, stored_lessons
 from retentive.data.traces.recording.live import LiveTrace
 from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
@@ -171,7 +171,7 @@ class Traces:
             else:
                 rows = list(self._space.in_sight(partition.in_thread(thread_key(thread))))
             heads = sorted((row for row in rows if row.type == TraceHead.TYPE), key=lambda row: (row.at, row.seq))
-            return Listing(load_trace(partition, row) for row in heads[::-1][:limit])
+            return Listing(load_traces(partition, heads[::-1][:limit]))
 
 
 def _not_found(trace_id: str) -> NotFoundError:

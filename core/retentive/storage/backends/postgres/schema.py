@@ -77,12 +77,7 @@ def condition(where: Where) -> tuple[str, list[Any]]:
         "at < %s": where.older_than,
         "at >= %s": where.not_before,
     }
-    for column, values in {
-        "id": where.ids,
-        "type": where.types,
-        "lookup": where.lookups,
-        "parent": where.parents,
-    }.items():
+    for column, values in where.choices.items():
         # An id may come from a model, and PostgreSQL refuses a NUL.
         tests[f"{column} = ANY(%s::text[])"] = values and [value for value in values if "\0" not in value]
     given = {test: list(value) if value == () else value for test, value in tests.items() if value is not None}
