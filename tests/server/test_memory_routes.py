@@ -1,4 +1,6 @@
+import io
 import json
+import zipfile
 
 import pytest
 
@@ -123,6 +125,35 @@ def test_an_import_reports_progress_and_leaves_no_file(api, memory, tmp_path, mo
     assert last["imported"]["messages"] == 2 and last["done"] == last["total"] > 0
     assert "log.json" in failed["error"]["detail"] and str(uploads) not in failed["error"]["detail"]
     assert list(uploads.iterdir()) == [] and not (tmp_path / "chat.json").exists()
+
+
+def test_an_upload_is_known_by_its_name_and_replaces_the_one_before(api, memory, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(uploads := tmp_path / "uploads"))
+    uploads.mkdir()
+
+    for text in ("First draft", "Second draft"):
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            archive.writestr("in/notes.md", text)
+            archive.writestr("torn.json", '{"torn')
+        for name, content in {"notes.md": text, "old/notes.md": text, "all.zip": packed.getvalue()}.items():
+            report = ok(api.post(f"{V1}/import", params={"user": "ada", "filename": name}, content=content))
+
+    assert sorted((each.source, each.key, each.text) for each in memory.list()) == [
+        (name, f"file:{name}", "Second draft") for name in ("all.zip/in/notes.md", "notes.md", "old/notes.md")
+    ]
+    [[reason]] = report["imported"]["reasons"].values()
+    assert reason.startswith("all.zip") and str(uploads) not in api.get(f"{V1}/export?user=ada").text
+
+
+def test_an_upload_with_no_name_replaces_no_other(api, memory):
+    for text in ("Tea", "Coffee", "Tea"):
+        ok(api.post(f"{V1}/import?user=ada", content=text))
+    assert sorted(texts(memory.list())) == ["Coffee", "Tea"]
+
+
+@pytest.mark.parametrize("name", [".", "/", " ", "a\0b.md", "~nobody/a.md", "n" * 5000])
+def test_an_odd_name_for_an_upload_is_taken_or_refused(api, name):
+    assert api.post(f"{V1}/import", params={"user": "ada", "filename": name}, content="Tea").status_code in (200, 400)
 
 
 def test_a_request_that_names_no_user_goes_to_nobody(api, store):

@@ -441,16 +441,18 @@ class Memory:
         *,
         trust: bool = False,
         dry_run: bool = False,
+        name: str | None = None,
     ) -> "retentive.Imported":
         """Imports files, folders and zips in any known format. What is already stored is not stored again.
 
         All of them are checked before anything is stored, and `dry_run` stops there. An export's tool source and
-        checkpoints can run code when loaded, so they come back only with `trust`.
+        checkpoints can run code when loaded, so they come back only with `trust`. A `name` takes the place of one
+        file's path, as for an upload: it tells the file's type, and a document replaces an earlier one of that name.
         """
         from retentive.transfer.importing import import_files
 
         files = [paths] if isinstance(paths, str | os.PathLike) else paths
-        return import_files(self._space, files, progress, trust=trust, dry_run=dry_run)
+        return import_files(self._space, files, progress, trust=trust, dry_run=dry_run, name=name)
 
     def export(self, path: FilePath, *, all_users: bool = False) -> "retentive.Exported":
         """Writes all of this user's data as JSON Lines, or with `all_users` the whole tenant's or else store's."""

@@ -35,14 +35,17 @@ def file_memory(path: Path) -> tuple[str, Details]:
     return memory
 
 
-def read_document(path: Path, data: bytes, report: Report) -> tuple[str, Details]:
-    """Returns a memory's text and details. The path is its key, so adding it again makes a new version, not a copy."""
+def read_document(path: Path, data: bytes, report: Report, *, renamed: bool = False) -> tuple[str, Details]:
+    """Returns a memory's text and details. The path is its key, so adding it again makes a new version, not a copy.
+
+    `renamed` says that the path is only a name, and no place on this disk.
+    """
     text = _text_of(path, data, report)
     if not text.strip():
         cause = "has no text, as a scan has none. Run OCR on it" if path.suffix.lower() == ".pdf" else "is empty"
         raise InvalidInputError(f"{path} {cause}. There is nothing to remember.")
     at_most(len(text), TEXT_CHARS, str(path))
-    source = well_formed(str(path.resolve()))
+    source = well_formed(path.as_posix() if renamed else str(path.resolve()))
     return text, Details(kind="file", title=well_formed(path.name), source=source, key=f"file:{source}"[-NAME_CHARS:])
 
 

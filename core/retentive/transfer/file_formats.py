@@ -160,7 +160,7 @@ def _leave_out_unknown(file: InputFile, first: list[FileRecord | Damage]) -> Non
 
 
 def _document(source: Source, report: Report) -> Iterator[Fact]:
-    text, details = read_document(source.path, source.bytes(), report)
+    text, details = read_document(source.path, source.bytes(), report, renamed=source.renamed)
     report.formats["document"] += 1
     yield Fact(InputFile(source.path, source.named, report), 1, {"text": text, **details})
 

@@ -70,10 +70,11 @@ def import_files(
     *,
     trust: bool,
     dry_run: bool = False,
+    name: str | None = None,
 ) -> Imported:
     """Imports files, folders and zips, or restores an export."""
     report = Report()
-    with found_in(paths, report) as sources:
+    with found_in(paths, report, name) as sources:
         if export := next((source for source in sources if source.named and holds_an_export(source)), None):
             if len(sources) > 1:
                 raise InvalidInputError(f"{export.path} is an export. Import it on its own. Nothing was imported.")

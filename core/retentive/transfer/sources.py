@@ -19,7 +19,7 @@ from retentive.errors import InvalidInputError
 from retentive.storage.sanitizer import well_formed
 from retentive.transfer.decoding import decoded
 from retentive.transfer.report import UNREADABLE_FILES, Report
-from retentive.types.limits import FILE_BYTES, IMPORT_BYTES, IMPORT_FILES, ZIP_EXPANSION, at_most
+from retentive.types.limits import FILE_BYTES, IMPORT_BYTES, IMPORT_FILES, ZIP_EXPANSION, at_most, checked_name
 
 WHOLE_BYTES = 32_000_000
 """A larger file is read a piece at a time, as UTF-8."""
@@ -37,6 +37,8 @@ class Source:
     opener: Callable[[], IO[bytes]]
     named: bool = False
     """Whether the user named this very file, so that being unable to read it is an error."""
+    renamed: bool = False
+    """Whether `path` is a name that the file was given, and no place on this disk."""
 
     @property
     def suffix(self) -> str:
@@ -70,12 +72,20 @@ class Source:
 
 
 @contextmanager
-def found_in(paths: Iterable[str | os.PathLike[str]], report: Report) -> Iterator[list[Source]]:
-    """Yields each file once, in a steady order. Hidden files are passed over, and what cannot be listed is reported."""
+def found_in(
+    paths: Iterable[str | os.PathLike[str]], report: Report, name: str | None = None
+) -> Iterator[list[Source]]:
+    """Yields each file once, in a steady order. Hidden files are passed over, and what cannot be listed is reported.
+
+    With a `name` there must be one file, which is known by that.
+    """
+    given = [Path(each).expanduser() for each in paths]
+    if name is not None and (len(given) != 1 or given[0].is_dir()):
+        raise InvalidInputError("A `name` is for one file or zip. Import each with a call of its own.")
     with ExitStack() as stack:
         sources: dict[Path, Source] = {}
-        for path in (Path(each).expanduser() for each in paths):
-            for source in _in_folder(path, report) if path.is_dir() else [_named(path, stack)]:
+        for path in given:
+            for source in _in_folder(path, report) if path.is_dir() else [_named(path, stack, name)]:
                 for each in _unpacked(source, stack, report):
                     if each.named or each.path not in sources:
                         sources[each.path] = each
@@ -84,7 +94,7 @@ def found_in(paths: Iterable[str | os.PathLike[str]], report: Report) -> Iterato
         yield list(sources.values())
 
 
-def _named(path: Path, stack: ExitStack) -> Source:
+def _named(path: Path, stack: ExitStack, name: str | None) -> Source:
     try:
         real = path
         if not path.is_file():  # a pipe can be read only once
@@ -92,7 +102,8 @@ def _named(path: Path, stack: ExitStack) -> Source:
             with path.open("rb") as pipe, real.open("wb") as copy:
                 copy.writelines(islice(iter(partial(pipe.read, 1 << 20), b""), 1 + (FILE_BYTES >> 20)))
             at_most(real.stat().st_size, FILE_BYTES, str(path), "bytes")
-        return Source(path, real.stat().st_size, partial(_opened, real), named=True)
+        known_as = path if name is None else Path(checked_name(name, "The file's name"))
+        return Source(known_as, real.stat().st_size, partial(_opened, real), named=True, renamed=name is not None)
     except OSError as error:
         raise InvalidInputError(f"{path}: {error.strerror}. Give the path of a file, a folder or a zip.") from error
 
@@ -145,7 +156,8 @@ def _in_zip(source: Source, stack: ExitStack) -> Iterator[Source]:
     for member in members:
         parts = [part for part in PurePosixPath(well_formed(member.filename)).parts if part not in ("/", "..")]
         if parts and not member.is_dir() and all(map(_is_wanted, parts)):
-            yield Source(source.path.joinpath(*parts), member.file_size, partial(_member, archive, member))
+            opener = partial(_member, archive, member)
+            yield Source(source.path.joinpath(*parts), member.file_size, opener, renamed=source.renamed)
 
 
 def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

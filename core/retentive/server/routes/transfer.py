@@ -1,11 +1,10 @@
 """Importing, exporting and erasing."""
 
 import asyncio
-import re
+import hashlib
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,9 +24,6 @@ router = APIRouter(tags=["data"])
 JSON_LINES = "application/x-ndjson"
 _REPORT_SECONDS = 0.5
 _FILE = {"schema": {"type": "string", "format": "binary"}}
-_NOT_IN_A_NAME = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.+')
-_NAME_CHARS = 60
-"""Four bytes each are still within what a file system takes."""
 
 AllUsers = Annotated[bool, Query(description="The whole tenant, in place of one user.")]
 
@@ -51,7 +47,9 @@ async def import_file(
     request: Request,
     address: Address,
     caller: CurrentCaller,
-    filename: Annotated[str, Query(description="The file's name, whose ending tells a document's type.")] = "upload",
+    filename: Annotated[
+        str, Query(description="Its ending tells a document's type, and the same name replaces one.")
+    ] = "",
     dry_run: Annotated[bool, Query(description="Say what would be imported, and store nothing.")] = False,
     progress: Annotated[bool, Query(description="Answer with JSON Lines: a report twice a second.")] = False,
 ) -> ImportProgress | StreamingResponse:
@@ -59,12 +57,12 @@ async def import_file(
 
     With no `user`, each conversation goes to the user that the file names. It goes on if the client leaves.
     """
-    file, report = await _received(request, filename), ImportProgress()
+    file, report = await _received(request), ImportProgress()
 
     def advance(done: int, total: int) -> None:
         report.done, report.total = done, total
 
-    work = asyncio.ensure_future(in_thread(_import, address.memory, file, advance, dry_run=dry_run))
+    work = asyncio.ensure_future(in_thread(_import, address.memory, file, filename, advance, dry_run=dry_run))
     if progress:
         reports = _reports(work, report, is_operator=caller.is_operator)
         return StreamingResponse(reports, headers={"X-Accel-Buffering": "no"}, media_type=JSON_LINES)
@@ -110,10 +108,9 @@ def _chosen(caller: Caller, address: Addressed, *, all_users: bool) -> Memory:
     return chosen
 
 
-async def _received(request: Request, filename: str) -> Path:
-    """Writes the body to a private folder of its own, under a harmless form of its name."""
-    name = _NOT_IN_A_NAME.sub("_", filename[-_NAME_CHARS:]) or "upload"
-    file = Path(tempfile.mkdtemp(prefix="retentive-"), name)
+async def _received(request: Request) -> Path:
+    """Writes the body to a private folder of its own."""
+    file = Path(tempfile.mkdtemp(prefix="retentive-"), "upload")
     try:
         async with await anyio.open_file(file, "wb") as copy:
             async for chunk in request.stream():
@@ -124,19 +121,18 @@ async def _received(request: Request, filename: str) -> Path:
     return file
 
 
-def _import(memory: Memory, file: Path, progress: Callable[[int, int], None], *, dry_run: bool) -> Imported:
-    """Imports an upload and deletes it. What is said of it names the file as the client knows it."""
-
-    def as_known(text: str) -> str:
-        return text.replace(str(file), file.name)
-
+def _import(memory: Memory, file: Path, name: str, progress: Callable[[int, int], None], *, dry_run: bool) -> Imported:
+    """Imports an upload under the name that the client knows it by, and deletes it."""
     try:
-        imported = memory.import_files(file, progress, dry_run=dry_run)
-    except InvalidInputError as error:
-        raise InvalidInputError(as_known(str(error))) from error
+        return memory.import_files(file, progress, dry_run=dry_run, name=name or _name_by_content(file))
     finally:
         shutil.rmtree(file.parent)
-    return replace(imported, reasons={kind: list(map(as_known, each)) for kind, each in imported.reasons.items()})
+
+
+def _name_by_content(file: Path) -> str:
+    """Names an upload that has no name, so that it replaces no other. A log is still known again once it grows."""
+    with file.open("rb") as content:
+        return f"{hashlib.file_digest(content, 'sha256').hexdigest()[:12]}/{file.name}"
 
 
 async def _reports(work: asyncio.Future[Imported], report: ImportProgress, *, is_operator: bool) -> AsyncIterator[str]:
