@@ -100,6 +100,16 @@ def test_a_pin_follows_its_statement_when_that_is_corrected(real):
     assert statement(real, "4471").pinned
 
 
+def test_a_hit_says_that_its_fact_or_its_statement_is_pinned(real):
+    real.thread("a").add(user(TOLD))
+    real.remember("I live in Leeds.", pinned=True)
+    real.remember("I keep bees.")
+    real.pin(statement(real, "gate code").statement)
+    for hits in (real.statements(), real.profile().items):
+        assert {hit.text for hit in hits if hit.pinned} == {"I live in Leeds.", "My gate code is 2210."}
+        assert "I have gout." in texts(hits)
+
+
 def test_bad_input_names_the_remedy(real):
     [told] = real.thread("a").add(user(TOLD))
     with pytest.raises(NotFoundError, match="statements"):

@@ -116,6 +116,7 @@ class StoredFact(
             tags=record.tags,
             metadata=record.metadata,
             source=record.source,
+            pinned=record.pinned,
         )
 
 

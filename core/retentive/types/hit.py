@@ -76,9 +76,11 @@ class Hit(Displayed):
     statement: str | None = None
     """The id of the statement that it quotes, by which that sentence alone is corrected, pinned or forgotten."""
     in_profile: bool = False
+    """Set by `statements()`."""
     pinned: bool = False
+    """Whether its memory is pinned, or the statement that it quotes."""
     withdrawn_by: tuple[str, ...] = ()
-    """These three are set by `statements()`. The last has the later statements that may take this one back."""
+    """Set by `statements()`: the later statements that may take this one back."""
     order: int = field(default=0, repr=False, compare=False)
     """Rises in the order of writing, which settles ties of `at`."""
 

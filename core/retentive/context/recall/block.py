@@ -156,6 +156,8 @@ class Block:
         if (source := self.statements.partition.get(statement.source)) is None:
             return None
         hit = statement_hit(statement, source, brief=brief)._with(reason=reason, score=score, why=why or {})
+        if slot in self.statements.pinned:
+            hit = hit._with(pinned=True)
         return statement_item(statement, hit, self._timezone)
 
     def shows(self, slot: int) -> bool:

@@ -90,11 +90,12 @@ class _Listing:
             self._partition.fetch([row.lookup for row in page])
             for row in page:
                 if (source := self._partition.get(row.lookup)) and wanted.admits(source) and source.due > time.time():
-                    yield statement_hit(Statement.of(row), source)._with(
+                    hit = statement_hit(Statement.of(row), source)
+                    yield hit._with(
                         reason=Reason.TOLD,
                         score=closeness[row.id] if closeness else _chance_told(row),
                         in_profile=row.id in self._in_profile,
-                        pinned="pinned" in chosen[row.id],
+                        pinned=hit.pinned or "pinned" in chosen[row.id],
                         withdrawn_by=tuple(withdrawn_by.get(row.id, ())),
                     )
 

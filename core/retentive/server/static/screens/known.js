@@ -56,6 +56,8 @@ function statement(api, hit, page, isDisowned) {
   const choose = (choice) => api.write("PATCH", path`statements/${hit.statement}`, choice);
   const pin = async () => {
     await choose({ pinned: !hit.pinned });
+    // The pin may be on the whole fact, and not on this line of it.
+    if (hit.pinned && !hit.role) await api.write("PATCH", path`memories/${hit.ref}`, { pinned: false });
     await changed(hit.pinned ? "Unpinned." : "Pinned to the profile.");
   };
   const restore = async () => {
