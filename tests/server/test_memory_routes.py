@@ -86,6 +86,14 @@ def test_lessons_and_tools_are_served(api, memory):
     assert texts(memory.list()) == ["Ids are text"]
 
 
+def test_traces_are_listed_without_their_results_on_request(api, memory):
+    memory.traces.record("Get it", [ToolCall("get", {"id": 1}, result="Error: no such parcel")])
+    whole, brief = (api.get(f"{V1}/traces?user=ada{query}") for query in ("", "&results=false"))
+    [call] = ok(brief)["items"][0]["steps"][0]["tool_calls"]
+    assert (call["args"], call["status"]) == ({"id": 1}, "error")
+    assert "parcel" in whole.text and "parcel" not in brief.text
+
+
 def test_an_isolated_project_is_listed_and_kept_apart(api):
     api.params = {"user": "ada"}
     inside = {"project": "garden", "isolate_projects": True}

@@ -281,6 +281,9 @@ def test_a_conversation_shows_recalls_folds_and_tool_calls_and_teaches_a_lesson(
     viewer.open("lessons")
     expect(viewer.rows).to_contain_text(re.compile("the shop is closed.*Got past 1 time", re.S))
     viewer.follow("Runs")
+    viewer.rows.locator("summary", has_text="tool call").click()
+    viewer.rows.locator("ol.steps summary").first.click()
+    expect(viewer.rows.locator("ol.steps details").first).to_contain_text("the shop is closed")
     viewer.press("It worked")
     expect(viewer.rows).to_contain_text("Success")
 

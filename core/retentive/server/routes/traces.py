@@ -1,8 +1,9 @@
 """What agents did, and what they learned."""
 
+from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from retentive import Lesson, NotFoundError, ToolStats, Trace
@@ -41,9 +42,20 @@ class SimilarTasks(Body):
 
 
 @router.get("/traces")
-def list_traces(memory: UserMemory, page: CurrentPage, thread: str | None = None) -> Paged[Trace]:
+def list_traces(
+    memory: UserMemory,
+    page: CurrentPage,
+    thread: str | None = None,
+    results: Annotated[bool, Query(description="If false, calls' results and steps' observations are null.")] = True,
+) -> Paged[Trace]:
     """Lists traces, newest first."""
-    return page.read(lambda limit, offset: memory.traces.list(thread, offset + limit)[offset:])
+
+    def fetch(limit: int, offset: int) -> list[Trace]:
+        return [
+            each if results else _without_results(each) for each in memory.traces.list(thread, offset + limit)[offset:]
+        ]
+
+    return page.read(fetch)
 
 
 @router.post("/traces")
@@ -83,3 +95,11 @@ def list_lessons(memory: UserMemory, page: CurrentPage, tool: str | None = None)
 def get_tool_stats(memory: UserMemory) -> dict[str, ToolStats]:
     """Returns how each tool that has been called has fared, the most used first."""
     return memory.traces.tool_stats()
+
+
+def _without_results(trace: Trace) -> Trace:
+    steps = (
+        replace(step, observation=None, tool_calls=tuple(replace(call, result=None) for call in step.tool_calls))
+        for step in trace.steps
+    )
+    return replace(trace, steps=tuple(steps))

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { button, disclosure } from "../parts/controls.js";
 import { changed } from "../parts/dialog.js";
 import { paged, row, rows } from "../parts/list.js";
+import { region } from "../parts/region.js";
 import { badge, empty, heading, name, storedText, time } from "../parts/text.js";
 import { toolCall } from "../parts/tool-call.js";
 import { linkTo } from "../place.js";
@@ -16,8 +17,8 @@ export function runs({ place, api }) {
     heading("Runs", "What agents did, newest first. A grade tells later runs whether to follow this one."),
     thread && h("p.hint", "Only those in ", name(thread), ". ", h("a", { href: linkTo("runs") }, "Show all")),
     paged({
-      limit: 10, // each comes with all of its tools' results
-      fetch: (page) => api.get("traces", { ...page, thread }),
+      limit: 10, // the server still reads each one's results
+      fetch: (page) => api.get("traces", { ...page, thread, results: "false" }),
       show: (traces) => rows(traces, (trace) => run(api, trace)),
       none: empty("No run is recorded.", "One is kept for each turn that an agent takes."),
     }),
@@ -29,7 +30,7 @@ function run(api, { id, task, at, status, success, thread, steps, outcome }) {
   const failures = calls.filter((call) => call.status === "error").length;
   const summary = tally([steps.length, "step"], [calls.length, "tool call"], [failures, "failure"]) || "Outcome";
   const details = () => [
-    h("ol.steps", steps.map(step)),
+    region(async () => h("ol.steps", (await api.get(path`traces/${id}`)).steps.map(step))),
     outcome && [h("p.hint", "Outcome"), storedText(outcome)],
   ];
   const grade = (label, value) =>
