@@ -1,4 +1,4 @@
-"""Editing a user who is too large to be resident. The threshold is lowered."""
+"""Editing and browsing a user who is too large to be resident. The threshold is lowered."""
 
 import pytest
 
@@ -53,6 +53,12 @@ def test_a_subject_in_many_threads_is_forgotten_with_one_fetch_of_them(large, th
     large.forget(found := large.matching("ferret"))
     assert len(found) == 2 * THREADS and len(thread_fetches) == 1
     assert texts(large.thread("t3").history()) == ["Fine.", "Any news?"] and not large.matching("ferret")
+
+
+def test_threads_are_outlined_with_one_fetch(large, thread_fetches):
+    found = large.overviews([*large.threads(), "erased"])
+    assert len(thread_fetches) == 1
+    assert found == [large.thread(name).overview() for name in large.threads()] and found[0].messages == 4
 
 
 def test_matching_finds_words_that_search_has_not_stored(memory):

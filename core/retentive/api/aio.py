@@ -194,6 +194,7 @@ class AsyncMemory(_Async[Memory]):
     context = _awaitable(Memory.context)
     profile = _awaitable(Memory.profile)
     threads = _awaitable(Memory.threads)
+    overviews = _awaitable(Memory.overviews)
     projects = _awaitable(Memory.projects)
     before_run = _awaitable(Memory.before_run)
     resume_run = _awaitable(Memory.resume_run)

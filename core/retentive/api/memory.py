@@ -26,6 +26,7 @@ from retentive.context.window import compaction
 from retentive.conversation.options import RunOptions
 from retentive.conversation.run import Run, request_messages, resumed_run
 from retentive.conversation.thread import Thread, project_names, thread_names
+from retentive.conversation.transcript import ThreadOverview, overviews
 from retentive.data.browsing import listed
 from retentive.data.facts import Details, Facts
 from retentive.data.heartbeats import paused_until
@@ -357,6 +358,11 @@ class Memory:
     def threads(self) -> builtins.list[str]:
         """Lists the ids of the user's threads, the last written first."""
         return thread_names(self._space)
+
+    def overviews(self, threads: Iterable[str]) -> builtins.list[ThreadOverview]:
+        """Returns the `overview` of each of these threads that exists, far sooner than asking each would."""
+        ids = [threads] if isinstance(threads, str) else threads
+        return overviews(self._space, [self.thread(id).id for id in ids])
 
     def projects(self) -> builtins.list[str]:
         """Lists the projects that any of the user's threads or memories are kept to, sorted."""

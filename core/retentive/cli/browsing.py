@@ -37,7 +37,7 @@ def tenants(session: Session) -> Result:
 def threads(session: Session, limit: Limit = None) -> Result:
     """List threads, the last written first."""
     with session.look() as memory:
-        found = [memory.thread(name).overview() for name in memory.threads()[:limit]]
+        found = memory.overviews(memory.threads()[:limit])
     return Result(found, table(("thread", "messages", "last", "opening", "title"), map(astuple, found), "No threads."))
 
 

@@ -1,20 +1,22 @@
 """A conversation as a person reads it back: its outline, and its messages with what was done around each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from retentive.context.recall.past import as_recalled
-from retentive.data.space import Space
+from retentive.data.space import Space, thread_key
 from retentive.data.threads.editor import require_in_project
 from retentive.data.threads.entries import ForgottenNode
 from retentive.data.threads.tree import MessageTree
 from retentive.errors import NotFoundError
 from retentive.storage.partition import Partition
+from retentive.storage.rows import pages
 from retentive.types import Context, Message
 from retentive.types.limits import checked_count
 from retentive.types.text import clip
 
-_OPENING_CHARS = 80
+_OPENING_CHARS, _THREADS_AT_ONCE = 80, 50
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,17 +51,31 @@ class TranscriptEntry:
 def overview(space: Space, thread: str) -> ThreadOverview:
     """Outlines a thread, decoding only its ends."""
     with space.read() as partition:
-        tree = _existing(space, partition, thread)
-        kept = [id for id in tree.branch if not (tree.forgotten and isinstance(tree.source(id), ForgottenNode))]
-        requests = (message for message in map(tree.message, kept) if message.role == "user")
-        last = tree.message(kept[-1]).at if kept else None
-        return ThreadOverview(
-            thread=thread,
-            messages=len(kept),
-            last=last and last.astimezone(space.settings.timezone),
-            opening=next((clip(message.text, _OPENING_CHARS) for message in requests), ""),
-            title=tree.head.title if tree.head else None,
-        )
+        return _outline(space, partition, thread)
+
+
+def overviews(space: Space, threads: Sequence[str]) -> list[ThreadOverview]:
+    """Outlines those of the threads that exist. A large partition fetches many at a time."""
+    found = []
+    for page in pages(threads, _THREADS_AT_ONCE):
+        with space.read() as partition:
+            partition.fetch_threads(map(thread_key, page))
+            found += [_outline(space, partition, each) for each in page if MessageTree.of(partition, each).head]
+    return found
+
+
+def _outline(space: Space, partition: Partition, thread: str) -> ThreadOverview:
+    tree = _existing(space, partition, thread)
+    kept = [id for id in tree.branch if not (tree.forgotten and isinstance(tree.source(id), ForgottenNode))]
+    requests = (message for message in map(tree.message, kept) if message.role == "user")
+    last = tree.message(kept[-1]).at if kept else None
+    return ThreadOverview(
+        thread=thread,
+        messages=len(kept),
+        last=last and last.astimezone(space.settings.timezone),
+        opening=next((clip(message.text, _OPENING_CHARS) for message in requests), ""),
+        title=tree.head.title if tree.head else None,
+    )
 
 
 def transcript(space: Space, thread: str, limit: int | None, offset: int, around: str | None) -> list[TranscriptEntry]:

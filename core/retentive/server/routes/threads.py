@@ -1,12 +1,11 @@
 """Conversations. A thread's id may hold a slash."""
 
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from retentive import Erased, Memory, Message, NotFoundError, Summary, ThreadOverview, TranscriptEntry
+from retentive import Erased, Message, Summary, ThreadOverview, TranscriptEntry
 from retentive.server.access import UserMemory
 from retentive.server.messages import InFormat, Window, WindowOptions, read_messages
 from retentive.server.schemas import MOST_OFFSET, Body, CurrentPage, IdempotencyKey, Messages, Paged, Reply
@@ -36,7 +35,7 @@ class ThreadWindow(Reply):
 def list_threads(memory: UserMemory, page: CurrentPage) -> Paged[ThreadOverview]:
     """Lists threads, the last written first."""
     names = page.of(memory.threads())
-    return Paged(items=_overviews(memory, names.items), next_offset=names.next_offset)
+    return Paged(items=memory.overviews(names.items), next_offset=names.next_offset)
 
 
 @router.get("/threads/{thread:path}/overview")
@@ -93,11 +92,3 @@ def close_thread(thread: str, memory: UserMemory) -> Summary | None:
 def erase_thread(thread: str, memory: UserMemory) -> Erased:
     """Erases a thread from the disk, with its summaries, its traces and the memories tied to it."""
     return memory.thread(thread).erase()
-
-
-def _overviews(memory: Memory, names: list[str]) -> list[ThreadOverview]:
-    found = []
-    for name in names:
-        with suppress(NotFoundError):  # it has been erased since it was listed
-            found.append(memory.thread(name).overview())
-    return found
