@@ -4,13 +4,15 @@
 
 FOLDER holds crowded.jsonl, life.jsonl, locomo.json, airline.jsonl and tools.json. The examples are in
 benchmarks/examples/. It needs the sentence-transformers extra, an hour and 11 GB of memory, and overwrites the weights
-in the package.
+in the package. With --tune, the shipped reader only goes on for a few minutes to take in some new examples, and the
+linker and the scorer stay as they are.
 """
 
 import argparse
 import json
 import tempfile
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,7 +23,7 @@ from fitting import cases, examples, pasts, short_pasts
 from fitting.embedding import MULTILINGUAL, CachedEmbedder
 from fitting.networks import fit_blend, fit_network
 from fitting.public import Public
-from fitting.reader import fit_reader
+from fitting.reader import fit_reader, tune_reader
 from histories import store_user
 from retentive import Memory
 from retentive.context.recall.scoring import SCORER_FILE
@@ -35,10 +37,13 @@ from retentive.testing.embedder import WordEmbedder
 STEPS = ("reader", "linker", "scorer")
 
 
-def refit_reader(public, embedders):
+def refit_reader(public, embedders, added=None):
     changes = [each for pair in list(examples.changes())[::2] for each in pair]
     written = [*examples.messages(), *examples.in_fields(), *examples.requests(), *changes]
-    arrays = fit_reader(written, list(public.examples()), embedders["default"], embedders["multilingual"])
+    rest = list(public.examples()), embedders["default"], embedders["multilingual"]
+    arrays = (
+        tune_reader(dict(np.load(reader.WEIGHTS_FILE)), written, added, *rest) if added else fit_reader(written, *rest)
+    )
     np.savez_compressed(reader.WEIGHTS_FILE, **arrays)
     reader.shipped_reader.cache_clear()
 
@@ -92,16 +97,21 @@ def main():
     parser.add_argument("--cache", type=Path, help="keep the vectors in this folder, to be quicker next time")
     parser.add_argument("--leave-out", nargs="+", default=(), metavar="USER", help="users of the public data")
     parser.add_argument("--start-at", choices=STEPS, default=STEPS[0], help="keep the models of the earlier steps")
+    parser.add_argument("--tune", nargs="+", metavar="FILE", help="files of examples/messages/ that have new lines")
     options = parser.parse_args()
     public = Public(options.folder, options.leave_out)
     with tempfile.TemporaryDirectory() as scratch:
         names = {"default": None, "multilingual": MULTILINGUAL}
         cached = {key: CachedEmbedder(name, options.cache or scratch) for key, name in names.items()}
-        for refit in (refit_reader, refit_linker, refit_scorer)[STEPS.index(options.start_at) :]:
+        steps = dict(zip(STEPS, (refit_reader, refit_linker, refit_scorer), strict=True))
+        if options.tune:
+            added = [each for name in options.tune for each in examples.messages(f"messages/{name}")]
+            steps = {"reader": partial(refit_reader, added=added)}
+        for name, refit in list(steps.items())[STEPS.index(options.start_at) :]:
             refit(public, cached | {"words": WordEmbedder(), "none": False})
             for embedder in cached.values():
                 embedder.save()
-            print(f"{refit.__name__} is done", flush=True)
+            print(f"The {name} is fitted", flush=True)
 
 
 if __name__ == "__main__":

@@ -127,7 +127,7 @@ def real(open_memory):
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     if not shutil.which("weed"):
-        pytest.skip("needs SeaweedFS's `weed` on the PATH as an S3 server (see docs/deployment.md)")
+        pytest.skip("needs SeaweedFS's `weed` on the PATH as an S3 server (see CONTRIBUTING.md)")
     with S3Server(tmp_path_factory.mktemp("s3")) as server:
         yield server
 
@@ -135,7 +135,7 @@ def s3(tmp_path_factory):
 @pytest.fixture(scope="session")
 def postgres():
     if not shutil.which("initdb"):
-        pytest.skip("needs PostgreSQL's `initdb` and `pg_ctl` on the PATH (see docs/deployment.md)")
+        pytest.skip("needs PostgreSQL's `initdb` and `pg_ctl` on the PATH (see CONTRIBUTING.md)")
     with PostgresServer() as server:
         yield server
 

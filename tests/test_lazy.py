@@ -72,7 +72,7 @@ def test_the_mcp_servers_help_does_not_load_the_core():
             assert not end.code
     """
     loaded = loaded_by(code, "--help")
-    assert ours(loaded) == FOR_COMMANDS | {"retentive.adapters"} and not loaded & HEAVY
+    assert ours(loaded) == FOR_COMMANDS and not loaded & HEAVY
 
 
 @pytest.mark.slow

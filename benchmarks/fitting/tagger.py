@@ -13,6 +13,7 @@ from retentive.search.language.reader import DILATIONS, FLAGS, OUTPUTS, REQUEST_
 
 SPELLING_SIZE, HIDDEN_SIZE, CUE_SIZE, OPINION_SIZE = 48, 96, 32, 128
 EPOCHS, WORDS_PER_BATCH, LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 7, 1200, 3e-3, 0.1, 0.13
+TUNING_RATE = 4e-4
 WORD_WEIGHT, UNKNOWN_WORDS = 0.08, 0.1
 VECTOR_SCALE = 6.0
 """A unit vector's parts are small, and would be learnt from more slowly than the rest."""
@@ -97,13 +98,24 @@ class Tagger(nn.Module):
         return self.whole(torch.cat([hidden, before, after], dim=2)).relu()
 
     def arrays(self):
+        meaning = torch.vstack([self.meaning.weight.T * VECTOR_SCALE, self.meaning.bias])
+        return {name: each.detach().numpy() for name, each in (self._views() | {"meaning": meaning}).items()}
+
+    @torch.no_grad()
+    def load(self, arrays):
+        for name, view in self._views().items():
+            view.copy_(torch.from_numpy(arrays[name]))
+        meaning = torch.from_numpy(arrays["meaning"])
+        self.meaning.weight.copy_(meaning[:-1].T / VECTOR_SCALE)
+        self.meaning.bias.copy_(meaning[-1])
+
+    def _views(self):
         layers = {f"around{number}": layer for number, layer in enumerate(self.around)}
         layers |= {name: getattr(self, name) for name in ("cues", "whole", "word_kinds", "outputs")}
-        weights = {"features": self.features.weight, "spelling": self.spelling.weight.T, "states": self.states.weight.T}
+        views = {"features": self.features.weight, "spelling": self.spelling.weight.T, "states": self.states.weight.T}
         for name, layer in layers.items():
-            weights |= {name: layer.weight.T, f"{name}_bias": layer.bias}
-        weights["meaning"] = torch.vstack([self.meaning.weight.T * VECTOR_SCALE, self.meaning.bias])
-        return {name: each.detach().numpy() for name, each in weights.items()}
+            views |= {name: layer.weight.T, f"{name}_bias": layer.bias}
+        return views
 
 
 def fit_tagger(cases, feature_count, vectors, generator):
@@ -114,7 +126,15 @@ def fit_tagger(cases, feature_count, vectors, generator):
     return model.arrays() | _fit_second_opinion([case for case in cases if case.pooled_states is not None])
 
 
-def _fit_second_opinion(cases):
+def tune_tagger(arrays, cases, vectors, generator):
+    """Returns the weights after one more pass, taken in small steps from `arrays`."""
+    model, vectors = Tagger(len(arrays["features"]), vectors.shape[2]), torch.from_numpy(vectors)
+    model.load(arrays)
+    _train(model, _batches(cases, generator), lambda batch: _loss(model, batch, vectors, generator), TUNING_RATE)
+    return model.arrays() | _fit_second_opinion([case for case in cases if case.pooled_states is not None], arrays)
+
+
+def _fit_second_opinion(cases, start=None):
     """It is fitted apart from the tagger, so that their mistakes differ."""
     states, targets = (torch.cat([getattr(case, name) for case in cases]) for name in ("pooled_states", "targets"))
     mean = states.float().mean(dim=0)
@@ -125,15 +145,20 @@ def _fit_second_opinion(cases):
         of_meaning, of_language = _unit_losses(model(states[rows].float() - mean), targets[rows])
         return (of_meaning * (targets[rows, -1] != 1) + of_language).mean()
 
-    _train(model, [rows for _ in range(EPOCHS) for rows in torch.randperm(len(states)).split(256)], loss)
+    if start:
+        for layer, name in ((first, "pooled"), (second, "opinion")):
+            layer.weight.data, layer.bias.data = torch.tensor(start[name].T.copy()), torch.tensor(start[f"{name}_bias"])
+        first.bias.data += first.weight.data @ mean
+    batches = [rows for _ in range(EPOCHS) for rows in torch.randperm(len(states)).split(256)]
+    _train(model, batches, loss, TUNING_RATE if start else LEARNING_RATE)
     weights = {"pooled": first.weight.T, "pooled_bias": first.bias - first.weight @ mean}
     weights |= {"opinion": second.weight.T, "opinion_bias": second.bias}
     return {name: each.detach().numpy() for name, each in weights.items()}
 
 
-def _train(model, batches, loss):
-    optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=len(batches), pct_start=0.1)
+def _train(model, batches, loss, rate=LEARNING_RATE):
+    optimizer = torch.optim.AdamW(model.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=len(batches), pct_start=0.1)
     for batch in batches:
         optimizer.zero_grad()
         loss(batch).backward()

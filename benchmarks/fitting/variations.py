@@ -7,7 +7,8 @@ from retentive.search.language.reader import PROFILE_KINDS
 from retentive.search.language.sentences import sentences
 
 _PRETENDED = ("paste", "role")
-_FILLINGS = 6
+_FILLINGS, _INTRODUCTIONS = 6, 500
+_INTRODUCING = (*PROFILE_KINDS, "taste", "fact")
 
 
 def filled(frames, examples, generator):
@@ -25,6 +26,19 @@ def filled(frames, examples, generator):
             )
             earlier = tuple(text.replace("{}", statement.text) for text in frame.earlier)
             yield replace(frame, pieces=tuple(pieces), earlier=earlier)
+
+
+def introductions(examples, generator):
+    """Yields runs of short statements and nothing else.
+
+    Frames are filled with such statements, so without these the reader takes any plain run of them for a paste.
+    """
+    alone = [each for each in examples if len(each.pieces) == 1 and each.language == "en" and not each.earlier]
+    short = [each for each in alone if each.pieces[0].label in _INTRODUCING and len(sentences(each.text)) == 1]
+    for longest in (30, 70):
+        some = [each for each in short if len(each.text) < longest]
+        for _ in range(_INTRODUCTIONS):
+            yield _joined(generator.sample(some, generator.randint(2, 5)), generator)
 
 
 def varied(examples, generator):

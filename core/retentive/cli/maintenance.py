@@ -70,15 +70,17 @@ def backup(session: Session, folder: Annotated[str, Argument(help="A new folder.
 def doctor(session: Session) -> Result:
     """Check the whole store and any coding agents' hooks, and say what to do about any fault."""
     from retentive.maintenance.doctor import Finding
+    from retentive.storage.locations import holds_a_store, locate
 
-    try:
-        with session.look() as memory, working("Checking"):
-            findings = memory.doctor()
-    except StoreError as error:
-        findings = [Finding("opening", (str(error),))]
     with working("Trying the hooks"):
-        of_hooks, remarks = coding_agents("examine")()
-    findings += of_hooks
+        findings, remarks = coding_agents("examine")()
+    try:
+        # The hooks may have been given a store of their own, and have just reported on that.
+        if not findings or session.store or holds_a_store(locate(None)):
+            with session.look() as memory, working("Checking"):
+                findings = memory.doctor() + findings
+    except StoreError as error:
+        findings = [Finding("opening", (str(error),)), *findings]
     for remark in remarks:
         note(remark)
     rows = [(finding.check, problem) for finding in findings for problem in finding.problems or ["ok"]]

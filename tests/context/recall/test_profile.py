@@ -76,6 +76,15 @@ def test_the_words_of_others_are_not_the_users(real, message):
 
 
 @pytest.mark.parametrize(
+    "message",
+    ["I am diabetic. I am retired. I like gardening.", "I run marathons. I am vegan. I live in Denver."],
+)
+def test_a_plain_run_of_statements_is_no_paste(real, message):
+    tell(real, message)
+    assert message == " ".join(hit.text for hit in real.statements(3)[::-1]) and real.profile().items
+
+
+@pytest.mark.parametrize(
     "messages",
     [
         ["will you be my running coach?", "I'm allergic to penicillin"],

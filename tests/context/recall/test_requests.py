@@ -136,11 +136,7 @@ def test_a_terse_request_gets_all_of_what_it_rests_on(real, said, asked, crowded
 @pytest.mark.parametrize(
     ("said", "asked"),
     [
-        pytest.param(
-            "I act as treasurer for our allotment society",
-            "Draft a notice for the allotment society's members",
-            marks=pytest.mark.xfail(reason="The reader takes it for a role prompt.", strict=True),
-        ),
+        ("I act as treasurer for our allotment society", "Draft a notice for the allotment society's members"),
         ("I pretend to like opera for my wife's sake, but really I only enjoy jazz", "Pick a concert for me"),
         ("You are not going to believe this, but I passed my forklift licence", "Which licences do I hold?"),
         ("Dear me, I can't have lactose any more", "Find me a dessert recipe"),

@@ -86,7 +86,7 @@ def test_simultaneous_starts_leave_one_private_server_and_what_it_missed_is_caug
         httpx.post(url, headers=each, trust_env=False) for each in ({}, key | {"Origin": "https://evil.example"})
     ]
     assert [each.status_code for each in refusals] == [401, 403] and account_folder().stat().st_mode & 0o077 == 0
-    assert "Claude Code's hooks  ok" in retentive("doctor", "--store", folder)
+    assert "Claude Code's hooks  ok" in retentive("doctor")
     uninstall("claude-code")
     eventually(lambda: not servers())
     with Memory(folder, embedder=False) as memory:
