@@ -13,7 +13,8 @@ from retentive.data.threads.entries import Node, is_sub_thread
 from retentive.storage.labels import Label
 from retentive.types import Hit
 
-_PROMPT_CHARS = 4000
+_PROMPT_CHARS = 1200
+"""Of a longer prompt only the two ends are read. The middle is a paste, and the user is waiting."""
 _CUT_OFF_FOR_A_TASK = 0.06
 """Above a context's. A line stays in the agent's history for the rest of the session, with a system's authority."""
 
@@ -24,7 +25,8 @@ def bearing_on(space: Space, prompt: str, in_view: Collection[str], max_tokens: 
     An old report, such as "all the tests pass now", would mislead a task. A tool's output is never returned.
     """
     text = prompt if len(prompt) <= _PROMPT_CHARS else prompt[: _PROMPT_CHARS // 2] + prompt[-_PROMPT_CHARS // 2 :]
-    asks = read_request(space, text, messages_before(space, text))
+    # Recalling for each part too would take three times as long, and the brief has told of the conventions.
+    asks = read_request(space, text, messages_before(space, text), in_parts=False)
     looks_back = asks[0].looks_back
 
     def admits(statements: Statements, candidate: Candidate) -> bool:

@@ -75,7 +75,7 @@ def commands_that_work(space: Space) -> list[str]:
 def _sets_a_task(space: Space, request: Node) -> bool:
     text = request.message.text[:_READ_CHARS]
     is_curt = len(text) < _CURT_CHARS and len(text.split()) < _CURT_WORDS
-    return not is_curt and read_request(space, text)[0].chance("pleasantry", "followup") < 0.5
+    return not is_curt and read_request(space, text, in_parts=False)[0].chance("pleasantry", "followup") < 0.5
 
 
 def _last_turn_of_work(tree: MessageTree, task: Node) -> tuple[Node, Node | None]:

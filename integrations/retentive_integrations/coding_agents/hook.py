@@ -1,13 +1,14 @@
 """The command that a coding agent runs at each event: `python -I -S hook.py AGENT FOLDER`.
 
 It hands the event to this account's server and prints the answer. Whatever happens, it exits with 0 within a second.
-It is run by its path and imports only the standard library, since every prompt waits for it to start.
+Every prompt waits for it to start, so it is run by its path and imports only the standard library, and of that the
+bare `_socket` and `_thread`, whose wrappers would add half to its time.
 """
 
+import _socket
 import _thread
 import json
 import os
-import socket
 import sys
 import time
 
@@ -63,11 +64,14 @@ def ask(server: dict[str, str | float], request: str, body: bytes, deadline: flo
     """Makes one HTTP request, and returns the body of the response, or nothing if that is an error."""
     head = f"{request} HTTP/1.0\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {server['key']}\r\n"
     head += f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
-    with socket.socket() as connection:
+    connection = _socket.socket()
+    try:
         connection.settimeout(max(deadline - time.time(), 0.001))
         connection.connect(("127.0.0.1", int(server["port"])))
         connection.sendall(head.encode() + body)
         response = b"".join(iter(lambda: connection.recv(1 << 16), b""))
+    finally:
+        connection.close()
     status, _, answer = response.partition(b"\r\n\r\n")
     return answer if status[9:12] == b"200" else b""
 

@@ -50,9 +50,15 @@ class Ask(NamedTuple):
 
 
 def read_request(
-    space: Space, text: str, earlier: Sequence[Message] = (), now: When | None = None, vector: Vectors | None = None
+    space: Space,
+    text: str,
+    earlier: Sequence[Message] = (),
+    now: When | None = None,
+    vector: Vectors | None = None,
+    *,
+    in_parts: bool = True,
 ) -> list[Ask]:
-    """Returns the request as a whole, then each thing that it asks, then the exchange that it may follow up.
+    """Returns the request as a whole, then `in_parts` each thing that it asks, then the exchange that it may follow up.
 
     `earlier` has the messages before the request, and `vector` is that of its text.
     """
@@ -64,7 +70,7 @@ def read_request(
 
     request = ask(query_for(space, text, now, vector), "whole")
     text = request.query.text
-    asks = [request, *(ask(query_for(space, part, now), "part") for part in _parts(text))]
+    asks = [request, *(ask(query_for(space, part, now), "part") for part in (_parts(text) if in_parts else ()))]
     if request.chance("followup") >= _MAY_FOLLOW_UP:
         asks += (ask(query_for(space, f"{said} {text}", now), "exchange") for said in _last_exchange(earlier))
     return asks
