@@ -101,7 +101,8 @@ def test_no_fix_comes_for_another_cause_or_a_file_that_quotes_the_error(log, aft
 
 def test_after_a_compaction_the_work_and_the_sessions_own_conventions_come_back(log, real):
     log.asks(f"Make the cart total include tax. {CONVENTION}").edits("src/cart.py")
-    log.runs("pytest", "FAILED t.py::test_tax\n1 failed, 3 passed in 0.2s", fails=True).asks("go on")
+    log.runs("pytest", "FAILED t.py::test_tax\n1 failed, 3 passed in 0.2s", fails=True)
+    log.runs("ruff check tests", "All checks passed!").asks("go on")
     (session := CodingSession(real, SHOP, log.session)).capture(log.path)
     assert "pnpm" not in session.brief()
 

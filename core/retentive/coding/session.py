@@ -133,7 +133,8 @@ class CodingSession:
         opening, least = "", _LEAST_CHARS[node.message.role]
         for paragraph in _BLANK_LINE.split(node.message.text.strip()):
             opening += "" if paragraph.startswith("#") and "\n" not in paragraph else f"{paragraph} "
-            if len(opening) >= least:
+            announces_more = node.message.role == "assistant" and opening.rstrip().endswith(":")
+            if len(opening) >= least and not announces_more:
                 break
         opening = clip(opening or node.message.text, _OPENING_CHARS)
         tokens = self._space.settings.count_tokens(opening)

@@ -13,7 +13,7 @@ from retentive.data.traces.lessons.descriptions import quoted
 from retentive.storage.labels import Label
 from retentive.transfer.readers.base import is_request
 from retentive.types.plain import as_text
-from retentive.workspace.calls import runs_checks
+from retentive.workspace.calls import runs_checks, runs_tests
 from retentive.workspace.commands import main_part
 from retentive.workspace.steps import WorkStep
 
@@ -33,7 +33,7 @@ class Work:
     """What the agent said at the end of that work, if it got there."""
     changed: list[str]
     verdict: str | None
-    """The last check that was run, and how it went."""
+    """The last run of tests, or else of a linter or a type checker, and how it went."""
 
 
 def last_session(space: Space) -> str | None:
@@ -54,8 +54,9 @@ def work_in(space: Space, thread: str) -> Work | None:
         spoken = (node for node in map(tree.source, reversed(tree.branch)) if type(node) is Node)
         requests = list(islice((node for node in spoken if is_request(node.message)), _REQUESTS_BACK))
         calls = calls_in(partition.in_thread(thread_key(thread)))
-        checks = (entry for entry in reversed(calls) if entry.call.status in ("success", "error"))
-        check = next((entry for entry in checks if runs_checks(entry.call)), None)
+        ended = (entry for entry in reversed(calls) if entry.call.status in ("success", "error"))
+        checks = [entry for entry in ended if runs_checks(entry.call)]
+        check = next((entry for entry in checks if runs_tests(entry.call)), checks[0] if checks else None)
         verdict = _verdict(check, as_text(check.resolved(partition).result)) if check else None
     if not requests:
         return None
@@ -69,7 +70,9 @@ def commands_that_work(space: Space) -> list[str]:
     """Lists the commands that lately worked in the project, checks first."""
     with space.read() as partition:
         rows = partition.latest(TraceCall.TYPE, _CALLS_BACK, Label.project(space.project))
-    return working_commands(calls_in(rows), plainest=True)
+    commands = working_commands(calls_in(rows), plainest=True)
+    # Of `pytest` and `uv run pytest`, the longer works wherever the shorter does.
+    return [command for command in commands if not any(other.endswith(f" {command}") for other in commands)]
 
 
 def _sets_a_task(space: Space, request: Node) -> bool:

@@ -20,6 +20,7 @@ _CHECKS = re.compile(
     r"|(?:npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?|dotnet|mix|swift|deno|manage\.py|node|ty|just)"
     r"(?: run)? -*(?:test|check)s?|bin/test)\b(?![./_-]\w*[/_])"
 )
+_ONLY_READS_CODE = re.compile(r"^(?:tsc|mypy|pyright|ruff|eslint|ty |cargo check)")
 
 
 def files_changed(call: ToolCall) -> list[str]:
@@ -57,9 +58,12 @@ def runs_checks(call: ToolCall) -> bool:
     """Tells whether a call runs tests, a type checker or a linter."""
     if command_of(call) is None:
         return re.search(r"(?:run|exec)\w*tests?|^tests?$|pytest", call.name, re.IGNORECASE) is not None
-    run = (words for words in _programs(call) if words[0] not in {*_ONLY_LOOKS, "xargs", "pip", "git"})
-    lines = (" ".join(word for word in words if not re.search(r"\s", word)) for words in run)  # not what is quoted
-    return any(_CHECKS.search(line) and " install " not in line for line in lines)
+    return bool(_checks_in(call))
+
+
+def runs_tests(call: ToolCall) -> bool:
+    """Tells whether a call runs tests, and not only a type checker or a linter."""
+    return runs_checks(call) and not all(_ONLY_READS_CODE.search(found) for found in _checks_in(call) or [""])
 
 
 def runs_program(call: ToolCall) -> bool:
@@ -72,6 +76,13 @@ def same_file(one: str, other: str) -> bool:
     """Tells whether two paths, of which one may be relative, name one file."""
     one, other = (f"/{path.removeprefix('./').lstrip('/')}" for path in (one, other))
     return one.endswith(other) or other.endswith(one)
+
+
+def _checks_in(call: ToolCall) -> list[str]:
+    """Returns the words that name each check in a command line."""
+    run = (words for words in _programs(call) if words[0] not in {*_ONLY_LOOKS, "xargs", "pip", "git"})
+    lines = (" ".join(word for word in words if not re.search(r"\s", word)) for words in run)  # not what is quoted
+    return [found[0] for line in lines if (found := _CHECKS.search(line)) and " install " not in line]
 
 
 def _programs(call: ToolCall) -> list[tuple[str, ...]]:

@@ -36,7 +36,7 @@ def changed_files(calls: Sequence[TraceCall]) -> list[str]:
 def working_commands(calls: Sequence[TraceCall], *, plainest: bool = False) -> list[str]:
     """Lists the commands that worked and may be of use again: one of each kind, checks and setting up first.
 
-    It is the latest of its kind, or the `plainest`, which is the least particular to one task.
+    It is the latest of its kind, or for a check the `plainest`, which is the least particular to one task.
     """
     scratch = _removed(calls)
     found: dict[Words, tuple[int, str]] = {}
@@ -48,7 +48,7 @@ def working_commands(calls: Sequence[TraceCall], *, plainest: bool = False) -> l
             text = " ".join(("cd", enters[1], "&&", *part) if enters else part)
             if _is_reusable(part, text) and scratch.isdisjoint(PurePosixPath(word).name for word in text.split()):
                 rank = 0 if runs_checks(ToolCall("shell", {"command": text})) else 1 if sets_up(part) else 2
-                if len(text) < len(found.setdefault(kind := _kind(part), (rank, text))[1]) and plainest:
+                if len(text) < len(found.setdefault(kind := _kind(part), (rank, text))[1]) and plainest and rank == 0:
                     found[kind] = rank, text
     return [text for _, text in sorted(found.values(), key=lambda each: each[0])]
 
