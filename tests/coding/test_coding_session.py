@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from coding_logs import Log
@@ -49,6 +51,14 @@ def test_a_convention_far_down_in_the_last_request_is_told_and_so_is_a_terse_las
     log.asks(f"Add a footer to the landing page.\n\n{CONVENTION}").answers("Added.")
     brief = after(log.asks("commit it").runs("git commit -am Footer").answers("Committed.")).brief()
     assert "landing page.\n- Then: commit it\n- Ended: Committed." in brief and f"- {CONVENTION}" in brief
+
+
+def test_only_routine_commands_are_suggested(log, after):
+    routine = ["make test", "pnpm install", "cd web && npm run build", "./scripts/lint.sh"]
+    log.asks("Ship the release")
+    for command in ["terraform destroy", "kubectl delete namespace dev", "npm publish", "make deploy", *routine]:
+        log.runs(command)
+    assert set(re.findall(r"- `(.*)`", after(log).brief())) == set(routine)
 
 
 def test_what_was_told_in_a_project_stays_there_and_the_profile_goes_everywhere(log, after):

@@ -51,6 +51,23 @@ def test_an_update_that_extends_a_statement_keeps_its_id_its_owners_and_the_rest
     assert listed(mem0, {"user_id": "a/b é"}) == ["I live in Oslo.", "I love green tea. And cake."]
 
 
+def test_a_refused_update_changes_nothing(mem0):
+    [tea] = add(mem0, "I love green tea.", user_id="ada")
+    assert mem0.put(f"/v1/memories/{tea['id']}/", json={"expiration_date": "garbage"}).status_code == 400
+    assert listed(mem0, {"user_id": "ada"}) == [tea["memory"]]
+    assert ok(mem0.get("/api/v1/memories?user=ada"))["items"] == []
+
+
+def test_two_agents_each_keep_the_same_fact(mem0):
+    for agent in "aba":
+        ok(
+            mem0.post(
+                "/v3/memories/add/", json={"messages": "By post", "user_id": "ada", "agent_id": agent, "infer": False}
+            )
+        )
+    assert [listed(mem0, {"user_id": "ada", "agent_id": agent}) for agent in "ab"] == [["By post"]] * 2
+
+
 def test_filters_select_and_an_unknown_one_is_refused(mem0):
     for text, ids in (("A", {"user_id": "ada", "agent_id": "x"}), ("B", {"user_id": "ada"}), ("C", {"user_id": "bob"})):
         body = {"messages": text, "infer": False, "metadata": {"n": ord(text)}, "timestamp": ord(text) * 10**7}
@@ -68,10 +85,16 @@ def test_filters_select_and_an_unknown_one_is_refused(mem0):
 def test_deleting_all_takes_only_what_was_named(mem0):
     add(mem0, "I live in Oslo.", user_id="ada", run_id="one")
     add(mem0, "I am vegetarian.", user_id="ada", run_id="two")
-    for query in ("", "user_id=", "user_id=ada&metadata=x", "user_id=ada&filters=[object Object]"):
+    for query in (
+        "",
+        "user_id=",
+        "user_id=ada&metadata=x",
+        "filters={'AND': []}",
+        "user_id=ada&filters=[object Object]",
+    ):
         assert mem0.delete(f"/v1/memories/?{query}").status_code == 400
 
-    ok(mem0.delete("/v1/memories/?user_id=ada&run_id=one"))
+    ok(mem0.delete("/v1/memories/?run_id=one"))
 
     assert listed(mem0, {"user_id": "ada"}) == ["I am vegetarian."]
 

@@ -125,6 +125,14 @@ def test_a_client_may_send_its_whole_history_with_its_system_prompt(workers, mem
     assert texts(memory.thread("t").history()) == ["Be brief.", "Hi", "Yes", "Weather?", "Yes"]
 
 
+def test_a_system_prompt_that_comes_with_every_request_is_in_the_window_once(workers):
+    prompt = {"role": "system", "content": "Be brief."}
+    for text in ("Hi", "Weather?"):
+        turn = ok(workers[0].post(TURNS, json={"messages": [prompt, user(text)], "thread": "t"}))
+        ok(workers[0].post(f"{TURNS}/{turn['id']}/finish", json={"messages": "Yes"}))
+    assert turn["messages"] == [prompt, user("Hi"), assistant("Yes"), user("Weather?")]
+
+
 def test_a_secret_reaches_the_model_in_its_turn_and_is_not_stored(workers, memory):
     asked = f"Log in with rtv_{'a1' * 25}"
     id = ok(workers[0].post(TURNS, json={"messages": asked, "thread": "t"}))["id"]

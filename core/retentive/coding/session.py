@@ -115,7 +115,7 @@ class CodingSession:
     def _with_what_stands(self, notes: Notes) -> str:
         profile, conventions = standing(self._space, self._in_view(), _PROFILE_TOKENS, _CONVENTION_TOKENS)
         notes.quote("About the user", profile)
-        notes.quote("Conventions that the user has told of here", conventions)
+        notes.quote("What the user has told of this project", conventions)
         for command in commands_that_work(self._space)[:_MOST_COMMANDS]:
             notes.add("Commands that have worked here", f"`{command}`")
         return notes.text

@@ -1,5 +1,6 @@
 """Where a session's work stands, and the commands that work in a project."""
 
+import re
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,6 +13,7 @@ from retentive.data.traces.files_and_commands import changed_files, working_comm
 from retentive.data.traces.lessons.descriptions import quoted
 from retentive.storage.labels import Label
 from retentive.transfer.readers.base import is_request
+from retentive.types import ToolCall
 from retentive.types.plain import as_text
 from retentive.workspace.calls import runs_checks, runs_tests
 from retentive.workspace.commands import main_part
@@ -19,6 +21,12 @@ from retentive.workspace.steps import WorkStep
 
 _REQUESTS_BACK, _CALLS_BACK, _READ_CHARS = 6, 600, 400
 _CURT_CHARS, _CURT_WORDS = 15, 3
+_BUILDS = re.compile(
+    r"(?:cd \S+ && )?(?:(?:npm|pnpm|yarn|bun|deno|make|just|cargo|go|uv|poetry|pdm|bundle|composer|dotnet|mix|mvn"
+    r"|(?:\./)?gradlew?)(?: run)?(?: (?:build|lint|format|fmt|clippy|vet|typecheck|dev|install|ci|sync))?"
+    r"(?: --?[\w-]+)*$|(?:(?:ba)?sh |\./)[\w./-]*(?:build|tests?|lint|check)[\w.-]*$)"
+)
+"""A project's own tool with a routine script, or a script that is named as one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +75,17 @@ def work_in(space: Space, thread: str) -> Work | None:
 
 
 def commands_that_work(space: Space) -> list[str]:
-    """Lists the commands that lately worked in the project, checks first."""
+    """Lists the routine commands that lately worked in the project, checks first."""
     with space.read() as partition:
         rows = partition.latest(TraceCall.TYPE, _CALLS_BACK, Label.project(space.project))
-    commands = working_commands(calls_in(rows), plainest=True)
+    commands = list(filter(_is_routine, working_commands(calls_in(rows), plainest=True)))
     # Of `pytest` and `uv run pytest`, the longer works wherever the shorter does.
     return [command for command in commands if not any(other.endswith(f" {command}") for other in commands)]
+
+
+def _is_routine(command: str) -> bool:
+    """Tells whether a command only checks, builds or installs. One that deploys or deletes must not be suggested."""
+    return bool(runs_checks(ToolCall("shell", {"command": command})) or _BUILDS.match(command))
 
 
 def _sets_a_task(space: Space, request: Node) -> bool:

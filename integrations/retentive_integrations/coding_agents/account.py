@@ -9,10 +9,10 @@ from typing import Any, Self
 import platformdirs
 
 from retentive import InvalidInputError, Memory
-from retentive_integrations.coding_agents.hook import LOGS, STARTS, write_json
+from retentive_integrations.coding_agents.hook import FOLDERS, LOGS, STARTS, file_name, write_json
 
 SESSIONS, LAST_EVENTS = "sessions", "last-events"
-_SETTINGS = "settings.json"
+SETTINGS = "settings.json"
 _CACHE_MB = 128
 _CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "TIKTOKEN_CACHE_DIR", "XDG_CACHE_HOME")
 
@@ -40,17 +40,17 @@ class Account:
     def load(cls, folder: Path) -> Self:
         """Reads the settings, which are the defaults if nothing is installed."""
         try:
-            return cls(**json.loads((folder / _SETTINGS).read_bytes()))
+            return cls(**json.loads((folder / SETTINGS).read_bytes()))
         except FileNotFoundError:
             return cls()
         except (OSError, ValueError, TypeError) as error:
-            raise InvalidInputError(f"{folder / _SETTINGS} cannot be read: {error}. Correct or delete it.") from error
+            raise InvalidInputError(f"{folder / SETTINGS} cannot be read: {error}. Correct or delete it.") from error
 
     def save(self, folder: Path) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        for name in (LOGS, STARTS, SESSIONS, LAST_EVENTS):
+        for name in (FOLDERS, LOGS, STARTS, SESSIONS, LAST_EVENTS):
             (folder / name).mkdir(exist_ok=True)
-        write_json(str(folder / _SETTINGS), asdict(self))
+        write_json(str(folder / SETTINGS), asdict(self))
 
     def note_caches(self) -> None:
         """Takes from this process's environment where the models are kept."""
@@ -63,6 +63,11 @@ class Account:
     def excludes(self, *folders: str) -> bool:
         """Tells whether any of these folders is left out, or is inside one that is."""
         return any(Path(os.path.realpath(folder)).is_relative_to(each) for folder in folders for each in self.excluded)
+
+
+def folder_of(session: str, folder: Path) -> str:
+    """Returns the folder in which the hook first saw a session, or "" if that is no longer known."""
+    return str((read_note(folder / FOLDERS / file_name(session)) or {}).get("cwd", ""))
 
 
 def read_note(path: Path) -> dict[str, Any] | None:

@@ -1,13 +1,16 @@
 """Storing the agents' logs as they grow. The hook leaves a note of each on disk, so that none is missed."""
 
+import json
 import logging
 import threading
 import time
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from retentive import Memory
 from retentive.adapters import CodingSession, project_of
-from retentive_integrations.coding_agents.account import Account, read_note
+from retentive_integrations.coding_agents.account import Account, folder_of, read_note
 from retentive_integrations.coding_agents.hook import LOGS, write_json
 
 logger = logging.getLogger("retentive")
@@ -19,6 +22,7 @@ _LAG_SECONDS = 10
 """How long after a turn's end its last lines may still be on their way."""
 _WATCHED_SECONDS = 3600
 _RETRY_SECONDS = 60
+_LINES_TO_A_FOLDER = 200
 
 
 class Capturer:
@@ -83,16 +87,31 @@ class Capturer:
                 if rested > _WATCHED_SECONDS:
                     file.unlink()
             elif hurry or note["path"] in complete or rested > _QUIET_SECONDS:
-                capture(self._memory, self._account, log, note["cwd"])
+                capture(self._memory, self._account, log, folder_of(note["session"], self._notes.parent))
                 write_json(str(file), note | {"size": status.st_size})
         except Exception:  # one log must not hold up the others, and its note stays
             logger.exception("Could not store the log that %s names. It is tried again in a minute.", file)
             self._failed[file.name] = time.monotonic() + _RETRY_SECONDS
 
 
-def capture(memory: Memory, account: Account, log: Path, folder: str) -> bool:
-    """Stores what is new in the log of a session that began in a folder, unless that is left out. Tells which."""
-    if account.excludes(folder, project := project_of(folder)):
+def capture(memory: Memory, account: Account, log: Path, folder: str = "") -> bool:
+    """Stores what is new in a log, and tells whether it did. `folder` is where the hook saw its session begin.
+
+    A session that was resumed elsewhere, or a sub-agent, has two such folders, and is left out if either is.
+    """
+    folders = [each for each in (folder, _began_in(log)) if each]
+    if not folders or account.excludes(*folders, *map(project_of, folders)):
         return False
-    CodingSession(memory, project, log.stem).capture(log)
+    CodingSession(memory, project_of(folders[0]), log.stem).capture(log)
     return True
+
+
+def _began_in(log: Path) -> str:
+    """Returns the folder that a log's session began in, or "" if its first lines name none."""
+    with log.open("rb") as file:
+        for line in islice(file, _LINES_TO_A_FOLDER):
+            with suppress(ValueError, AttributeError, RecursionError):
+                record = json.loads(line)
+                if folder := record.get("cwd") or record.get("payload", {}).get("cwd"):
+                    return str(folder)
+    return ""

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from retentive import Memory, ToolCall
 from retentive.adapters import CodingSession, project_of, sub_thread
-from retentive_integrations.coding_agents.account import SESSIONS, Account, read_note
+from retentive_integrations.coding_agents.account import SESSIONS, Account, folder_of, read_note
 from retentive_integrations.coding_agents.capturing import Capturer
 from retentive_integrations.coding_agents.hook import STARTS, file_name, write_json
 
@@ -56,22 +56,19 @@ class Responder:
     def _answer(self, event: Event, deadline: float) -> str:
         thread = sub_thread(event.session_id, event.agent_id) if event.agent_id else event.session_id
         state_file, start_file = (self._folder / name / file_name(thread) for name in (SESSIONS, STARTS))
-        start, main = read_note(start_file), read_note(self._folder / SESSIONS / file_name(event.session_id))
-        # A session stays in the project that it began in, wherever its agent goes with `cd`.
-        folder = (main or start or {"cwd": event.cwd})["cwd"]
-        state = read_note(state_file) or {"cwd": folder, "shown": [], "compacted_at": 0}
+        start, state = read_note(start_file), read_note(state_file) or {}
+        folder = folder_of(event.session_id, self._folder) or event.cwd
         if self._account.excludes(folder, project := project_of(folder)):
             return ""
         is_behind = start and not self._capturer.catch_up(deadline - time.time() - _ANSWERING_SECONDS)
         if is_behind and event.hook_event_name == "SessionStart":
             return ""  # the brief would lack the last session, and the first prompt can bring it as well
-        session = CodingSession(self._memory, project, thread, state["shown"], state["compacted_at"])
+        session = CodingSession(self._memory, project, thread, **state)
         text = "\n".join(filter(None, (_opening(session, start), _reply(session, event))))
         if time.time() > deadline - _SENDING_SECONDS:
             return ""
-        if text or start or not main:
-            state |= {"shown": sorted(session.shown), "compacted_at": session.compacted_at}
-            write_json(str(state_file), state)
+        if text or start:
+            write_json(str(state_file), {"shown": sorted(session.shown), "compacted_at": session.compacted_at})
             start_file.unlink(missing_ok=True)
         return text
 

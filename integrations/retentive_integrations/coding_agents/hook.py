@@ -14,7 +14,7 @@ import time
 
 VERSION = "0.3.0"
 SERVER_FILE, LOCK_FILE, LOG_FILE, ROUTE = "server.json", "server.lock", "server.log", "/api/v1/hooks"
-LOGS, STARTS = "logs", "starts"
+FOLDERS, LOGS, STARTS = "folders", "logs", "starts"
 PROBE = "RetentiveProbe"
 """The event by which `retentive doctor` tries the way from a hook to the store."""
 _ANSWER_SECONDS, _EXIT_SECONDS = 0.7, 0.85
@@ -38,13 +38,16 @@ def handle(agent: str, folder: str, data: bytes) -> bytes:
 
 
 def _leave_word(folder: str, event: dict[str, str]) -> None:
-    """Notes on disk what the server must not miss, in case it does not hear this event: the log, and a new start."""
+    """Notes on disk what the server must not miss if it does not hear this event: the folder, the log, a start."""
+    session = file_name(event["session_id"])
+    # A session stays in the project that it began in, wherever its agent goes with `cd`.
+    if not os.path.exists(note := os.path.join(folder, FOLDERS, session)):
+        write_json(note, {"cwd": event["cwd"]})
     for path in filter(None, (event.get("transcript_path"), event.get("agent_transcript_path"))):
         if not os.path.exists(note := os.path.join(folder, LOGS, file_name(os.path.basename(path)))):
-            write_json(note, {"path": path, "cwd": event["cwd"]})
+            write_json(note, {"path": path, "session": event["session_id"]})
     if event["hook_event_name"] == "SessionStart":
-        note = os.path.join(folder, STARTS, file_name(event["session_id"]))
-        write_json(note, {"source": event.get("source"), "cwd": event["cwd"]})
+        write_json(os.path.join(folder, STARTS, session), {"source": event.get("source")})
 
 
 def running_server(folder: str) -> dict[str, str | float] | None:

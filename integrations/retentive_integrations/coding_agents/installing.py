@@ -1,24 +1,19 @@
 """Installing the hooks, importing past logs, and removing the hooks again."""
 
 import importlib
-import json
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from retentive import InvalidInputError
 from retentive.adapters import load_embedder, needs_extra
-from retentive_integrations.coding_agents.account import LAST_EVENTS, Account, account_folder
+from retentive_integrations.coding_agents.account import LAST_EVENTS, SETTINGS, Account, account_folder
 from retentive_integrations.coding_agents.agent_settings import AgentSettings, hook_command
 from retentive_integrations.coding_agents.agents import Agent, agent_named
 from retentive_integrations.coding_agents.capturing import capture
 from retentive_integrations.coding_agents.daemon import stop_server
-
-_LINES_TO_A_FOLDER = 200
 
 
 def install(
@@ -68,7 +63,7 @@ def install(
 
 
 def uninstall(name: str) -> list[str]:
-    """Removes an agent's hooks, and with the last agent's the server and its folder. The store stays."""
+    """Removes an agent's hooks, and with the last agent's the server and its notes. The store and options stay."""
     agent, folder = agent_named(name), account_folder()
     account = Account.load(folder)
     settings = settings_of(agent, Path(account.installed.pop(name, agent.home / agent.settings_name)), folder)
@@ -81,8 +76,9 @@ def uninstall(name: str) -> list[str]:
     elif folder.exists():
         account.save(folder)  # so that no hook starts another server meanwhile
         stop_server(folder)
-        shutil.rmtree(folder)
-        said.append("What was remembered is still in the store. `retentive erase` removes it.")
+        for each in (each for each in folder.iterdir() if each.name != SETTINGS):
+            shutil.rmtree(each) if each.is_dir() else each.unlink()
+        said.append(f"What was remembered is still in the store, which {folder / SETTINGS} names.")
     return said
 
 
@@ -98,7 +94,7 @@ def import_logs(logs: Sequence[Path], progress: Callable[[int, int], object]) ->
         before = memory.stats().messages
         for done, log in enumerate(logs, 1):
             try:
-                stored += bool(folder := _began_in(log)) and capture(memory, account, log, folder)
+                stored += capture(memory, account, log)
             except (InvalidInputError, OSError) as error:
                 said.append(f"Left out: {log}: {error}")
             progress(done, len(logs))
@@ -110,17 +106,6 @@ def import_logs(logs: Sequence[Path], progress: Callable[[int, int], object]) ->
 
 def settings_of(agent: Agent, file: Path, folder: Path) -> AgentSettings:
     return AgentSettings(file, folder / f"{agent.name}.original")
-
-
-def _began_in(log: Path) -> str:
-    """Returns the folder that a log's session began in, or "" if its first lines name none."""
-    with log.open("rb") as file:
-        for line in islice(file, _LINES_TO_A_FOLDER):
-            with suppress(ValueError, AttributeError, RecursionError):
-                record = json.loads(line)
-                if folder := record.get("cwd") or record.get("payload", {}).get("cwd"):
-                    return str(folder)
-    return ""
 
 
 def _real(folder: str) -> str:

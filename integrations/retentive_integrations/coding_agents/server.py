@@ -96,6 +96,6 @@ class _Hooks:
 
 
 def _forget_old_sessions(folder: Path) -> None:
-    for file in (file for name in (SESSIONS, hook.STARTS) for file in (folder / name).iterdir()):
+    for file in (file for name in (SESSIONS, hook.FOLDERS, hook.STARTS) for file in (folder / name).iterdir()):
         if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
             file.unlink(missing_ok=True)

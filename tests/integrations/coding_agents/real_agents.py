@@ -4,11 +4,13 @@ It refuses to run unless the network has only loopback, and gives each program a
 """
 
 import fcntl
+import json
 import os
 import socket
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from scripted_model import scripted_model
@@ -68,7 +70,18 @@ class Machine:
                 arguments = [part for each in settings for part in ("-c", each)]
                 arguments += ["--sandbox", "workspace-write", "--dangerously-bypass-hook-trust", prompt]
                 self.run(program, "exec", *arguments, cwd=folder, OPENAI_API_KEY="none")
+        self.wait_until_stored()
         return bodies[-1]
+
+    def wait_until_stored(self):
+        """The hooks never wait for that, so on a busy machine the next session could begin too soon."""
+        deadline = time.monotonic() + 100
+        for file in (self.home / ".local/state/retentive/coding-agents/logs").glob("*.json"):
+            while (log := Path((note := json.loads(file.read_bytes()))["path"])).exists():
+                if note.get("size") == log.stat().st_size:
+                    break
+                assert time.monotonic() < deadline, note
+                time.sleep(0.1)
 
 
 def main(machine):
@@ -79,14 +92,18 @@ def main(machine):
     asked = f"Get the build going. By the way, {CONVENTION}."
     machine.session("claude-code", shop, asked, [FAILING, "mkdir out", FAILING])
     # A hook that is late says nothing, and the next event makes up for it, so each session has a few.
-    same, other = (machine.session("codex", each, "Add lodash", ["true", FAILING]) for each in (worktree, blog))
+    same, other = (machine.session("codex", each, "Add lodash", [FAILING] * 3) for each in (worktree, blog))
 
     assert same.count(CONVENTION) == 1, same[-3000:]
     assert "failed like this before, and it worked after `mkdir out`" in same, same[-3000:]
     assert "output folder is missing" in other and CONVENTION not in other and NOTICE not in other
-    assert "worked after `mkdir out`" in machine.session("claude-code", worktree, "Tidy the build script", [FAILING])
+    assert "worked after `mkdir out`" in machine.session(
+        "claude-code", worktree, "Tidy the build script", [FAILING] * 3
+    )
     machine.session("claude-code", worktree, "/compact", flags=["--continue"])
-    assert "Task: Tidy the build script" in machine.session("claude-code", worktree, "go on", ["true"], ["--continue"])
+    assert "Task: Tidy the build script" in machine.session(
+        "claude-code", worktree, "go on", ["true"] * 3, ["--continue"]
+    )
 
 
 def check_store(machine):

@@ -16,7 +16,7 @@ from retentive_integrations.coding_agents.events import Event, Responder
 def send(real, tmp_path, monkeypatch):
     """Sends an event as the hook does, in a project that has a convention."""
     monkeypatch.setattr(hook, "start_server", lambda folder: None)
-    (account := Account()).save(folder := tmp_path / "account")
+    (account := Account(excluded=["/srv/secret"])).save(folder := tmp_path / "account")
     real.bind(project="/srv/shop", isolate_projects=True).remember("Packages are installed with pnpm here.")
     (capturer := Capturer(real, account, folder)).start()
     responder = Responder(real, account, folder, capturer)
@@ -38,6 +38,18 @@ def test_a_brief_that_came_too_late_is_owed_and_a_session_keeps_its_project(send
     assert send(log.event("SessionStart", source="startup"), seconds=-1) == ""
     assert "pnpm" in send(log.event("PostToolUse", cwd="/srv/blog", tool_input={"command": "ls"}))
     assert send(log.event("SessionStart", source="resume")) == ""
+
+
+def test_an_excluded_session_stays_out_wherever_its_agent_goes(send, log, real, tmp_path):
+    secret, helper = Log(tmp_path / "logs", "/srv/secret"), Log(tmp_path / "logs", "/srv/shop")
+    resumed = Log(tmp_path / "logs", "/srv/secret")
+    send(secret.event("SessionStart", source="startup"))
+    send(secret.asks("Hide the merger").event("Stop", cwd="/srv/shop"))
+    send(secret.event("SubagentStop", cwd="/srv/shop", agent_transcript_path=str(helper.asks("Find it").path)))
+    send(resumed.asks("Hide the merger").event("Stop", cwd="/srv/shop"))
+
+    assert send(secret.event("SessionStart", source="compact", cwd="/srv/shop")) == ""
+    assert "pnpm" in send(log.event("SessionStart", source="startup")) and real.threads() == []
 
 
 def test_a_compaction_brings_back_what_it_dropped(send, log):

@@ -34,7 +34,13 @@ def test_it_keeps_the_users_settings_is_safe_to_repeat_and_restores_them_to_the_
     assert now["env"] == SETTINGS["env"] and now["hooks"]["Stop"][0] == THEIRS and len(now["hooks"]["Stop"]) == 2
     uninstall("claude-code")
     assert settings.is_symlink() and kept.read_bytes() == original and stat.S_IMODE(kept.stat().st_mode) == 0o640
-    assert not account_folder().exists()
+    assert [each.name for each in account_folder().iterdir()] == ["settings.json"]
+
+
+def test_an_exclusion_outlasts_the_removal(home):
+    install("codex", embedder="none", exclude=[str(home / "private")])
+    uninstall("codex")
+    assert f"Left out: {home / 'private'}" in install("codex")
 
 
 def test_what_the_user_changed_meanwhile_outlasts_the_removal(settings):

@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from retentive import Hit, Memory, NotFoundError, Record
+from retentive import Hit, InvalidInputError, Memory, NotFoundError, Record
+from retentive.adapters import derived_id
 from retentive.server.mem0.filters import ENTITIES
 from retentive.server.schemas import MOST_TOKENS, Json, Reply
 
@@ -107,13 +108,24 @@ class Mem0View:
     def update(self, id: str, text: str | None, details: Json) -> Record:
         """Stores a new version. A changed quotation is no longer one, so it becomes a fact under the same id."""
         item = self.find(id)
-        if isinstance(item, Hit):
-            fact = self.memory.remember(item.text, key=_key_of(id), at=item.at, metadata=item.metadata)
-            self.memory.forget(item.statement or item.ref)
-            item = fact
         if "metadata" in details:
             details["metadata"] |= {name: item.metadata[name] for name in _IN_METADATA if name in item.metadata}
-        return self.memory.update(item.id, text, **details)
+        if isinstance(item, Record):
+            return self.memory.update(item.id, text, **details)
+        fact = self.memory.remember(item.text, key=_key_of(id), at=item.at, metadata=item.metadata)
+        try:
+            updated = self.memory.update(fact.id, text, **details)
+        except InvalidInputError:
+            self.memory.forget(fact.id)
+            raise
+        self.memory.forget(item.statement or item.ref)
+        return updated
+
+    def save(self, texts: list[str], ids: Json, details: Json) -> list[Record]:
+        """Saves facts. The same text for another agent, app or run is another fact."""
+        if not ids:
+            return self.memory.remember_many(texts, **details)
+        return [self.memory.remember(text, key=derived_id(sorted(ids.items()), text), **details) for text in texts]
 
     def delete(self, id: str) -> None:
         item = self.find(id)

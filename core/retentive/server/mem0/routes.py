@@ -165,7 +165,7 @@ def mem0_add(body: Mem0Add, caller: CurrentCaller, idempotency_key: IdempotencyK
     messages = read_messages(body.messages, "user", seed=event)
     if not body.infer:
         texts = [message.text for message in messages if message.role != "system" and message.text.strip()]
-        facts = view.memory.remember_many(texts, metadata=metadata, at=body.timestamp, expires=body.expiration_date)
+        facts = view.save(texts, ids, {"metadata": metadata, "at": body.timestamp, "expires": body.expiration_date})
         added = list(map(view.present, facts))
     elif body.expiration_date:
         raise InvalidInputError("A conversation does not expire. Add `infer: false` to save facts that do.")
@@ -226,10 +226,14 @@ def mem0_delete_all(
         raise InvalidInputError(f"Memories cannot be deleted by {min(unknown)!r:.80}. Use: {', '.join(ENTITIES)}.")
     chosen = Mem0Selection(user_id=user_id, agent_id=agent_id, app_id=app_id, run_id=run_id, filters=_parsed(filters))
     given = chosen.model_dump(exclude_none=True, exclude={"filters"}).keys() | (chosen.filters or {}).keys()
-    if not given:
+    if not _names_an_owner(chosen.conditions()):
         raise InvalidInputError(f"Say what to delete with one of: {', '.join(ENTITIES)}.")
     admits = as_test(chosen.conditions())
-    for view in chosen.views(caller):
+    # A run or an agent may be any user's, and a deletion that missed it would still say that it had succeeded.
+    everyone = not (caller.user or users_named(chosen.conditions()))
+    for view in (
+        [Mem0View(caller.memory(user)) for user in caller.memory().users()] if everyone else chosen.views(caller)
+    ):
         if given == {"user_id"} and admits({"user_id": view.memory.user}):
             view.memory.erase()
         elif items := [each for each in view.stored() if admits(dict(view.present(each)))]:
@@ -291,6 +295,15 @@ def mem0_history(id: str, caller: CurrentCaller) -> list[Mem0Change]:
 def _located(id: str, caller: Caller) -> tuple[Mem0View, str]:
     user, item = split_id(id)
     return Mem0View(caller.memory(user)), item
+
+
+def _names_an_owner(conditions: object) -> bool:
+    """Tells whether filters mention any id. An empty AND admits every memory, and is surely a mistake."""
+    if isinstance(conditions, list):
+        return any(map(_names_an_owner, conditions))
+    return isinstance(conditions, dict) and any(
+        key in ENTITIES or _names_an_owner(conditions[key]) for key in conditions
+    )
 
 
 def _tagged(message: Message, metadata: Json, at: datetime | None) -> Message:

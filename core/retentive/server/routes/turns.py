@@ -1,5 +1,7 @@
 """An agent's turn: begin it, record each round of tool calls, and finish it."""
 
+from contextlib import suppress
+from itertools import dropwhile
 from threading import Lock
 from typing import Annotated, Literal
 
@@ -7,7 +9,7 @@ from cachetools import TTLCache
 from fastapi import APIRouter, Depends, HTTPException, Request
 from pydantic import Field
 
-from retentive import Context, InvalidInputError, Memory, Message, NotFoundError, Run, RunOptions, Trace
+from retentive import Context, InvalidInputError, Memory, Message, NotFoundError, Run, RunOptions, Thread, Trace
 from retentive.adapters import open_run
 from retentive.server.access import UserMemory
 from retentive.server.errors import Error
@@ -112,6 +114,8 @@ def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: I
         include_reasoning=body.include_reasoning,
         incognito=body.incognito,
     )
+    if body.thread is not None and body.history == "new" and messages[0].role == "system":
+        messages = _without_the_same_prompt(memory.thread(body.thread), messages)
     if body.incognito:
         return _off_the_record(body, memory, messages, options)
     run = open_run(memory, f"run-{seed}" if body.thread is None and seed else body.thread, options)
@@ -149,6 +153,14 @@ def finish_turn(id: str, body: Ending, memory: UserMemory, runs: Runs) -> None:
         run.flush()
     if body.success is not None:
         memory.traces.grade(id, body.success)
+
+
+def _without_the_same_prompt(thread: Thread, messages: list[Message]) -> list[Message]:
+    """Leaves out a system prompt that the thread opens with already, as clients send theirs with every request."""
+    with suppress(NotFoundError):
+        opening = [(entry.message.role, entry.message.text) for entry in thread.transcript(len(messages))]
+        return list(dropwhile(lambda each: each.role == "system" and (each.role, each.text) in opening, messages))
+    return messages
 
 
 def _trace(memory: Memory, id: str) -> Trace:
