@@ -21,7 +21,7 @@ def private_names(folder):
     """Finds the private names that an adapter imports or reads, and that it does not define itself."""
     nodes = [node for file in folder.glob("*.py") for node in ast.walk(ast.parse(file.read_text()))]
     attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
-    used = {node.attr for node in attributes}
+    used = {node.attr for node in attributes if ast.unparse(node) != "os._exit"}  # which is public, despite its name
     for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
         used |= {*node.module.split("."), *(alias.name for alias in node.names)}
     own = {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
