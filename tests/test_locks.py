@@ -34,7 +34,7 @@ def test_the_check_sees_a_lock_that_is_out_of_order(lock_order):
 
 
 def test_no_lock_is_outside_the_order():
-    hidden = re.compile(r"threading\.R?Lock\b|from functools import .*cached_property|catch_warnings")
+    hidden = re.compile(r"threading(\.| import .*)R?Lock\b|from functools import .*cached_property|catch_warnings")
     sources = [*ROOT.glob("core/**/*.py"), *ROOT.glob("integrations/**/*.py")]
     assert [path.name for path in sources if hidden.search(path.read_text())] == ["locks.py"]
 

@@ -19,6 +19,7 @@ class Level(IntEnum):
     A partition has a lock for its cache in this process, and next one that keeps out other processes' writers.
     """
 
+    HOOK_ANSWER = auto()
     LIVE_TRACE = auto()
     BACKLOG = auto()
     STATEMENTS = auto()
@@ -46,7 +47,7 @@ class Level(IntEnum):
 
 _DROPPED_AT_FORK = frozenset(
     (
-        *(Level.LIVE_TRACE, Level.BACKLOG, Level.STATEMENTS, Level.INDEXING),
+        *(Level.HOOK_ANSWER, Level.LIVE_TRACE, Level.BACKLOG, Level.STATEMENTS, Level.INDEXING),
         *(Level.USER, Level.TENANT, Level.SHARED, Level.SETTINGS),
     )
 )

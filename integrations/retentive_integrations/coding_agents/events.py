@@ -1,6 +1,5 @@
 """Turning the agents' events into calls on a `CodingSession`. Both agents name their events and fields alike."""
 
-import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from pydantic import BaseModel
 
 from retentive import Memory, ToolCall
 from retentive.adapters import CodingSession, project_of, sub_thread
+from retentive.locks import Level, Lock
 from retentive_integrations.coding_agents.account import SESSIONS, Account, folder_of, read_note
 from retentive_integrations.coding_agents.capturing import Capturer
 from retentive_integrations.coding_agents.hook import STARTS, file_name, write_json
@@ -42,7 +42,7 @@ class Responder:
 
     def __init__(self, memory: Memory, account: Account, folder: Path, capturer: Capturer) -> None:
         self._memory, self._account, self._folder, self._capturer = memory, account, folder, capturer
-        self._lock = threading.Lock()
+        self._lock = Lock(Level.HOOK_ANSWER)
 
     def context_for(self, event: Event, deadline: float) -> str:
         """Returns the text to add to the agent's context. Past the deadline the hook has left, so it stays owed."""

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from itertools import dropwhile
-from threading import Lock
 from typing import Annotated, Literal
 
 from cachetools import TTLCache
@@ -11,6 +10,7 @@ from pydantic import Field
 
 from retentive import Context, InvalidInputError, Memory, Message, NotFoundError, Run, RunOptions, Thread, Trace
 from retentive.adapters import open_run
+from retentive.locks import Level, Lock
 from retentive.server.access import UserMemory
 from retentive.server.errors import Error
 from retentive.server.messages import DEFAULTS, InFormat, Window, WindowOptions, read_messages
@@ -80,7 +80,7 @@ class OpenRuns:
 
     def __init__(self) -> None:
         self._runs: TTLCache[tuple[object, ...], Run] = TTLCache(_MOST_RUNS, _RUN_SECONDS)
-        self._lock = Lock()
+        self._lock = Lock(Level.LAST)
 
     def keep(self, memory: Memory, run: Run) -> None:
         with self._lock:
