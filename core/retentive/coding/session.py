@@ -10,7 +10,7 @@ from retentive.coding.conventions import standing
 from retentive.coding.fixes import fix_for
 from retentive.coding.notes import Notes
 from retentive.coding.prompts import bearing_on
-from retentive.coding.work import commands_that_work, last_session, work_in
+from retentive.coding.work import changes_and_verdict, commands_that_work, last_session, work_in
 from retentive.data.space import Space
 from retentive.data.threads.entries import Node
 from retentive.data.threads.tree import MessageTree
@@ -83,10 +83,11 @@ class CodingSession:
         notes, heading = self._notes(BRIEF_TOKENS), "This session so far"
         if work := work_in(self._space, self._thread):
             notes.add(heading, f"Task: {self._opening(work.task)}")
-            if work.verdict:
-                notes.add(heading, f"Last check: {work.verdict}")
-            if files := work.changed[:_MOST_FILES]:
-                others = len(work.changed) - len(files)
+            changed, verdict = changes_and_verdict(self._space, self._thread)
+            if verdict:
+                notes.add(heading, f"Last check: {verdict}")
+            if files := changed[:_MOST_FILES]:
+                others = len(changed) - len(files)
                 notes.add(heading, f"Changed: {', '.join(files)}" + f" and {others} more" * bool(others))
         return self._with_what_stands(notes)
 

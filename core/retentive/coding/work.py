@@ -1,6 +1,5 @@
 """Where a session's work stands, and the commands that work in a project."""
 
-import re
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,17 +15,11 @@ from retentive.transfer.readers.base import is_request
 from retentive.types import ToolCall
 from retentive.types.plain import as_text
 from retentive.workspace.calls import runs_checks, runs_tests
-from retentive.workspace.commands import main_part
+from retentive.workspace.commands import builds, main_part
 from retentive.workspace.steps import WorkStep
 
 _REQUESTS_BACK, _CALLS_BACK, _READ_CHARS = 6, 600, 400
 _CURT_CHARS, _CURT_WORDS = 15, 3
-_BUILDS = re.compile(
-    r"(?:cd \S+ && )?(?:(?:npm|pnpm|yarn|bun|deno|make|just|cargo|go|uv|poetry|pdm|bundle|composer|dotnet|mix|mvn"
-    r"|(?:\./)?gradlew?)(?: run)?(?: (?:build|lint|format|fmt|clippy|vet|typecheck|dev|install|ci|sync))?"
-    r"(?: --?[\w-]+)*$|(?:(?:ba)?sh |\./)[\w./-]*(?:build|tests?|lint|check)[\w.-]*$)"
-)
-"""A project's own tool with a routine script, or a script that is named as one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +32,6 @@ class Work:
     """A later request that the agent acted on, such as "commit this"."""
     answer: Node | None
     """What the agent said at the end of that work, if it got there."""
-    changed: list[str]
-    verdict: str | None
-    """The last run of tests, or else of a linter or a type checker, and how it went."""
 
 
 def last_session(space: Space) -> str | None:
@@ -61,17 +51,23 @@ def work_in(space: Space, thread: str) -> Work | None:
         tree = MessageTree.of(partition, thread)
         spoken = (node for node in map(tree.source, reversed(tree.branch)) if type(node) is Node)
         requests = list(islice((node for node in spoken if is_request(node.message)), _REQUESTS_BACK))
+    if not requests:
+        return None
+    # This embeds, and so must not hold the partition.
+    task = next((node for node in requests if _sets_a_task(space, node)), requests[0])
+    with space.read() as partition:
+        latest, answer = _last_turn_of_work(MessageTree.of(partition, thread), task)
+    return Work(task, None if latest.id == task.id else latest, answer)
+
+
+def changes_and_verdict(space: Space, thread: str) -> tuple[list[str], str | None]:
+    """Returns the files that a thread changed, and how its last tests went, or else its last linter or type checker."""
+    with space.read() as partition:
         calls = calls_in(partition.in_thread(thread_key(thread)))
         ended = (entry for entry in reversed(calls) if entry.call.status in ("success", "error"))
         checks = [entry for entry in ended if runs_checks(entry.call)]
         check = next((entry for entry in checks if runs_tests(entry.call)), checks[0] if checks else None)
-        verdict = _verdict(check, as_text(check.resolved(partition).result)) if check else None
-    if not requests:
-        return None
-    task = next((node for node in requests if _sets_a_task(space, node)), requests[0])
-    with space.read() as partition:
-        latest, answer = _last_turn_of_work(MessageTree.of(partition, thread), task)
-    return Work(task, None if latest.id == task.id else latest, answer, changed_files(calls), verdict)
+        return changed_files(calls), _verdict(check, as_text(check.resolved(partition).result)) if check else None
 
 
 def commands_that_work(space: Space) -> list[str]:
@@ -85,7 +81,8 @@ def commands_that_work(space: Space) -> list[str]:
 
 def _is_routine(command: str) -> bool:
     """Tells whether a command only checks, builds or installs. One that deploys or deletes must not be suggested."""
-    return bool(runs_checks(ToolCall("shell", {"command": command})) or _BUILDS.match(command))
+    call = ToolCall("shell", {"command": command})
+    return runs_checks(call) or builds(main_part(call))
 
 
 def _sets_a_task(space: Space, request: Node) -> bool:

@@ -22,6 +22,11 @@ _SETS_UP = re.compile(
     r"|git (?:pull|fetch|stash|checkout|switch|restore|reset|rebase|merge|config|submodule|add|init|apply))(?: |$)"
     r"|.*(?:[ :](?:build|build_ext|migrate|makemigrations|generate|configure|venv|clean|init|login))(?: |$)|c?make\b"
 )
+_BUILDS = re.compile(
+    r"(?:npm|pnpm|yarn|bun|deno|make|just|cargo|go|uv|poetry|pdm|bundle|composer|dotnet|mix|mvn|(?:\./)?gradlew?)"
+    r"(?: run)?(?: (?:build|lint|format|fmt|clippy|vet|typecheck|dev|install|ci|sync))?(?: --?[\w-]+)*"
+    r"|(?:(?:ba)?sh |\./)[\w./-]*(?:build|tests?|lint|check)[\w.-]*"
+)
 
 
 def parts_of(call: ToolCall) -> tuple[Words, ...]:
@@ -51,6 +56,11 @@ def is_incidental(part: Words) -> bool:
 def installs(part: Words) -> bool:
     """Tells whether a command installs packages."""
     return _INSTALLS.search(" ".join(part[:8])) is not None
+
+
+def builds(part: Words) -> bool:
+    """Tells whether a command is a project's own tool with a routine script, or a script that is named as one."""
+    return _BUILDS.fullmatch(" ".join(part)) is not None
 
 
 def sets_up(part: Words) -> bool:

@@ -93,6 +93,24 @@ def test_simultaneous_starts_leave_one_private_server_and_what_it_missed_is_caug
         assert memory.threads() == [log.session]
 
 
+def test_sessions_leave_no_connection_file_or_process_behind_in_the_server(command, log, home):
+    def take_a_session():
+        each = Log(home / "logs", log.cwd).asks("Run the tests").runs("make test", "1 passed").answers("They pass.")
+        for name in ("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"):
+            send(command, each.event(name, source="startup", prompt="Run the tests"))
+
+    take_a_session()
+    server = psutil.Process(eventually(ready)["pid"])
+    take_a_session()
+    handles = server.num_fds()
+
+    for _ in range(20):
+        take_a_session()
+
+    eventually(lambda: server.num_fds() <= handles + 5)
+    eventually(lambda: servers() == [server.pid] and not server.children())
+
+
 def test_a_killed_servers_port_is_not_spoken_to_and_the_next_server_repeats_no_line(command, log, home):
     send(command, log.asks("Round the totals in the cart").answers("They are rounded.").event("Stop"))
     killed, later = eventually(ready), Log(home / "logs", log.cwd)
