@@ -1,12 +1,17 @@
 import csv
 import io
 import random
+import stat
 import zipfile
 from datetime import UTC, datetime
 
 import docx
 import pytest
+from docx.oxml import OxmlElement
 from fpdf import FPDF
+from pypdf import PdfWriter
+from pypdf.annotations import FreeText
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject, TextStringObject
 
 from retentive import InvalidInputError, RetentiveWarning
 
@@ -78,11 +83,64 @@ def test_documents_that_cannot_be_read_say_why(memory, tmp_path):
     (tmp_path / "deep.html").write_text("<div>" * 5000 + "text")
     with zipfile.ZipFile(tmp_path / "bomb.docx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", " " * 60_000_000)
+    (tmp_path / "locked.docx").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504))
+    (tmp_path / "none.pdf").touch()
     causes = {"scan.pdf": "OCR", "locked.pdf": "password", "deep.html": "nested", "bomb.docx": "limit"}
+    causes |= {"locked.docx": "password", "none.pdf": "is empty"}
     for name, cause in causes.items():
         with pytest.raises(InvalidInputError, match=cause):
             memory.add_file(tmp_path / name)
     assert not memory.list()
+
+
+def claim_form(path, *, to_the_standard):
+    pdf(path, ["Claim"])
+    document, fields = PdfWriter(clone_from=path), ArrayObject()
+    document.add_annotation(0, FreeText(text="Sent to the o\ufb03ce", rect=(0, 0, 99, 99)))
+    for name, value in (
+        ("Surname", TextStringObject("Lee")),
+        ("Urgent", NameObject("/Yes")),
+        ("No", TextStringObject("")),
+    ):
+        field = DictionaryObject({NameObject("/T"): TextStringObject(name), NameObject("/V"): value})
+        fields.append(document._add_object(field) if to_the_standard else field)
+    document.root_object[NameObject("/AcroForm")] = DictionaryObject({NameObject("/Fields"): fields})
+    document.encrypt("", "the owner's", algorithm="AES-256")
+    document.write(path)
+    return path
+
+
+def test_a_pdf_that_only_forbids_editing_is_read_with_what_was_typed_and_filled_in(memory, tmp_path):
+    text = memory.add_file(claim_form(tmp_path / "a.pdf", to_the_standard=True)).text
+    assert text == "## Page 1\n\nClaim\nSent to the office\n\n## Form\n\nSurname: Lee\nUrgent: Yes"
+
+
+def test_a_broken_form_costs_only_itself(memory, tmp_path):
+    with pytest.warns(RetentiveWarning, match="form that cannot be read"):
+        assert memory.add_file(claim_form(tmp_path / "a.pdf", to_the_standard=False)).text.endswith("office")
+
+
+@pytest.mark.parametrize(("element", "kind"), [("m:oMath", "equations"), ("w:fldSimple", "computed fields")])
+def test_what_is_not_read_of_a_word_file_is_warned_of(memory, tmp_path, element, kind):
+    document = docx.Document()
+    document.add_paragraph("The dose is")._p.append(OxmlElement(element))
+    document.save(path := tmp_path / "dose.docx")
+    with pytest.warns(RetentiveWarning, match=f"dose.docx has {kind}"):
+        assert memory.add_file(path).text == "The dose is"
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("separator", ["/", "\\"])
+def test_a_zip_reads_as_the_folder_that_it_unpacks_to(memory, tmp_path, separator):
+    members = [("a/", ""), ("a/note.md", "Old"), ("a/note.md", "New"), ("a/.git/config", "[core]")]
+    with zipfile.ZipFile(path := tmp_path / "notes.zip", "w") as archive:
+        for name, text in members:
+            archive.writestr(name.replace("/", separator), text)
+        link = zipfile.ZipInfo("link.md")
+        link.external_attr = stat.S_IFLNK << 16
+        archive.writestr(link, "a/note.md")
+    assert memory.import_files(path).left_out == {"links and special files": 1}
+    assert [(each.title, each.text) for each in memory.list()] == [("note.md", "New")]
 
 
 def test_a_word_in_utf_16_with_no_mark_is_read(memory, tmp_path):

@@ -11,7 +11,8 @@ from retentive.data.facts import Details
 from retentive.errors import InvalidInputError, RetentiveError, needs_extra
 from retentive.storage.sanitizer import well_formed
 from retentive.transfer.decoding import BinaryFileError, decoded
-from retentive.transfer.report import MEDIA, Report
+from retentive.transfer.pdf import read_pdf
+from retentive.transfer.report import MEDIA, PARTLY_READ, Report
 from retentive.types.limits import FILE_BYTES, NAME_CHARS, TEXT_CHARS, at_most
 
 _MARKUP_BYTES = 50_000_000
@@ -21,6 +22,9 @@ _DEEPEST = 2000
 _STRAY_NULS = 3
 """Text may have this many NULs, and one more in every hundred characters."""
 _NOT_CONTENT = ["head", "script", "style", "template", "noscript", "nav", "svg"]
+_UNREAD_IN_WORD = {"oMath": "equations", "oMathPara": "equations", "fldSimple": "computed fields"}
+_OFFICE_CONTAINER = bytes.fromhex("d0cf11e0")
+"""How a .doc begins, and a .docx that has a password."""
 
 
 def file_memory(path: Path) -> tuple[str, Details]:
@@ -42,7 +46,8 @@ def read_document(path: Path, data: bytes, report: Report, *, renamed: bool = Fa
     """
     text = _text_of(path, data, report)
     if not text.strip():
-        cause = "has no text, as a scan has none. Run OCR on it" if path.suffix.lower() == ".pdf" else "is empty"
+        is_scan = data and path.suffix.lower() == ".pdf"
+        cause = "has no text, as a scan has none. Run OCR on it" if is_scan else "is empty"
         raise InvalidInputError(f"{path} {cause}. There is nothing to remember.")
     at_most(len(text), TEXT_CHARS, str(path))
     source = well_formed(path.as_posix() if renamed else str(path.resolve()))
@@ -103,33 +108,20 @@ def _markdown(html: str, report: Report) -> str:
     return str(converter.convert_soup(page)).strip()
 
 
-def _pdf(data: bytes, path: Path, report: Report) -> str:
-    from pypdf import PdfReader
-    from pypdf.errors import FileNotDecryptedError
-
-    try:
-        pages = [page.extract_text().strip() for page in PdfReader(io.BytesIO(data)).pages]
-    except FileNotDecryptedError as error:
-        raise InvalidInputError(f"{path} is locked with a password. Save a copy that has none.") from error
-    if any(pages) and (blank := [str(number) for number, text in enumerate(pages, 1) if not text]):
-        reason = (
-            f"{path} has no text on {len(blank)} of its pages ({', '.join(blank):.200}). If they are scans, run OCR."
-        )
-        report.leave_out("pages with no text", reason, len(blank))
-        report.warnings.append(reason)
-    # The space keeps a page's own "# 1" from being taken for a heading.
-    texts = (f"\n{text}".replace("\n#", "\n #") for text in pages)
-    return "\n\n".join(f"## Page {number}\n{text}" for number, text in enumerate(texts, 1) if text.strip())
-
-
 def _word(data: bytes, path: Path, report: Report) -> str:
     import mammoth
 
+    if data.startswith(_OFFICE_CONTAINER):
+        raise InvalidInputError(f"{path} has a password, or is in Word's old format. Save it as .docx, with none.")
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         unpacked = sum(member.file_size for member in archive.infolist() if member.filename.endswith((".xml", ".rels")))
     at_most(unpacked, _MARKUP_BYTES, str(path), "bytes of markup")
     unread_image = mammoth.images.img_element(lambda _: {"src": ""})
-    return _markdown(mammoth.convert_to_html(io.BytesIO(data), convert_image=unread_image).value, report)
+    converted = mammoth.convert_to_html(io.BytesIO(data), convert_image=unread_image)
+    ignored = {re.split("[:}]", each.message)[-1] for each in converted.messages}  # each ends in an element's name
+    if unread := " and ".join(sorted({kind for name, kind in _UNREAD_IN_WORD.items() if name in ignored})):
+        report.warn_of(PARTLY_READ, f"{path} has {unread}, which are not read. To keep their text, save it as a PDF.")
+    return _markdown(converted.value, report)
 
 
 def _rtf(data: bytes, path: Path, report: Report) -> str:
@@ -143,7 +135,7 @@ _READERS: dict[str, Callable[[bytes, Path, Report], str]] = {
     ".html": _html,
     ".htm": _html,
     ".xhtml": _html,
-    ".pdf": _pdf,
+    ".pdf": read_pdf,
     ".docx": _word,
     ".rtf": _rtf,
 }

@@ -106,7 +106,7 @@ def import_growing_log(space: Space, path: Path) -> None:
 
 
 def _nothing_to_import(report: Report) -> str:
-    left_out = ", ".join(f"{count} {kind}" for kind, count in report.left_out.items())
+    left_out = ", ".join(f"{kind}: {count}" for kind, count in report.left_out.items())
     examples = (reasons[0] for reasons in report.reasons.values())
     return " ".join([f"There is nothing to import among these files ({left_out or 'there are none'}).", *examples])
 

@@ -8,6 +8,7 @@ from retentive.errors import RetentiveWarning
 
 UNREADABLE = "lines or records that cannot be read"
 UNREADABLE_FILES = "files that cannot be read"
+PARTLY_READ = "documents that are read only in part"
 MEDIA = "images, recordings and other attached files"
 _REASONS_PER_KIND = 1000
 
@@ -28,6 +29,11 @@ class Report:
             self.left_out[kind] += count
         if reason and len(reasons := self.reasons.setdefault(kind, [])) < _REASONS_PER_KIND:
             reasons.append(reason)
+
+    def warn_of(self, kind: str, reason: str, count: int = 1) -> None:
+        """Leaves out part of a file that is otherwise read, which its user might never notice."""
+        self.leave_out(kind, reason, count)
+        self.warnings.append(reason)
 
     def issue_warnings(self) -> None:
         """Issues each collected warning once."""

@@ -25,6 +25,7 @@ WHOLE_BYTES = 32_000_000
 """A larger file is read a piece at a time, as UTF-8."""
 _ALWAYS_UNPACKED_BYTES = 50_000_000
 _NOT_THE_USERS = {"node_modules", "__pycache__", "__MACOSX"}
+_UNZIP = "Unzip the archive, and import the folder"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,9 @@ class Source:
         try:
             with self.opener() as file:
                 yield file
-        except (OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
+        except NotImplementedError as error:
+            raise InvalidInputError(f"{self.path} cannot be read: {error}. {_UNZIP}.") from error
+        except (OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError) as error:
             cause = getattr(error, "strerror", None) or error
             raise InvalidInputError(f"{self.path} cannot be read: {cause}.") from error
 
@@ -126,15 +129,17 @@ def _in_folder(folder: Path, report: Report) -> Iterator[Source]:
             if stat.S_ISREG(status.st_mode):
                 yield Source(path, status.st_size, partial(_opened, path))
             elif not stat.S_ISDIR(status.st_mode):
-                report.leave_out(
-                    "links and special files", f"{path} is not followed. If it leads to a file, name that."
-                )
+                _leave_out_link(path, report)
+
+
+def _leave_out_link(path: Path, report: Report) -> None:
+    report.leave_out("links and special files", f"{path} is not followed. If it leads to a file, name that.")
 
 
 def _unpacked(source: Source, stack: ExitStack, report: Report) -> list[Source]:
     """Returns a zip's members, or any other file as it is."""
     try:
-        return list(_in_zip(source, stack)) if source.suffix == ".zip" else [source]
+        return list(_in_zip(source, stack, report)) if source.suffix == ".zip" else [source]
     except InvalidInputError as error:
         if source.named:
             raise
@@ -142,27 +147,32 @@ def _unpacked(source: Source, stack: ExitStack, report: Report) -> list[Source]:
         return []
 
 
-def _in_zip(source: Source, stack: ExitStack) -> Iterator[Source]:
+def _in_zip(source: Source, stack: ExitStack, report: Report) -> Iterator[Source]:
     """Lists a zip's members. Nothing is unpacked to the disk, and Python reads no more than a member's stated size."""
     try:
         archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(source.opener())))
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         raise InvalidInputError(f"{source.path} is not a whole zip file ({error}). Download it again.") from error
-    members = sorted(archive.infolist(), key=lambda member: member.filename)
-    if sum(member.file_size for member in members) > max(ZIP_EXPANSION * source.size, _ALWAYS_UNPACKED_BYTES):
+    # Some of Windows's tools write backslashes. Of two members with one name, the later is the update.
+    members = {well_formed(member.filename).replace("\\", "/"): member for member in archive.infolist()}
+    if sum(member.file_size for member in members.values()) > max(ZIP_EXPANSION * source.size, _ALWAYS_UNPACKED_BYTES):
         raise InvalidInputError(
             f"{source.path} unpacks to over {ZIP_EXPANSION} times its size. If you trust it, unzip it and import that."
         )
-    for member in members:
-        parts = [part for part in PurePosixPath(well_formed(member.filename)).parts if part not in ("/", "..")]
-        if parts and not member.is_dir() and all(map(_is_wanted, parts)):
-            opener = partial(_member, archive, member)
-            yield Source(source.path.joinpath(*parts), member.file_size, opener, renamed=source.renamed)
+    for name, member in sorted(members.items()):
+        parts = [part for part in PurePosixPath(name).parts if part.strip("/") not in ("", "..")]
+        if not parts or name.endswith("/") or not all(map(_is_wanted, parts)):
+            continue
+        path = source.path.joinpath(*parts)
+        if stat.S_ISLNK(member.external_attr >> 16):
+            _leave_out_link(path, report)
+        else:
+            yield Source(path, member.file_size, partial(_member, archive, member), renamed=source.renamed)
 
 
 def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     if member.flag_bits & 1:
-        raise OSError("it has a password. Unzip the archive, and import the folder")
+        raise OSError(f"it has a password. {_UNZIP}")
     return archive.open(member)
 
 
