@@ -1,6 +1,6 @@
 """Time and peak memory of `retentive import` on a large ChatGPT export of synthetic text, with keywords alone.
 
-python benchmarks/large_import.py [--mb 1000]
+python benchmarks/large_import.py [--mb 1000] [--store URL]
 """
 
 import argparse
@@ -32,7 +32,9 @@ def conversation(number, texts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--mb", type=int, default=1000)
-    size, texts = parser.parse_args().mb * 1e6, sentences(50_000, 0)
+    parser.add_argument("--store", help="an empty store to import into, and not a temporary folder")
+    options = parser.parse_args()
+    size, texts = options.mb * 1e6, sentences(50_000, 0)
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, "conversations.json")).open("w") as file:
             count = 0
@@ -47,7 +49,7 @@ def main():
             "import",
             path,
             "--store",
-            f"{folder}/store",
+            options.store or f"{folder}/store",
             "--embedder",
             "none",
         ]

@@ -29,12 +29,13 @@ ENVIRONMENT = {
 class Peer:
     """One of "mem0", "langgraph" or "retentive". Calls return (value, seconds), timed inside the worker.
 
+    With a `url`, the store is in that PostgreSQL database, in which the peers need pgvector.
     The constructor does not wait for the worker, so a cold start is the time from it to the first result.
     """
 
-    def __init__(self, python, name, folder):
+    def __init__(self, python, name, folder, url=""):
         self.name = name
-        command, pipe = [python, __file__, name, folder], subprocess.PIPE
+        command, pipe = [python, __file__, name, folder, url], subprocess.PIPE
         self._worker = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | ENVIRONMENT)
 
     def __enter__(self):
@@ -109,11 +110,11 @@ class Store:
 class Retentive(Store):
     """Driven in the same way as the peers, under this project's own Python."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, url):
         from retentive import Memory
 
         super().__init__()
-        self.memory = Memory(folder)
+        self.memory = Memory(url or folder)
         self.close = self.memory.close
 
     def add_many(self, user, items):
@@ -126,45 +127,61 @@ class Retentive(Store):
         return f"Retentive {version('retentive')}"
 
 
+def sqlite_store(folder, index):
+    import sqlite3
+
+    if not hasattr(sqlite3.Connection, "enable_load_extension"):  # the vector index is an extension
+        import pysqlite3 as sqlite3
+
+        sys.modules["sqlite3"] = sqlite3
+    from langgraph.store.sqlite import SqliteStore
+
+    connection = sqlite3.connect(str(folder / "store.db"), check_same_thread=False, isolation_level=None)
+    return SqliteStore(connection, index=index | {"text_fields": ["text"]})
+
+
+def postgres_store(url, index):
+    import psycopg
+    from langgraph.store.postgres import PostgresStore
+
+    connection = psycopg.connect(url, autocommit=True, prepare_threshold=0, row_factory=psycopg.rows.dict_row)
+    return PostgresStore(connection, index=index | {"fields": ["text"]})
+
+
 class LangGraph(Store):
-    def __init__(self, folder):
-        import sqlite3
-
-        if not hasattr(sqlite3.Connection, "enable_load_extension"):  # the vector index is an extension
-            import pysqlite3 as sqlite3
-
-            sys.modules["sqlite3"] = sqlite3
-        from langgraph.store.base import PutOp
-        from langgraph.store.sqlite import SqliteStore
-
+    def __init__(self, folder, url):
         super().__init__()
-        index = {"dims": DIMENSIONS, "embed": partial(unit_vectors, self.embedder), "text_fields": ["text"]}
-        connection = sqlite3.connect(str(folder / "store.db"), check_same_thread=False, isolation_level=None)
-        self.put, self.store = PutOp, SqliteStore(connection, index=index)
+        index = {"dims": DIMENSIONS, "embed": partial(unit_vectors, self.embedder)}
+        self.store = postgres_store(url, index) if url else sqlite_store(folder, index)
         self.store.setup()
 
     def add_many(self, user, items):
-        self.store.batch([self.put((user, "memories"), id, {"text": text}) for id, text in items])
+        from langgraph.store.base import PutOp
+
+        self.store.batch([PutOp((user, "memories"), id, {"text": text}) for id, text in items])
 
     def search(self, user, query, k):
         return [hit.key for hit in self.store.search((user, "memories"), query=query, limit=k)]
 
     def describe(self):
-        return f"LangGraph SqliteStore {version('langgraph-checkpoint-sqlite')}, vectors only"
+        name = type(self.store).__name__
+        package = f"langgraph-checkpoint-{name.removesuffix('Store').lower()}"
+        return f"LangGraph {name} {version(package)}, vectors only"
 
 
 class Mem0(Store):
-    def __init__(self, folder):
+    def __init__(self, folder, url):
         os.environ["MEM0_DIR"] = str(folder)  # read on import; its history and settings default to the home folder
         from fastembed import SparseTextEmbedding
         from mem0 import Memory
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
         qdrant = {"path": str(folder / "qdrant"), "on_disk": True, "embedding_model_dims": DIMENSIONS}
+        pgvector = {"connection_string": url, "embedding_model_dims": DIMENSIONS}
         self.memory = Memory.from_config(
             {
                 "embedder": {"provider": "openai", "config": {"api_key": "unused", "embedding_dims": DIMENSIONS}},
-                "vector_store": {"provider": "qdrant", "config": qdrant},
+                "vector_store": {"provider": "pgvector" if url else "qdrant", "config": pgvector if url else qdrant},
                 "llm": {"provider": "openai", "config": {"api_key": "unused"}},  # always built, never called
             }
         )
@@ -197,12 +214,12 @@ class Mem0(Store):
         return f"mem0 {version('mem0ai')}, {bm25 if active else 'BM25 inactive'}"
 
 
-def serve(name, folder):
+def serve(name, folder, url):
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever a library prints, even from C, goes to stderr
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        store = {"mem0": Mem0, "langgraph": LangGraph, "retentive": Retentive}[name](folder)
+        store = {"mem0": Mem0, "langgraph": LangGraph, "retentive": Retentive}[name](folder, url)
     except Exception as error:
         print(json.dumps({"error": f"could not start: {error!r}"}), file=replies)
         raise
@@ -218,4 +235,4 @@ def serve(name, folder):
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], Path(sys.argv[2]))
+    serve(sys.argv[1], Path(sys.argv[2]), sys.argv[3])

@@ -1,6 +1,6 @@
-"""Time, memory and disk at 3,000 rows, beside mem0 and LangGraph's SqliteStore.
+"""Time, memory and disk at 3,000 rows, beside mem0 and LangGraph's store.
 
-python benchmarks/speed.py locomo.json --peers PYTHON
+python benchmarks/speed.py locomo.json --peers PYTHON [--postgres]
 """
 
 import argparse
@@ -8,19 +8,21 @@ import json
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from statistics import median, quantiles
 
 from common import folder_mb, print_table, read_locomo, timed
 from peers import Peer
+from postgres_server import PostgresServer
 from retentive import Memory
 from retentive.search.indexing.embedders import OnnxEmbedder
 
 ROWS, ROUNDS, COLD_STARTS = 3000, 100, 3
 REST_SECONDS = 30
 """For background work to come to rest after a bulk write."""
-STORES = {"retentive": "Retentive", "mem0": "mem0", "langgraph": "SqliteStore"}
+STORES = {"retentive": "Retentive", "mem0": "mem0", "langgraph": "LangGraph"}
 
 
 def varied(texts):
@@ -29,10 +31,10 @@ def varied(texts):
         yield from (f"{text} ({lap})" if lap else text for text in texts)
 
 
-def measure(python, name, folder, texts, asked):
+def measure(python, name, folder, url, texts, asked):
     """Adds and searches take turns. Each store runs in a process of its own."""
     items = [(str(number), text) for number, text in enumerate(islice(varied(texts), ROWS + ROUNDS))]
-    with Peer(python, name, folder) as peer:
+    with Peer(python, name, folder, url) as peer:
         peer.add("ada", *items[0])  # loads the model
         rate = (ROWS - 1) / peer.add_many("ada", items[1:ROWS])[1]
         peer.search("ada", asked[-1], 10)
@@ -46,11 +48,16 @@ def measure(python, name, folder, texts, asked):
     starts = []
     for _ in range(COLD_STARTS):
         started = time.perf_counter()
-        with Peer(python, name, folder) as peer:
+        with Peer(python, name, folder, url) as peer:
             peer.search("ada", asked[0], 10)
             starts.append(time.perf_counter() - started)
     print(description, file=sys.stderr)
-    return {"add": adds, "search": searches}, (round(rate), median(starts), round(peak), folder_mb(folder))
+    return {"add": adds, "search": searches}, (
+        round(rate),
+        median(starts),
+        round(peak),
+        "" if url else folder_mb(folder),
+    )
 
 
 def bulk_share(folder, texts):
@@ -69,15 +76,17 @@ def main():
     parser.add_argument("locomo")
     parser.add_argument("--peers", metavar="PYTHON", required=True, help="has benchmarks/peers-requirements.txt")
     parser.add_argument("--quick", action="store_true", help="Retentive alone")
+    parser.add_argument("--postgres", action="store_true", help="put every store on a new server, which needs pgvector")
     options = parser.parse_args()
     conversations = read_locomo(options.locomo)
     texts = [message.text for each in conversations for message in each.turns]
     asked = [question for each in conversations for question, _ in each.questions]
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, PostgresServer() if options.postgres else nullcontext() as server:
         folder, timings, totals = Path(scratch), [], []
         for name, label in islice(STORES.items(), 1 if options.quick else None):
             ours = name == "retentive"
-            steps, whole = measure(sys.executable if ours else options.peers, name, folder / name, texts, asked)
+            url = (server.url() if ours else server.address()) if server else ""
+            steps, whole = measure(sys.executable if ours else options.peers, name, folder / name, url, texts, asked)
             totals.append((label, *whole))
             for step, pairs in steps.items():
                 seconds, units = zip(*pairs, strict=True)
