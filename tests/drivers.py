@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import cache
 
 from pydantic import BaseModel
 
@@ -181,6 +182,20 @@ class PydanticAI:
             self.histories[thread] = result.all_messages()
 
 
+@cache
+def with_one_tool_at_a_time(workflow):
+    """LlamaIndex sends the results of parallel calls in the order that they finish, which no two runs need share."""
+    from llama_index.core.agent.workflow import ToolCall, ToolCallResult
+    from llama_index.core.workflow import Context, step
+
+    class InOrder(workflow):
+        @step(num_workers=1)
+        async def call_tool(self, ctx: Context, ev: ToolCall) -> ToolCallResult:
+            return await super().call_tool(ctx, ev)
+
+    return InOrder
+
+
 class LlamaIndex:
     def __init__(self, memory, url, setup=None, include_base_tools=True, **options):
         from llama_index.core.memory import ChatMemoryBuffer
@@ -193,6 +208,8 @@ class LlamaIndex:
     def build(self, tools):
         from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent
 
+        if not self.has_memory_tools:  # the run is to be compared with another
+            AgentWorkflow, FunctionAgent = map(with_one_tool_at_a_time, (AgentWorkflow, FunctionAgent))
         agent = FunctionAgent(name="first", description="Answers", llm=self.llm, tools=tools, system_prompt=SYSTEM)
         if self.setup != "handoff":
             return agent

@@ -177,8 +177,8 @@ class _Requests:
                 yield {"text": self._generator.choice(BY_WORDS).format(pair), "needs": [pair]}
 
     def _of_kind(self, kind, count):
-        texts = [each.text for each in self._asked if each.request_kinds == (kind,)]
-        return self._generator.sample(texts, min(count, len(texts)))
+        asked = [each for each in self._asked if each.request_kinds == (kind,)]
+        return [each.text for each in self._generator.sample(asked, min(count, len(asked)))]
 
 
 def _needless(text, user):

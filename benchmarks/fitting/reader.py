@@ -20,6 +20,8 @@ ENGLISH_ANCHORS, FOREIGN_ANCHORS = 2000, 150
 _ENGLISH = slice(1, 1 + ENGLISH_ANCHORS)
 _FOREIGN = slice(_ENGLISH.stop, _ENGLISH.stop + FOREIGN_ANCHORS)
 _TUNING_PARTS = 3
+_SCARCE_FILES, _SCARCE_REPEATS = ("plain.txt", "plain-lookalikes.txt", "coding-remarks.txt"), 5
+"""These kinds of message are far commoner in life than among the examples."""
 
 
 def fit_reader(written, public, embedder, multilingual):
@@ -49,7 +51,7 @@ def tune_reader(saved, written, added, public, embedder, multilingual):
     messages, requests = (
         chooser.sample(some, len(some) // _TUNING_PARTS) for some in _examples(written, public, chooser)
     )
-    messages += [*added, *introductions(written, chooser)] * _TUNING_PARTS
+    messages += added * _TUNING_PARTS
     cases, vectors = _cases(messages, requests, lists["feature_names"], lists["anchors"], embedder, multilingual)
     weights = {name: each.astype(np.float32) for name, each in saved.items() if each.dtype.kind == "f"}
     weights["meaning"], to_field = np.split(weights["meaning"], [-FIELD_SIZE], axis=1)
@@ -64,6 +66,7 @@ def _examples(written, public, chooser):
         *filled(examples.frames(), written, chooser),
         *introductions(written, chooser),
         *examples.in_histories(),
+        *[each for name in _SCARCE_FILES for each in examples.messages(f"messages/{name}")] * _SCARCE_REPEATS,
     ]
     messages = [each for each in (*varied(written + public, chooser), *unvaried) if sentences(each.text)]
     return messages, [each for each in written + public if each.request_kinds and sentences(each.text)]

@@ -7,7 +7,7 @@ from retentive.search.language.reader import PROFILE_KINDS
 from retentive.search.language.sentences import sentences
 
 _PRETENDED = ("paste", "role")
-_FILLINGS, _INTRODUCTIONS = 6, 500
+_FILLINGS, _INTRODUCTIONS = 6, 2000
 _INTRODUCING = (*PROFILE_KINDS, "taste", "fact")
 
 

@@ -117,6 +117,13 @@ def test_an_answer_that_was_graded_a_failure_is_left_out(real):
     assert "Nine pieces" not in recalled(real, "What is the baggage allowance on my ticket?")
 
 
+def test_a_sentence_that_may_only_be_small_talk_is_not_taken_for_an_old_task(real):
+    tell(real, "That's a good idea. Those trendy cocktails never did much for me. Any tips for the weekend?")
+    assert texts(real.context("Which cocktails should I try?").items) == [
+        "Those trendy cocktails never did much for me."
+    ]
+
+
 @pytest.mark.parametrize(
     ("said", "asked"),
     [

@@ -40,9 +40,13 @@ def is_old_task(block: Block, candidate: Candidate) -> bool:
     # A turn in a talk between people is no task.
     if "speaker_named" in found.why or found.evidence[EVIDENCE.index("cosine")] < _MUCH_ALIKE:
         return False
-    slots = [candidate.slot] if candidate.source == "statement" else index.slots_from(found.row.id)
-    unshown = [slot for slot in slots if candidate.source == "statement" or not block.shows(slot)]
-    tells = index.telling[unshown].max(initial=0) >= 0.5
+    if candidate.source == "statement":
+        slots = [candidate.slot]
+        # Doubt that a sentence tells anything is already in its score, and does not make it a task.
+        tells = index.telling[candidate.slot] >= index.readings[slots].of("ask", "role")[0]
+    else:
+        slots = index.slots_from(found.row.id)
+        tells = index.telling[[slot for slot in slots if not block.shows(slot)]].max(initial=0) >= 0.5
     # What came of it, such as the fix for an error, is worth the telling.
     return not tells and not block.statements.withdrawals(slots)
 

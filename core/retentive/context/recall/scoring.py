@@ -16,7 +16,7 @@ from retentive.search.language.network import load_network
 from retentive.search.language.reader import Floats, sigmoid
 
 SCORER_FILE = Path(__file__).with_name("scorer.json")
-CUT_OFF = 0.019
+CUT_OFF = 0.018
 """How likely a line of a hundred characters must be needed, to be worth showing. A longer one must be likelier."""
 _LINE_OVERHEAD_CHARS = 100
 """What any line costs besides its text: its id, its date, and the attention of its reader."""
