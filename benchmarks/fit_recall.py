@@ -6,6 +6,9 @@ FOLDER holds crowded.jsonl, life.jsonl, locomo.json, airline.jsonl and tools.jso
 benchmarks/examples/. It needs the sentence-transformers extra, an hour and 11 GB of memory, and overwrites the weights
 in the package. With --tune, the shipped reader only goes on for a few minutes to take in some new examples, and the
 linker and the scorer stay as they are.
+
+The shipped weights are a full fit followed by --tune. Another full fit gives other weights, which fail some borderline
+tests of recall, so run `make test` and real_requests.py before keeping one.
 """
 
 import argparse

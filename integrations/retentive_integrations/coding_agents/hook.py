@@ -19,6 +19,8 @@ PROBE = "RetentiveProbe"
 """The event by which `retentive doctor` tries the way from a hook to the store."""
 _ANSWER_SECONDS, _EXIT_SECONDS = 0.7, 0.85
 _DAEMON = "retentive_integrations.coding_agents.daemon"
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
+"""Or glibc gives LanceDB's threads up to eight heaps for each core, and each keeps up to 64 MB that has been freed."""
 
 
 def handle(agent: str, folder: str, data: bytes) -> bytes:
@@ -83,12 +85,13 @@ def start_server(folder: str) -> None:
     """Starts a server apart from the agent, which would otherwise kill it, or wait for its streams to close."""
     import subprocess
 
+    inherited = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
     with open(os.path.join(folder, LOG_FILE), "ab") as log:
         command = [sys.executable, "-P", "-m", _DAEMON, folder]
         subprocess.Popen(
             command,
             cwd=folder,
-            env={name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")},
+            env=_ONE_HEAP | inherited,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
