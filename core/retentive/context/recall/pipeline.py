@@ -94,8 +94,8 @@ def recall(space: Space, asks: Sequence[Ask], options: RecallOptions, in_view: C
 
 
 def _room_for_profile(max_tokens: int) -> int:
-    """Gives the profile 30% of a budget's first 300 tokens, which is a line or two, and 10% of the rest."""
-    return (max_tokens + 2 * min(max_tokens, 300)) // 10
+    """Gives the profile 30% of a budget's first 300 tokens, which is a line or two, and 5% of the rest."""
+    return (max_tokens + 5 * min(max_tokens, 300)) // 20
 
 
 @one_call()
