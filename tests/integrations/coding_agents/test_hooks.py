@@ -171,6 +171,15 @@ def test_the_server_is_started_with_no_console_window_where_there_are_such(tmp_p
     assert popen.call_args.kwargs["creationflags"] == 0x08000000
 
 
+def test_the_server_gets_one_heap_unless_its_user_chose_otherwise(tmp_path, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", popen := Mock())
+    monkeypatch.delenv("MALLOC_ARENA_MAX", raising=False)
+    hook.start_server(str(tmp_path))
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "4")
+    hook.start_server(str(tmp_path))
+    assert [call.kwargs["env"]["MALLOC_ARENA_MAX"] for call in popen.call_args_list] == ["1", "4"]
+
+
 def test_the_real_agents_share_what_they_learn(tmp_path):
     if not (modules := Path(sys.prefix) / "agents/node_modules").exists():
         pytest.skip("needs the packages of tests/integrations/coding_agents/package.json, which .ci/run installs")
