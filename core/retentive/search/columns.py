@@ -1,4 +1,4 @@
-"""Arrays that grow, and the best of one."""
+"""Arrays that grow, the best of one, and the product of two."""
 
 from typing import Any
 
@@ -38,3 +38,13 @@ def highest(values: NDArray[Any], count: int) -> NDArray[np.intp]:
     )
     ordered: NDArray[np.intp] = places[np.argsort(-values[places], kind="stable")[:count]]
     return ordered
+
+
+def row_products(rows: NDArray[np.float32], matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Multiplies each row by a matrix.
+
+    BLAS would share a whole product among threads, which on a busy machine takes twenty times as long, and its rounding
+    would depend on how many rows there are.
+    """
+    products: NDArray[np.float32] = (rows[:, None] @ matrix)[:, 0]
+    return products

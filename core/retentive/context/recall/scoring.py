@@ -42,7 +42,7 @@ def worth(score: _Amount, chars: _Amount) -> _Amount:
 
 def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]:
     """Scores what the sources offer for each ask, and returns each candidate at its best, the most worthwhile first."""
-    scorer, best = load_network(SCORER_FILE), dict[str, Scored]()
+    scorer, offered = load_network(SCORER_FILE), list[Scored]()
     for searched in searches:
         best_statement = 0.0  # how likely it is that the best statement is needed; statements are offered first
         for candidates, signals in offers(statements, searched, searches[0].ask):
@@ -57,12 +57,21 @@ def scored(statements: Statements, searches: Sequence[Searched]) -> list[Scored]
                 # A reply or a result often matches only because it echoes what the user told.
                 is_reply = np.logical_or(signals.get("from the assistant", False), signals.get("from a tool", False))
                 scores = sigmoid(log_odds + np.log1p(-best_statement * _ECHOES) * is_reply)
-            for candidate, score in zip(candidates, scores.tolist(), strict=True):
-                value = worth(score * at_stake, max(candidate.chars, _SHORTEST_CHARS))
-                if candidate.row.id not in best or value > best[candidate.row.id].worth:
-                    best[candidate.row.id] = Scored(candidate, score, value)
-    # Of two that are worth the same the later comes first, as it may correct the earlier.
-    return sorted(best.values(), key=lambda each: (-float(f"{each.worth:.4g}"), -each.candidate.row.at))
+            chars = np.maximum([candidate.chars for candidate in candidates], _SHORTEST_CHARS)
+            offered += map(Scored, candidates, scores.tolist(), worth(scores * at_stake, chars).tolist())
+    return _best_first(offered)
+
+
+def _best_first(offered: Sequence[Scored]) -> list[Scored]:
+    """Keeps each row at its best. Of two that are worth about the same the later leads, as it may correct the other."""
+    best: dict[str, Scored] = {}
+    for each in offered:
+        if each.worth > best.setdefault(id := each.candidate.row.id, each).worth:
+            best[id] = each
+    kept = list(best.values())
+    mantissas, exponents = np.frexp([each.worth for each in kept])
+    rounded = np.ldexp(mantissas.round(4), exponents)
+    return [kept[at] for at in np.lexsort(([-each.candidate.row.at for each in kept], -rounded)).tolist()]
 
 
 def _explained_away(scores: Floats, wants_one: float) -> Floats:

@@ -345,10 +345,9 @@ class BranchView:
         if node not in self.tree.recalled:
             return []
         lines, now = list(self.tree.recalled[node].lines), time.time()
-        rows = self._find([line.ref for line in lines])
-        if not all(row and row.due > now for row in rows):  # an item in the block has been forgotten
+        rows = [row for row in self._find([line.ref for line in lines]) if row and row.due > now]
+        if len(rows) < len(lines):  # an item in the block has been forgotten
             return []
-        current = {row.id: row.seq for row in rows if row}
         while lines:
             if (key := (node, len(lines), lines[0].text)) not in self.tree.shown:
                 block = Message("user", render(lines), id=f"recalled-{node}", metadata={MARK: "recalled"})
@@ -356,8 +355,8 @@ class BranchView:
                 self.tree.tokens_rendered += size
             shown, joint = self.tree.shown[key]
             if shown.size <= min(self.budget * RECALL_SHARE, room - joint.size):
-                refs = tuple(line.quotes or line.ref for line in lines if line.seq == current[line.ref])
-                return [Shown(shown.message, shown.size, refs=refs), joint]
+                refs = [line.quotes or line.ref for line, row in zip(lines, rows, strict=False) if line.seq == row.seq]
+                return [Shown(shown.message, shown.size, refs=tuple(refs)), joint]
             lines.pop()
         return []
 

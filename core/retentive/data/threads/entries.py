@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from retentive.data.space import Space, thread_key
 from retentive.search.indexing.passages import passages
@@ -213,6 +213,9 @@ class Link(Entry, type="link", lifecycle=Lifecycle(retention=Retention.WITH_THRE
 @dataclass(frozen=True, kw_only=True)
 class RecalledLine:
     """One item of a context, as it is shown."""
+
+    UNMASKED: ClassVar = ("reason", "why")
+    """They hold only Retentive's own words."""
 
     ref: str
     section: str

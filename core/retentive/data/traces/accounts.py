@@ -6,16 +6,17 @@ from dataclasses import replace
 from itertools import accumulate, chain, groupby
 
 from retentive.data.space import Space, thread_key
-from retentive.data.traces.entries import TraceCall, TraceHead, load_trace
+from retentive.data.traces.entries import TraceHead, load_trace
 from retentive.data.traces.files_and_commands import changed_files, is_in_workspace, working_commands
 from retentive.data.traces.lessons.bookmarks import bookmarks, project_key
 from retentive.data.traces.lessons.fixes import is_about_setup
-from retentive.data.traces.lessons.grouping import Lesson, lessons_in, reviewed
+from retentive.data.traces.lessons.grouping import lessons_in, reviewed
 from retentive.data.traces.similar import with_traces
 from retentive.search.language.sentences import without_sentences
 from retentive.search.ranking.ranker import RELEVANT, Ranked
 from retentive.search.searcher import whole_hit
 from retentive.storage.batch import Batch
+from retentive.storage.rows import Row
 from retentive.types import Hit, Trace
 from retentive.types.plain import as_text
 from retentive.types.text import clip
@@ -33,15 +34,15 @@ def accounts(space: Space, similar: Sequence[Ranked], thread_in_view: str | None
     """
     found = with_traces(space, similar)
     runs = [
-        (replace(whole_hit(ranked.row), score=ranked.score, why=ranked.why), trace)
+        (ranked.row, ranked.why, trace)
         for ranked, trace in sorted(found, key=lambda each: each[1].success is not True)
         if not _worked_elsewhere(TraceHead.of(ranked.row), space.project)
     ]
     hits: dict[str, Hit] = {}
     told: set[str] = set()
-    for hit, trace in chain(runs, _latest_in_project(space, {trace.id for _, trace in runs}, thread_in_view)):
-        if text := account(trace, told):
-            hits.setdefault(text, replace(hit, text=f'"{_title(trace, known)}" {text}'))
+    for row, why, trace in chain(runs, _latest_in_project(space, {row.id for row, _, _ in runs}, thread_in_view)):
+        if (text := account(trace, told)) and text not in hits:
+            hits[text] = whole_hit(row)._with(text=f'"{_title(trace, known)}" {text}', score=trace.score, why=why)
         if len(hits) == _SHOWN:
             break
     return list(hits.values())
@@ -52,10 +53,10 @@ def account(trace: Trace, told: set[str] | None = None) -> str:
 
     `told` holds the commands and lessons that other accounts have given, and this one's are added to it.
     """
-    calls = reviewed(trace.tool_calls)
-    learned = lessons_in(calls)
-    if any(map(is_in_workspace, trace.tool_calls)):
-        return _of_work(trace, calls, learned, set() if told is None else told)
+    calls = trace.tool_calls
+    if any(map(is_in_workspace, calls)):
+        return _of_work(trace, set() if told is None else told)
+    learned = lessons_in(reviewed(calls)) if any(call.status == "error" for call in calls) else []
     avoid = [f"Avoid: {lesson}." for lesson in learned[:_MOST_LESSONS]]
     sequence = _sequence(trace)
     if trace.success and (sequence or trace.outcome):
@@ -98,8 +99,10 @@ def _sequence(trace: Trace) -> str:
     return " -> ".join(steps if len(steps) <= _MOST_STEPS else [*steps[: _MOST_STEPS - 3], "…", *steps[-3:]])
 
 
-def _of_work(trace: Trace, calls: Sequence[TraceCall], learned: Sequence[Lesson], told: set[str]) -> str:
+def _of_work(trace: Trace, told: set[str]) -> str:
     """Describes a run in a workspace, where the names of its tools would say nothing."""
+    calls = reviewed(trace.tool_calls)
+    learned = lessons_in(calls)
     commands = _within([f"`{each}`" for each in working_commands(calls) if f"`{each}`" not in told], _COMMANDS_CHARS)
     files = _within(changed_files(calls), _FILES_CHARS)
     # A failure that an edit fixed was a fault in that day's code, and will not be met again.
@@ -144,7 +147,7 @@ def _worked_elsewhere(head: TraceHead, project: str | None) -> bool:
 
 def _latest_in_project(
     space: Space, hidden: Collection[str], thread_in_view: str | None
-) -> Iterator[tuple[Hit, Trace]]:
+) -> Iterator[tuple[Row, dict[str, float], Trace]]:
     if space.project is None:
         return
     with space.read() as partition:
@@ -156,4 +159,4 @@ def _latest_in_project(
             trace = load_trace(partition, row) if row and not is_in_view else None
         # A run that is still going changes from step to step, and a block that quotes it would not stay as it is.
         if row and trace and trace.status != "running":
-            yield replace(whole_hit(row), score=RELEVANT), trace
+            yield row, {}, replace(trace, score=RELEVANT)

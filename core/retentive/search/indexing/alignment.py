@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from retentive.errors import EmbedderError, EmbedderUnavailableError
+from retentive.search.columns import row_products
 from retentive.search.indexing.embedders import DEFAULT_MODEL, Vectors
 from retentive.search.indexing.indexer import Indexer
 from retentive.search.language.reader import Meanings, shipped_reader
@@ -103,6 +104,5 @@ def _fitted(vectors: Vectors, meanings: Vectors, english: int) -> Alignment:
 
 
 def _mapped(vectors: Vectors, weights: Vectors) -> Vectors:
-    # Not `@`, whose rounding depends on how many rows there are.
-    mapped: Vectors = np.einsum("ij,jk->ik", vectors, weights[:-1]) + weights[-1]
+    mapped: Vectors = row_products(vectors, weights[:-1]) + weights[-1]
     return mapped

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from retentive.search.columns import row_products
 from retentive.search.language.reader import Floats, sigmoid
 
 Signals = Mapping[str, ArrayLike]
@@ -37,8 +38,7 @@ class Network:
         return sigmoid(self.log_odds(table))
 
     def log_odds(self, table: Floats) -> Floats:
-        # Not `@`: BLAS would share the work among threads, which on a busy machine takes twenty times as long.
-        hidden = np.einsum("ij,jk->ik", table, self._hidden) + self._hidden_bias
+        hidden = row_products(table, self._hidden) + self._hidden_bias
         log_odds: Floats = np.vecdot(np.maximum(hidden, 0), self._output) + self._output_bias
         return log_odds
 

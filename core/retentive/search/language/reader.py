@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from retentive.search.columns import row_products
 from retentive.search.language.passage import FEATURES_PER_WORD, Passage
 from retentive.search.language.terms import words
 
@@ -124,11 +125,11 @@ class Reader:
         weights, own = self.weights, slice(passage.start, None)
         # Row 0 stands for any feature that is not known.
         rows = np.array([self._features.get(each, 0) for word in passage.features for each in word], np.intp)
-        hidden: Floats = _times(
+        hidden: Floats = row_products(
             weights["features"][rows.reshape(-1, FEATURES_PER_WORD)].sum(axis=1), weights["spelling"]
         )
         if states is not None:
-            hidden[own] += _times(states, weights["states"])
+            hidden[own] += row_products(states, weights["states"])
         elif meanings:
             hidden[own] += meanings.values[:, :-FIELD_SIZE]
         for layer, reach in enumerate(DILATIONS):
@@ -151,7 +152,7 @@ class Reader:
         return self._layer("opinion", np.maximum(self._layer("pooled", pooled_states(passage, states)), 0))
 
     def _layer(self, name: str, inputs: Floats) -> Floats:
-        outputs: Floats = _times(inputs, self.weights[name]) + self.weights[f"{name}_bias"]
+        outputs: Floats = row_products(inputs, self.weights[name]) + self.weights[f"{name}_bias"]
         return outputs
 
 
@@ -172,12 +173,6 @@ def shipped_reader() -> Reader:
 def sigmoid(log_odds: Floats) -> Floats:
     probabilities: Floats = (np.tanh(log_odds / 2) + np.float32(1)) / np.float32(2)
     return probabilities
-
-
-def _times(rows: Floats, matrix: Floats) -> Floats:
-    # A row at a time: BLAS would share a whole product among threads, which on a busy machine takes far longer.
-    product: Floats = (rows[:, None] @ matrix)[:, 0]
-    return product
 
 
 def _probabilities(log_odds: Floats) -> Floats:
