@@ -120,7 +120,7 @@ class Run:
             incognito.begin_turn(self._space, messages)
         else:
             messages = incognito.on_the_record(self._space, messages)
-        advanced = self._write(partial(planner.advance, messages=_storable(messages), mode=mode), indexing)
+        advanced = self._commit(partial(planner.advance, messages=_storable(messages), mode=mode), indexing)
         self._turn, self._finished, request = advanced.turn, False, advanced.recall_for
         if request is not None and self._options.recall_tokens:
             with self._surviving("Recall"):
@@ -129,11 +129,12 @@ class Run:
                 if self._space.incognito:
                     incognito.lend(self._space, [line.ref for line in found.lines])
                 if found.lines or found.dropped:
-                    self._write(
+                    self._commit(
                         partial(keep_recollection, thread=self.thread.id, request=self._turn.request, found=found)
                     )
         elif advanced.how == "repeated":
             self.context = self._read("Recall", partial(recalled_for, request=self._turn.request))
+        catch_up_soon(self._space)  # only now, or it would compete with recall
 
     def restart(self, history: Sequence[Message]) -> None:
         """Makes `history` the conversation. It opens a trace only if that ends with a request."""
@@ -268,19 +269,22 @@ class Run:
     def _advises(self) -> bool:
         return bool(self._options.recall_tokens and self._options.include_reasoning)
 
-    def _write(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None) -> T:
+    def _write(self, plan: Callable[[Batch], T]) -> T:
+        """Commits a plan, and leaves what follows from it to be done while the model thinks."""
+        result = self._commit(plan)
+        catch_up_soon(self._space)
+        return result
+
+    def _commit(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None) -> T:
         space = self._space
         # A run that is to raise the embedder's faults has to wait for it.
         indexing = indexing or BatchIndexer(space.engine.indexer, survive=self._survives, defer=self._survives)
         if space.incognito:
             return incognito.scratch_for(space).write(plan, indexing)
         if self._survives:
-            result = write_thread(space, plan, indexing)
-        else:
-            require_saved(space)
-            result = space.write(plan, indexing)
-        catch_up_soon(space)
-        return result
+            return write_thread(space, plan, indexing)
+        require_saved(space)
+        return space.write(plan, indexing)
 
     def _read(self, activity: str, read: Callable[[Space], T]) -> T:
         return read_thread(self._space, read, activity if self._survives else None)

@@ -171,8 +171,11 @@ class Space:
                 self._register(batch)
             return result
 
-        write = self.store.write_apart if apart else self.store.write
-        return write(self.owner, registering, indexing or self.indexing())
+        indexing = indexing or self.indexing()
+        if apart:
+            return self.store.write_apart(self.owner, registering, indexing)
+        # A deferred write is a step of a run, which has only just read or written the partition.
+        return self.store.write(self.owner, registering, indexing, from_cache=indexing.defers_on(self.store.backend))
 
     def indexing(self, progress: Progress | None = None) -> BatchIndexer:
         """Returns an indexer for one write."""

@@ -31,7 +31,14 @@ class StandInStore(Store):
         # One lock for all partitions, and ahead of the original's in the order, since copying takes those.
         self._lock: Lock = original._lock if isinstance(original, StandInStore) else Lock(Level.STAND_IN)
 
-    def write(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None] = lambda batch: None) -> T:
+    def write(
+        self,
+        owner: str,
+        plan: Callable[[Batch], T],
+        index: Callable[[Batch], None] = lambda batch: None,
+        *,
+        from_cache: bool = False,
+    ) -> T:
         return self._write_exclusively(owner, plan, index)
 
     def _new_partition(self, owner: str) -> Partition:

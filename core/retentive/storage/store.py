@@ -126,12 +126,25 @@ class Store:
             yield from self.backend.select(Where(owner=owner, ids=page))
 
     @operation("write")
-    def write(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None] = lambda batch: None) -> T:
+    def write(
+        self,
+        owner: str,
+        plan: Callable[[Batch], T],
+        index: Callable[[Batch], None] = lambda batch: None,
+        *,
+        from_cache: bool = False,
+    ) -> T:
         """Commits the batch that `plan` fills, as if no other writer existed, and returns what `plan` does.
 
         `plan` runs again if another writer got in first, so it must change nothing but its batch. `index` completes
         the batch's documents; the first time, which is the slow one, it runs with no lock held.
+
+        With `from_cache`, the first attempt does not ask the back end for changes, which saves a request where this
+        process is likely the partition's only writer. `index` must then be quick.
         """
+        if from_cache:
+            with suppress(Conflict):
+                return self._write_from_cache(owner, plan, index)
         attempt, pause, deadline = self._write_optimistically, 0.0, math.inf
         while True:
             try:
@@ -147,24 +160,6 @@ class Store:
             time.sleep(random.uniform(0, pause))
             attempt, deadline = self._write_exclusively, min(deadline, time.monotonic() + _CONTENTION_SECONDS)
             pause = min(2 * pause or _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
-
-    def write_from_cache(self, owner: str, plan: Callable[[Batch], T]) -> T:
-        """Plans a write on the cache without refreshing it, and falls back to `write` on a conflict.
-
-        That saves a request where this process is likely the partition's only writer. The plan may put no documents.
-        """
-        partition = self._partition(owner)
-        with partition.lock:
-            batch = Batch(partition, self.sanitizer)
-            try:
-                outcome = [plan(batch)] if partition.cursor else []
-            except Exception:  # it may rest on stale rows, and is raised again below if not
-                outcome = []
-            if outcome and batch.rows:
-                with suppress(Conflict):
-                    self._commit(batch, partition.cursor)
-                    return outcome[0]
-        return self.write(owner, plan)
 
     def wrote(self, owner: str, rows: int) -> None:
         """Has the background worker look at a partition."""
@@ -224,6 +219,25 @@ class Store:
             self.clear_cache()
             with self.housekeeping.suspended():
                 pass
+
+    def _write_from_cache(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None]) -> T:
+        """Raises `Conflict` unless it commits, since only a commit shows that the cached rows were current."""
+        partition = self._partition(owner)
+        with partition.lock:
+            if not (cursor := partition.cursor):
+                raise Conflict
+            try:
+                result = plan(batch := Batch(partition, self.sanitizer))
+            except Exception as error:  # the next attempt raises it again, unless stale rows were the cause
+                raise Conflict from error
+            except KeyboardInterrupt:
+                partition.clear()
+                raise
+            if not batch.rows:
+                raise Conflict
+            index(batch)
+            self._commit(batch, cursor)
+        return result
 
     def _write_optimistically(self, owner: str, plan: Callable[[Batch], T], index: Callable[[Batch], None]) -> T:
         with self.read(owner) as partition:

@@ -131,3 +131,16 @@ def test_an_export_moves_a_store_in_either_direction(postgres, open_memory, tmp_
         places[number].export(file := tmp_path / f"{number}.jsonl", all_users=True)
         places[number + 1].import_files(file)
     assert places[2].thread("t").history() == history
+
+
+def test_statements_are_prepared_only_where_no_pooler_stands_between(postgres, open_memory):
+    def prepared_after_some_writes(url):
+        with open_memory(url, embedder=False) as memory:
+            memory.thread("t").add([user("one")])
+            memory.thread("t").add([user("two")])
+            connections = memory.space.store.backend.connections
+            return max(connections.rows("SELECT count(*) FROM pg_prepared_statements")[0][0] for _ in range(10))
+
+    assert prepared_after_some_writes(postgres.url())
+    with postgres.pooler() as port:
+        assert not prepared_after_some_writes(postgres.url(port=port))

@@ -106,8 +106,8 @@ def _statements(statements: Statements, searched: Searched, of_search: dict[str,
         "kind asked for": kind_asked_for[slots],
         "field like the rest": np.vecdot(told.fields, told.fields.mean(axis=0)),
         "behind the closest": closeness[slots].max() - closeness[slots],
-        "withdrawn": [statements.chance_withdrawn(slot) for slot in slots.tolist()],
-        "withdraws": [max(index.statements[slot].withdraws.values(), default=0.0) for slot in slots.tolist()],
+        "withdrawn": list(map(statements.chance_withdrawn, slots.tolist())),
+        "withdraws": index.withdraws[slots],
         "statement count": np.log(np.count_nonzero(allowed)),
         **{name: told.of(name) for name in (*STATEMENT_KINDS, "ask", "change", "foreign")},
         "log told": np.log(told.of(*STATEMENT_KINDS) + 0.01),
@@ -124,7 +124,8 @@ def _hits(statements: Statements, hits: Sequence[Ranked], of_search: dict[str, V
     kept = [at for at, slots in enumerate(own) if not (slots and index.statements[slots[0]].whole)]
     searched = {name: values[kept] for name, values in of_search.items()}
     hits, rows = [hits[at] for at in kept], [hits[at].row for at in kept]
-    told = [max((index.telling[slot] for slot in own[at]), default=0.0) for at in kept]
+    told = [max(index.telling[own[at]]) if own[at] else 0.0 for at in kept]
+    terms, keywords = [row.terms.split() for row in rows], set(query.keywords)
     return [Candidate("search", hit.row, _passage_chars(hit), ranked=hit) for hit in hits], {
         **_of_evidence(hits),
         **_of_rows(rows),
@@ -132,8 +133,8 @@ def _hits(statements: Statements, hits: Sequence[Ranked], of_search: dict[str, V
         "holds a statement": told,
         "answers nothing": [row.has(Label.ANSWER) and row.traits & traits.NON_ANSWER > 0 for row in rows],
         "answers the same question": ["answers_same_question" in hit.why for hit in hits],
-        "keywords held": np.log1p([min(len(row.terms.split()), 10) for row in rows]),
-        "adds nothing": [_share_among(row.terms.split(), query.keywords) for row in rows],
+        "keywords held": np.log1p(np.minimum(list(map(len, terms)), 10)),
+        "adds nothing": [_share_among(set(each), keywords) for each in terms],
         "passage": [row.has_several_passages for row in rows],
         "shared": [is_shared(row.owner) for row in rows],
     }
@@ -211,9 +212,9 @@ def _likeness_to_closest(vectors: Values, closeness: Values) -> Values:
     return mean
 
 
-def _share_among(terms: Sequence[str], keywords: Sequence[str]) -> float:
+def _share_among(terms: set[str], keywords: set[str]) -> float:
     """Measures how much of a row is only the request's own words, as an earlier asking of it is."""
-    return len(set(keywords).intersection(terms)) / max(len(set(terms)), 1)
+    return len(terms & keywords) / max(len(terms), 1)
 
 
 def _passage_chars(hit: Ranked) -> int:

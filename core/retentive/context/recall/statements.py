@@ -42,7 +42,7 @@ def catch_up_soon(space: Space) -> None:
             extract_statements(space.engine, space.owner, stop=store.worker.give_way, most=_MOST_IN_A_LULL)
         return True
 
-    if store.backend.commits_quickly:
+    if store.backend.commits_quickly and not space.incognito:
         store.worker.follow_up(space.owner, task)
 
 

@@ -189,7 +189,7 @@ class CheckpointThread:
             return CLAIM in batch.rows and batch.get(CLAIM) is not None
 
         try:
-            if self._store.write_from_cache(self._partition, checked):
+            if self._store.write(self._partition, checked, from_cache=True):
                 self._space.warn_if_data_is_outside_tenant()
                 self._space.register_user()
         except _LateWrite:

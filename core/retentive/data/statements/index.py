@@ -33,6 +33,8 @@ class StatementIndex(Index):
     telling: Floats
     profiling: Floats
     """How likely each is to tell anything of its writer, and anything that belongs in a profile."""
+    withdraws: Floats
+    """How likely each is to withdraw an earlier one."""
     _order: Slots | None
 
     @classmethod
@@ -121,6 +123,7 @@ class StatementIndex(Index):
         )
         new = self.readings[-len(rows) :]
         self._extend(np.float32, telling=new.of(*STATEMENT_KINDS).tolist(), profiling=new.of(*PROFILE_KINDS).tolist())
+        self._extend(np.float32, withdraws=[max(each.withdraws.values(), default=0.0) for each in statements])
         self._kinds.extend(new.values[:, : len(STATEMENT_KINDS)])
         self._order = None
         super()._add(rows)

@@ -22,6 +22,7 @@ from retentive.search.indexing.embedders import Embedder, Vectors
 from retentive.search.indexing.passages import passages, passages_by_section
 from retentive.search.indexing.traits import traits
 from retentive.search.language.terms import term_lines
+from retentive.storage.backends.protocol import Backend
 from retentive.storage.batch import Batch
 from retentive.storage.entry import Document, Entry
 from retentive.storage.ids import derived_id
@@ -259,6 +260,10 @@ class BatchIndexer:
         packed = None if hasattr(self._indexer.embedder, "embed_query") else self._vectors.get(text)
         return unpacked([packed])[0] if packed else None
 
+    def defers_on(self, backend: Backend) -> bool:
+        """Tells whether rows are left pending. That takes a second commit, so it pays only where commits are quick."""
+        return self._defers and backend.commits_quickly
+
     def _cuts(self, document: Document) -> list[tuple[int, int]]:
         fits = partial(self._indexer.fits, document.heading)
         if document.has_sections:
@@ -266,7 +271,7 @@ class BatchIndexer:
         return passages(document.text, fits, document.embedded_passages)
 
     def __call__(self, batch: Batch) -> None:
-        if self._defers and batch.partition.backend.commits_quickly:
+        if self.defers_on(batch.partition.backend):
             batch.leave_pending()
         cuts = {id: self._cuts(document) for id, document in batch.documents.items()}
         texts = {id: _passage_texts(document, cuts[id]) for id, document in batch.documents.items()}

@@ -76,8 +76,8 @@ class PostgresBackend:
         return int(self.connections.rows(f"SELECT count(*) FROM ({matches}) AS matches", *values)[0][0])
 
     def head(self, owner: str) -> int:
-        found = self.connections.rows(f"SELECT seq, {_GENERATION} FROM {self._schema}.heads WHERE owner = %s", owner)
-        if not found:
+        query = f"SELECT seq, {_GENERATION} FROM {self._schema}.heads WHERE owner = %s"
+        if not (found := self.connections.rows(query, owner, prepare=True)):
             return START
         seq, self.generation = found[0]
         return int(seq)
@@ -202,7 +202,7 @@ class PostgresBackend:
         """
         expected = () if after == START else (after,)
         with connection.transaction() if rest else nullcontext():
-            if fetch(connection, query, rows[-1].seq, owner, *expected, *_arrays(first)):
+            if fetch(connection, query, rows[-1].seq, owner, *expected, *_arrays(first), prepare=True):
                 for part in rest:
                     fetch(connection, f"{put} {_OVERWRITE}", *_arrays(part))
                 return True

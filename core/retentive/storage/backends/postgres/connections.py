@@ -1,11 +1,12 @@
 """Connections to a PostgreSQL server, which come back after a restart or a fork.
 
-Nothing is kept in a session: no prepared statement, setting or lock outlasts its transaction. So a transaction pooler
-may stand between.
+A transaction pooler may stand between, so no setting or lock outlasts its transaction, and statements are prepared
+only on a connection that reaches the server directly.
 """
 
 import os
 import random
+import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
@@ -69,9 +70,9 @@ class Connections:
         with self._errors(), self._connected() as connection:
             yield connection
 
-    def rows(self, query: str, *values: object) -> list[Any]:
+    def rows(self, query: str, *values: object, prepare: bool = False) -> list[Any]:
         """Runs one statement that is safe to repeat, and returns its rows."""
-        return self.retried(lambda connection, _: fetch(connection, query, *values))
+        return self.retried(lambda connection, _: fetch(connection, query, *values, prepare=prepare))
 
     def retried(self, action: Callable[[Any, bool], T]) -> T:
         """Runs an action on a connection, and again if that is lost or the server asks for a retry.
@@ -148,6 +149,7 @@ class Connections:
             self._pool = self._pool or self._pools.ConnectionPool(
                 connection_class=self._connection_class,
                 kwargs=self._settings,
+                configure=_allow_preparing_if_direct,
                 min_size=1,
                 max_size=self._size,
                 num_workers=1,
@@ -164,9 +166,9 @@ class Connections:
             raise _explained(self.location, self.schema_name, error) from error
 
 
-def fetch(connection: Any, query: str, *values: object) -> list[Any]:
-    """Runs a statement, and returns its rows if it has any."""
-    cursor = connection.execute(query, values, binary=True)
+def fetch(connection: Any, query: str, *values: object, prepare: bool = False) -> list[Any]:
+    """Runs a statement, and returns its rows if it has any. `prepare` keeps its plan, if the connection allows that."""
+    cursor = connection.execute(query, values, prepare=prepare, binary=True)
     return cursor.fetchall() if cursor.pgresult.nfields else []
 
 
@@ -176,6 +178,12 @@ def long_transaction(connection: Any, isolation: str = "READ COMMITTED") -> Iter
     with connection.transaction():
         connection.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}; {_NO_TIMEOUTS}")
         yield
+
+
+def _allow_preparing_if_direct(connection: Any) -> None:
+    """Lets a connection prepare statements if it has a session of its own. A pooler makes up a process id."""
+    if fetch(connection, "SELECT pg_backend_pid()")[0][0] == connection.info.backend_pid:
+        connection.prepare_threshold = sys.maxsize  # only those that ask for it, as others' plans depend on the values
 
 
 def _probe(psycopg: Any, settings: dict[str, Any]) -> None:
