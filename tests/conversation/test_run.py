@@ -60,3 +60,18 @@ def test_a_fault_is_survived_and_shown_unless_asked_to_raise(open_memory, caplog
     assert "no luck" in memory.stats().health and "no luck" in caplog.text
     with pytest.raises(EmbedderError):
         memory.before_run("hello", on_error="raise")
+
+
+def test_a_step_follows_what_another_process_wrote_since_the_last(open_memory):
+    ours, theirs = open_memory(), open_memory()
+    run = ours.before_run("Find me a hotel", thread="t")
+    theirs.thread("t").add(TURN[:1])
+    run.record(TURN[1])
+    theirs.thread("t").add(TURN[2:])
+    ours.after_run(run, TURN)
+    assert [message.to_openai() for message in theirs.thread("t").history()] == [user("Find me a hotel"), *TURN]
+
+    run = ours.before_run("And a taxi", thread="t")
+    theirs.thread("t").erase()
+    run.record(assistant("Booked."))
+    assert ours.threads() == theirs.threads() == []

@@ -23,7 +23,7 @@ _CURT_CHARS, _CURT_WORDS = 15, 3
 
 
 @dataclass(frozen=True, slots=True)
-class Work:
+class SessionEnd:
     """The end of one session."""
 
     task: Node
@@ -45,7 +45,7 @@ def last_session(space: Space) -> str | None:
     return threads[max(tips, key=lambda row: row.at).id] if tips else None
 
 
-def work_in(space: Space, thread: str) -> Work | None:
+def work_in(space: Space, thread: str) -> SessionEnd | None:
     """Returns where a thread's work stands, or None if nothing has been asked in it."""
     with space.read() as partition:
         tree = MessageTree.of(partition, thread)
@@ -57,7 +57,7 @@ def work_in(space: Space, thread: str) -> Work | None:
     task = next((node for node in requests if _sets_a_task(space, node)), requests[0])
     with space.read() as partition:
         latest, answer = _last_turn_of_work(MessageTree.of(partition, thread), task)
-    return Work(task, None if latest.id == task.id else latest, answer)
+    return SessionEnd(task, None if latest.id == task.id else latest, answer)
 
 
 def changes_and_verdict(space: Space, thread: str) -> tuple[list[str], str | None]:

@@ -53,11 +53,11 @@ class Body(BaseModel, extra="forbid", use_attribute_docstrings=True):
         return idempotency_key and derived_id(idempotency_key, self.model_dump(mode="json"))
 
 
-class Reply(BaseModel, use_attribute_docstrings=True):
+class ResponseBody(BaseModel, use_attribute_docstrings=True):
     """A response that the library has no type for."""
 
 
-class Paged(Reply, Generic[T]):
+class ItemPage(ResponseBody, Generic[T]):
     """One page of a list."""
 
     items: list[T]
@@ -72,13 +72,13 @@ class Paging:
     limit: int
     offset: int
 
-    def read(self, fetch: Callable[[int, int], Sequence[T]]) -> Paged[T]:
+    def read(self, fetch: Callable[[int, int], Sequence[T]]) -> ItemPage[T]:
         """Returns the page that `fetch` gives for a limit and an offset. One item more shows if others follow."""
         items = fetch(self.limit + 1, self.offset)
         next_offset = self.offset + self.limit if len(items) > self.limit else None
-        return Paged(items=list(items[: self.limit]), next_offset=next_offset)
+        return ItemPage(items=list(items[: self.limit]), next_offset=next_offset)
 
-    def of(self, items: Sequence[T]) -> Paged[T]:
+    def of(self, items: Sequence[T]) -> ItemPage[T]:
         """Returns the page of a whole list."""
         return self.read(lambda limit, offset: items[offset : offset + limit])
 
@@ -93,7 +93,7 @@ async def _paging(
 CurrentPage = Annotated[Paging, Depends(_paging)]
 
 
-class Filters(Body):
+class SearchFilters(Body):
     """What narrows a search. An item must be of any of the kinds and roles given, and have every tag."""
 
     kind: list[str] | None = None
@@ -109,7 +109,7 @@ class Filters(Body):
 
     def filters(self) -> Json:
         """Returns the filters as the library's keyword arguments."""
-        return {name: getattr(self, name) for name in Filters.model_fields}
+        return {name: getattr(self, name) for name in SearchFilters.model_fields}
 
 
 async def _filters_in_query(

@@ -71,7 +71,8 @@ def _best_first(offered: Sequence[Scored]) -> list[Scored]:
     kept = list(best.values())
     mantissas, exponents = np.frexp([each.worth for each in kept])
     rounded = np.ldexp(mantissas.round(4), exponents)
-    return [kept[at] for at in np.lexsort(([-each.candidate.row.at for each in kept], -rounded)).tolist()]
+    times = np.array([each.candidate.row.at for each in kept])
+    return [kept[at] for at in np.lexsort((-times, -rounded)).tolist()]
 
 
 def _explained_away(scores: Floats, wants_one: float) -> Floats:

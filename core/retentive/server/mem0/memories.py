@@ -8,7 +8,7 @@ from typing import Any
 from retentive import Hit, InvalidInputError, Memory, NotFoundError, Record
 from retentive.adapters import derived_id
 from retentive.server.mem0.filters import ENTITIES
-from retentive.server.schemas import MOST_TOKENS, Json, Reply
+from retentive.server.schemas import MOST_TOKENS, Json, ResponseBody
 
 DEFAULT_USER = "default"
 _IN_METADATA = ENTITIES[1:]
@@ -17,7 +17,7 @@ _FACT_KINDS = ("knowledge_base", "entity", "workflow", "persona")
 _KEY_PREFIX = "mem0:"
 
 
-class Mem0Memory(Reply):
+class Mem0Memory(ResponseBody):
     """A memory, in mem0's form."""
 
     id: str

@@ -14,7 +14,7 @@ from retentive.server.access import Caller, CurrentCaller
 from retentive.server.mem0.filters import ANY, ENTITIES, as_test, users_named
 from retentive.server.mem0.memories import DEFAULT_USER, Mem0Memory, Mem0View, split_id
 from retentive.server.messages import read_messages
-from retentive.server.schemas import MOST_ITEMS, Body, IdempotencyKey, Json, Messages, Reply, Text
+from retentive.server.schemas import MOST_ITEMS, Body, IdempotencyKey, Json, Messages, ResponseBody, Text
 
 router = APIRouter(tags=["mem0"])
 
@@ -91,7 +91,7 @@ class Mem0Update(Body, extra="ignore"):
     expiration_date: str | None = None
 
 
-class Mem0Ping(Reply):
+class Mem0Ping(ResponseBody):
     """The Python client cannot be made without the ids."""
 
     status: str = "ok"
@@ -106,7 +106,7 @@ class Mem0Added(Mem0Memory):
     event: Literal["ADD"] = "ADD"
 
 
-class Mem0Addition(Reply):
+class Mem0Addition(ResponseBody):
     """What was added. It is final, so there is no event to poll."""
 
     status: Literal["SUCCEEDED"] = "SUCCEEDED"
@@ -114,7 +114,7 @@ class Mem0Addition(Reply):
     results: list[Mem0Added]
 
 
-class Mem0Results(Reply):
+class Mem0Results(ResponseBody):
     """What a search found, best first."""
 
     results: list[Mem0Memory]
@@ -128,7 +128,7 @@ class Mem0Page(Mem0Results):
     previous: str | None
 
 
-class Mem0Change(Reply):
+class Mem0Change(ResponseBody):
     """One version of a memory."""
 
     id: str
@@ -142,7 +142,7 @@ class Mem0Change(Reply):
     updated_at: datetime
 
 
-class Mem0Message(Reply):
+class Mem0Message(ResponseBody):
     """What was done."""
 
     message: str

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from retentive import Stats
 from retentive.adapters import ApiKey
 from retentive.server.access import CurrentCaller, Tenant, UserMemory, WholeStore
-from retentive.server.schemas import CurrentPage, Paged, Reply
+from retentive.server.schemas import CurrentPage, ItemPage, ResponseBody
 
 router = APIRouter(tags=["store"])
 
@@ -19,7 +19,7 @@ _UNSHOWN = ("The store has a fault, which the operator's key can see.",)
 Containing = Annotated[str, Query(description="Only the names that contain this, in any letter case.")]
 
 
-class Health(Reply):
+class Health(ResponseBody):
     """Whether the store can be read, and the faults that this worker has survived."""
 
     status: Literal["ok", "degraded"]
@@ -27,7 +27,7 @@ class Health(Reply):
     version: str
 
 
-class Identity(Reply):
+class Identity(ResponseBody):
     """What the key reaches."""
 
     role: Literal["operator", "tenant", "user"]
@@ -56,7 +56,7 @@ def get_stats(memory: UserMemory, caller: CurrentCaller) -> Stats:
 
 
 @router.get("/tenants")
-def list_tenants(store: WholeStore, page: CurrentPage, containing: Containing = "") -> Paged[str]:
+def list_tenants(store: WholeStore, page: CurrentPage, containing: Containing = "") -> ItemPage[str]:
     """Lists the tenants that have data."""
     return page.of(_those(store.tenants(), containing))
 
@@ -64,14 +64,14 @@ def list_tenants(store: WholeStore, page: CurrentPage, containing: Containing = 
 @router.get("/users")
 def list_users(
     caller: CurrentCaller, page: CurrentPage, tenant: Tenant = None, containing: Containing = ""
-) -> Paged[str]:
+) -> ItemPage[str]:
     """Lists a tenant's users, or else those who have none. A user's key lists only that user."""
     memory = caller.memory(None, tenant)
     return page.of(_those([caller.user] if caller.user else memory.users(), containing))
 
 
 @router.get("/projects")
-def list_projects(memory: UserMemory, page: CurrentPage) -> Paged[str]:
+def list_projects(memory: UserMemory, page: CurrentPage) -> ItemPage[str]:
     """Lists the projects that any of the user's threads or memories are kept to."""
     return page.of(memory.projects())
 

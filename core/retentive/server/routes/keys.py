@@ -7,7 +7,7 @@ from pydantic import Field
 
 from retentive.adapters import ApiKey, api_keys
 from retentive.server.access import WholeStore
-from retentive.server.schemas import Body, CurrentPage, IdempotencyKey, Paged, Reply
+from retentive.server.schemas import Body, CurrentPage, IdempotencyKey, ItemPage, ResponseBody
 
 router = APIRouter(tags=["keys"])
 
@@ -25,7 +25,7 @@ class NewKey(Body):
     """For each worker. By default 1,200 for a user and 30,000 for a tenant."""
 
 
-class CreatedKey(Reply):
+class CreatedKey(ResponseBody):
     """A new key."""
 
     key: ApiKey
@@ -33,7 +33,7 @@ class CreatedKey(Reply):
     """What a client sends. It is shown only this once."""
 
 
-class SignedIn(Reply):
+class SignedIn(ResponseBody):
     """The operator's key."""
 
     secret: str
@@ -54,7 +54,7 @@ def create_key(body: NewKey, store: WholeStore, idempotency_key: IdempotencyKey 
 
 
 @router.get("/keys")
-def list_keys(store: WholeStore, page: CurrentPage) -> Paged[ApiKey]:
+def list_keys(store: WholeStore, page: CurrentPage) -> ItemPage[ApiKey]:
     """Lists the keys, newest first."""
     return page.of(api_keys(store).list())
 

@@ -8,7 +8,17 @@ from pydantic import Field
 from retentive import Context, Hit, Page
 from retentive.server.access import UserMemory
 from retentive.server.messages import DEFAULTS
-from retentive.server.schemas import MOST_ITEMS, MOST_OFFSET, MOST_TOKENS, Body, Filters, Paged, Paging, Tokens, When
+from retentive.server.schemas import (
+    MOST_ITEMS,
+    MOST_OFFSET,
+    MOST_TOKENS,
+    Body,
+    ItemPage,
+    Paging,
+    SearchFilters,
+    Tokens,
+    When,
+)
 
 router = APIRouter(tags=["recall"])
 
@@ -26,7 +36,7 @@ class ContextRequest(Body):
     """What a time in the query, such as "last Tuesday", is counted from."""
 
 
-class Search(Filters):
+class Search(SearchFilters):
     """A query, its filters, and the page of hits to return."""
 
     query: str
@@ -41,14 +51,14 @@ def get_context(body: ContextRequest, memory: UserMemory) -> Context:
 
 
 @router.post("/search")
-def search(body: Search, memory: UserMemory) -> Paged[Hit]:
+def search(body: Search, memory: UserMemory) -> ItemPage[Hit]:
     """Searches messages and memories, best first."""
     page = Paging(body.limit, body.offset)
     return page.read(lambda limit, offset: memory.search(body.query, limit, offset=offset, **body.filters()))
 
 
 @router.post("/matching")
-def find_matching(body: Search, memory: UserMemory) -> Paged[Hit]:
+def find_matching(body: Search, memory: UserMemory) -> ItemPage[Hit]:
     """Lists everything on a subject, to look over and then forget."""
     return Paging(body.limit, body.offset).of(memory.matching(body.query, **body.filters()))
 

@@ -6,12 +6,12 @@ from pydantic import Field
 from retentive import NotFoundError
 from retentive.adapters import served_tools
 from retentive.server.access import UserMemory
-from retentive.server.schemas import Body, Json, Reply
+from retentive.server.schemas import Body, Json, ResponseBody
 
 router = APIRouter(tags=["tools"])
 
 
-class ToolSchema(Reply):
+class ToolSchema(ResponseBody):
     """A tool, as a model is told of it."""
 
     name: str
@@ -27,7 +27,7 @@ class ToolRequest(Body):
     """The conversation that it is called in."""
 
 
-class ToolReply(Reply):
+class ToolReply(ResponseBody):
     """A tool's answer."""
 
     text: str

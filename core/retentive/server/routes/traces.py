@@ -8,7 +8,17 @@ from pydantic import Field
 
 from retentive import Lesson, NotFoundError, ToolStats, Trace
 from retentive.server.access import UserMemory
-from retentive.server.schemas import MOST_ITEMS, Body, CallOutcome, CurrentPage, IdempotencyKey, Json, Paged, Text, When
+from retentive.server.schemas import (
+    MOST_ITEMS,
+    Body,
+    CallOutcome,
+    CurrentPage,
+    IdempotencyKey,
+    ItemPage,
+    Json,
+    Text,
+    When,
+)
 
 router = APIRouter(tags=["traces"])
 
@@ -47,7 +57,7 @@ def list_traces(
     page: CurrentPage,
     thread: str | None = None,
     results: Annotated[bool, Query(description="If false, calls' results and steps' observations are null.")] = True,
-) -> Paged[Trace]:
+) -> ItemPage[Trace]:
     """Lists traces, newest first."""
 
     def fetch(limit: int, offset: int) -> list[Trace]:
@@ -86,7 +96,7 @@ def grade_trace(id: str, body: Grade, memory: UserMemory) -> Trace:
 
 
 @router.get("/lessons")
-def list_lessons(memory: UserMemory, page: CurrentPage, tool: str | None = None) -> Paged[Lesson]:
+def list_lessons(memory: UserMemory, page: CurrentPage, tool: str | None = None) -> ItemPage[Lesson]:
     """Lists failures by tool and cause with what got past them, the most frequent first."""
     return page.of(memory.traces.lessons(tool))
 

@@ -17,7 +17,7 @@ from retentive import Erased, Imported, InvalidInputError, Memory, RetentiveErro
 from retentive.adapters import in_thread
 from retentive.server.access import Address, Addressed, Caller, CurrentCaller
 from retentive.server.errors import Error, status_of
-from retentive.server.schemas import Reply
+from retentive.server.schemas import ResponseBody
 
 router = APIRouter(tags=["data"])
 
@@ -28,7 +28,7 @@ _FILE = {"schema": {"type": "string", "format": "binary"}}
 AllUsers = Annotated[bool, Query(description="The whole tenant, in place of one user.")]
 
 
-class ImportProgress(Reply):
+class ImportProgress(ResponseBody):
     """How far an import has got. The last report has either `imported` or `error`."""
 
     done: int = 0

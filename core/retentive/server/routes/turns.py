@@ -14,7 +14,7 @@ from retentive.locks import Level, Lock
 from retentive.server.access import UserMemory
 from retentive.server.errors import Error
 from retentive.server.messages import DEFAULTS, InFormat, Window, WindowOptions, read_messages
-from retentive.server.schemas import CallOutcome, IdempotencyKey, Messages, Reply, Tokens
+from retentive.server.schemas import CallOutcome, IdempotencyKey, Messages, ResponseBody, Tokens
 
 router = APIRouter(tags=["turns"])
 
@@ -41,7 +41,7 @@ class NewTurn(WindowOptions):
     """Also return what was recalled and what was not, with scores and reasons."""
 
 
-class Step(WindowOptions):
+class NewStep(WindowOptions):
     """What has happened since the last window."""
 
     messages: Messages = Field(default_factory=list)
@@ -61,7 +61,7 @@ class Ending(InFormat):
     """Whether it achieved its task, if you know."""
 
 
-class Turn(Reply):
+class TurnInProgress(ResponseBody):
     """A turn in progress, with the window for its next model call."""
 
     id: str | None
@@ -102,7 +102,7 @@ Runs = Annotated[OpenRuns, Depends(_open_runs)]
 
 
 @router.post("/turns")
-def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None) -> Turn:
+def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None) -> TurnInProgress:
     """Stores the user's request, recalls for it, and returns the window to send to the model."""
     messages, seed = read_messages(body.messages, "user", body.format), body.seed(idempotency_key)
     if not any(message.role == "user" for message in messages):
@@ -123,11 +123,13 @@ def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: I
     run.flush()
     runs.keep(memory, run)
     recalled = run.context if body.explain else None
-    return Turn(id=run.trace_id, thread=run.thread.id, messages=body.written(run.window()), recalled=recalled)
+    return TurnInProgress(id=run.trace_id, thread=run.thread.id, messages=body.written(run.window()), recalled=recalled)
 
 
 @router.post("/turns/{id}/steps", responses={409: {"model": Error, "description": "The turn has ended."}})
-def record_step(id: str, body: Step, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None) -> Turn:
+def record_step(
+    id: str, body: NewStep, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None
+) -> TurnInProgress:
     """Stores a round of tool calls with their results, and returns the next window."""
     seed = body.seed(idempotency_key and f"{id} {idempotency_key}")
     messages = read_messages(body.messages, "assistant", body.format, seed)
@@ -140,7 +142,7 @@ def record_step(id: str, body: Step, memory: UserMemory, runs: Runs, idempotency
     if calls:
         run.record_tool_calls(calls)
     run.flush()
-    return Turn(id=id, thread=run.thread.id, messages=body.written(run.window(body.max_tokens)))
+    return TurnInProgress(id=id, thread=run.thread.id, messages=body.written(run.window(body.max_tokens)))
 
 
 @router.post("/turns/{id}/finish", status_code=204)
@@ -169,7 +171,7 @@ def _trace(memory: Memory, id: str) -> Trace:
     return trace
 
 
-def _off_the_record(body: NewTurn, memory: Memory, messages: list[Message], options: RunOptions) -> Turn:
+def _off_the_record(body: NewTurn, memory: Memory, messages: list[Message], options: RunOptions) -> TurnInProgress:
     """Builds an incognito window. Another worker could not go on with it, so each is made on a new thread."""
     if body.thread is not None and body.history == "new":
         messages = [*memory.thread(body.thread).history(), *messages]
@@ -178,4 +180,4 @@ def _off_the_record(body: NewTurn, memory: Memory, messages: list[Message], opti
         run.advance(messages[:after_request])
         run.record(messages[after_request:])
         window, recalled = body.written(run.window()), run.context if body.explain else None
-    return Turn(id=None, thread=body.thread or run.thread.id, messages=window, recalled=recalled)
+    return TurnInProgress(id=None, thread=body.thread or run.thread.id, messages=window, recalled=recalled)
