@@ -43,7 +43,7 @@ def is_old_task(block: Block, candidate: Candidate) -> bool:
     if candidate.source == "statement":
         slots = [candidate.slot]
         # Doubt that a sentence tells anything is already in its score, and does not make it a task.
-        tells = index.readings[slots].of("ask", "role")[0] < 0.5
+        tells = index.readings[slots].of("ask", "role")[0] <= 0.5
     else:
         slots = index.slots_from(found.row.id)
         tells = index.telling[[slot for slot in slots if not block.shows(slot)]].max(initial=0) >= 0.5
