@@ -117,11 +117,26 @@ def test_an_answer_that_was_graded_a_failure_is_left_out(real):
     assert "Nine pieces" not in recalled(real, "What is the baggage allowance on my ticket?")
 
 
-def test_a_sentence_that_may_only_be_small_talk_is_not_taken_for_an_old_task(real):
-    tell(real, "That's a good idea. Those trendy cocktails never did much for me. Any tips for the weekend?")
-    assert texts(real.context("Which cocktails should I try?").items) == [
-        "Those trendy cocktails never did much for me."
-    ]
+@pytest.mark.parametrize(
+    ("before", "told", "after", "asked"),
+    [
+        (
+            "That's a good idea.",
+            "Those trendy cocktails never did much for me.",
+            "Any tips for the weekend?",
+            "Which cocktails should I try?",
+        ),
+        (
+            "That helps. I'm after a bag for the trip.",
+            "It's important that a bag lasts, even if it costs more.",
+            "Any ideas?",
+            "Which bag should I buy?",
+        ),
+    ],
+)
+def test_a_sentence_that_may_only_be_small_talk_is_not_taken_for_an_old_task(real, before, told, after, asked):
+    tell(real, f"{before} {told} {after}")
+    assert texts(real.context(asked).items) == [told]
 
 
 @pytest.mark.parametrize(
