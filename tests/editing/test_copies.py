@@ -117,10 +117,10 @@ def test_writes_that_wait_in_another_process_do_not_undo_it(open_memory, monkeyp
     assert "quokka" in waiting.context("What is my locker code?").text
     write = Store.write
 
-    def failing(store, *given):
+    def failing(store, *given, **named):
         if store is waiting.space.store:
             raise StoreError("The disk is full")
-        return write(store, *given)
+        return write(store, *given, **named)
 
     with monkeypatch.context() as patch:
         patch.setattr(Store, "write", failing)

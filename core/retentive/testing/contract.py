@@ -164,7 +164,7 @@ class AdapterContract(Harness):
     async def test_the_agent_still_answers_when_the_store_fails(
         self, make_agent: MakeAgent, memory: Memory, provider: ScriptedProvider, monkeypatch: pytest.MonkeyPatch
     ) -> None:
-        def full(*given: object) -> None:
+        def full(*given: object, **named: object) -> None:
             raise OSError("No space left on device")
 
         agent = make_agent()
