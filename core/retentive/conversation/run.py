@@ -25,7 +25,7 @@ from retentive.conversation.new_messages import HistoryMode
 from retentive.conversation.options import RunOptions
 from retentive.conversation.recalling import keep_recollection, recalled_for, recollect
 from retentive.conversation.thread import Thread
-from retentive.conversation.turns import Turn, TurnPlanner, turn_of
+from retentive.conversation.turns import TurnState, TurnPlanner, turn_of
 from retentive.conversation.unstored_calls import UnstoredCalls
 from retentive.data.space import Space
 from retentive.data.threads.editor import Stamp
@@ -61,7 +61,7 @@ class Run:
         self.thread = Thread(space, name, unmasked=lambda: self._turn.unmasked)
         self._recalled = Recollection(Context())
         self._space, self._options = self.thread.space, options
-        self._turn = Turn()
+        self._turn = TurnState()
         self._survives = (options.on_error or space.settings.on_error) != "raise"
         self._finished = False
         self._anticipated: dict[str, Recollection] = {}

@@ -25,7 +25,7 @@ _WRITTEN = ("text", "tool_calls", "server_calls", "reasoning")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Turn:
+class TurnState:
     """The state of a run's turn. Without a trace it means whichever turn is in progress on the thread."""
 
     request: str = ""
@@ -41,7 +41,7 @@ class Turn:
 class Advanced:
     """The outcome of `TurnPlanner.advance`: the turn, how it continued, and what to recall for."""
 
-    turn: Turn
+    turn: TurnState
     how: Literal["new", "resumed", "retried", "repeated", "no request"]
     recall_for: str | None
     """The request's text, if nothing has been recalled for it yet."""
@@ -52,7 +52,7 @@ class TurnPlanner:
     """A planner of the writes that one step of a run makes."""
 
     thread: str
-    turn: Turn
+    turn: TurnState
     is_error: Callable[[str], bool]
     stamp: Stamp = field(default_factory=Stamp)
     project: str | None = None
@@ -94,7 +94,7 @@ class TurnPlanner:
                 recall_for = editor.node_at(asked).message.text
             elif moved and recorder:  # what was recalled stayed behind with the old history
                 recall_for = recorder.trace.task
-        turn = Turn(request=request, trace=trace, stored=bool(messages), unmasked=unmasked)
+        turn = TurnState(request=request, trace=trace, stored=bool(messages), unmasked=unmasked)
         return Advanced(turn, how, recall_for)
 
     def restart(self, batch: Batch, messages: Sequence[Message]) -> None:
@@ -103,18 +103,18 @@ class TurnPlanner:
         self._place(editor, messages, "whole")
         editor.save()
 
-    def extend(self, batch: Batch, messages: Sequence[Message], mode: HistoryMode) -> Turn:
+    def extend(self, batch: Batch, messages: Sequence[Message], mode: HistoryMode) -> TurnState:
         """Adds messages to the turn in progress."""
         return self._extend(batch, messages, mode)[0]
 
-    def finish(self, batch: Batch, messages: Sequence[Message], error: BaseException | str | None) -> Turn:
+    def finish(self, batch: Batch, messages: Sequence[Message], error: BaseException | str | None) -> TurnState:
         """Adds those of the messages that are new, and closes the trace."""
         turn, editor, recorder = self._extend(batch, messages, "turn")
         if recorder:
             recorder.end(error, outcome_of(editor.messages_from(editor.tree.position(turn.request) or 0)))
         return turn
 
-    def note_call(self, batch: Batch, call: ToolCall) -> Turn:
+    def note_call(self, batch: Batch, call: ToolCall) -> TurnState:
         """Adds how a call ended to the trace. It is looked for first in the thread's latest step."""
         turn, editor, recorder = self._resume(batch)
         step = _last_exchange(editor, len(editor))
@@ -127,7 +127,7 @@ class TurnPlanner:
             recorder.merge([self._admitted(batch, recorder, call)])
         return turn
 
-    def merge_calls(self, batch: Batch, calls: Sequence[ToolCall]) -> Turn:
+    def merge_calls(self, batch: Batch, calls: Sequence[ToolCall]) -> TurnState:
         """Adds how any of the turn's calls ended to the trace."""
         turn, _, recorder = self._resume(batch)
         if recorder:
@@ -170,7 +170,7 @@ class TurnPlanner:
         recorder.save()
         return recorder
 
-    def _resume(self, batch: Batch) -> tuple[Turn, BranchEditor, Recorder | None]:
+    def _resume(self, batch: Batch) -> tuple[TurnState, BranchEditor, Recorder | None]:
         editor, turn = BranchEditor(batch, self.thread, stamp=self.stamp), self.turn
         head = editor.tree.head
         if head and (not turn.trace or (turn.trace == head.trace and turn.request not in editor.tree.nodes)):
@@ -179,7 +179,7 @@ class TurnPlanner:
 
     def _extend(
         self, batch: Batch, messages: Sequence[Message], mode: HistoryMode
-    ) -> tuple[Turn, BranchEditor, Recorder | None]:
+    ) -> tuple[TurnState, BranchEditor, Recorder | None]:
         turn, editor, recorder = self._resume(batch)
         erased = turn.stored and editor.tree.head is None  # a run in progress must not bring its thread back
         editor.turn = turn.request
@@ -201,7 +201,7 @@ class TurnPlanner:
             recorder.advise(step + shift, len(editor.node_at(step).message.tool_calls) or 1)
 
 
-def turn_of(partition: Partition, trace_id: str) -> tuple[str, Turn] | None:
+def turn_of(partition: Partition, trace_id: str) -> tuple[str, TurnState] | None:
     """Returns the thread and the turn of the run that has this trace, or None."""
     row = partition.get(trace_id)
     head = TraceHead.of(row) if row and row.type == TraceHead.TYPE else None
@@ -210,12 +210,12 @@ def turn_of(partition: Partition, trace_id: str) -> tuple[str, Turn] | None:
     thread = MessageTree.of(partition, head.trace.thread).head
     # A framework that rewrites the history moves the latest request.
     request = thread.prompt if thread and thread.trace == trace_id else head.request
-    return head.trace.thread, Turn(request=request, trace=trace_id, stored=True)
+    return head.trace.thread, TurnState(request=request, trace=trace_id, stored=True)
 
 
 def _repeated(editor: BranchEditor, recorder: Recorder, messages: Sequence[Message]) -> Advanced:
     """Returns the turn that the same write began before. Its process may have been killed before it could recall."""
-    turn = Turn(request=recorder.request, trace=recorder.trace.id, stored=True)
+    turn = TurnState(request=recorder.request, trace=recorder.trace.id, stored=True)
     at = editor.tree.position(turn.request)
     if at is None or at != len(editor) - 1:
         return Advanced(turn, "repeated", None)

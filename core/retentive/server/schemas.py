@@ -57,7 +57,7 @@ class ResponseBody(BaseModel, use_attribute_docstrings=True):
     """A response that the library has no type for."""
 
 
-class ItemPage(ResponseBody, Generic[T]):
+class Paged(ResponseBody, Generic[T]):
     """One page of a list."""
 
     items: list[T]
@@ -72,13 +72,13 @@ class Paging:
     limit: int
     offset: int
 
-    def read(self, fetch: Callable[[int, int], Sequence[T]]) -> ItemPage[T]:
+    def read(self, fetch: Callable[[int, int], Sequence[T]]) -> Paged[T]:
         """Returns the page that `fetch` gives for a limit and an offset. One item more shows if others follow."""
         items = fetch(self.limit + 1, self.offset)
         next_offset = self.offset + self.limit if len(items) > self.limit else None
-        return ItemPage(items=list(items[: self.limit]), next_offset=next_offset)
+        return Paged(items=list(items[: self.limit]), next_offset=next_offset)
 
-    def of(self, items: Sequence[T]) -> ItemPage[T]:
+    def of(self, items: Sequence[T]) -> Paged[T]:
         """Returns the page of a whole list."""
         return self.read(lambda limit, offset: items[offset : offset + limit])
 

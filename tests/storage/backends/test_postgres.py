@@ -34,8 +34,8 @@ def test_a_write_and_a_read_outlast_a_restart(postgres, open_memory):
 def test_a_commit_whose_answer_was_lost_is_made_once(postgres, open_memory, monkeypatch):
     memory, fetch, lost = open_memory(postgres.url(), embedder=False), backend.fetch, []
 
-    def losing(connection, query, *values):
-        found = fetch(connection, query, *values)
+    def losing(connection, query, *values, **options):
+        found = fetch(connection, query, *values, **options)
         if "moved" in query and not lost:
             lost.append(query)
             raise psycopg.OperationalError("the connection is lost")

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from retentive import Stats
 from retentive.adapters import ApiKey
 from retentive.server.access import CurrentCaller, Tenant, UserMemory, WholeStore
-from retentive.server.schemas import CurrentPage, ItemPage, ResponseBody
+from retentive.server.schemas import CurrentPage, Paged, ResponseBody
 
 router = APIRouter(tags=["store"])
 
@@ -56,7 +56,7 @@ def get_stats(memory: UserMemory, caller: CurrentCaller) -> Stats:
 
 
 @router.get("/tenants")
-def list_tenants(store: WholeStore, page: CurrentPage, containing: Containing = "") -> ItemPage[str]:
+def list_tenants(store: WholeStore, page: CurrentPage, containing: Containing = "") -> Paged[str]:
     """Lists the tenants that have data."""
     return page.of(_those(store.tenants(), containing))
 
@@ -64,14 +64,14 @@ def list_tenants(store: WholeStore, page: CurrentPage, containing: Containing = 
 @router.get("/users")
 def list_users(
     caller: CurrentCaller, page: CurrentPage, tenant: Tenant = None, containing: Containing = ""
-) -> ItemPage[str]:
+) -> Paged[str]:
     """Lists a tenant's users, or else those who have none. A user's key lists only that user."""
     memory = caller.memory(None, tenant)
     return page.of(_those([caller.user] if caller.user else memory.users(), containing))
 
 
 @router.get("/projects")
-def list_projects(memory: UserMemory, page: CurrentPage) -> ItemPage[str]:
+def list_projects(memory: UserMemory, page: CurrentPage) -> Paged[str]:
     """Lists the projects that any of the user's threads or memories are kept to."""
     return page.of(memory.projects())
 

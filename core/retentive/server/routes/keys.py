@@ -7,7 +7,7 @@ from pydantic import Field
 
 from retentive.adapters import ApiKey, api_keys
 from retentive.server.access import WholeStore
-from retentive.server.schemas import Body, CurrentPage, IdempotencyKey, ItemPage, ResponseBody
+from retentive.server.schemas import Body, CurrentPage, IdempotencyKey, Paged, ResponseBody
 
 router = APIRouter(tags=["keys"])
 
@@ -54,7 +54,7 @@ def create_key(body: NewKey, store: WholeStore, idempotency_key: IdempotencyKey 
 
 
 @router.get("/keys")
-def list_keys(store: WholeStore, page: CurrentPage) -> ItemPage[ApiKey]:
+def list_keys(store: WholeStore, page: CurrentPage) -> Paged[ApiKey]:
     """Lists the keys, newest first."""
     return page.of(api_keys(store).list())
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from retentive import Hit, InvalidInputError, NotFoundError, Record
 from retentive.server.access import UserMemory
-from retentive.server.schemas import MOST_ITEMS, Body, CurrentPage, ItemPage, Json, QueryFilters, Text, When
+from retentive.server.schemas import MOST_ITEMS, Body, CurrentPage, Json, Paged, QueryFilters, Text, When
 
 router = APIRouter()
 
@@ -72,7 +72,7 @@ def list_statements(
     filters: QueryFilters,
     disowned: bool = False,
     about: Annotated[str | None, Query(description="Put those closest to this text first.")] = None,
-) -> ItemPage[Hit]:
+) -> Paged[Hit]:
     """Lists all that the user has told of themselves, newest first, or else what they have `disowned`."""
     return page.read(
         lambda limit, offset: memory.statements(limit, offset=offset, disowned=disowned, about=about, **filters)
@@ -97,7 +97,7 @@ def remember(body: NewMemory, memory: UserMemory) -> Record:
 
 
 @router.get("/memories", tags=["memories"])
-def list_memories(memory: UserMemory, page: CurrentPage, filters: QueryFilters) -> ItemPage[Record]:
+def list_memories(memory: UserMemory, page: CurrentPage, filters: QueryFilters) -> Paged[Record]:
     """Lists memories, newest first. A `role`, or the kind "conversational", lists messages."""
     return page.read(lambda limit, offset: memory.list(limit=limit, offset=offset, **filters))
 
@@ -123,13 +123,13 @@ def forget_one(id: str, memory: UserMemory, repeats: bool = False) -> None:
 
 
 @router.get("/memories/{id}/versions", tags=["memories"])
-def list_versions(id: str, memory: UserMemory, page: CurrentPage) -> ItemPage[Record]:
+def list_versions(id: str, memory: UserMemory, page: CurrentPage) -> Paged[Record]:
     """Lists a memory's versions, oldest first."""
     return page.of(memory.versions(id))
 
 
 @router.get("/memories/{id}/repeats", tags=["memories"])
-def list_repeats(id: str, memory: UserMemory, page: CurrentPage) -> ItemPage[Hit]:
+def list_repeats(id: str, memory: UserMemory, page: CurrentPage) -> Paged[Hit]:
     """Lists the replies that repeat a memory, a message or a statement, and what a model saved from it."""
     return page.of(memory.repeats(id))
 

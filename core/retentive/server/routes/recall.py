@@ -13,7 +13,7 @@ from retentive.server.schemas import (
     MOST_OFFSET,
     MOST_TOKENS,
     Body,
-    ItemPage,
+    Paged,
     Paging,
     SearchFilters,
     Tokens,
@@ -51,14 +51,14 @@ def get_context(body: ContextRequest, memory: UserMemory) -> Context:
 
 
 @router.post("/search")
-def search(body: Search, memory: UserMemory) -> ItemPage[Hit]:
+def search(body: Search, memory: UserMemory) -> Paged[Hit]:
     """Searches messages and memories, best first."""
     page = Paging(body.limit, body.offset)
     return page.read(lambda limit, offset: memory.search(body.query, limit, offset=offset, **body.filters()))
 
 
 @router.post("/matching")
-def find_matching(body: Search, memory: UserMemory) -> ItemPage[Hit]:
+def find_matching(body: Search, memory: UserMemory) -> Paged[Hit]:
     """Lists everything on a subject, to look over and then forget."""
     return Paging(body.limit, body.offset).of(memory.matching(body.query, **body.filters()))
 

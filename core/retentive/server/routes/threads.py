@@ -8,7 +8,7 @@ from pydantic import Field
 from retentive import Erased, Message, Summary, ThreadOverview, TranscriptEntry
 from retentive.server.access import UserMemory
 from retentive.server.messages import InFormat, Window, WindowOptions, read_messages
-from retentive.server.schemas import MOST_OFFSET, Body, CurrentPage, IdempotencyKey, ItemPage, Messages, ResponseBody
+from retentive.server.schemas import MOST_OFFSET, Body, CurrentPage, IdempotencyKey, Messages, Paged, ResponseBody
 
 router = APIRouter(tags=["threads"])
 
@@ -32,10 +32,10 @@ class ThreadWindow(ResponseBody):
 
 
 @router.get("/threads")
-def list_threads(memory: UserMemory, page: CurrentPage) -> ItemPage[ThreadOverview]:
+def list_threads(memory: UserMemory, page: CurrentPage) -> Paged[ThreadOverview]:
     """Lists threads, the last written first."""
     names = page.of(memory.threads())
-    return ItemPage(items=memory.overviews(names.items), next_offset=names.next_offset)
+    return Paged(items=memory.overviews(names.items), next_offset=names.next_offset)
 
 
 @router.get("/threads/{thread:path}/overview")
@@ -50,12 +50,10 @@ def list_messages(
     memory: UserMemory,
     page: CurrentPage,
     around: Annotated[str | None, Query(description="Centre the page on this message, in place of `offset`.")] = None,
-) -> ItemPage[TranscriptEntry]:
+) -> Paged[TranscriptEntry]:
     """Lists a thread's messages, oldest first, each with what was recalled for it and the summary that folds it."""
     entries = memory.thread(thread).transcript(page.limit + 1, offset=page.offset, around=around)
-    return ItemPage(
-        items=entries[: page.limit], next_offset=entries[-1].position if len(entries) > page.limit else None
-    )
+    return Paged(items=entries[: page.limit], next_offset=entries[-1].position if len(entries) > page.limit else None)
 
 
 @router.post("/threads/{thread:path}/messages")
@@ -67,7 +65,7 @@ def add_messages(
 
 
 @router.get("/threads/{thread:path}/summaries")
-def list_summaries(thread: str, memory: UserMemory, page: CurrentPage) -> ItemPage[Summary]:
+def list_summaries(thread: str, memory: UserMemory, page: CurrentPage) -> Paged[Summary]:
     """Lists the summaries that a thread's older messages have been folded into, oldest first."""
     return page.of(memory.thread(thread).summaries())
 

@@ -14,8 +14,8 @@ from retentive.server.schemas import (
     CallOutcome,
     CurrentPage,
     IdempotencyKey,
-    ItemPage,
     Json,
+    Paged,
     Text,
     When,
 )
@@ -57,7 +57,7 @@ def list_traces(
     page: CurrentPage,
     thread: str | None = None,
     results: Annotated[bool, Query(description="If false, calls' results and steps' observations are null.")] = True,
-) -> ItemPage[Trace]:
+) -> Paged[Trace]:
     """Lists traces, newest first."""
 
     def fetch(limit: int, offset: int) -> list[Trace]:
@@ -96,7 +96,7 @@ def grade_trace(id: str, body: Grade, memory: UserMemory) -> Trace:
 
 
 @router.get("/lessons")
-def list_lessons(memory: UserMemory, page: CurrentPage, tool: str | None = None) -> ItemPage[Lesson]:
+def list_lessons(memory: UserMemory, page: CurrentPage, tool: str | None = None) -> Paged[Lesson]:
     """Lists failures by tool and cause with what got past them, the most frequent first."""
     return page.of(memory.traces.lessons(tool))
 

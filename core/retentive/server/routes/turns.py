@@ -41,7 +41,7 @@ class NewTurn(WindowOptions):
     """Also return what was recalled and what was not, with scores and reasons."""
 
 
-class NewStep(WindowOptions):
+class Step(WindowOptions):
     """What has happened since the last window."""
 
     messages: Messages = Field(default_factory=list)
@@ -61,7 +61,7 @@ class Ending(InFormat):
     """Whether it achieved its task, if you know."""
 
 
-class TurnInProgress(ResponseBody):
+class Turn(ResponseBody):
     """A turn in progress, with the window for its next model call."""
 
     id: str | None
@@ -102,7 +102,7 @@ Runs = Annotated[OpenRuns, Depends(_open_runs)]
 
 
 @router.post("/turns")
-def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None) -> TurnInProgress:
+def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None) -> Turn:
     """Stores the user's request, recalls for it, and returns the window to send to the model."""
     messages, seed = read_messages(body.messages, "user", body.format), body.seed(idempotency_key)
     if not any(message.role == "user" for message in messages):
@@ -123,13 +123,11 @@ def begin_turn(body: NewTurn, memory: UserMemory, runs: Runs, idempotency_key: I
     run.flush()
     runs.keep(memory, run)
     recalled = run.context if body.explain else None
-    return TurnInProgress(id=run.trace_id, thread=run.thread.id, messages=body.written(run.window()), recalled=recalled)
+    return Turn(id=run.trace_id, thread=run.thread.id, messages=body.written(run.window()), recalled=recalled)
 
 
 @router.post("/turns/{id}/steps", responses={409: {"model": Error, "description": "The turn has ended."}})
-def record_step(
-    id: str, body: NewStep, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None
-) -> TurnInProgress:
+def record_step(id: str, body: Step, memory: UserMemory, runs: Runs, idempotency_key: IdempotencyKey = None) -> Turn:
     """Stores a round of tool calls with their results, and returns the next window."""
     seed = body.seed(idempotency_key and f"{id} {idempotency_key}")
     messages = read_messages(body.messages, "assistant", body.format, seed)
@@ -142,7 +140,7 @@ def record_step(
     if calls:
         run.record_tool_calls(calls)
     run.flush()
-    return TurnInProgress(id=id, thread=run.thread.id, messages=body.written(run.window(body.max_tokens)))
+    return Turn(id=id, thread=run.thread.id, messages=body.written(run.window(body.max_tokens)))
 
 
 @router.post("/turns/{id}/finish", status_code=204)
@@ -171,7 +169,7 @@ def _trace(memory: Memory, id: str) -> Trace:
     return trace
 
 
-def _off_the_record(body: NewTurn, memory: Memory, messages: list[Message], options: RunOptions) -> TurnInProgress:
+def _off_the_record(body: NewTurn, memory: Memory, messages: list[Message], options: RunOptions) -> Turn:
     """Builds an incognito window. Another worker could not go on with it, so each is made on a new thread."""
     if body.thread is not None and body.history == "new":
         messages = [*memory.thread(body.thread).history(), *messages]
@@ -180,4 +178,4 @@ def _off_the_record(body: NewTurn, memory: Memory, messages: list[Message], opti
         run.advance(messages[:after_request])
         run.record(messages[after_request:])
         window, recalled = body.written(run.window()), run.context if body.explain else None
-    return TurnInProgress(id=None, thread=body.thread or run.thread.id, messages=window, recalled=recalled)
+    return Turn(id=None, thread=body.thread or run.thread.id, messages=window, recalled=recalled)

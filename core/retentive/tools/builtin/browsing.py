@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from retentive.tools.builtin.outputs import Paged, ToolList
+from retentive.tools.builtin.outputs import TextPage, ToolList
 from retentive.tools.builtin.reading import Count
 from retentive.tools.tool import Tool, ToolContext, built_in
 from retentive.tools.toolbox import Toolbox
@@ -57,7 +57,7 @@ def toolbox_grep(context: ToolContext, pattern: str) -> ToolList:
 
 
 @built_in(read_only=True)
-def toolbox_cat(context: ToolContext, name: str) -> Paged:
+def toolbox_cat(context: ToolContext, name: str) -> TextPage:
     """Use to read one tool's whole schema. Not without its exact name: use toolbox_search. Read-only.
 
     Args:
@@ -65,7 +65,7 @@ def toolbox_cat(context: ToolContext, name: str) -> Paged:
     """
     tool = Toolbox(context.space).get(name.rpartition("/")[2] or name)
     text = json.dumps(tool.schema, ensure_ascii=False)
-    return Paged(id=str(tool.id), type="toolbox", length=len(text), next_offset=None, text=text)
+    return TextPage(id=str(tool.id), type="toolbox", length=len(text), next_offset=None, text=text)
 
 
 def _group(tool: Tool) -> str:

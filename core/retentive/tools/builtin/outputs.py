@@ -44,7 +44,7 @@ class Matched(TypedDict):
     confirm: NotRequired[str]
 
 
-class Paged(TypedDict):
+class TextPage(TypedDict):
     id: str
     type: str
     length: int

@@ -21,7 +21,7 @@ from retentive.data.traces.traces import Traces
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.maintenance.stats import gather_stats
 from retentive.storage.labels import Label
-from retentive.tools.builtin.outputs import Counts, Found, Gathered, Paged, Reliability, SearchResult, Tasks
+from retentive.tools.builtin.outputs import Counts, Found, Gathered, Reliability, SearchResult, Tasks, TextPage
 from retentive.tools.tool import ToolContext, built_in
 from retentive.types import KINDS, Hit
 from retentive.types.plain import as_text
@@ -94,7 +94,7 @@ def memory_search(
 
 
 @built_in(read_only=True)
-def memory_read(context: ToolContext, memory_id: str, offset: int = 0, query: str | None = None) -> Paged:
+def memory_read(context: ToolContext, memory_id: str, offset: int = 0, query: str | None = None) -> TextPage:
     """Use to read all of any id that you were shown. Not without an id: use memory_search. Read-only.
 
     Args:
@@ -104,12 +104,12 @@ def memory_read(context: ToolContext, memory_id: str, offset: int = 0, query: st
     """
     page = paging.read(context.space, memory_id, offset, query, context.within_window())
     text = page.text or "Nothing in it matches."
-    paged = Paged(id=page.item.ref, type=page.item.kind, length=page.length, next_offset=page.next_offset, text=text)
+    paged = TextPage(id=page.item.ref, type=page.item.kind, length=page.length, next_offset=page.next_offset, text=text)
     return paged if offset else paged | {"about": _about(context, page.item)}
 
 
 @built_in(read_only=True)
-def expand_summary(context: ToolContext, summary_id: str, offset: int = 0, query: str | None = None) -> Paged:
+def expand_summary(context: ToolContext, summary_id: str, offset: int = 0, query: str | None = None) -> TextPage:
     """Use when a summary lacks a detail, to get its messages. Not for other ids: use memory_read. Read-only.
 
     Args:
@@ -117,14 +117,14 @@ def expand_summary(context: ToolContext, summary_id: str, offset: int = 0, query
         offset: To read on, the next_offset of the last page
         query: Return only the passages that match
     """
-    page: Paged = memory_read.function(context, summary_id, offset, query)
+    page: TextPage = memory_read.function(context, summary_id, offset, query)
     return page
 
 
 @built_in(read_only=True)
 def conversation_history(
     context: ToolContext, thread_id: str | None = None, limit: Annotated[int, Field(ge=1)] = 20
-) -> Paged:
+) -> TextPage:
     """Use for a thread's latest messages. Not to find a topic: use memory_search. Read-only.
 
     Args:
@@ -148,7 +148,7 @@ def conversation_history(
             break
         lines += [line] if line else []
     text = "\n".join(reversed(lines))
-    return Paged(id=thread, type=f"the last {len(lines)} messages", length=len(text), next_offset=None, text=text)
+    return TextPage(id=thread, type=f"the last {len(lines)} messages", length=len(text), next_offset=None, text=text)
 
 
 @built_in(read_only=True)
