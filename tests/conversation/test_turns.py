@@ -1,19 +1,19 @@
 from copy import deepcopy
 
 from retentive import Message
-from retentive.conversation.turns import Turn, TurnPlanner
+from retentive.conversation.turns import TurnPlanner, TurnState
 from retentive.storage.batch import Batch
 
 REQUEST = Message("user", "Log in with password=hunter22", id="1")
 
 
 def advance(memory, *messages):
-    planner = TurnPlanner("t", Turn(), lambda result: False)
+    planner = TurnPlanner("t", TurnState(), lambda result: False)
     return memory.space.write(lambda batch: planner.advance(batch, messages, "whole"))
 
 
 def test_a_plan_changes_nothing_but_its_batch(memory):
-    planner = TurnPlanner("t", Turn(), lambda result: False)
+    planner = TurnPlanner("t", TurnState(), lambda result: False)
     before = deepcopy(planner.turn)
     with memory.space.read() as partition:
         plans = [planner.advance(Batch(partition, memory.space.store.sanitizer), [REQUEST], "new") for _ in "12"]

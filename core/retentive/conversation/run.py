@@ -25,7 +25,7 @@ from retentive.conversation.new_messages import HistoryMode
 from retentive.conversation.options import RunOptions
 from retentive.conversation.recalling import keep_recollection, recalled_for, recollect
 from retentive.conversation.thread import Thread
-from retentive.conversation.turns import TurnState, TurnPlanner, turn_of
+from retentive.conversation.turns import TurnPlanner, TurnState, turn_of
 from retentive.conversation.unstored_calls import UnstoredCalls
 from retentive.data.space import Space
 from retentive.data.threads.editor import Stamp
