@@ -75,3 +75,24 @@ def test_a_step_follows_what_another_process_wrote_since_the_last(open_memory):
     theirs.thread("t").erase()
     run.record(assistant("Booked."))
     assert ours.threads() == theirs.threads() == []
+
+
+def test_a_run_does_not_bring_its_erased_thread_back_into_a_new_one_of_that_name(open_memory):
+    ours, theirs = open_memory(), open_memory()
+    run = ours.before_run("Find me a hotel", thread="t")
+    theirs.thread("t").erase()
+    theirs.thread("t").add(user("A fresh start"))
+    run.record(TURN[:2])
+    run.finish([user("Find me a hotel"), *TURN])
+    assert texts(theirs.thread("t").history()) == ["A fresh start"]
+
+
+def test_a_turn_that_is_handed_over_whole_is_stored_once_around_another_writers_message(open_memory):
+    ours, theirs = open_memory(), open_memory()
+    run = ours.before_run("Find me a hotel", thread="t")
+    run.record(assistant("One moment."))
+    theirs.thread("t").add(assistant("Your parcel has shipped."))
+    run.record(assistant("Still looking."))
+    run.finish([user("Find me a hotel"), assistant("One moment."), assistant("Still looking."), assistant("Done.")])
+    said = texts(ours.thread("t").history())
+    assert said == ["Find me a hotel", "One moment.", "Your parcel has shipped.", "Still looking.", "Done."]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from retentive.context.window.calibration import learn_from_usage
@@ -77,14 +78,17 @@ def _after_recorded(editor: BranchEditor, given: Sequence[Message], request: str
     turn = [] if asked is None else [editor.node_at(at) for at in range(asked, len(editor))]
     messages = [without_advice(message) for message in unjoined(given) if not is_scaffolding(message)]
     messages = [stored_result(editor.tree, message) for message in messages]
-    for index in reversed(range(len(messages) if turn else 0)):
-        if messages[index].role == "user" and _stands_for(editor, turn[0], messages[index]):
-            messages = messages[index + 1 :]
-            break
+    requests = (at for at in reversed(range(len(messages) if turn else 0)) if messages[at].role == "user")
+    retold = next((at for at in requests if _stands_for(editor, turn[0], messages[at])), None)
+    messages = messages if retold is None else messages[retold + 1 :]
     for overlap in range(min(len(turn) - 1, len(messages)), 0, -1):
         if all(map(partial(_stands_for, editor), turn[-overlap:], messages)):
             return messages[overlap:]
-    return messages
+    if retold is None:
+        return messages
+    # The turn is told from its start, and another writer's messages may lie among those that it recorded.
+    recorded = iter(turn[1:])
+    return list(dropwhile(lambda given: any(_stands_for(editor, node, given) for node in recorded), messages))
 
 
 def _stands_for(editor: BranchEditor, node: Node, given: Message) -> bool:

@@ -120,7 +120,7 @@ class Run:
             incognito.begin_turn(self._space, messages)
         else:
             messages = incognito.on_the_record(self._space, messages)
-        advanced = self._commit(partial(planner.advance, messages=_storable(messages), mode=mode), indexing)
+        advanced = self._write(partial(planner.advance, messages=_storable(messages), mode=mode), indexing)
         self._turn, self._finished, request = advanced.turn, False, advanced.recall_for
         if request is not None and self._options.recall_tokens:
             with self._surviving("Recall"):
@@ -129,7 +129,7 @@ class Run:
                 if self._space.incognito:
                     incognito.lend(self._space, [line.ref for line in found.lines])
                 if found.lines or found.dropped:
-                    self._commit(
+                    self._write(
                         partial(keep_recollection, thread=self.thread.id, request=self._turn.request, found=found)
                     )
         elif advanced.how == "repeated":
@@ -141,7 +141,7 @@ class Run:
         if history and history[-1].role == "user":
             self.advance(history, "whole")
         else:
-            self._write(
+            self._write_step(
                 partial(self._planner.restart, messages=_storable(incognito.on_the_record(self._space, history)))
             )
 
@@ -197,19 +197,21 @@ class Run:
 
     def record(self, messages: MessageLike | Iterable[MessageLike]) -> None:
         """Appends what the model or the tools have just produced."""
-        self._turn = self._write(partial(self._planner.extend, messages=_storable(as_messages(messages)), mode="new"))
+        self._turn = self._write_step(
+            partial(self._planner.extend, messages=_storable(as_messages(messages)), mode="new")
+        )
 
     def catch_up(self, messages: Sequence[Message]) -> None:
         """Appends the messages not stored yet. They may start with the request, the window or the whole history."""
-        self._turn = self._write(partial(self._planner.extend, messages=_storable(messages), mode="turn"))
+        self._turn = self._write_step(partial(self._planner.extend, messages=_storable(messages), mode="turn"))
 
     def record_tool_call(self, call: ToolCall) -> None:
         """Records how a tool call ended and how long it took. Call it as soon as the call ends."""
-        self._turn = self._write(partial(self._planner.note_call, call=_storable_call(call)))
+        self._turn = self._write_step(partial(self._planner.note_call, call=_storable_call(call)))
 
     def record_tool_calls(self, calls: Sequence[ToolCall]) -> None:
         """Records how calls ended, for a framework that reports them only afterwards or keeps them out of messages."""
-        self._turn = self._write(partial(self._planner.merge_calls, calls=list(map(_storable_call, calls))))
+        self._turn = self._write_step(partial(self._planner.merge_calls, calls=list(map(_storable_call, calls))))
 
     def advised(self, call: ToolCall, shown: str) -> str:
         """Returns what is `shown` for a call's result, with the known fix if it failed as one did before.
@@ -224,7 +226,7 @@ class Run:
     def finish(self, messages: str | Iterable[MessageLike] = (), error: BaseException | str | None = None) -> None:
         """Stores those of `messages` that are not stored yet, and closes the trace."""
         given = [Message("assistant", messages)] if isinstance(messages, str) else as_messages(messages)
-        turn = self._write(partial(self._planner.finish, messages=_storable(given), error=error))
+        turn = self._write_step(partial(self._planner.finish, messages=_storable(given), error=error))
         self._turn, self._finished = replace(turn, unmasked={}), True
         self._unstored = UnstoredCalls()
         incognito.end_turn(self._space)
@@ -269,13 +271,13 @@ class Run:
     def _advises(self) -> bool:
         return bool(self._options.recall_tokens and self._options.include_reasoning)
 
-    def _write(self, plan: Callable[[Batch], T]) -> T:
-        """Commits a plan, and leaves what follows from it to be done while the model thinks."""
-        result = self._commit(plan)
+    def _write_step(self, plan: Callable[[Batch], T]) -> T:
+        """Writes a step of the run, and has it indexed and read for statements while the model thinks."""
+        result = self._write(plan)
         catch_up_soon(self._space)
         return result
 
-    def _commit(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None) -> T:
+    def _write(self, plan: Callable[[Batch], T], indexing: BatchIndexer | None = None) -> T:
         space = self._space
         # A run that is to raise the embedder's faults has to wait for it.
         indexing = indexing or BatchIndexer(space.engine.indexer, survive=self._survives, defer=self._survives)

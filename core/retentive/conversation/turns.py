@@ -181,7 +181,9 @@ class TurnPlanner:
         self, batch: Batch, messages: Sequence[Message], mode: HistoryMode
     ) -> tuple[TurnState, BranchEditor, Recorder | None]:
         turn, editor, recorder = self._resume(batch)
-        erased = turn.stored and editor.tree.head is None  # a run in progress must not bring its thread back
+        # A run in progress must not bring its thread back, even if a new one has taken the name.
+        is_gone = bool(turn.request) and recorder is None and turn.request not in editor.tree.nodes
+        erased = turn.stored and (editor.tree.head is None or is_gone)
         editor.turn = turn.request
         placed = [] if erased else self._place(editor, messages, mode, turn.request)
         editor.save()

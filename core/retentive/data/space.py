@@ -174,7 +174,7 @@ class Space:
         indexing = indexing or self.indexing()
         if apart:
             return self.store.write_apart(self.owner, registering, indexing)
-        # A deferred write is a step of a run, which has only just read or written the partition.
+        # Only a run and its window defer their indexing, and they have read the partition in this very turn.
         return self.store.write(self.owner, registering, indexing, from_cache=indexing.defers_on(self.store.backend))
 
     def indexing(self, progress: Progress | None = None) -> BatchIndexer:

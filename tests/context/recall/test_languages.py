@@ -20,8 +20,8 @@ def test_a_past_that_the_embedder_cannot_read_is_warned_of(real):
         real.context(ASKED)
 
 
-def test_a_few_sentences_in_another_language_are_no_cause(real):
-    tell(real, *OLD_TASKS, *GERMAN[:2], *(f"I have owned {count} bicycles" for count in range(2, 14)))
+def test_one_letter_to_translate_is_no_cause(real):
+    tell(real, *OLD_TASKS, f"Please translate this letter: {' '.join(GERMAN)}")
     with warnings.catch_warnings():
         warnings.simplefilter("error", RetentiveWarning)
-        assert "kaputt" not in real.context("Wie hoch ist der Eiffelturm?").text
+        assert not real.context("Wie hoch ist der Eiffelturm?").items

@@ -2,21 +2,25 @@
 
 import warnings
 
+import numpy as np
+
 from retentive.context.recall.request import Ask
 from retentive.context.recall.statements import Statements
 from retentive.errors import RetentiveWarning
 
-_ENOUGH_TO_TELL = 10
+_MANY_MESSAGES = 10
 
 
-def warn_if_unread(statements: Statements, request: Ask) -> None:
-    """Warns if a request and most of its user's past are in another language, since recall then finds little."""
+def warn_of_another_language(statements: Statements, request: Ask) -> None:
+    """Warns if a request and many of its user's messages are in a language that the embedder cannot read."""
     if request.is_understood or request.query.vector is None:
         return
-    foreign = statements.index.readings.of("foreign")[statements.in_sight]
-    if len(foreign) >= _ENOUGH_TO_TELL and foreign.mean() > 0.5:
+    index, slots = statements.index, np.flatnonzero(statements.in_sight)
+    # Messages are counted, since one letter to translate has many sentences.
+    foreign = {index.rows[slot].lookup for slot in slots[index.readings.of("foreign")[slots] >= 0.5].tolist()}
+    if len(foreign) >= _MANY_MESSAGES:
         warnings.warn(
-            "A user writes in a language that the embedder cannot read, so they get no profile and little is recalled. "
+            "A user often writes in a language that the embedder cannot read, so little of that is recalled. "
             'Open the Memory with embedder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2" and '
             "reindex=True.",
             RetentiveWarning,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from retentive.context.recall.block import Block
-from retentive.context.recall.languages import warn_if_unread
+from retentive.context.recall.languages import warn_of_another_language
 from retentive.context.recall.packing import Dropped, pack
 from retentive.context.recall.request import Ask, messages_before, read_request
 from retentive.context.recall.scoring import CUT_OFF, scored
@@ -84,7 +84,7 @@ def recall(space: Space, asks: Sequence[Ask], options: RecallOptions, in_view: C
     ]
     with space.read() as partition:
         statements = Statements(space, partition, in_view)
-        warn_if_unread(statements, asks[0])
+        warn_of_another_language(statements, asks[0])
         block = Block(space, statements, options.max_tokens, in_view)
         block.add_standing()
         if options.recent_turns and space.thread:

@@ -69,6 +69,7 @@ def _best_first(offered: Sequence[Scored]) -> list[Scored]:
         if each.worth > best.setdefault(id := each.candidate.row.id, each).worth:
             best[id] = each
     kept = list(best.values())
+    # Four significant digits or so, since the last ones vary with the order in which rows were stored.
     mantissas, exponents = np.frexp([each.worth for each in kept])
     rounded = np.ldexp(mantissas.round(4), exponents)
     times = np.array([each.candidate.row.at for each in kept])

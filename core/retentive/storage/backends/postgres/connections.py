@@ -183,7 +183,8 @@ def long_transaction(connection: Any, isolation: str = "READ COMMITTED") -> Iter
 def _allow_preparing_if_direct(connection: Any) -> None:
     """Lets a connection prepare statements if it has a session of its own. A pooler makes up a process id."""
     if fetch(connection, "SELECT pg_backend_pid()")[0][0] == connection.info.backend_pid:
-        connection.prepare_threshold = sys.maxsize  # only those that ask for it, as others' plans depend on the values
+        # No statement is prepared merely for being frequent, since the best plan of most depends on their values.
+        connection.prepare_threshold = sys.maxsize
 
 
 def _probe(psycopg: Any, settings: dict[str, Any]) -> None:
