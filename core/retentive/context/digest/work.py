@@ -27,6 +27,7 @@ _NAME = re.compile(r"[\w.-]+(?:/[\w.-]+)+|\b\w+\.[a-z]{1,4}\b(?![(\w])|\b_*[A-Za
 _RULE = re.compile(r"\b(?:never|always|don'?t|do not|must|only|keep|avoid|make sure|from now on|instead)\b", re.I)
 _MOST_FILES, _MOST_NAMES, _MOST_INSTRUCTIONS, _LATEST_INSTRUCTIONS = 200, 150, 30, 4
 _INSTRUCTION_CHARS, _PLAN_CHARS = 600, 2000
+_LONGEST_NAME = 300
 _STEPS_PER_REQUEST, _SPARE_FOR_NAMES = 2, 120
 
 
@@ -93,7 +94,7 @@ class Work:
             self.changes_since_checks = 0
         if command or changed or read:
             given = " ".join(each for each in call.args.values() if isinstance(each, str))
-            used = [name.rstrip(".") for name in _NAME.findall(f"{output.text[:300]} {given[:6000]}")]
+            used = [*_names_in(output.text, 300), *_names_in(given, 6000)]
             self.names = _latest([*self.names, *used], _MOST_NAMES)
         if len(read) == 1 and not failed:
             self.readings = after_reading(self.readings, read[0], output.text, self.steps)
@@ -143,6 +144,12 @@ class Work:
         if names := _within(unseen, min(max_tokens - count(text) - _SPARE_FOR_NAMES, max_tokens * 0.3), count):
             text += f"\nOther files and names used lately: {' '.join(names)}"
         return text.strip(), {id for id, quote in said if quote in text}
+
+
+def _names_in(text: str, chars: int) -> list[str]:
+    """Lists the files and names that begin in the start of a text. One that runs on past it is taken whole."""
+    found = _NAME.finditer(text, 0, chars + _LONGEST_NAME)
+    return [match[0].rstrip(".") for match in found if match.start() < chars and len(match[0]) < _LONGEST_NAME]
 
 
 def _bounded(instructions: list[list[str]]) -> list[list[str]]:
