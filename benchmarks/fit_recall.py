@@ -7,8 +7,8 @@ benchmarks/examples/. It needs the sentence-transformers extra, an hour and 11 G
 in the package. With --tune, the shipped reader only goes on for a few minutes to take in some new examples, and the
 linker and the scorer stay as they are.
 
-The shipped weights are a full fit followed by --tune. Another full fit gives other weights, which fail some borderline
-tests of recall, so run `make test` and real_requests.py before keeping one.
+The shipped weights are a full fit followed by --tune. Another full fit gives other weights, which meet about as many
+needs in larger contexts and fail some borderline tests. Run `make test` and real_requests.py before keeping one.
 """
 
 import argparse
