@@ -22,6 +22,8 @@ from common import print_table
 from retentive import Memory, StoreError
 
 BATCH = 3
+KILLED_WHILE_STARTING = 0.1
+"""The other writers are left to finish a turn first, or most would die while loading what a turn needs."""
 
 
 class Checksum:
@@ -40,7 +42,7 @@ def opened(store):
 
 
 def write(folder, store, name):
-    """Each step is noted in a log before it starts and once it has returned."""
+    """Each step is noted in a log before it starts and once it has returned. The first is a turn."""
     log, dice = os.open(folder / "log", os.O_WRONLY | os.O_APPEND | os.O_CREAT), random.Random(name)
     memory = opened(store)
 
@@ -65,7 +67,8 @@ def write(folder, store, name):
         "turn": turn,
     }
     for number in count():
-        [step], mark = dice.choices(list(steps), [50, 25, 4, 2, 2, 15]), f"{name}.{number}"
+        [step] = dice.choices(list(steps), [50, 25, 4, 2, 2, 15]) if number else ["turn"]
+        mark = f"{name}.{number}"
         os.write(log, f"began {step} {mark}\n".encode())
         try:
             steps[step](mark)
@@ -81,20 +84,28 @@ def write(folder, store, name):
 def kill_writers(folder, store, kills, writers, seed, restart_at):
     """Returns how many writers ended by themselves, which none should."""
     context, dice, names = multiprocessing.get_context("forkserver"), random.Random(seed), count()
-    context.set_forkserver_preload(["retentive", "pyarrow", "lance_namespace"])
+    context.set_forkserver_preload(["retentive.api.memory", "pyarrow", "lance_namespace"])
 
     def start():
-        process = context.Process(target=write, args=(folder, store, f"w{seed}x{next(names)}"))
+        name = f"w{seed}x{next(names)}"
+        process = context.Process(target=write, args=(folder, store, name), name=name)
         process.start()
         return process
+
+    def await_a_turn(process):
+        while process.is_alive() and f"done turn {process.name}." not in (folder / "log").read_text():
+            time.sleep(0.05)
 
     def kill(process):
         process.kill()
         process.join()
         return process.exitcode >= 0
 
+    (folder / "log").touch()
     running, crashed = [start() for _ in range(writers)], 0
     for turn in range(kills):
+        if dice.random() >= KILLED_WHILE_STARTING:
+            await_a_turn(running[turn % writers])
         time.sleep(dice.uniform(0.4, 1.6))
         if restart := restart_at.get(turn):
             restart()
