@@ -109,7 +109,7 @@ class Block:
             self._keep(self._withdrawals([slot], score))  # the profile shows it without its doubtful withdrawals
             return Reason.SHOWN_ALREADY
         # "Not vegan" has the very keywords of what it takes back.
-        takes_back = max(self._index.statements[slot].withdraws.values(), default=0) >= LIKELY_WITHDRAWN
+        takes_back = self._index.withdraws[slot] >= LIKELY_WITHDRAWN
         if not takes_back and self._repeats(row):
             return Reason.REPEAT
         if (item := self._quote(slot, Reason.RELEVANT, score, brief=brief, why=why)) is None:

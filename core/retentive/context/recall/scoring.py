@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,6 @@ _SHORTEST_CHARS = 50
 """A shorter line costs as much, or small talk would get in for being brief."""
 _ECHOES = 0.9
 """The share of matching replies that add nothing to a statement which is surely needed."""
-_Amount = TypeVar("_Amount", float, NDArray[Any])
 
 
 class Scored(NamedTuple):
@@ -34,9 +33,9 @@ class Scored(NamedTuple):
     """The score for its length and for what is at stake, to compare with `CUT_OFF`."""
 
 
-def worth(score: _Amount, chars: _Amount) -> _Amount:
-    """Scales a score by its line's cost, so that a line of a hundred characters keeps it."""
-    scaled: _Amount = score * (100 + _LINE_OVERHEAD_CHARS) / (chars + _LINE_OVERHEAD_CHARS)
+def worth(scores: NDArray[Any], chars: NDArray[Any]) -> NDArray[Any]:
+    """Scales each score by its line's cost, so that a line of a hundred characters keeps it."""
+    scaled: NDArray[Any] = scores * (100 + _LINE_OVERHEAD_CHARS) / (chars + _LINE_OVERHEAD_CHARS)
     return scaled
 
 

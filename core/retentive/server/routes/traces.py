@@ -8,17 +8,7 @@ from pydantic import Field
 
 from retentive import Lesson, NotFoundError, ToolStats, Trace
 from retentive.server.access import UserMemory
-from retentive.server.schemas import (
-    MOST_ITEMS,
-    Body,
-    CallOutcome,
-    CurrentPage,
-    IdempotencyKey,
-    Json,
-    Paged,
-    Text,
-    When,
-)
+from retentive.server.schemas import MOST_ITEMS, Body, CallOutcome, CurrentPage, IdempotencyKey, Json, Paged, Text, When
 
 router = APIRouter(tags=["traces"])
 
