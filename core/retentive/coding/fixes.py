@@ -4,6 +4,7 @@ from retentive.data.space import Space
 from retentive.data.traces.entries import TraceCall, calls_in
 from retentive.data.traces.lessons.advice import advice_from
 from retentive.data.traces.lessons.error_patterns import masked_cause
+from retentive.data.traces.recording.waiting import read_traces
 from retentive.storage.labels import Label
 from retentive.workspace.outputs import read_output
 
@@ -17,7 +18,7 @@ def fix_for(space: Space, text: str, cause: str = "") -> str | None:
 
     The text is searched, since a paste has words around the error, and Codex does not say that a command failed.
     """
-    with space.read() as partition:
+    with read_traces(space) as partition:
         failed = partition.latest(TraceCall.TYPE, _FAILURES_BACK, Label.status("error"))
         # An entry's empty fields are not stored, so most rows need not be decoded.
         fixed = calls_in(row for row in failed if row.has(Label.project(space.project)) and '"fix":' in row.body)

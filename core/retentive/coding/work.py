@@ -10,6 +10,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, calls_in
 from retentive.data.traces.files_and_commands import changed_files, working_commands
 from retentive.data.traces.lessons.descriptions import quoted
+from retentive.data.traces.recording.waiting import read_traces
 from retentive.storage.labels import Label
 from retentive.transfer.readers.base import is_request
 from retentive.types import ToolCall
@@ -62,7 +63,7 @@ def work_in(space: Space, thread: str) -> SessionEnd | None:
 
 def changes_and_verdict(space: Space, thread: str) -> tuple[list[str], str | None]:
     """Returns the files that a thread changed, and how its last tests went, or else its last linter or type checker."""
-    with space.read() as partition:
+    with read_traces(space) as partition:
         calls = calls_in(partition.in_thread(thread_key(thread)))
         ended = (entry for entry in reversed(calls) if entry.call.status in ("success", "error"))
         checks = [entry for entry in ended if runs_checks(entry.call)]
@@ -72,7 +73,7 @@ def changes_and_verdict(space: Space, thread: str) -> tuple[list[str], str | Non
 
 def commands_that_work(space: Space) -> list[str]:
     """Lists the routine commands that lately worked in the project, checks first."""
-    with space.read() as partition:
+    with read_traces(space) as partition:
         rows = partition.latest(TraceCall.TYPE, _CALLS_BACK, Label.project(space.project))
     commands = list(filter(_is_routine, working_commands(calls_in(rows), plainest=True)))
     # Of `pytest` and `uv run pytest`, the longer works wherever the shorter does.

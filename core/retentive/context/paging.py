@@ -10,6 +10,7 @@ from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import StoredSummary, message_lookup, text_with_calls
 from retentive.data.traces.accounts import describe
 from retentive.data.traces.entries import TraceHead, load_trace
+from retentive.data.traces.recording.waiting import read_traces
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.search.indexing.passages import passages
 from retentive.search.language.terms import terms
@@ -67,7 +68,7 @@ def _voice(message: Message) -> str:
 
 def _whole(space: Space, id: str) -> tuple[Hit, str]:
     for owner in space.readable:
-        with space.read(owner) as partition:
+        with read_traces(space, owner) as partition:
             if (row := _readable_row(space, partition, id)) is None:
                 continue
             hit = whole_hit(row)

@@ -264,7 +264,12 @@ class Run:
     def _planner(self) -> TurnPlanner:
         space = self._space
         return TurnPlanner(
-            self.thread.id, self._turn, space.settings.is_error, project=space.project, advises=self._advises
+            self.thread.id,
+            self._turn,
+            space.settings.is_error,
+            project=space.project,
+            advises=self._advises,
+            defers=self._survives and space.store.backend.commits_quickly and not space.incognito,
         )
 
     @property
@@ -272,7 +277,7 @@ class Run:
         return bool(self._options.recall_tokens and self._options.include_reasoning)
 
     def _write_step(self, plan: Callable[[Batch], T]) -> T:
-        """Writes a step of the run, and has it indexed and read for statements while the model thinks."""
+        """Writes a step of the run, and has it traced, indexed and read for statements while the model thinks."""
         result = self._write(plan)
         catch_up_soon(self._space)
         return result

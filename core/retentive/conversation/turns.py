@@ -11,10 +11,11 @@ from typing import Literal, NamedTuple
 from retentive.conversation.new_messages import HistoryMode, Placed, place
 from retentive.data.threads.arrivals import Arrivals
 from retentive.data.threads.editor import BranchEditor, Stamp
-from retentive.data.threads.entries import ForgottenNode
+from retentive.data.threads.entries import ForgottenNode, Untraced
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceHead
 from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
+from retentive.data.traces.recording.waiting import trace_thread, trace_threads
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.storage.partition import Partition
@@ -58,6 +59,8 @@ class TurnPlanner:
     project: str | None = None
     advises: bool = False
     """Whether a result that fails as one did before is given the known fix."""
+    defers: bool = False
+    """Whether steps that did not fail are left to be traced while the model thinks."""
     repeatable: bool = False
     """Whether the stamp comes from the caller, who may have sent it before."""
 
@@ -79,11 +82,12 @@ class TurnPlanner:
         if recorder and how == "retried":
             recorder.save(status="running", success=None, outcome=None)
         elif asked is not None and how == "new":
+            _trace_waiting(editor, recorder)
             recorder = self._open_trace(batch, request, editor.node_at(asked).message, abandoning=recorder)
         editor.head_changes["step_shift"] = _step_shift(editor, recorder) + (moved.by if moved else 0)
         if recorder:
             unchanged = moved.to if moved else max(0 if how == "new" else editor.kept, asked or 0)
-            self._derive_steps(editor, recorder, unchanged)
+            self._derive_steps(editor, recorder, unchanged, is_latest=True)
         trace = recorder.trace.id if recorder else ""
         editor.save(prompt=request, trace=trace)
         earlier = self.turn.unmasked if asked is None else {}  # a past turn's secrets go out of view
@@ -116,7 +120,7 @@ class TurnPlanner:
 
     def note_call(self, batch: Batch, call: ToolCall) -> TurnState:
         """Adds how a call ended to the trace. It is looked for first in the thread's latest step."""
-        turn, editor, recorder = self._resume(batch)
+        turn, editor, recorder = self._resume_traced(batch)
         step = _last_exchange(editor, len(editor))
         asked = editor.node_at(step).message.tool_calls if len(editor) else ()
         index = next((index for index, each in enumerate(asked) if each.id == call.id), None)
@@ -129,7 +133,7 @@ class TurnPlanner:
 
     def merge_calls(self, batch: Batch, calls: Sequence[ToolCall]) -> TurnState:
         """Adds how any of the turn's calls ended to the trace."""
-        turn, _, recorder = self._resume(batch)
+        turn, _, recorder = self._resume_traced(batch)
         if recorder:
             recorder.merge([self._admitted(batch, recorder, call) for call in calls])
         return turn
@@ -167,6 +171,8 @@ class TurnPlanner:
         )
         recorder = Recorder(batch, trace, self.is_error, project=self.project)
         recorder.request = node
+        if abandoning:
+            recorder.follow(abandoning)
         recorder.save()
         return recorder
 
@@ -177,6 +183,12 @@ class TurnPlanner:
             turn = replace(turn, request=head.prompt, trace=head.trace)
         return turn, editor, Recorder.resume(batch, turn.trace, self.is_error)
 
+    def _resume_traced(self, batch: Batch) -> tuple[TurnState, BranchEditor, Recorder | None]:
+        turn, editor, recorder = self._resume(batch)
+        if _is_latest(editor, recorder):
+            _trace_waiting(editor, recorder)
+        return turn, editor, recorder
+
     def _extend(
         self, batch: Batch, messages: Sequence[Message], mode: HistoryMode
     ) -> tuple[TurnState, BranchEditor, Recorder | None]:
@@ -186,20 +198,30 @@ class TurnPlanner:
         erased = turn.stored and (editor.tree.head is None or is_gone)
         editor.turn = turn.request
         placed = [] if erased else self._place(editor, messages, mode, turn.request)
-        editor.save()
         if recorder and editor.added:
-            self._derive_steps(editor, recorder, editor.kept)
+            self._derive_steps(editor, recorder, editor.kept, is_latest=_is_latest(editor, recorder))
+        editor.save()
         return replace(turn, unmasked=turn.unmasked | _masked(editor, placed)), editor, recorder
 
-    def _derive_steps(self, editor: BranchEditor, recorder: Recorder, changed_from: int) -> None:
+    def _derive_steps(self, editor: BranchEditor, recorder: Recorder, changed_from: int, *, is_latest: bool) -> None:
+        """Traces the changed messages, or leaves that for later. Only the thread's latest trace can be left so."""
         if changed_from >= len(editor):
             return
         start = _last_exchange(editor, changed_from + 1)
         nodes = [editor.node_at(at) for at in range(start, len(editor))]
         shift = _step_shift(editor, recorder)
-        recorder.derive([node.message for node in nodes], start + shift, [node.id for node in nodes])
-        if self.advises:  # only the last step's results, since the model has answered the others already
-            step = _last_exchange(editor, len(editor))
+        messages, ids = [node.message for node in nodes], tuple(node.id for node in nodes)
+        if not (statuses := recorder.statuses_in(messages, start + shift, ids)):
+            return
+        if self.defers and is_latest and statuses <= {"pending", "success"}:
+            editor.head_changes["untraced"] = (*_untraced(editor), Untraced(nodes=ids, step=start + shift))
+            return
+        if is_latest:
+            _trace_waiting(editor, recorder)
+        recorder.derive(messages, start + shift, ids)
+        if self.advises and "error" in statuses:
+            trace_threads(editor.batch, self.is_error, except_for=self.thread)  # the fix may be among their steps
+            step = _last_exchange(editor, len(editor))  # the model has answered the earlier results already
             recorder.advise(step + shift, len(editor.node_at(step).message.tool_calls) or 1)
 
 
@@ -213,6 +235,22 @@ def turn_of(partition: Partition, trace_id: str) -> tuple[str, TurnState] | None
     # A framework that rewrites the history moves the latest request.
     request = thread.prompt if thread and thread.trace == trace_id else head.request
     return head.trace.thread, TurnState(request=request, trace=trace_id, stored=True)
+
+
+def _is_latest(editor: BranchEditor, recorder: Recorder | None) -> bool:
+    """Tells whether a trace is that of the thread's latest run."""
+    return bool(recorder and editor.tree.head and editor.tree.head.trace == recorder.trace.id)
+
+
+def _untraced(editor: BranchEditor) -> tuple[Untraced, ...]:
+    """Returns what the thread's latest trace still lacks."""
+    return tuple(editor.head_changes.get("untraced", editor.tree.head.untraced if editor.tree.head else ()))
+
+
+def _trace_waiting(editor: BranchEditor, latest: Recorder | None) -> None:
+    if editor.tree.head and _untraced(editor):
+        trace_thread(editor.batch, editor.tree.head, latest)
+        editor.head_changes["untraced"] = ()
 
 
 def _repeated(editor: BranchEditor, recorder: Recorder, messages: Sequence[Message]) -> Advanced:
@@ -246,7 +284,7 @@ def _moved_turn(editor: BranchEditor, asked: int | None) -> _Move | None:
 def _step_shift(editor: BranchEditor, recorder: Recorder | None) -> int:
     """Returns what is added to a message's position to give its step in the recorder's trace."""
     head = editor.tree.head
-    stored = head.step_shift if head and recorder and head.trace == recorder.trace.id else 0
+    stored = head.step_shift if head and _is_latest(editor, recorder) else 0
     return int(editor.head_changes.get("step_shift", stored))
 
 

@@ -7,6 +7,7 @@ from retentive.data.space import Space
 from retentive.data.traces.entries import TraceCall
 from retentive.data.traces.lessons.advice import known_fix
 from retentive.data.traces.lessons.fixes import REACH, assessed, fixed_by
+from retentive.data.traces.recording.waiting import read_traces
 from retentive.locks import Level, Lock
 from retentive.storage.batch import Batch
 from retentive.types import Message, ToolCall
@@ -38,6 +39,6 @@ class UnstoredCalls:
             self._calls = {each.id: each for each in (*earlier, *fixed_by(earlier, entry), entry)}
         if status != "error":
             return shown
-        with space.read() as partition:
+        with read_traces(space) as partition:
             fix = known_fix(Batch(partition, space.store.sanitizer), entry, earlier)
         return with_advice(Message("tool", shown), fix.text).text if fix else shown

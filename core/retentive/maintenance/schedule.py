@@ -9,6 +9,7 @@ from retentive.data.checkpoints.entries import DELETED
 from retentive.data.space import Engine, User
 from retentive.data.statements.entries import models_version
 from retentive.data.statements.extraction import extract_statements, owners_read_by_older_models
+from retentive.data.traces.recording.waiting import trace_waiting_steps
 from retentive.maintenance.erasure import resume_erasures
 from retentive.maintenance.idle_threads import IdleThreads, has_model
 from retentive.maintenance.purge import purge, purge_is_due
@@ -51,6 +52,7 @@ class Schedule:
             return True
         for owner in [*self._store.written] if closing else ():
             if table_of(owner) == MEMORIES:
+                trace_waiting_steps(self._engine, owner)
                 index_pending(self._store, indexer, owner)
         if time.monotonic() >= self._next:
             self._take_rounds(closing)

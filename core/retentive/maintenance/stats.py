@@ -8,6 +8,7 @@ from retentive.data.facts import StoredFact
 from retentive.data.space import Space
 from retentive.data.threads.entries import Node, ThreadHead
 from retentive.data.traces.entries import TraceHead
+from retentive.data.traces.recording.waiting import read_traces
 from retentive.storage.entry import Entry
 from retentive.storage.labels import Label
 from retentive.types import KINDS
@@ -46,7 +47,7 @@ def gather_stats(space: Space) -> Stats:
     store, indexer = space.store, space.engine.indexer
     store.backlog.replay_all(at_once=False)
     recorded = indexer.recorded()
-    with space.read() as partition:
+    with read_traces(space) as partition:
         kinds = {kind: partition.count(StoredFact.TYPE, Label.kind(kind)) for kind in KINDS}
         memories = sum(kinds.values())
         for type, lifecycle in Entry.lifecycles().items():

@@ -24,8 +24,8 @@ class Batch:
         self.sanitizer = sanitizer
         self.project: str | None = None
         """The isolated project that the write is made in, to which its new threads and traces belong."""
-        self.only_indexes = False
-        """Whether it changes nothing but keywords and vectors, as a process that only reads may."""
+        self.only_derives = False
+        """Whether it stores only what follows from other rows, as a process that only reads may."""
 
     def stored_form(self, entry: E) -> E:
         """Returns `entry` as it would be read back, with its secrets masked."""
@@ -59,6 +59,11 @@ class Batch:
         """Returns the row as it will be once this batch is committed."""
         row = self.rows.get(id) or self.partition.get(id, thread, lookup)
         return row if row and row.type else None
+
+    def find(self, lookup: str) -> list[Row]:
+        """Returns the rows that will have a lookup key once this batch is committed."""
+        rows = {row.id: row for row in self.partition.find(lookup)} | self.rows
+        return [row for row in rows.values() if row.lookup == lookup]
 
     def put_verbatim(self, row: Row) -> None:
         """Adds a row unmasked: a checkpoint's, whose bytes must come back exactly, or one that is already sanitised."""

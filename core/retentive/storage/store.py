@@ -299,4 +299,4 @@ def _is_derived(batch: Batch) -> bool:
     """Tells whether a batch holds only bookkeeping and what is worked out from other rows, as a read may store."""
     types = {row.type for row in batch.rows.values() if row.type}
     unexported = Entry.types_where(lambda lifecycle: not lifecycle.exported)
-    return batch.only_indexes or (bool(types) and types.issubset(unexported))
+    return batch.only_derives or (bool(types) and types.issubset(unexported))

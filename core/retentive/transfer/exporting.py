@@ -15,6 +15,7 @@ from retentive.data.checkpoints.entries import CLAIM, DELETED
 from retentive.data.facts import EarlierVersion
 from retentive.data.space import DEFAULT_USER, Space, User, registered
 from retentive.data.threads.entries import ThreadHead, quoted_by
+from retentive.data.traces.recording.waiting import trace_waiting_steps
 from retentive.errors import InvalidInputError
 from retentive.storage.entry import Entry
 from retentive.storage.owners import is_shared, owner_of, readable_by, without_tenant
@@ -44,6 +45,8 @@ def export(space: Space, path: Path, *, all_users: bool) -> Exported:
     store = space.store
     parts = _parts(space, all_users)
     owners = {owner_of(part.name, part.tenant) for part in parts}
+    for owner in owners:
+        trace_waiting_steps(space.engine, owner)
     counts = Counter[str]()
     try:
         if path.is_file():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from retentive.data.space import Space
+from retentive.data.traces.recording.waiting import trace_waiting_steps
 from retentive.search.indexing.pending import index_pending
 from retentive.storage.entry import Entry
 from retentive.storage.lifecycle import TableLayout
@@ -28,6 +29,7 @@ def user_table(space: Space, name: str, *, vectors: bool) -> Any:
         if lifecycle.table
     }
     type, layout = layouts[one_of(name, layouts, "table")]
+    trace_waiting_steps(space.engine, space.owner)
     if vectors:
         index_pending(space.store, space.engine.indexer, space.owner)
     now = time.time()

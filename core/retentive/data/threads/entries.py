@@ -46,8 +46,22 @@ class Lease:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Untraced:
+    """Consecutive messages of a run that its trace has yet to be given. None of their calls failed."""
+
+    UNMASKED: ClassVar = ("nodes",)
+
+    nodes: tuple[str, ...]
+    step: int
+    """The number in the trace of the first message's step."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.BY_AGE, erased_as="threads")):
     """A thread's state, including the tip of its current branch."""
+
+    WITH_UNTRACED: ClassVar = "untraced"
+    """The lookup of the heads that have `untraced` messages."""
 
     thread: str
     updated: datetime
@@ -61,6 +75,8 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
     """That run's trace."""
     step_shift: int = 0
     """Added to a message's position to give its step in that trace, once the history before it has been rewritten."""
+    untraced: tuple[Untraced, ...] = ()
+    """What that trace still lacks, oldest first."""
     distilled: str = ""
     """The last node that facts have been extracted from."""
     read_by_model: str = ""
@@ -85,6 +101,7 @@ class ThreadHead(Entry, type="thread", lifecycle=Lifecycle(retention=Retention.B
         return {
             "id": derived_id("head", self.thread),
             "thread": thread_key(self.thread),
+            "lookup": self.WITH_UNTRACED if self.untraced else "",
             "at": self.updated.timestamp(),
             "due": once_closed if self.closed else (self.updated + IDLE_AFTER).timestamp(),
         }

@@ -11,6 +11,7 @@ from retentive.data.traces.entries import TraceCall, TraceHead, load_trace, load
 from retentive.data.traces.lessons.grouping import Lesson, stored_lessons
 from retentive.data.traces.recording.live import LiveTrace
 from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
+from retentive.data.traces.recording.waiting import read_traces, trace_waiting_steps
 from retentive.data.traces.similar import similar_traces
 from retentive.data.traces.statistics import ToolStats, tool_stats
 from retentive.errors import InvalidInputError, NotFoundError
@@ -112,12 +113,13 @@ class Traces:
     def similar(self, task: str, k: int = 3, *, success: bool | None = None) -> Listing[Trace]:
         """Finds the user's own and shared traces with a like task, best first. `success` keeps only those so graded."""
         labels = () if success is None else (Label.graded(bool(success)),)
+        trace_waiting_steps(self._space.engine, self._space.owner)
         found = similar_traces(self._space, query_for(self._space, task), checked_count(k, "k"), labels)
         return Listing(trace for _, trace in found)
 
     def tool_stats(self) -> dict[str, ToolStats]:
         """Returns each tool's statistics by name, the most used first."""
-        with self._space.read() as partition:
+        with read_traces(self._space) as partition:
             return tool_stats(TraceCall.of(row).call for row in self._space.in_sight(partition.of_type(TraceCall.TYPE)))
 
     def lessons(self, tool: str | None = None, min_count: int = 1) -> builtins.list[Lesson]:
@@ -125,12 +127,13 @@ class Traces:
 
         A fix counts if it came later in the same thread.
         """
+        trace_waiting_steps(self._space.engine, self._space.owner)
         return stored_lessons(self._space, tool, min_count)
 
     def get(self, trace_id: str) -> Trace | None:
         """Returns the user's own or a shared trace with this id, or None."""
         for owner in self._space.readable:
-            with self._space.read(owner) as partition:
+            with read_traces(self._space, owner) as partition:
                 row = partition.get(checked_name(trace_id, "The trace's id"))
                 if row and row.type == TraceHead.TYPE:
                     return load_trace(partition, row)
@@ -165,7 +168,7 @@ class Traces:
 
     def list(self, thread: str | None = None, limit: int | None = None) -> Listing[Trace]:
         """Lists the user's traces, of all threads or of one, newest first."""
-        with self._space.read() as partition:
+        with read_traces(self._space) as partition:
             if thread is None:
                 rows = partition.newest(TraceHead.TYPE, limit, self._space.in_sight)
             else:

@@ -46,5 +46,5 @@ def _indexed_in_memory(store: Store, owner: str, indexing: BatchIndexer) -> list
 
 
 def _rewrite(batch: Batch, only: Collection[tuple[str, int]] | None = None) -> None:
-    batch.only_indexes = True
+    batch.only_derives = True
     batch.index_again(row for row in batch.partition.pending() if only is None or (row.id, row.seq) in only)

@@ -1,12 +1,12 @@
 """Writing a trace's steps and calls into a batch."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from retentive.data.space import thread_key
-from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep
+from retentive.data.traces.entries import TASK_CHARS, TraceCall, TraceHead, TraceStep, calls_in
 from retentive.data.traces.files_and_commands import is_in_workspace
 from retentive.data.traces.lessons.advice import advise
 from retentive.data.traces.lessons.bookmarks import bookmark, project_key
@@ -24,6 +24,14 @@ from retentive.workspace.text_actions import as_calls
 OUTCOME_CHARS = 500
 _UNPLACED = 10**9
 """Steps are numbered by their message's position in the thread. Those without a message come after."""
+
+
+class _PlacedCall(NamedTuple):
+    step: int
+    position: int
+    call: ToolCall
+    in_thread: bool
+    result_node: str | None = None
 
 
 class Recorder:
@@ -111,35 +119,36 @@ class Recorder:
         for index, step in enumerate(steps):
             self.step(index, step)
 
-    def call(self, step: int, index: int, call: ToolCall, **placement: Any) -> None:
-        """Writes a call.
+    def call(self, step: int, index: int, call: ToolCall, *, in_thread: bool = False) -> None:
+        """Writes a call. `in_thread` says that the thread's messages hold it."""
+        self._write(_PlacedCall(step, index, call, in_thread))
 
-        Its result decides its status if it has none, or has "success", which frameworks say of any text.
-        """
-        if placement.get("in_thread") and call.status == "success":
-            call = replace(call, status=None)
-        result = as_text(call.result)
-        if call.status is None:
-            call = replace(call, status="error" if WorkStep(call, result, None, self._is_error).failed else "success")
-        if placement.get("result_node"):
-            call = replace(call, result=None)
-        else:
-            call = replace(call, result=jsonable(call.result))
-        trace = self.trace
+    def _status(self, placed: _PlacedCall, *, none_failed: bool = False) -> str:
+        """Returns a call's status. Its result decides if it has none or "success", which frameworks say of anything."""
+        call = placed.call
+        if call.status is not None and not (placed.in_thread and call.status == "success"):
+            return call.status
+        failed = not none_failed and WorkStep(call, as_text(call.result), None, self._is_error).failed
+        return "error" if failed else "success"
+
+    def _write(self, placed: _PlacedCall, *, none_failed: bool = False) -> None:
+        call, trace = placed.call, self.trace
+        result = None if placed.result_node else jsonable(call.result)
         entry = TraceCall(
             trace=trace.id,
             thread=trace.thread,
-            step=step,
-            index=index,
+            step=placed.step,
+            index=placed.position,
             at=trace.at,
-            call=call,
+            call=replace(call, status=self._status(placed, none_failed=none_failed), result=result),
+            in_thread=placed.in_thread,
+            result_node=placed.result_node,
             project=self._project,
             isolated=self._isolated,
             logged=self.logged,
-            **placement,
         )
         self._note_activity(entry)
-        self._learner.write(entry, result)
+        self._learner.write(entry, as_text(call.result))
 
     def _note_activity(self, entry: TraceCall) -> None:
         """Marks the trace at its first call, and at its first call in a workspace."""
@@ -150,39 +159,55 @@ class Recorder:
         if enters and self._project is not None:
             bookmark(self._batch, project_key(self._project), entry)
 
-    def derive(self, messages: Sequence[Message], first: int = 0, nodes: Sequence[str] | None = None) -> None:
+    def derive(
+        self, messages: Sequence[Message], first: int = 0, nodes: Sequence[str] = (), *, none_failed: bool = False
+    ) -> None:
         """Writes a step for each message that calls tools or acts in text, numbered from `first`.
 
-        `nodes` says where each message is stored.
+        `nodes` says where each message is stored, and `none_failed` that the results have been judged already.
         It can be repeated as results arrive: what is already known of a call, such as its duration, is kept.
         """
-        messages = as_calls(messages)
+        for index, step, calls in self._steps_in(messages, first, nodes):
+            self.step(index, step)
+            for placed in calls:
+                self._write(placed, none_failed=none_failed)
+
+    def statuses_in(self, messages: Sequence[Message], first: int, nodes: Sequence[str]) -> set[str]:
+        """Returns the statuses of the calls that `derive` would write."""
+        return {self._status(placed) for _, _, calls in self._steps_in(messages, first, nodes) for placed in calls}
+
+    def _steps_in(
+        self, messages: Sequence[Message], first: int, nodes: Sequence[str]
+    ) -> Iterator[tuple[int, Step, list[_PlacedCall]]]:
+        """Yields each step's number, the step, and those of its calls that are new or have a result."""
+        messages, in_thread = as_calls(messages), bool(nodes)
         for start, _, results in exchanges(messages):
-            message = messages[start]
+            message, step = messages[start], first + start
             calls = (*message.server_calls, *message.tool_calls)
             if all(call.is_output for call in calls):
                 continue
-            thought = clip(message.text or message.reasoning, OUTCOME_CHARS) or None
-            self.step(first + start, Step(thought, ", ".join(call.name for call in calls)))
-            for index, call in enumerate(message.server_calls, -len(message.server_calls)):
-                self.call(first + start, index, replace(call, raw_args=None), in_thread=bool(nodes))
+            placed = [
+                _PlacedCall(step, index, replace(call, raw_args=None), in_thread)
+                for index, call in enumerate(message.server_calls, -len(message.server_calls))
+            ]
             for index, (call, found) in enumerate(zip(message.tool_calls, results, strict=True)):
                 if call.is_output:
                     continue
-                known = self.known(first + start, index)
-                call = replace(call, raw_args=None, duration=known.duration if known else None)
+                known = self.known(step, index)
                 if found is not None:
                     settled = known.status if known and known.status != "pending" else None
-                    call = replace(call, result=messages[found].text, status=settled or messages[found].status)
-                    placement = {"in_thread": True, "result_node": nodes[found]} if nodes else {}
-                    self.call(first + start, index, call, **placement)
+                    status, duration = settled or messages[found].status, known.duration if known else None
+                    call = replace(call, raw_args=None, duration=duration, result=messages[found].text, status=status)
+                    placed.append(_PlacedCall(step, index, call, in_thread, nodes[found] if nodes else None))
                 elif known is None:
-                    self.call(first + start, index, replace(call, status="pending"), in_thread=bool(nodes))
+                    call = replace(call, raw_args=None, duration=None, status="pending")
+                    placed.append(_PlacedCall(step, index, call, in_thread))
+            thought = clip(message.text or message.reasoning, OUTCOME_CHARS) or None
+            yield step, Step(thought, ", ".join(call.name for call in calls)), placed
 
     def merge(self, calls: Iterable[ToolCall]) -> None:
         """Adds how each call ended to its entry. A call that no message holds becomes a step of its own."""
-        rows = self._batch.partition.find(self.trace.id)
-        entries = sorted((TraceCall.of(row) for row in rows if row.type == TraceCall.TYPE), key=lambda e: e.place)
+        entries = calls_in(self._batch.find(self.trace.id))
         step = max([_UNPLACED, *(entry.step for entry in entries)])
         for call in calls:
             entry = next((each for each in entries if each.is_for(call)), None)
