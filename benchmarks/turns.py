@@ -41,10 +41,16 @@ def take_turns(options, user, count, *, user_each_turn=False):
     return [sizes[-1] - sizes[0], max(sizes) - sizes[0]]
 
 
-def measure(options, user, thread=None):
+def requests_taken(options, user):
+    """Counts the requests that earlier runs on this store have used, so that none is asked again."""
+    with Memory(options.store, user=user, embedder=False) as memory:
+        return 4 * ROUNDS * sum(name.startswith("first") for name in memory.threads())
+
+
+def measure(options, user, taken, thread=None):
+    """Nothing may read the user before the first turn, which has to load them."""
     script, embed = Script(options.data), OnnxEmbedder().embed
     with Memory(options.store, user=user, cache_mb=options.cache_mb) as memory:
-        taken = 4 * ROUNDS * sum(name.startswith("first") for name in memory.threads())
         first = turn(memory, thread or f"first {taken}", *script.exchange(taken + ROUNDS))
         cpu, turns, units = time.process_time(), [], []
         for number in range(taken, taken + ROUNDS):
@@ -87,7 +93,11 @@ def report(options):
     if growth:
         print_table([f"With cache_mb={options.cache_mb}, after", "Grown by, MB", "At most, MB"], growth, 0)
     columns = ["Turn, units", "Unit, ms", "Turn, ms", "Mean, ms", "CPU, ms", "Search, units", "First turn, s"]
-    print_table(["Past", *columns], [[user, *apart(measure, options, user, threads[user])] for user in threads], 2)
+    rows = [
+        [user, *apart(measure, options, user, apart(requests_taken, options, user), thread)]
+        for user, thread in threads.items()
+    ]
+    print_table(["Past", *columns], rows, 2)
 
 
 def main():
