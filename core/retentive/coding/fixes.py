@@ -4,7 +4,7 @@ from retentive.data.space import Space
 from retentive.data.traces.entries import TraceCall, calls_in
 from retentive.data.traces.lessons.advice import advice_from
 from retentive.data.traces.lessons.error_patterns import masked_cause
-from retentive.data.traces.recording.waiting import read_traces
+from retentive.data.traces.recording.untraced import read_traces
 from retentive.storage.labels import Label
 from retentive.workspace.outputs import read_output
 

@@ -10,7 +10,7 @@ from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceCall, calls_in
 from retentive.data.traces.files_and_commands import changed_files, working_commands
 from retentive.data.traces.lessons.descriptions import quoted
-from retentive.data.traces.recording.waiting import read_traces
+from retentive.data.traces.recording.untraced import read_traces
 from retentive.storage.labels import Label
 from retentive.transfer.readers.base import is_request
 from retentive.types import ToolCall

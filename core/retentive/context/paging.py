@@ -10,7 +10,7 @@ from retentive.data.space import Space, thread_key
 from retentive.data.threads.entries import StoredSummary, message_lookup, text_with_calls
 from retentive.data.traces.accounts import describe
 from retentive.data.traces.entries import TraceHead, load_trace
-from retentive.data.traces.recording.waiting import read_traces
+from retentive.data.traces.recording.untraced import read_traces
 from retentive.errors import InvalidInputError, NotFoundError
 from retentive.search.indexing.passages import passages
 from retentive.search.language.terms import terms
@@ -68,11 +68,12 @@ def _voice(message: Message) -> str:
 
 def _whole(space: Space, id: str) -> tuple[Hit, str]:
     for owner in space.readable:
-        with read_traces(space, owner) as partition:
+        with space.read(owner) as partition:
             if (row := _readable_row(space, partition, id)) is None:
                 continue
             hit = whole_hit(row)
-            if row.type == TraceHead.TYPE:
+        if row.type == TraceHead.TYPE:
+            with read_traces(space, owner) as partition:
                 return hit, describe(load_trace(partition, row))
         return hit, transcript(expand(space, id)) if row.type == StoredSummary.TYPE else hit.text
     raise NotFoundError(f"{id!r} was not found. Use an id exactly as a search, a summary or a preview shows it.")

@@ -15,7 +15,7 @@ from retentive.data.threads.entries import ForgottenNode, Untraced
 from retentive.data.threads.tree import MessageTree
 from retentive.data.traces.entries import TraceHead
 from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
-from retentive.data.traces.recording.waiting import trace_thread, trace_threads
+from retentive.data.traces.recording.untraced import put_all_untraced, put_untraced
 from retentive.storage.batch import Batch
 from retentive.storage.ids import derived_id
 from retentive.storage.partition import Partition
@@ -82,12 +82,12 @@ class TurnPlanner:
         if recorder and how == "retried":
             recorder.save(status="running", success=None, outcome=None)
         elif asked is not None and how == "new":
-            _trace_waiting(editor, recorder)
+            self._catch_up(editor, recorder)
             recorder = self._open_trace(batch, request, editor.node_at(asked).message, abandoning=recorder)
         editor.head_changes["step_shift"] = _step_shift(editor, recorder) + (moved.by if moved else 0)
         if recorder:
             unchanged = moved.to if moved else max(0 if how == "new" else editor.kept, asked or 0)
-            self._derive_steps(editor, recorder, unchanged, is_latest=True)
+            self._derive_steps(editor, recorder, unchanged, is_latest=True)  # as the head is about to say
         trace = recorder.trace.id if recorder else ""
         editor.save(prompt=request, trace=trace)
         earlier = self.turn.unmasked if asked is None else {}  # a past turn's secrets go out of view
@@ -185,9 +185,19 @@ class TurnPlanner:
 
     def _resume_traced(self, batch: Batch) -> tuple[TurnState, BranchEditor, Recorder | None]:
         turn, editor, recorder = self._resume(batch)
-        if _is_latest(editor, recorder):
-            _trace_waiting(editor, recorder)
+        self._catch_up(editor, recorder)
         return turn, editor, recorder
+
+    def _catch_up(self, editor: BranchEditor, recorder: Recorder | None) -> None:
+        """Traces the thread's untraced steps ahead of what `recorder` adds, since the order tells what fixed what."""
+        head = editor.tree.head
+        if head and _untraced(editor):
+            is_own = _is_latest(editor, recorder)
+            latest = recorder if is_own else Recorder.resume(editor.batch, head.trace, self.is_error)
+            put_untraced(editor.batch, head, latest)
+            editor.head_changes["untraced"] = ()  # or saving the editor would bring them back
+            if recorder and latest:
+                recorder.follow(latest)
 
     def _extend(
         self, batch: Batch, messages: Sequence[Message], mode: HistoryMode
@@ -216,11 +226,10 @@ class TurnPlanner:
         if self.defers and is_latest and statuses <= {"pending", "success"}:
             editor.head_changes["untraced"] = (*_untraced(editor), Untraced(nodes=ids, step=start + shift))
             return
-        if is_latest:
-            _trace_waiting(editor, recorder)
+        self._catch_up(editor, recorder)
         recorder.derive(messages, start + shift, ids)
         if self.advises and "error" in statuses:
-            trace_threads(editor.batch, self.is_error, except_for=self.thread)  # the fix may be among their steps
+            put_all_untraced(editor.batch, self.is_error, except_for=self.thread)  # the fix may be among their steps
             step = _last_exchange(editor, len(editor))  # the model has answered the earlier results already
             recorder.advise(step + shift, len(editor.node_at(step).message.tool_calls) or 1)
 
@@ -245,12 +254,6 @@ def _is_latest(editor: BranchEditor, recorder: Recorder | None) -> bool:
 def _untraced(editor: BranchEditor) -> tuple[Untraced, ...]:
     """Returns what the thread's latest trace still lacks."""
     return tuple(editor.head_changes.get("untraced", editor.tree.head.untraced if editor.tree.head else ()))
-
-
-def _trace_waiting(editor: BranchEditor, latest: Recorder | None) -> None:
-    if editor.tree.head and _untraced(editor):
-        trace_thread(editor.batch, editor.tree.head, latest)
-        editor.head_changes["untraced"] = ()
 
 
 def _repeated(editor: BranchEditor, recorder: Recorder, messages: Sequence[Message]) -> Advanced:

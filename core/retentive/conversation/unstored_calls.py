@@ -7,7 +7,7 @@ from retentive.data.space import Space
 from retentive.data.traces.entries import TraceCall
 from retentive.data.traces.lessons.advice import known_fix
 from retentive.data.traces.lessons.fixes import REACH, assessed, fixed_by
-from retentive.data.traces.recording.waiting import read_traces
+from retentive.data.traces.recording.untraced import read_traces
 from retentive.locks import Level, Lock
 from retentive.storage.batch import Batch
 from retentive.types import Message, ToolCall

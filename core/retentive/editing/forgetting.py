@@ -13,7 +13,7 @@ from retentive.data.statements.extraction import extract_statements
 from retentive.data.threads.editor import BranchEditor
 from retentive.data.threads.entries import FORGOTTEN, ForgottenNode
 from retentive.data.threads.tree import MessageTree
-from retentive.data.traces.recording.waiting import read_traces, trace_waiting_steps
+from retentive.data.traces.recording.untraced import complete_traces, read_traces
 from retentive.editing import copies, framework_copies
 from retentive.editing.cutting import Loss, by_source, take_out
 from retentive.editing.targets import Part, Target, find_targets, text_of
@@ -95,7 +95,7 @@ def forget_last(space: Space, thread: str, remainder: Callable[[Message], Sequen
 
     with space.operation("forget") as forgetting:
         space.store.backlog.require_saved(space.owner)
-        trace_waiting_steps(space.engine, space.owner)
+        complete_traces(space.engine, space.owner)
         last, refs, traces = space.write(plan)
         _forget_shared_copies(space, traces)
         forgetting.acted_on(refs)
@@ -103,7 +103,7 @@ def forget_last(space: Space, thread: str, remainder: Callable[[Message], Sequen
 
 
 def catch_up_for(space: Space, ids: Iterable[str | Part]) -> None:
-    """Makes the writes that wait, and reads any message again whose statement one of the ids may name."""
+    """Makes the writes that wait, completes the traces, and reads any message whose statement an id may name."""
     space.store.backlog.require_saved(space.owner)
     with read_traces(space) as partition:
         targets = find_targets(space, partition, list(ids))

@@ -9,7 +9,7 @@ from retentive.data.checkpoints.entries import DELETED
 from retentive.data.space import Engine, User
 from retentive.data.statements.entries import models_version
 from retentive.data.statements.extraction import extract_statements, owners_read_by_older_models
-from retentive.data.traces.recording.waiting import trace_waiting_steps
+from retentive.data.traces.recording.untraced import complete_traces
 from retentive.maintenance.erasure import resume_erasures
 from retentive.maintenance.idle_threads import IdleThreads, has_model
 from retentive.maintenance.purge import purge, purge_is_due
@@ -48,17 +48,17 @@ class Schedule:
         """Runs the upkeep that is due, and tells whether none is left for later."""
         indexer, stop = self._engine.indexer, self._store.worker.give_way
         if not self._store.is_writer:
-            self._extract_statements(self._store.written, stop)  # what a recall began, and had no time to finish
+            self._catch_up(self._store.written, stop)  # what a recall began, and had no time to finish
             return True
         for owner in [*self._store.written] if closing else ():
             if table_of(owner) == MEMORIES:
-                trace_waiting_steps(self._engine, owner)
+                complete_traces(self._engine, owner)
                 index_pending(self._store, indexer, owner)
         if time.monotonic() >= self._next:
             self._take_rounds(closing)
             self._next = time.monotonic() + _LOOK_SECONDS
         embedded = closing or not indexer.vectors_missing or fill_missing_vectors(self._store, indexer, stop)
-        self._extract_statements(self._store.written, stop)
+        self._catch_up(self._store.written, stop)
         return (closing or not stop()) and self._engine.searcher.snapshots.refresh(patient=not closing) and embedded
 
     def run(self, now: float) -> None:
@@ -70,7 +70,7 @@ class Schedule:
         self._expire(now, bool)
         self._apply_retention(now, bool)
         IdleThreads(engine=self._engine, now=now, quiet_since=math.inf, background=False).tend()
-        self._extract_statements({*self._store.backend.keys(Where(types=[User.TYPE]))}, bool)
+        self._catch_up({*self._store.backend.keys(Where(types=[User.TYPE]))}, bool)
         purge(self._engine)
         self._engine.searcher.snapshots.refresh(patient=False)
 
@@ -103,9 +103,11 @@ class Schedule:
         self._store.written |= owners_read_by_older_models(self._store)
         return True
 
-    def _extract_statements(self, owners: set[str], stop: Stop) -> None:
+    def _catch_up(self, owners: set[str], stop: Stop) -> None:
+        """Does for these partitions what their writes left for later."""
         while owners and not stop():
             if table_of(owner := owners.pop()) == MEMORIES:
+                complete_traces(self._engine, owner)
                 extract_statements(self._engine, owner, stop=stop)
 
     def _expire(self, now: float, stop: Stop) -> bool:

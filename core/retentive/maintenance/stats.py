@@ -8,9 +8,11 @@ from retentive.data.facts import StoredFact
 from retentive.data.space import Space
 from retentive.data.threads.entries import Node, ThreadHead
 from retentive.data.traces.entries import TraceHead
-from retentive.data.traces.recording.waiting import read_traces
+from retentive.data.traces.recording.untraced import complete_traces
+from retentive.errors import StoreError
 from retentive.storage.entry import Entry
 from retentive.storage.labels import Label
+from retentive.storage.outages import impatient
 from retentive.types import KINDS
 from retentive.types.display import Displayed
 
@@ -47,7 +49,13 @@ def gather_stats(space: Space) -> Stats:
     store, indexer = space.store, space.engine.indexer
     store.backlog.replay_all(at_once=False)
     recorded = indexer.recorded()
-    with read_traces(space) as partition:
+    try:
+        with impatient():
+            complete_traces(space.engine, space.owner)
+        store.mended("Tracing")
+    except StoreError as error:
+        store.report("Tracing", error)
+    with space.read() as partition:
         kinds = {kind: partition.count(StoredFact.TYPE, Label.kind(kind)) for kind in KINDS}
         memories = sum(kinds.values())
         for type, lifecycle in Entry.lifecycles().items():

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from retentive.data.checkpoints.entries import CLAIM, DELETED
 from retentive.data.facts import EarlierVersion
 from retentive.data.space import DEFAULT_USER, Space, User, registered
 from retentive.data.threads.entries import ThreadHead, quoted_by
-from retentive.data.traces.recording.waiting import trace_waiting_steps
-from retentive.errors import InvalidInputError
+from retentive.data.traces.recording.untraced import complete_traces
+from retentive.errors import InvalidInputError, StoreError
 from retentive.storage.entry import Entry
+from retentive.storage.outages import impatient
 from retentive.storage.owners import is_shared, owner_of, readable_by, without_tenant
 from retentive.storage.rows import CHECKPOINTS, Row, Where
 from retentive.storage.store import Store
@@ -45,8 +47,9 @@ def export(space: Space, path: Path, *, all_users: bool) -> Exported:
     store = space.store
     parts = _parts(space, all_users)
     owners = {owner_of(part.name, part.tenant) for part in parts}
-    for owner in owners:
-        trace_waiting_steps(space.engine, owner)
+    with suppress(StoreError), impatient():  # if the store takes no writes, steps are exported as still untraced
+        for owner in owners:
+            complete_traces(space.engine, owner)
     counts = Counter[str]()
     try:
         if path.is_file():

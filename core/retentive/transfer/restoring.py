@@ -17,6 +17,7 @@ from retentive.data.forgotten.entries import Retractions
 from retentive.data.space import Space, User
 from retentive.data.stored_tools import StoredTool
 from retentive.data.threads.entries import Recalled, broken_threads
+from retentive.data.traces.recording.untraced import complete_traces
 from retentive.errors import InvalidInputError
 from retentive.search.indexing.indexer import Progress
 from retentive.storage.batch import Batch
@@ -87,6 +88,7 @@ def restore(space: Space, path: Path, text: str, *, trust: bool, progress: Progr
         with store.read(claim.owner) as partition:
             _put_checkpoints(claim, rows, Batch(partition, store.sanitizer))
     for target, part in targets:
+        complete_traces(space.engine, target.owner)  # a thread's head may be replaced, and it lists what is untraced
         restored.new += target.write(partial(_put_entries, part.entries), target.indexing(progress))
     for target, claim, rows in threads:
         target.register_user()

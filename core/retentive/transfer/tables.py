@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from retentive.data.space import Space
-from retentive.data.traces.recording.waiting import trace_waiting_steps
+from retentive.data.traces.entries import TraceCall
+from retentive.data.traces.recording.untraced import complete_traces
 from retentive.search.indexing.pending import index_pending
 from retentive.storage.entry import Entry
 from retentive.storage.lifecycle import TableLayout
@@ -29,7 +30,8 @@ def user_table(space: Space, name: str, *, vectors: bool) -> Any:
         if lifecycle.table
     }
     type, layout = layouts[one_of(name, layouts, "table")]
-    trace_waiting_steps(space.engine, space.owner)
+    if type == TraceCall.TYPE:
+        complete_traces(space.engine, space.owner)
     if vectors:
         index_pending(space.store, space.engine.indexer, space.owner)
     now = time.time()

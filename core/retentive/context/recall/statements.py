@@ -9,7 +9,7 @@ from retentive.data.space import Space
 from retentive.data.statements.choices import Choice, Verdict
 from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
 from retentive.data.statements.index import StatementIndex
-from retentive.data.traces.recording.waiting import trace_waiting_steps
+from retentive.data.traces.recording.untraced import complete_traces
 from retentive.errors import EmbedderError, StoreError
 from retentive.locks import cached_property
 from retentive.search.index import Mask
@@ -28,7 +28,7 @@ _MOST_IN_A_LULL = 50
 def catch_up(space: Space, in_view: Collection[str] = ()) -> None:
     """Traces recent steps, and extracts the statements of what is not in view. A fault costs only those."""
     try:
-        trace_waiting_steps(space.engine, space.owner)
+        complete_traces(space.engine, space.owner)
         extract_statements(space.engine, space.owner, in_view, most=MOST_AT_ONCE)
     except (StoreError, EmbedderError) as error:
         space.store.report("Extracting statements", error)
@@ -41,7 +41,7 @@ def catch_up_soon(space: Space) -> None:
     @operation("upkeep", "follow-up")
     def task() -> bool:
         with suppress(StoreError), impatient(), one_call():  # upkeep tries again, and reports it
-            trace_waiting_steps(space.engine, space.owner)
+            complete_traces(space.engine, space.owner)
             extract_statements(space.engine, space.owner, stop=store.worker.give_way, most=_MOST_IN_A_LULL)
         return True
 

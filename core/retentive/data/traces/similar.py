@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from retentive.data.space import Space
 from retentive.data.traces.entries import load_trace
+from retentive.data.traces.recording.untraced import complete_traces
 from retentive.search.query import Query
 from retentive.search.ranking.ranker import Ranked
 from retentive.search.ranking.weights import STANDALONE
@@ -42,4 +43,5 @@ def with_traces(space: Space, found: Sequence[Ranked]) -> list[tuple[Ranked, Tra
 
 def similar_traces(space: Space, query: Query, k: int, labels: tuple[str, ...] = ()) -> list[tuple[Ranked, Trace]]:
     """Finds and loads traces with a similar task, best first."""
+    complete_traces(space.engine, space.owner)
     return with_traces(space, ranked_traces(space, query, k, labels))

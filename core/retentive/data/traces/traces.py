@@ -11,7 +11,7 @@ from retentive.data.traces.entries import TraceCall, TraceHead, load_trace, load
 from retentive.data.traces.lessons.grouping import Lesson, stored_lessons
 from retentive.data.traces.recording.live import LiveTrace
 from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
-from retentive.data.traces.recording.waiting import read_traces, trace_waiting_steps
+from retentive.data.traces.recording.untraced import complete_traces, read_traces
 from retentive.data.traces.similar import similar_traces
 from retentive.data.traces.statistics import ToolStats, tool_stats
 from retentive.errors import InvalidInputError, NotFoundError
@@ -57,6 +57,7 @@ class Traces:
             if idempotency_key is None or batch.get(trace.id) is None:
                 self._recorder(batch, trace).steps(every)
 
+        complete_traces(self._space.engine, self._space.owner)
         self._space.write(plan)
         return self._existing(trace.id)
 
@@ -69,6 +70,7 @@ class Traces:
         if request is None:
             raise InvalidInputError("The transcript has no user message to take the task from. Use traces.record().")
         trace = self._new(task_of(request), thread, request.at, outcome=outcome_of(transcript), success=success)
+        complete_traces(self._space.engine, self._space.owner)
         self._space.write(lambda batch: self._recorder(batch, trace).derive(transcript))
         return self._existing(trace.id)
 
@@ -113,7 +115,6 @@ class Traces:
     def similar(self, task: str, k: int = 3, *, success: bool | None = None) -> Listing[Trace]:
         """Finds the user's own and shared traces with a like task, best first. `success` keeps only those so graded."""
         labels = () if success is None else (Label.graded(bool(success)),)
-        trace_waiting_steps(self._space.engine, self._space.owner)
         found = similar_traces(self._space, query_for(self._space, task), checked_count(k, "k"), labels)
         return Listing(trace for _, trace in found)
 
@@ -127,7 +128,7 @@ class Traces:
 
         A fix counts if it came later in the same thread.
         """
-        trace_waiting_steps(self._space.engine, self._space.owner)
+        complete_traces(self._space.engine, self._space.owner)
         return stored_lessons(self._space, tool, min_count)
 
     def get(self, trace_id: str) -> Trace | None:

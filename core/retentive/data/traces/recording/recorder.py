@@ -173,8 +173,11 @@ class Recorder:
                 self._write(placed, none_failed=none_failed)
 
     def statuses_in(self, messages: Sequence[Message], first: int, nodes: Sequence[str]) -> set[str]:
-        """Returns the statuses of the calls that `derive` would write."""
-        return {self._status(placed) for _, _, calls in self._steps_in(messages, first, nodes) for placed in calls}
+        """Returns the statuses of the calls in the steps that `derive` would write, and none if there is no step."""
+        statuses: set[str] = set()
+        for _, _, calls in self._steps_in(messages, first, nodes):
+            statuses |= set(map(self._status, calls)) or {"pending"}
+        return statuses
 
     def _steps_in(
         self, messages: Sequence[Message], first: int, nodes: Sequence[str]

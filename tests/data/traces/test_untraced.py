@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from retentive import StoreError, ToolCall
+from retentive import Message, StoreError, ToolCall
 from retentive.data.threads.entries import ThreadHead
 from retentive.data.traces.entries import TraceCall
 from retentive.storage.rows import Where
-from support import assistant, call, remains, result, run_python
+from support import assistant, call, remains, result, run_python, user
 
 NO_YAML = "Exit code 2\nE   ModuleNotFoundError: No module named 'yaml'"
 PASSED = "=== 3 passed in 0.1s ==="
@@ -32,6 +32,11 @@ def waiting_threads(memory):
 def exported_calls(memory, path):
     memory.export(path)
     return sum(json.loads(line).get("type") == TraceCall.TYPE for line in path.read_text().splitlines())
+
+
+def similar_tasks(memory):
+    tools = {tool.name: tool for tool in memory.tools("find_similar_tasks")}
+    return str(tools["find_similar_tasks"](task="Run the tests"))
 
 
 def test_steps_are_traced_while_the_model_thinks(memory, lulls):
@@ -63,6 +68,8 @@ def test_another_handle_reads_the_steps_that_wait(stored, open_memory, location)
         lambda memory, trace, path: len(memory.to_arrow("tool_calls")),
         lambda memory, trace, path: memory.stats().kinds["tool_log"],
         lambda memory, trace, path: memory.context("Run the tests").text.count("`pytest -q`"),
+        lambda memory, trace, path: memory.read(trace).text.count("pytest -q"),
+        lambda memory, trace, path: similar_tasks(memory).count("`pytest -q`"),
         lambda memory, trace, path: exported_calls(memory, path),
     ],
 )
@@ -112,16 +119,73 @@ def test_closing_traces_what_is_left(open_memory):
     assert traced_calls(open_memory()) == 1
 
 
-def test_a_store_that_takes_no_writes_says_that_steps_are_missing(memory, monkeypatch):
+def test_a_read_only_store_gives_no_partial_trace_and_a_whole_export(memory, open_memory, tmp_path, monkeypatch):
     def refuse(*arguments):
         raise StoreError("It is read-only.")
 
     act(memory.before_run("Run the tests", thread="t"), "c", "pytest", PASSED)
     with monkeypatch.context() as patch:
         patch.setattr(memory.space.store.backend, "commit", refuse)
-        assert memory.traces.latest().task == "Run the tests"
+        with pytest.raises(StoreError, match="read-only"):
+            memory.traces.latest()
         assert "Tracing failed: It is read-only" in memory.stats().problems[0]
+        memory.export(tmp_path / "export.jsonl")
     assert memory.traces.latest().tool_calls and not memory.stats().problems
+    (copy := open_memory(tmp_path / "copy")).import_files(tmp_path / "export.jsonl")
+    assert copy.traces.latest() == memory.traces.latest()
+
+
+def test_upkeep_traces_what_is_left(memory):
+    act(memory.before_run("Run the tests", thread="t"), "c", "pytest", PASSED)
+    memory.maintain()
+    assert traced_calls(memory) == 1
+
+
+def record_live(memory, passed):
+    with memory.traces.start("Verify", thread="t") as trace:
+        trace.record_tool_call(passed)
+
+
+@pytest.mark.parametrize(
+    "add_a_trace",
+    [
+        lambda memory, passed: memory.traces.record("Verify", [passed], thread="t"),
+        lambda memory, passed: memory.traces.from_messages(
+            [user("Verify"), assistant(None, call("c", "bash", command="pytest")), result("c", PASSED)], thread="t"
+        ),
+        record_live,
+    ],
+)
+def test_another_trace_of_the_thread_comes_after_the_steps_that_wait(memory, add_a_trace):
+    with memory.before_run("Run the tests", thread="t") as run:
+        act(run, "a", "pytest", NO_YAML)
+        act(run, "b", "pip install pyyaml", "done")
+    add_a_trace(memory, ToolCall("bash", {"command": "pytest"}, result=PASSED))
+    assert "after `pip install pyyaml`" in str(memory.traces.lessons()[0])
+
+
+def test_an_overlapping_runs_failure_is_not_fixed_by_what_came_before_it(memory):
+    older, newer = (memory.before_run(request, thread="t") for request in ("Check the build", "Run the tests"))
+    act(newer, "a", "pip install requests", "done")
+    act(newer, "b", "pytest", PASSED)
+    act(older, "c", "pytest", NO_YAML)
+    assert "no fix was seen" in str(memory.traces.lessons()[0])
+
+
+def test_an_import_that_replaces_the_threads_head_keeps_its_steps(memory, open_memory, tmp_path):
+    with memory.before_run("Run the tests", thread="t") as run:
+        act(run, "c", "pytest", PASSED)
+    (laptop := open_memory(tmp_path / "laptop")).thread("t").add(user("Hello"))
+    laptop.export(tmp_path / "export.jsonl")
+    memory.import_files(tmp_path / "export.jsonl")
+    assert len(memory.traces.get(run.trace_id).tool_calls) == 1
+
+
+def test_a_step_that_is_revised_before_its_result_has_the_new_thought(memory):
+    run = memory.before_run("Run the tests", thread="t")
+    for text in ("Let", "Let me run the tests"):
+        run.record(Message("assistant", text, id="m", tool_calls=[ToolCall("bash", {"command": "pytest"}, id="c")]))
+        assert memory.traces.latest().steps[0].thought == text
 
 
 def test_what_is_forgotten_while_it_waits_does_not_come_back(memory, folder):
