@@ -8,7 +8,9 @@ from unittest.mock import Mock
 
 import pytest
 
+from retentive.data.statements import extraction
 from retentive.maintenance.rounds import run_round
+from retentive.storage import worker
 from retentive.storage.rows import Where
 from support import clock_ahead, run_python, texts, user
 
@@ -160,3 +162,19 @@ def test_one_process_takes_each_round_and_a_failed_one_comes_again_sooner(open_m
                 run_round(store, "job", 600, work)
         calls.append(work.call_count)
     assert calls == [1, 2, 2, 3, 3, 4]
+
+
+def test_a_writer_that_outpaces_the_reading_of_statements_does_not_hold_up_the_flush(memory, monkeypatch):
+    store, read, flushed, readings = memory.space.store, extraction._read, threading.Event(), []
+
+    def read_while_more_is_written(engine, sources):
+        if len(readings) < 50 and not flushed.is_set():
+            readings.append(sources)
+            memory.thread("t").add(user(f"I live at number {len(readings)}"))
+        return read(engine, sources)
+
+    monkeypatch.setattr(worker, "_URGENT_ROWS", 10)
+    monkeypatch.setattr(extraction, "_read", read_while_more_is_written)
+    monkeypatch.setattr(store.housekeeping, "maintain", lambda wait: flushed.set() or True)
+    memory.thread("t").add([user(f"I own {number} cats") for number in range(10)])
+    assert flushed.wait(60) and 0 < len(readings) < 50

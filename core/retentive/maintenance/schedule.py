@@ -58,7 +58,8 @@ class Schedule:
             self._take_rounds(closing)
             self._next = time.monotonic() + _LOOK_SECONDS
         embedded = closing or not indexer.vectors_missing or fill_missing_vectors(self._store, indexer, stop)
-        self._catch_up(self._store.written, stop)
+        # A steady writer can outpace this for good, and the flush that comes after it must not wait so long.
+        self._catch_up(self._store.written, lambda: stop() or self._store.worker.is_behind)
         return (closing or not stop()) and self._engine.searcher.snapshots.refresh(patient=not closing) and embedded
 
     def run(self, now: float) -> None:

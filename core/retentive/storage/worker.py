@@ -55,11 +55,16 @@ class Worker:
         """Notes that rows were written, and starts the thread if it is not running."""
         with self._changed:
             self._rows += rows
-            if self._rows >= _URGENT_ROWS:
+            if self.is_behind:
                 self._changed.notify_all()
             if not self._running and not self.stopped:
                 self._running = True
                 threading.Thread(target=self._run, name="retentive-upkeep", daemon=True).start()
+
+    @property
+    def is_behind(self) -> bool:
+        """Tells whether so much has been written since this round of upkeep began that the next is due at once."""
+        return self._rows >= _URGENT_ROWS
 
     @property
     def on_errand(self) -> bool:
@@ -127,7 +132,7 @@ class Worker:
         while True:
             with self._changed:
                 pause = _PAUSE_SECONDS * 2**failures
-                self._changed.wait_for(lambda: self.stopped or self._rows >= _URGENT_ROWS, pause)
+                self._changed.wait_for(lambda: self.stopped or self.is_behind, pause)
                 self._rows = 0
             finished = self._work_once()
             failures = failures + 1 if finished is None else 0
