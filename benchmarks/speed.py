@@ -20,7 +20,7 @@ from retentive import Memory
 from retentive.search.indexing.embedders import OnnxEmbedder
 
 ROWS, ROUNDS, COLD_STARTS = 3000, 100, 3
-REST_SECONDS = 30
+REST_SECONDS = 60
 """For background work to come to rest after a bulk write."""
 STORES = {"retentive": "Retentive", "mem0": "mem0", "langgraph": "LangGraph"}
 
