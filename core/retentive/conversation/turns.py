@@ -221,13 +221,14 @@ class TurnPlanner:
         nodes = [editor.node_at(at) for at in range(start, len(editor))]
         shift = _step_shift(editor, recorder)
         messages, ids = [node.message for node in nodes], tuple(node.id for node in nodes)
-        if not (statuses := recorder.statuses_in(messages, start + shift, ids)):
-            return
-        if self.defers and is_latest and statuses <= {"pending", "success"}:
-            editor.head_changes["untraced"] = (*_untraced(editor), Untraced(nodes=ids, step=start + shift))
-            return
+        if self.defers and is_latest:
+            if not (statuses := recorder.statuses_in(messages, start + shift, ids)):
+                return
+            if statuses <= {"pending", "success"}:
+                editor.head_changes["untraced"] = (*_untraced(editor), Untraced(nodes=ids, step=start + shift))
+                return
         self._catch_up(editor, recorder)
-        recorder.derive(messages, start + shift, ids)
+        statuses = recorder.derive(messages, start + shift, ids)
         if self.advises and "error" in statuses:
             put_all_untraced(editor.batch, self.is_error, except_for=self.thread)  # the fix may be among their steps
             step = _last_exchange(editor, len(editor))  # the model has answered the earlier results already

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from retentive.data.catching_up import catch_up_with_writes
 from retentive.data.checkpoints.entries import DELETED
 from retentive.data.space import Engine, User
 from retentive.data.statements.entries import models_version
-from retentive.data.statements.extraction import extract_statements, owners_read_by_older_models
+from retentive.data.statements.extraction import owners_read_by_older_models
 from retentive.data.traces.recording.untraced import complete_traces
 from retentive.maintenance.erasure import resume_erasures
 from retentive.maintenance.idle_threads import IdleThreads, has_model
@@ -108,8 +109,7 @@ class Schedule:
         """Does for these partitions what their writes left for later."""
         while owners and not stop():
             if table_of(owner := owners.pop()) == MEMORIES:
-                complete_traces(self._engine, owner)
-                extract_statements(self._engine, owner, stop=stop)
+                catch_up_with_writes(self._engine, owner, stop=stop)
 
     def _expire(self, now: float, stop: Stop) -> bool:
         expiring = [*Entry.types_where(lambda lifecycle: lifecycle.expires), DELETED]

@@ -16,7 +16,7 @@ from retentive.data.checkpoints.entries import CLAIM, DELETED
 from retentive.data.facts import EarlierVersion
 from retentive.data.space import DEFAULT_USER, Space, User, registered
 from retentive.data.threads.entries import ThreadHead, quoted_by
-from retentive.data.traces.recording.untraced import complete_traces
+from retentive.data.traces.recording.untraced import complete_traces, owners_with_untraced
 from retentive.errors import InvalidInputError, StoreError
 from retentive.storage.entry import Entry
 from retentive.storage.outages import impatient
@@ -48,7 +48,7 @@ def export(space: Space, path: Path, *, all_users: bool) -> Exported:
     parts = _parts(space, all_users)
     owners = {owner_of(part.name, part.tenant) for part in parts}
     with suppress(StoreError), impatient():  # if the store takes no writes, steps are exported as still untraced
-        for owner in owners:
+        for owner in owners & owners_with_untraced(store) if all_users else owners:
             complete_traces(space.engine, owner)
     counts = Counter[str]()
     try:

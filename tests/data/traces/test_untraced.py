@@ -9,6 +9,7 @@ import pytest
 from retentive import Message, StoreError, ToolCall
 from retentive.data.threads.entries import ThreadHead
 from retentive.data.traces.entries import TraceCall
+from retentive.data.traces.recording.untraced import owners_with_untraced
 from retentive.storage.rows import Where
 from support import assistant, call, remains, result, run_python, user
 
@@ -133,6 +134,16 @@ def test_a_read_only_store_gives_no_partial_trace_and_a_whole_export(memory, ope
     assert memory.traces.latest().tool_calls and not memory.stats().problems
     (copy := open_memory(tmp_path / "copy")).import_files(tmp_path / "export.jsonl")
     assert copy.traces.latest() == memory.traces.latest()
+
+
+def test_an_export_of_all_users_finds_those_with_steps_to_trace(stored, tmp_path):
+    stored.bind(user="idle").remember("Prefers tabs")
+    act(stored.bind(user="busy").before_run("Run the tests", thread="t"), "c", "pytest", PASSED)
+    store = stored.space.store
+    waiting = {stored.bind(user="busy").space.owner} if store.backend.commits_quickly else set()
+    assert owners_with_untraced(store) == waiting
+    stored.export(tmp_path / "all.jsonl", all_users=True)
+    assert traced_calls(stored) == 1 and not owners_with_untraced(store)
 
 
 def test_upkeep_traces_what_is_left(memory):

@@ -4,12 +4,12 @@ import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
+from retentive.data.catching_up import catch_up_with_writes
 from retentive.data.searching import filter_for
 from retentive.data.space import Space
 from retentive.data.statements.choices import Choice, Verdict
-from retentive.data.statements.extraction import MOST_AT_ONCE, extract_statements
+from retentive.data.statements.extraction import MOST_AT_ONCE
 from retentive.data.statements.index import StatementIndex
-from retentive.data.traces.recording.untraced import complete_traces
 from retentive.errors import EmbedderError, StoreError
 from retentive.locks import cached_property
 from retentive.search.index import Mask
@@ -28,10 +28,9 @@ _MOST_IN_A_LULL = 50
 def catch_up(space: Space, in_view: Collection[str] = ()) -> None:
     """Traces recent steps, and extracts the statements of what is not in view. A fault costs only those."""
     try:
-        complete_traces(space.engine, space.owner)
-        extract_statements(space.engine, space.owner, in_view, most=MOST_AT_ONCE)
+        catch_up_with_writes(space.engine, space.owner, in_view, most=MOST_AT_ONCE)
     except (StoreError, EmbedderError) as error:
-        space.store.report("Extracting statements", error)
+        space.store.report("Catching up with recent writes", error)
 
 
 def catch_up_soon(space: Space) -> None:
@@ -41,8 +40,7 @@ def catch_up_soon(space: Space) -> None:
     @operation("upkeep", "follow-up")
     def task() -> bool:
         with suppress(StoreError), impatient(), one_call():  # upkeep tries again, and reports it
-            complete_traces(space.engine, space.owner)
-            extract_statements(space.engine, space.owner, stop=store.worker.give_way, most=_MOST_IN_A_LULL)
+            catch_up_with_writes(space.engine, space.owner, stop=store.worker.give_way, most=_MOST_IN_A_LULL)
         return True
 
     if store.backend.commits_quickly and not space.incognito:

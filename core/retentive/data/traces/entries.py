@@ -166,10 +166,6 @@ class TraceCall(
     def id(self) -> str:
         return derived_id(self.trace, self.step, self.index)
 
-    @property
-    def place(self) -> tuple[int, int]:
-        return self.step, self.index
-
     def is_for(self, call: ToolCall) -> bool:
         return self.call.name == call.name and self.call.id in (None, call.id)
 

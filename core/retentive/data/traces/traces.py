@@ -11,7 +11,7 @@ from retentive.data.traces.entries import TraceCall, TraceHead, load_trace, load
 from retentive.data.traces.lessons.grouping import Lesson, stored_lessons
 from retentive.data.traces.recording.live import LiveTrace
 from retentive.data.traces.recording.recorder import Recorder, outcome_of, task_of
-from retentive.data.traces.recording.untraced import complete_traces, read_traces
+from retentive.data.traces.recording.untraced import complete_traces, read_traces, write_traces
 from retentive.data.traces.similar import similar_traces
 from retentive.data.traces.statistics import ToolStats, tool_stats
 from retentive.errors import InvalidInputError, NotFoundError
@@ -57,8 +57,7 @@ class Traces:
             if idempotency_key is None or batch.get(trace.id) is None:
                 self._recorder(batch, trace).steps(every)
 
-        complete_traces(self._space.engine, self._space.owner)
-        self._space.write(plan)
+        write_traces(self._space, plan)
         return self._existing(trace.id)
 
     def from_messages(
@@ -70,8 +69,7 @@ class Traces:
         if request is None:
             raise InvalidInputError("The transcript has no user message to take the task from. Use traces.record().")
         trace = self._new(task_of(request), thread, request.at, outcome=outcome_of(transcript), success=success)
-        complete_traces(self._space.engine, self._space.owner)
-        self._space.write(lambda batch: self._recorder(batch, trace).derive(transcript))
+        write_traces(self._space, lambda batch: self._recorder(batch, trace).derive(transcript))
         return self._existing(trace.id)
 
     def start(self, task: str, thread: str | None = None, *, metadata: Mapping[str, Any] | None = None) -> LiveTrace:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from retentive.concurrency import in_thread
 from retentive.data.space import Space
 from retentive.data.traces.recording.recorder import Recorder
-from retentive.data.traces.recording.untraced import complete_traces
+from retentive.data.traces.recording.untraced import write_traces
 from retentive.errors import InvalidInputError
 from retentive.locks import Level, Lock
 from retentive.storage.batch import Batch
@@ -98,5 +98,4 @@ class LiveTrace:
             if recorder := Recorder.resume(batch, self.id, self._space.settings.is_error):  # unless it was erased
                 change(recorder)
 
-        complete_traces(self._space.engine, self._space.owner)
-        self._space.write(plan)
+        write_traces(self._space, plan)

@@ -131,8 +131,9 @@ class Recorder:
         failed = not none_failed and WorkStep(call, as_text(call.result), None, self._is_error).failed
         return "error" if failed else "success"
 
-    def _write(self, placed: _PlacedCall, *, none_failed: bool = False) -> None:
-        call, trace = placed.call, self.trace
+    def _write(self, placed: _PlacedCall, *, none_failed: bool = False) -> str:
+        """Writes a call, and returns its status."""
+        call, trace, status = placed.call, self.trace, self._status(placed, none_failed=none_failed)
         result = None if placed.result_node else jsonable(call.result)
         entry = TraceCall(
             trace=trace.id,
@@ -140,7 +141,7 @@ class Recorder:
             step=placed.step,
             index=placed.position,
             at=trace.at,
-            call=replace(call, status=self._status(placed, none_failed=none_failed), result=result),
+            call=replace(call, status=status, result=result),
             in_thread=placed.in_thread,
             result_node=placed.result_node,
             project=self._project,
@@ -149,6 +150,7 @@ class Recorder:
         )
         self._note_activity(entry)
         self._learner.write(entry, as_text(call.result))
+        return status
 
     def _note_activity(self, entry: TraceCall) -> None:
         """Marks the trace at its first call, and at its first call in a workspace."""
@@ -161,16 +163,18 @@ class Recorder:
 
     def derive(
         self, messages: Sequence[Message], first: int = 0, nodes: Sequence[str] = (), *, none_failed: bool = False
-    ) -> None:
-        """Writes a step for each message that calls tools or acts in text, numbered from `first`.
+    ) -> set[str]:
+        """Writes a step for each message that calls tools or acts in text, and returns the calls' statuses.
 
-        `nodes` says where each message is stored, and `none_failed` that the results have been judged already.
-        It can be repeated as results arrive: what is already known of a call, such as its duration, is kept.
+        Steps are numbered from `first`. `nodes` says where each message is stored, and `none_failed` that the results
+        have been judged already. It can be repeated as results arrive: what is already known of a call, such as its
+        duration, is kept.
         """
+        statuses: set[str] = set()
         for index, step, calls in self._steps_in(messages, first, nodes):
             self.step(index, step)
-            for placed in calls:
-                self._write(placed, none_failed=none_failed)
+            statuses.update(self._write(placed, none_failed=none_failed) for placed in calls)
+        return statuses
 
     def statuses_in(self, messages: Sequence[Message], first: int, nodes: Sequence[str]) -> set[str]:
         """Returns the statuses of the calls in the steps that `derive` would write, and none if there is no step."""

@@ -14,12 +14,25 @@ from retentive.data.traces.recording.recorder import Recorder
 from retentive.search.indexing.indexer import BatchIndexer
 from retentive.storage.batch import Batch
 from retentive.storage.partition import Partition
+from retentive.storage.rows import Where
+from retentive.storage.store import Store
 
 
 def read_traces(space: Space, owner: str | None = None) -> AbstractContextManager[Partition]:
     """Opens a partition for reading, after `complete_traces`."""
     complete_traces(space.engine, owner or space.owner)
     return space.read(owner)
+
+
+def write_traces(space: Space, plan: Callable[[Batch], object]) -> None:
+    """Commits what `plan` adds to traces, after `complete_traces`, since the order of calls tells what fixed what."""
+    complete_traces(space.engine, space.owner)
+    space.write(plan)
+
+
+def owners_with_untraced(store: Store) -> set[str]:
+    """Lists the partitions that have untraced steps, without loading any."""
+    return set(store.backend.keys(Where(types=[ThreadHead.TYPE], lookups=[ThreadHead.WITH_UNTRACED])))
 
 
 def complete_traces(engine: Engine, owner: str) -> None:
