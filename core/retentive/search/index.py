@@ -247,7 +247,7 @@ class Index:
         numbers: dict[str, int] = {}
         lengths, kept, numbered, serial = [], [], array("q"), count()
         for terms in map(str.split, lines):
-            wanted = terms if self._only_terms is None else [term for term in terms if term in self._only_terms]
+            wanted = terms if self._only_terms is None else list(filter(self._only_terms.__contains__, terms))
             numbered.extend(map(numbers.setdefault, wanted, serial))
             lengths.append(len(terms))
             kept.append(len(wanted))
@@ -284,7 +284,7 @@ class Index:
         for slot in (first_slot + np.argsort(at[first_slot:], kind="stable")).tolist():
             if self.rows[slot].is_message:
                 terms = set(self.rows[slot].terms.split())
-                new = [term for term in terms if term not in first_use]
+                new = list(terms.difference(first_use))
                 if at[slot] < latest:
                     taken = [term for term in terms if term in first_use and at[first_use[term]] > at[slot]]
                     np.subtract.at(novelty, [first_use[term] for term in taken], 1)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from retentive import Message, ToolCall
+from retentive.data.threads.entries import Node
 from retentive.editing.forgetting import forget
 from retentive.editing.targets import Part
 from retentive.search.large import building
@@ -129,6 +130,16 @@ def test_a_turn_reads_what_is_current_and_not_the_tables_copy(large, open_memory
         assert "succeeded with: reset_0" not in memory.context("Reset the quagga router").text
         context = memory.context("My kettle is copper. My teapot is green.")
         assert "steel" in context.text and not any("copper" in hit.text for hit in (*context.items, *context.dropped))
+
+
+def test_the_table_has_a_copy_of_a_long_text(open_memory):
+    memory = open_memory(embedder=SumOfWords())
+    memory.remember_many(FILLER)
+    memory.thread("old").add([Message("assistant", " ".join([*FILLER[:200], "The quagga router is reset."]))])
+    assert "quagga" in memory.search("quagga router")[0].text  # which builds the table
+    with memory.space.read() as partition:
+        [row] = partition.of_type(Node.TYPE)
+        assert row.size > 50_000 and partition.shortcut.rows_with_ids([row.id]) == {row.id: row}
 
 
 def test_a_table_of_several_segments_finds_the_same(open_memory, monkeypatch):

@@ -16,7 +16,8 @@ from retentive.storage.backends.protocol import Blobs
 from retentive.storage.rows import Row, dimension_of
 
 _WORDS_PER_SEGMENT, _ROWS_PER_SEGMENT = 1_000_000, 50_000
-_LARGEST_COPY = 16_000
+_LARGEST_COPY = 250_000
+"""A long text has many passages, so it is often a candidate, and one row without a copy costs a read of the store."""
 _ROWS_PER_PART = 2000
 
 

@@ -87,11 +87,12 @@ class PostgresBackend:
             return [], since
         later = f"SELECT {COLUMNS} FROM {self._schema}.{table_of(owner)} WHERE owner = %s AND seq > %s"
         head = f"SELECT seq, {_GENERATION} FROM {self._schema}.heads WHERE owner = %s OFFSET 0"
-        query = f"SELECT * FROM ({head}) AS head LEFT JOIN ({later}) AS later ON true ORDER BY later.seq"
+        query = f"SELECT * FROM ({head}) AS head LEFT JOIN ({later}) AS later ON true"
         if not (found := self.connections.rows(query, owner, owner, since)):
             return [], START
         cursor, self.generation = found[0][:2]
-        return [Row._make(each[2:]) for each in found if each[2]], cursor
+        # The server would sort a large partition's rows in a temporary file.
+        return sorted((Row._make(each[2:]) for each in found if each[2]), key=lambda row: row.seq), cursor
 
     def commit(self, owner: str, rows: Sequence[Row], after: int) -> list[Row]:
         rows = sequenced(rows, after)
