@@ -51,7 +51,8 @@ class Index:
     first_passage: Slots
     owner: Slots
     length: Vectors
-    """These two have a value for each passage, and the others for each slot."""
+    _vector_of: Slots
+    """These three have a value for each passage, and the others for each slot."""
 
     def __init__(self, model: str, unrelated_cosine: float = 0.0, only_terms: Sequence[str] | None = None) -> None:
         """Starts an empty index.
@@ -134,14 +135,15 @@ class Index:
     def likeness(self, vector: Vectors) -> Vectors:
         """Returns each passage's rescaled cosine with a vector."""
         # Not `@`: BLAS would share the work among threads, which on a busy machine takes twenty times as long.
-        return self.rescaled(np.vecdot(self._vectors.values, vector))
+        return self.rescaled(np.vecdot(self._vectors.values, vector))[self._vector_of]
 
     def rescaled(self, cosines: Vectors) -> Vectors:
         """Rescales cosines so that unrelated texts score about 0."""
         return np.maximum(cosines - self._unrelated, 0) / (1 - self._unrelated) if self._unrelated else cosines
 
-    def vectors(self, passages: Slots | slice) -> Vectors:
-        return self._vectors.values[passages]
+    def vectors(self, passages: Slots) -> Vectors:
+        """Returns these passages' vectors, with zeros for any that has none."""
+        return self._vectors.values[self._vector_of[passages]]
 
     def postings(self, terms: Sequence[str]) -> tuple[Slots, Slots, Slots]:
         """Returns, for every passage that holds one of the terms, which term, which passage, and how often."""
@@ -177,6 +179,7 @@ class Index:
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._terms_held = 0
         self._vectors = Column(np.float32, self._dimension)
+        self._vectors.extend(np.zeros((1, self._dimension)))  # the one vector of all passages that have none
         self._columns: dict[str, Column] = {}
         self._extend(np.float32, length=[])
         self._add([Row("", "")])
@@ -311,13 +314,13 @@ class Index:
         return self._speakers.get(name, 0)
 
     def _add_vectors(self, first_slot: int) -> None:
-        slots = (first_slot + np.flatnonzero(self.embedded[first_slot:])).tolist()
-        start, dimension = len(self._vectors.values), self._dimension
-        packed = bytearray((len(self.length) - start) * dimension * 2)
-        for slot, first in zip(slots, self.first_passage[slots].tolist(), strict=True):
-            offset, vectors = (first - start) * dimension * 2, self.rows[slot].vectors
-            packed[offset : offset + len(vectors)] = vectors
-        self._vectors.extend(np.frombuffer(packed, np.float16).reshape(len(self.length) - start, dimension))
+        """Takes in the vectors of the new rows. Only a row's first passages have one, and some rows have none."""
+        packed = [row.vectors if row.model == self.model else b"" for row in self.rows[first_slot:]]
+        counts = np.array([len(each) and len(each) // (2 * self._dimension) for each in packed])
+        passages = np.arange(self.first_passage[first_slot], len(self.owner))
+        has_vector = passages < (self.first_passage[first_slot:] + counts)[self.owner[passages] - first_slot]
+        self._extend(np.intp, _vector_of=(len(self._vectors.values) - 1 + has_vector.cumsum()) * has_vector)
+        self._vectors.extend(np.frombuffer(b"".join(packed), np.float16).reshape(counts.sum(), self._dimension))
 
 
 def is_indexed(row: Row) -> bool:
