@@ -21,7 +21,7 @@ from ordinary_user import MODEL_SECONDS, RememberingEmbedder, Script, turn
 from retentive import Memory
 from retentive.search.indexing.embedders import OnnxEmbedder
 
-ROUNDS, TURNS_PER_THREAD, LONG_THREAD = 100, 20, "long"
+ROUNDS, REOPENINGS, TURNS_PER_THREAD, LONG_THREAD = 100, 7, 20, "long"
 
 
 def store_past(options, user, messages):
@@ -47,11 +47,17 @@ def requests_taken(options, user):
         return 4 * ROUNDS * sum(name.startswith("first") for name in memory.threads())
 
 
-def measure(options, user, taken, thread=None):
-    """Nothing may read the user before the first turn, which has to load them."""
+def first_turn(options, user, number, thread):
+    """Nothing may read the user before this turn, which has to load them."""
+    exchange = Script(options.data).exchange(number)
+    with Memory(options.store, user=user, cache_mb=options.cache_mb) as memory:
+        return turn(memory, thread or f"reopened {number}", *exchange)
+
+
+def later_turns(options, user, taken, thread):
     script, embed = Script(options.data), OnnxEmbedder().embed
     with Memory(options.store, user=user, cache_mb=options.cache_mb) as memory:
-        first = turn(memory, thread or f"first {taken}", *script.exchange(taken + ROUNDS))
+        turn(memory, thread or f"first {taken}", *script.exchange(taken + ROUNDS))
         cpu, turns, units = time.process_time(), [], []
         for number in range(taken, taken + ROUNDS):
             request, answer = script.exchange(number)
@@ -66,7 +72,14 @@ def measure(options, user, taken, thread=None):
         ]
     search, search_unit = map(median, zip(*pairs, strict=True))
     milliseconds = [1000 * seconds for seconds in (median(units), median(turns), mean(turns), cpu)]
-    return [median(turns) / median(units), *milliseconds, search / search_unit, first]
+    return [median(turns) / median(units), *milliseconds, search / search_unit]
+
+
+def measure(options, user, thread):
+    taken = apart(requests_taken, options, user)
+    figures = apart(later_turns, options, user, taken, thread)
+    firsts = [apart(first_turn, options, user, taken + 3 * ROUNDS + number, thread) for number in range(REOPENINGS)]
+    return [user, *figures, median(firsts)]
 
 
 def apart(function, *arguments, **keywords):
@@ -93,11 +106,7 @@ def report(options):
     if growth:
         print_table([f"With cache_mb={options.cache_mb}, after", "Grown by, MB", "At most, MB"], growth, 0)
     columns = ["Turn, units", "Unit, ms", "Turn, ms", "Mean, ms", "CPU, ms", "Search, units", "First turn, s"]
-    rows = [
-        [user, *apart(measure, options, user, apart(requests_taken, options, user), thread)]
-        for user, thread in threads.items()
-    ]
-    print_table(["Past", *columns], rows, 2)
+    print_table(["Past", *columns], [measure(options, user, thread) for user, thread in threads.items()], 2)
 
 
 def main():
