@@ -9,10 +9,11 @@ from retentive import Message, ToolCall
 from retentive.data.threads.entries import Node
 from retentive.editing.forgetting import forget
 from retentive.editing.targets import Part
-from retentive.search.large import building
+from retentive.search.large import building, layout
 from retentive.search.large.snapshots import Snapshot
 from retentive.storage import store
 from retentive.storage.owners import SETTINGS
+from retentive.storage.rows import Row
 from support import clock_ahead, remains, texts
 from synthetic import SumOfWords, questions, sentences
 
@@ -140,6 +141,14 @@ def test_the_table_has_a_copy_of_a_long_text(open_memory):
     with memory.space.read() as partition:
         [row] = partition.of_type(Node.TYPE)
         assert row.size > 50_000 and partition.shortcut.rows_with_ids([row.id]) == {row.id: row}
+
+
+def test_long_texts_are_sent_to_the_table_in_parts_of_limited_size(monkeypatch):
+    monkeypatch.setattr(building, "_SIZE_PER_PART", 300_000)
+    rows = [Row("ada", f"n{number}", type=Node.TYPE, body="word " * 20_000) for number in range(40)]
+    parts = [dict(part) for part in building.TableBuilder("", with_copies=True).parts([rows])]
+    assert max(sum(map(len, part.values())) for part in parts) < 400_000
+    assert all(any(layout.key(layout.Kind.ID, row.id) in part for part in parts) for row in rows)
 
 
 def test_a_table_of_several_segments_finds_the_same(open_memory, monkeypatch):

@@ -16,9 +16,9 @@ from retentive.storage.backends.protocol import Blobs
 from retentive.storage.rows import Row, dimension_of
 
 _WORDS_PER_SEGMENT, _ROWS_PER_SEGMENT = 1_000_000, 50_000
+_ROWS_PER_PART, _SIZE_PER_PART = 2000, 8_000_000
 _LARGEST_COPY = 250_000
-"""A long text has many passages, so it is often a candidate, and one row without a copy costs a read of the store."""
-_ROWS_PER_PART = 2000
+"""In characters, as `Row.size`. A long text is often a candidate, and a row with no copy costs a read of the store."""
 
 
 class TableBuilder:
@@ -37,8 +37,7 @@ class TableBuilder:
         """Yields the blobs, in parts that are small enough for one request."""
         for page in pages:
             self.seq = max([self.seq, *(row.seq for row in page)])
-            for start in range(0, len(page), _ROWS_PER_PART):
-                rows = [row for row in page[start : start + _ROWS_PER_PART] if row.type]
+            for rows in _in_parts(row for row in page if row.type):
                 if self._with_copies:
                     yield _copies(rows)
                 self._add(list(filter(is_indexed, rows)))
@@ -137,6 +136,19 @@ class _Segment:
 
     def labelled(self) -> Blobs:
         return [(layout.key(Kind.LABEL, name), np.array(rows, "<i4").tobytes()) for name, rows in self._labels.items()]
+
+
+def _in_parts(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Groups rows into parts of a limited number and size."""
+    part, size = [], 0
+    for row in rows:
+        part.append(row)
+        size += row.size
+        if len(part) == _ROWS_PER_PART or size >= _SIZE_PER_PART:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
 
 
 def _copies(rows: Sequence[Row]) -> Blobs:
