@@ -11,6 +11,9 @@ from retentive.data.traces.recording.untraced import complete_traces
 def catch_up_with_writes(
     engine: Engine, owner: str, unneeded: Collection[str] = (), stop: Callable[[], bool] = bool, most: float = math.inf
 ) -> None:
-    """Does all three for one partition. The options limit the last, as in `extract_statements`."""
+    """Traces one partition's steps, then indexes its rows and extracts their statements.
+
+    The options limit only the extraction, as in `extract_statements`.
+    """
     complete_traces(engine, owner)
     extract_statements(engine, owner, unneeded, stop, most)

@@ -21,7 +21,8 @@ Mask = NDArray[np.bool_]
 NOBODY = 0
 """The slot of a row that never matches. It stands in for a missing neighbour, so that no signal needs a branch."""
 
-
+_NO_VECTOR = 0
+"""The place of a vector of zeros, which all passages that have none share."""
 _MOST_SPEAKERS, _MOST_MASKS = 4, 32
 _BYTES_PER_SLOT, _BYTES_PER_TERM, _BYTES_PER_POSTING = 200, 250, 10
 
@@ -179,7 +180,7 @@ class Index:
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._terms_held = 0
         self._vectors = Column(np.float32, self._dimension)
-        self._vectors.extend(np.zeros((1, self._dimension)))  # the one vector of all passages that have none
+        self._vectors.extend(np.zeros((1, self._dimension)))  # at `_NO_VECTOR`
         self._columns: dict[str, Column] = {}
         self._extend(np.float32, length=[])
         self._add([Row("", "")])
@@ -316,10 +317,12 @@ class Index:
     def _add_vectors(self, first_slot: int) -> None:
         """Takes in the vectors of the new rows. Only a row's first passages have one, and some rows have none."""
         packed = [row.vectors if row.model == self.model else b"" for row in self.rows[first_slot:]]
-        counts = np.array([len(each) and len(each) // (2 * self._dimension) for each in packed])
+        counts = np.array([len(each) // (2 * self._dimension) if each else 0 for each in packed])
+        first_vectors = len(self._vectors.values) + counts.cumsum() - counts
         passages = np.arange(self.first_passage[first_slot], len(self.owner))
-        has_vector = passages < (self.first_passage[first_slot:] + counts)[self.owner[passages] - first_slot]
-        self._extend(np.intp, _vector_of=(len(self._vectors.values) - 1 + has_vector.cumsum()) * has_vector)
+        slots = self.owner[passages]
+        rows, places = slots - first_slot, passages - self.first_passage[slots]
+        self._extend(np.intp, _vector_of=np.where(places < counts[rows], first_vectors[rows] + places, _NO_VECTOR))
         self._vectors.extend(np.frombuffer(b"".join(packed), np.float16).reshape(counts.sum(), self._dimension))
 
 
