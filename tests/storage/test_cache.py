@@ -6,6 +6,7 @@ import tracemalloc
 import pytest
 
 from retentive import Message, ToolCall
+from retentive.data.threads.tree import MessageTree
 from retentive.storage import partition, store
 from support import texts
 from synthetic import SumOfWords, sentences
@@ -89,3 +90,25 @@ def test_a_thread_that_was_closed_to_make_room_goes_on(open_memory, monkeypatch)
         memory.after_run(memory.before_run(f"ask {number}", thread=f"t{number % 4}"), f"answer {number}")
     expected = [f"{what} {number}" for number in (0, 4, 8) for what in ("ask", "answer")]
     assert texts(memory.thread("t0").history()) == expected and not memory.stats().problems
+
+
+@pytest.mark.parametrize("limit", ["rows", "bytes"])
+def test_an_open_thread_is_not_read_again_when_its_user_leaves_memory(open_memory, monkeypatch, limit):
+    monkeypatch.setattr(store, "LEAST_PARTITION_BYTES", 0)
+    monkeypatch.setattr(partition, "_SHED_AGAIN_AFTER", 0)
+    if limit == "rows":
+        monkeypatch.setattr(store, "RESIDENT_ROWS", 40)
+    memory = open_memory(cache_mb=2 if limit == "bytes" else 512, embedder=False)
+    fact, thread = memory.remember("The boiler was serviced in March."), memory.thread("long")
+    thread.add(Message("user", SAID[0]))
+    with memory.space.read() as held:
+        assert held.resident
+        tree = MessageTree.of(held, "long")
+    for said in SAID[1:100]:
+        thread.add(Message("user", said, metadata={"padding": "x" * 50_000}))
+    with memory.space.read() as held:
+        assert not held.resident and held.peek(fact.id) is None
+        assert MessageTree.of(held, "long") is tree
+    assert texts(thread.history()) == SAID[:100]
+    assert memory.search("boiler serviced")[0].id == fact.id
+    assert memory.search(SAID[70])[0].text == SAID[70]

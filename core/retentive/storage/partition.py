@@ -68,8 +68,9 @@ class Partition:
         self._make_room()
         most = self.max_rows
         # One that has outgrown the limit stays as it is for a good while, so that its search table is ready by then.
-        outgrown = most and self.resident and len(self._rows) > most + most // 2
-        if outgrown or time.time() - self._refreshed > TOMBSTONE_SECONDS / 2:
+        if most and self.resident and len(self._rows) > most + most // 2:
+            self._end_residence()
+        if time.time() - self._refreshed > TOMBSTONE_SECONDS / 2:
             self.clear()
         if most and not self.resident and self._deletions > most // 2:  # the partition may be small now
             self.clear()
@@ -307,7 +308,16 @@ class Partition:
             self._shed_at = self.size
             if self.resident and self.size > self._max_bytes:
                 self.max_rows = max(len(self._rows) // 2, 1)
-                self.clear()
+                self._end_residence()
+
+    def _end_residence(self) -> None:
+        """Goes over to fetching rows. The open threads stay, since a long one would take seconds to read again."""
+        self._views.keep_only_threads()
+        self._fetched = {("thread", thread) for thread in self._views.open_threads()}
+        self._loose = set(self._rows)
+        self._arrived_since, self._deletions, self._shed_at = self.cursor, 0, 0
+        self.resident = False
+        self._drop_loose()
 
     def _drop_loose(self) -> None:
         """Drops every row but those of the open threads, and of the types and labels that were fetched whole."""

@@ -70,13 +70,22 @@ class Views:
         """Drops a view of all rows, if there is one."""
         self._by_thread[""].pop(name, None)
 
+    def keep_only_threads(self) -> None:
+        """Drops every view of all rows."""
+        self._by_thread[""] = {}
+        self._unmeasured.add("")
+
+    def open_threads(self) -> list[str]:
+        """Returns the threads that have views, the one used last at the end."""
+        return [thread for thread in self._by_thread if thread]
+
     def is_open(self, thread: str) -> bool:
         return thread in self._by_thread
 
     def close_threads(self, kept: int) -> None:
         """Drops the views of all threads but the `kept` that were used last."""
         if len(self._by_thread) > kept + 1:
-            for thread in [each for each in self._by_thread if each][:-kept]:
+            for thread in self.open_threads()[:-kept]:
                 del self._by_thread[thread]
                 self._unmeasured.add(thread)
 
