@@ -15,6 +15,8 @@ from retentive.storage.backends.postgres import backend
 from support import retentive, texts, user
 from synthetic import SumOfWords, sentences
 
+needs_pooler = pytest.mark.skipif(not shutil.which("pgbouncer"), reason="needs PgBouncer on the PATH")
+
 
 def schema_of(url):
     return url.rpartition("=")[2]
@@ -111,7 +113,7 @@ def test_it_keeps_to_its_schema_and_needs_no_right_beyond_it(postgres, open_memo
     assert postgres.execute("SELECT DISTINCT schemaname FROM pg_tables WHERE tableowner = 'app'") == [("My App",)]
 
 
-@pytest.mark.skipif(not shutil.which("pgbouncer"), reason="needs PgBouncer on the PATH")
+@needs_pooler
 def test_it_works_through_a_transaction_pooler(postgres, open_memory, monkeypatch, tmp_path):
     monkeypatch.setattr(store, "RESIDENT_ROWS", 100)
     said = sentences(300, 0)
@@ -133,6 +135,7 @@ def test_an_export_moves_a_store_in_either_direction(postgres, open_memory, tmp_
     assert places[2].thread("t").history() == history
 
 
+@needs_pooler
 def test_statements_are_prepared_only_where_no_pooler_stands_between(postgres, open_memory):
     def prepared_after_some_writes(url):
         with open_memory(url, embedder=False) as memory:
