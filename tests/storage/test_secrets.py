@@ -144,3 +144,14 @@ def test_opaque_content_is_never_masked(memory):
     native = {"any": {"content": [*blocks, {"type": "text", "text": f"It is {KEY}"}]}}
     [stored] = memory.thread("t").add(Message("assistant", f"It is {KEY}", media=1, native=native))
     assert stored.native == {"any": {"content": [*blocks, {"type": "text", "text": f"It is {MASK}"}]}}
+
+
+def test_a_text_that_recurs_is_scanned_once_in_a_write_and_not_kept_after_it(open_memory, monkeypatch):
+    scanned, mask = [], Masker.__call__
+    monkeypatch.setattr(Masker, "__call__", lambda self, text: scanned.append(text) or mask(self, text))
+    said, thread = "My locker is number 4471.", open_memory(embedder=False, redact=[r"\d{4}"]).thread("t")
+    thread.add([Message("assistant", said, metadata={"draft": said})] * 2)
+    assert scanned.count(said) == 1
+    thread.add(Message("assistant", said))
+    assert scanned.count(said) == 2
+    assert "4471" not in repr(thread.history())

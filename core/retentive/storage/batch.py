@@ -21,7 +21,7 @@ class Batch:
         self.rows: dict[str, Row] = {}
         self.documents: dict[str, Document] = {}
         """The text of rows that have yet to be indexed."""
-        self.sanitizer = sanitizer
+        self.sanitizer = sanitizer.for_one_write()
         self.project: str | None = None
         """The isolated project that the write is made in, to which its new threads and traces belong."""
         self.only_derives = False

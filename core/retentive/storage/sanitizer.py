@@ -3,12 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from datetime import date
 from decimal import Decimal
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -31,6 +31,7 @@ _STRUCTURE = frozenset(
 """The fields of Retentive's own records that hold no one's text. Masking one would break a link between rows."""
 _ENVELOPE = 4
 """Levels that Retentive's own records add around the user's data."""
+_REMEMBERED_TEXTS = 1024
 
 
 class Sanitizer:
@@ -38,6 +39,16 @@ class Sanitizer:
 
     def __init__(self, masker: Masker | None) -> None:
         self.masker = masker
+        self._mask: Callable[[str], str] = masker or (lambda text: text)
+
+    def for_one_write(self) -> "Sanitizer":
+        """Returns one that masks a text only once, though it recurs in a message, its native form and its trace.
+
+        It holds the latest texts unmasked, so it must not outlive the write.
+        """
+        sanitizer = Sanitizer(self.masker)
+        sanitizer._mask = lru_cache(_REMEMBERED_TEXTS)(self._mask)
+        return sanitizer
 
     def serialize(self, value: object) -> str:
         """Returns a value as masked JSON, or raises `InvalidInputError` if it is too large."""
@@ -48,8 +59,7 @@ class Sanitizer:
 
     def text(self, text: str) -> str:
         """Returns `text` as it would be stored."""
-        text = well_formed(text)
-        return self.masker(text) if self.masker else text
+        return self._mask(well_formed(text))
 
     def plain(self, value: object, depth: int = 0) -> Any:
         """Returns a value as masked JSON data."""
@@ -116,7 +126,7 @@ class Sanitizer:
             return _VERBATIM.plain(value, depth)
         if name == "native":
             message = replace(record, native=_VERBATIM.plain(value, depth))
-            return rewritten(message, self.masker, self.plain, metadata=True)
+            return rewritten(message, self._mask, self.plain, metadata=True)
         if name in ("digest", "parameters"):
             return self._in_fixed_shape(_VERBATIM.plain(value, depth))
         return self.plain(value, depth)
