@@ -13,7 +13,7 @@ PANELS = {
     "Needs met in 1,000 tokens\nRequests that rest on a preference": (
         {
             "Retentive": ["preferences", "Retentive"],
-            "Vectors": ["preferences", "Messages by cosine"],
+            "Sentence vectors": ["preferences", "The user's sentences by cosine"],
             "mem0, no LLM": ["preferences", "mem0"],
             "BM25": ["preferences", "BM25"],
         },
